@@ -1,0 +1,28 @@
+# The toolchain and libraries. The 2.28 sysroot is what lets the binaries load on
+# RHEL 8 and its relatives. scripts/build installs this into .cache/toolchain.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx_linux-64=14.4.0
+  - sysroot_linux-64=2.28
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - libabseil=20260526.0
+  - simdjson=4.6.11
+  - zstd=1.5.7
+  - zstd-static=1.5.7
+  - zlib=1.3.2
+  - catch2=3.16.0
+  - cli11=2.7.2
+  - libunwind=1.8.3
+  - cuda-cudart-dev_linux-64=13.2.75
+  - cuda-cudart_linux-64=13.2.75
+  - cuda-cudart-static_linux-64=13.2.75
+  - cuda-crt-dev_linux-64=13.2.78
+  - cuda-driver-dev_linux-64=13.2.75
+  - cuda-nvml-dev=13.2.51
+  - cuda-cupti-dev=13.2.23
+  - patchelf=0.19.2
+  - python=3.13.16
+  - uv=0.12.21
