@@ -16,6 +16,8 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/dialects.cmake)
 
+add_subdirectory(recorder)
+
 if(VRAMSHIM_TESTS)
   enable_testing()
   add_subdirectory(tests)

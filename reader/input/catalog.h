@@ -1,0 +1,29 @@
+// Finds the recorded processes under the paths that the user gave.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "reader/input/source.h"
+
+namespace vramshim {
+
+struct Job {
+  std::string id;
+  std::vector<std::unique_ptr<Source>> processes;  // By rank, then by start.
+};
+
+struct Catalog {
+  std::vector<Job> jobs;  // Newest first. Never empty.
+  // Files that look like recordings but belong to no readable process.
+  std::vector<Damage> unreadable;
+};
+
+// A path is a folder of recordings, a job's or a process's folder, or a file. An error's message
+// is ready for the user, and says whether the path is missing, empty, foreign or too new.
+absl::StatusOr<Catalog> OpenCatalog(std::span<const std::string> paths);
+
+}  // namespace vramshim

@@ -1,0 +1,37 @@
+// The names of format::Fact records. Values are text; numbers are decimal.
+#pragma once
+
+#include <string_view>
+
+namespace vramshim::fact {
+
+inline constexpr std::string_view kHost = "host";
+inline constexpr std::string_view kUser = "user";
+inline constexpr std::string_view kParentPid = "parent_pid";
+inline constexpr std::string_view kCommand = "command";  // Shell-quoted, with secrets hidden.
+inline constexpr std::string_view kWorkingFolder = "cwd";
+inline constexpr std::string_view kJob = "job";
+inline constexpr std::string_view kRank = "rank";
+inline constexpr std::string_view kLocalRank = "local_rank";
+inline constexpr std::string_view kWorldSize = "world_size";
+inline constexpr std::string_view kAllocatorSettings = "allocator.settings";
+inline constexpr std::string_view kAllocatorBackend = "allocator.backend";
+// The node-local folder of a recording that is written behind.
+inline constexpr std::string_view kLocalFolder = "local_folder";
+
+// About the record's device.
+inline constexpr std::string_view kDeviceName = "device.name";
+inline constexpr std::string_view kDeviceUuid = "device.uuid";
+inline constexpr std::string_view kDeviceBytes = "device.bytes";
+
+// Prefixes.
+inline constexpr std::string_view kEnvironment = "env.";  // From a fixed list of variables.
+inline constexpr std::string_view kVersion = "version.";  // vramshim, python, torch, cuda_driver
+// A source of events: driver, allocator, python_stacks, phases. The value is kLayerOn, or a
+// sentence that says why it is not recorded. A layer with no fact never came into play.
+inline constexpr std::string_view kLayer = "layer.";
+inline constexpr std::string_view kLayerOn = "on";
+// Something that got past a layer that is on. The value says what, in a sentence.
+inline constexpr std::string_view kGap = "gap.";
+
+}  // namespace vramshim::fact

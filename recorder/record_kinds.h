@@ -1,0 +1,269 @@
+// What records say: the second half of the specification that format.h begins.
+//
+// Each struct is the fields of one kind, all 64 bits wide. A released kind keeps its number,
+// its layout and the meaning of its fields; it may gain fields at the end.
+#pragma once
+
+#include <cstdint>
+
+#include "recorder/format.h"
+
+namespace vramshim::format {
+
+enum class Kind : uint8_t {
+  kString = 1,
+  kPythonFrame = 2,
+  kAutogradFrame = 3,
+  kNativeFrame = 4,
+  kModule = 5,
+  kScope = 6,
+  kFact = 8,
+
+  kBlockAlloc = 16,
+  kBlockFreeRequested = 17,
+  kBlockFreeCompleted = 18,
+  kBlockFree = 19,
+  kSegmentAlloc = 20,
+  kSegmentFree = 21,
+  kSegmentMap = 22,
+  kSegmentUnmap = 23,
+  kOom = 24,
+  kOomDetail = 25,
+  kAllocatorTotals = 26,
+
+  kDriverAlloc = 48,
+  kDriverFree = 49,
+  kDriverFailure = 50,
+  kDriverMap = 51,
+  kDriverUnmap = 52,
+  kDriverCall = 53,
+
+  kScopeEnter = 80,
+  kScopeExit = 81,
+  kStepEnd = 82,
+
+  kCurvePoint = 112,
+  kSiteTotal = 113,
+  kTally = 114,
+
+  // 192 and up are never stored. Readers use them for what they learn in other ways.
+  kLoss = 192,
+  kFullDetail = 193,
+};
+
+struct Layout {
+  Kind kind;
+  Role role = Role::kEvent;
+  Space space = Space::kNone;
+  uint8_t reference_mask = 0;
+  uint8_t flags = 0;
+};
+
+// ---- Definitions --------------------------------------------------------------------------
+// Stacks form a tree, and `parent` is the caller. From the outside in, a stack has up to four
+// parts: the Python frames that called backward(), an autograd node, this thread's own Python
+// frames, and its native frames.
+
+struct String {  // With text.
+  static constexpr Layout kLayout{Kind::kString, Role::kDefine};
+  uint64_t id;
+};
+
+struct PythonFrame {
+  static constexpr Layout kLayout{Kind::kPythonFrame, Role::kDefine, Space::kNone, 0b1110};
+  uint64_t id, parent, function, file, line;
+};
+
+struct AutogradFrame {
+  static constexpr Layout kLayout{Kind::kAutogradFrame, Role::kDefine, Space::kNone, 0b1110};
+  uint64_t id, parent, name;
+  uint64_t forward_stack;  // Where the node was made, if known.
+  uint64_t is_near;        // 1: that is the stack of a neighbouring operator.
+};
+
+struct NativeFrame {
+  static constexpr Layout kLayout{Kind::kNativeFrame, Role::kDefine, Space::kNone, 0b110};
+  uint64_t id, parent, module;
+  uint64_t address;  // Of the call, as the module's ELF file counts addresses.
+};
+
+struct Module {
+  static constexpr Layout kLayout{Kind::kModule, Role::kDefine, Space::kNone, 0b110};
+  uint64_t id, path, build_id;  // The build id is a string of hex digits.
+};
+
+enum class ScopeSource : uint8_t { kRecordFunction, kBackward };
+
+struct Scope {
+  static constexpr Layout kLayout{Kind::kScope, Role::kDefine, Space::kNone, 0b110};
+  uint64_t id, parent, name, source;
+};
+
+// Text "name=value" about the process, or about the header's device. fact_names.h has the names.
+struct Fact {
+  static constexpr Layout kLayout{Kind::kFact, Role::kFact};
+  uint64_t name_hash;
+};
+
+// ---- A framework's allocator --------------------------------------------------------------
+// A pool is PyTorch's pair (a, b) as a << 32 | b: zero for the default one, or kUnknown.
+
+inline constexpr uint8_t kInBackward = 0x01;
+inline constexpr uint8_t kGradEnabled = 0x02;
+inline constexpr uint8_t kSizeEstimated = 0x04;  // The allocator did not give the true size.
+
+struct BlockAlloc {
+  static constexpr Layout kLayout{Kind::kBlockAlloc, Role::kOpen, Space::kBlocks};
+  uint64_t address, size, requested, stream, pool;
+};
+
+// The program let go of the block, but another stream may still use it.
+struct BlockFreeRequested {
+  static constexpr Layout kLayout{Kind::kBlockFreeRequested, Role::kRelease, Space::kBlocks};
+  uint64_t address;
+};
+
+struct BlockFreeCompleted {
+  static constexpr Layout kLayout{Kind::kBlockFreeCompleted, Role::kClose, Space::kBlocks};
+  uint64_t address;
+};
+
+// Both of the above at once, as nearly all frees are.
+struct BlockFree {
+  static constexpr Layout kLayout{Kind::kBlockFree, Role::kClose, Space::kBlocks, 0, kTwoEvents};
+  uint64_t address;
+};
+
+template <Kind kKind, Role kRole>
+struct SegmentChange {
+  static constexpr Layout kLayout{kKind, kRole, Space::kSegments};
+  uint64_t address, size, stream, pool;
+};
+using SegmentAlloc = SegmentChange<Kind::kSegmentAlloc, Role::kOpen>;
+using SegmentFree = SegmentChange<Kind::kSegmentFree, Role::kClose>;
+// Expandable segments. Adjacent maps of one stream and pool are one segment; an unmap cuts it.
+// In a checkpoint an unmap may cover addresses that are not mapped.
+using SegmentMap = SegmentChange<Kind::kSegmentMap, Role::kOpenRange>;
+using SegmentUnmap = SegmentChange<Kind::kSegmentUnmap, Role::kCloseRange>;
+
+// A request that failed after all retries, and so reached the program.
+struct Oom {
+  static constexpr Layout kLayout{Kind::kOom, Role::kFailure, Space::kBlocks};
+  uint64_t requested;  // As the allocator rounded it.
+  uint64_t device_free, stream, pool;
+};
+
+// Follows an Oom on the same thread.
+struct OomDetail {
+  static constexpr Layout kLayout{Kind::kOomDetail, Role::kLatest};
+  uint64_t key;           // Zero.
+  uint64_t oom_sequence;  // The number of that Oom record.
+  uint64_t segment_size;  // What the allocator asked the driver for.
+  uint64_t limit;         // Its memory-fraction cap, or else the device's size.
+};
+
+// The allocator's own running totals for the device, against which replay checks itself.
+struct AllocatorTotals {
+  static constexpr Layout kLayout{Kind::kAllocatorTotals};
+  uint64_t allocated, reserved;
+};
+
+// ---- The driver and the runtime -----------------------------------------------------------
+// DriverAlloc and DriverFree mark the life of memory, once, whichever layers saw the call. Host
+// memory has kHostDevice.
+
+enum class Family : uint8_t { kLinear, kVirtual };
+
+inline constexpr uint8_t kNested = 0x08;       // Made by the runtime, inside a DriverCall.
+inline constexpr uint8_t kRuntimeOnly = 0x10;  // A runtime call with no driver call seen beneath.
+inline constexpr uint8_t kRestored = 0x20;     // Cancels the DriverFree of a call that failed.
+
+struct DriverAlloc {
+  static constexpr Layout kLayout{Kind::kDriverAlloc, Role::kOpen, Space::kDriver};
+  uint64_t key;  // The address, or for memory that has none a number with the top bit set.
+  uint64_t size, family;
+};
+
+// Committed before the real call. Virtual memory is freed when its last handle and mapping go.
+struct DriverFree {
+  static constexpr Layout kLayout{Kind::kDriverFree, Role::kClose, Space::kDriver};
+  uint64_t key;
+};
+
+// An allocation that failed. The caller may well retry.
+struct DriverFailure {
+  static constexpr Layout kLayout{Kind::kDriverFailure, Role::kFailure, Space::kDriver};
+  uint64_t size, family;
+  uint64_t error;  // A CUresult, or with kRuntimeOnly a cudaError_t. Out of memory is 2 in both.
+};
+
+struct DriverMap {
+  static constexpr Layout kLayout{Kind::kDriverMap, Role::kOpen, Space::kMappings};
+  uint64_t address, size;
+  uint64_t key;  // Of the DriverAlloc behind it, or kUnknown.
+};
+
+struct DriverUnmap {
+  static constexpr Layout kLayout{Kind::kDriverUnmap, Role::kClose, Space::kMappings};
+  uint64_t address;
+};
+
+// A call that changes no total by itself: one of the runtime's, a release, a failed free.
+struct DriverCall {
+  static constexpr Layout kLayout{Kind::kDriverCall, Role::kEvent, Space::kNone, 0b1};
+  uint64_t function;  // A string.
+  uint64_t address, size, error;
+};
+
+// ---- Structure ----------------------------------------------------------------------------
+
+// The scope is the header's.
+template <Kind kKind>
+struct ScopeEdge {
+  static constexpr Layout kLayout{kKind};
+};
+using ScopeEnter = ScopeEdge<Kind::kScopeEnter>;
+using ScopeExit = ScopeEdge<Kind::kScopeExit>;
+
+// The header's `step` is the number of the step that ends here, from 1.
+struct StepEnd {
+  static constexpr Layout kLayout{Kind::kStepEnd};
+};
+
+// ---- A checkpoint's summaries -------------------------------------------------------------
+
+// A gauge from the header's time and step until the next point.
+struct CurvePoint {
+  static constexpr Layout kLayout{Kind::kCurvePoint, Role::kSummary};
+  uint64_t space, lowest, highest, last;
+};
+
+// What the header's stack held on its device at its time. Only the largest holders have one.
+struct SiteTotal {
+  static constexpr Layout kLayout{Kind::kSiteTotal, Role::kSummary};
+  uint64_t space, bytes, count;
+};
+
+// How many records of a kind came before the checkpoint, kept or not.
+struct Tally {
+  static constexpr Layout kLayout{Kind::kTally, Role::kSummary};
+  uint64_t kind, count;
+};
+
+// ---- Never stored -------------------------------------------------------------------------
+
+enum class LossCause : uint8_t { kDropped, kDamaged, kOverBudget };
+
+// Something is missing here, so the state is inexact from now on.
+struct Loss {
+  static constexpr Layout kLayout{Kind::kLoss, Role::kSummary};
+  uint64_t cause;
+  uint64_t events;  // Or kUnknown.
+};
+
+// The thinned history ends here, and every event follows.
+struct FullDetail {
+  static constexpr Layout kLayout{Kind::kFullDetail, Role::kSummary};
+};
+
+}  // namespace vramshim::format
