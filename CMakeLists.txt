@@ -17,6 +17,7 @@ include(cmake/dependencies.cmake)
 include(cmake/dialects.cmake)
 
 add_subdirectory(recorder)
+add_subdirectory(reader)
 
 if(VRAMSHIM_TESTS)
   enable_testing()
