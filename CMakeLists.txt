@@ -15,9 +15,11 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/dialects.cmake)
+include(cmake/install.cmake)
 
 add_subdirectory(recorder)
 add_subdirectory(reader)
+add_subdirectory(shim)
 
 if(VRAMSHIM_TESTS)
   enable_testing()
