@@ -1,17 +1,26 @@
-// Finding other libraries' symbols without going through our own dlsym.
+// Finding other libraries' symbols without going through our own dlsym. Nothing here changes errno.
 #pragma once
 
 namespace vramshim::shim {
 
 using DlsymFunction = void* (*)(void* handle, const char* name);
 
-// glibc's dlsym, or that of the next preload.
+// The C library's dlsym, or that of the next preload.
 DlsymFunction NextDlsym();
 
-// A symbol of a library that is already loaded, even locally, or null. Takes the loader's lock.
+bool IsInThisLibrary(const void* address);
+
+// A function or variable that an already loaded library, even a local one, defines itself, or
+// null. Leaves dlerror alone.
 void* FindInLibrary(const char* soname, const char* name);
 
-// What `name` would have meant to the code at `caller` without this library, or null.
+// Where a call from `caller` that reached this library's `name` would have gone without it, or
+// null if no later library defines it. Only a choice between several takes the loader's lock and
+// clears dlerror. Answers are remembered until a library is unloaded.
 void* FindNext(const char* name, const void* caller);
+
+// What dlsym(handle, name) gives the code at `caller` once this library's own exports are left
+// out, with dlerror set to match. False if only the real dlsym can say, and they play no part.
+bool LookUpPastThisLibrary(void* handle, const char* name, const void* caller, void** found);
 
 }  // namespace vramshim::shim
