@@ -1,6 +1,8 @@
 // When a process's recording starts, and what the user is told about it.
 #pragma once
 
+#include <atomic>
+
 #include "recorder/writer.h"
 
 namespace vramshim::shim {
@@ -18,5 +20,9 @@ void OnRecordingStart(void (*describe)());
 // Call after recording an out-of-memory failure that will reach the program, with no lock held.
 // Gets it to the user's folder and, the first time, says how to read it.
 void AnnounceOom();
+
+// Set once a framework's allocator is attached. It retries what the driver refuses, so only it
+// knows which failures reach the program.
+inline constinit std::atomic<bool> framework_announces_ooms = false;
 
 }  // namespace vramshim::shim
