@@ -187,7 +187,7 @@ struct FileHeader {
   uint32_t required_features;
   uint32_t optional_features;
   uint32_t pid;
-  uint64_t recording_id;  // Random. The same in all files of one process.
+  uint64_t recording_id;  // The same in all files of one process, and in no others.
   uint64_t segment;       // The file's first segment.
   uint64_t chunk_count;   // Of a live file.
   // One instant on both clocks, when recording began.
@@ -234,6 +234,7 @@ enum class BlockType : uint16_t {
   kFacts = 2,          // Every fact so far.
   kCheckpoint = 3,     // Part of the thinned history before `segment`.
   kCheckpointEnd = 4,  // Its last part.
+  kNotice = 5,         // Empty: only its totals matter.
 };
 
 // On a checkpoint: the live state did not fit the budget, and some of it was left out.

@@ -1,0 +1,22 @@
+// Which process a file belongs to, and whether it still runs.
+#pragma once
+
+#include <cstdint>
+
+#include "recorder/format.h"
+
+namespace vramshim::recorder {
+
+// With everything but the fields that differ from file to file.
+format::FileHeader DescribeThisProcess();
+
+format::FileHeader HeaderForFile(format::FileHeader process, format::FileType type,
+                                 uint64_t segment);
+
+// Whether the header's process can be looked up from here.
+bool IsOnThisHost(const format::FileHeader& header);
+
+// On its own host the process table decides. Elsewhere the age of the heartbeat does.
+bool IsRunning(const format::FileHeader& header, uint64_t heartbeat_unix_ns);
+
+}  // namespace vramshim::recorder

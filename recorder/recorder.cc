@@ -1,0 +1,269 @@
+#include "recorder/recorder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <new>
+
+#include "recorder/definitions.h"
+#include "recorder/fact_names.h"
+#include "recorder/housekeeping.h"
+#include "recorder/identity.h"
+#include "recorder/mirror.h"
+#include "recorder/placement.h"
+#include "recorder/ring.h"
+#include "recorder/sealer.h"
+#include "recorder/supplier.h"
+
+namespace vramshim::recorder {
+namespace {
+
+using format::EndKind;
+
+// The longest that the job waits for us, at each of the places where it does.
+constexpr uint64_t kProbeWait = 250 * kMillisecond;
+constexpr uint64_t kStartWait = 5 * kSecond;
+constexpr uint64_t kFlushWait = 2 * kSecond;
+constexpr uint64_t kStalledExitWait = 3 * kSecond;
+constexpr uint64_t kExitWait = 30 * kSecond;
+
+enum class Answer : uint8_t { kPending, kYes, kNo };
+
+size_t SegmentSizeFor(uint64_t max_size) {
+  return std::min<uint64_t>(std::bit_floor(max_size / 32), format::kMaxSegmentSize);
+}
+
+// Lives in a mapping of its own until the process ends.
+struct Recording {
+  explicit Recording(const Options& options)
+      : root(options.root),
+        local_root(options.local_root),
+        local_folder(local_root / options.job / options.process),
+        max_total(options.max_total),
+        staging(options.staging),
+        placement{.folder = root / options.job / options.process,
+                  .segment_size = SegmentSizeFor(std::max(options.max_size, kMinBudget))},
+        ring(placement.segment_size, options.warn),
+        sealer(ring, placement, std::max(options.max_size, kMinBudget), sealed_files) {}
+
+  const pid_t pid = getpid();
+  const Path root;
+  const Path local_root;
+  const Path local_folder;
+  const uint64_t max_total;
+  const Staging staging;
+  Placement placement;  // Fixed once `placed` is answered.
+  Path job_folder;
+  Ring ring;
+  SharedSealedFiles sealed_files;
+  Sealer sealer;
+
+  std::atomic<Answer> on_network = Answer::kPending;
+  std::atomic<Answer> placed = Answer::kPending;
+  std::atomic<bool> tidying = false;
+  std::atomic<uint64_t> flush_debt_ns = 0;
+};
+
+constinit Recording* recording = nullptr;
+
+class KeepErrno {
+ public:
+  KeepErrno() = default;
+  KeepErrno(const KeepErrno&) = delete;
+  KeepErrno& operator=(const KeepErrno&) = delete;
+  ~KeepErrno() { errno = error_; }
+
+ private:
+  int error_ = errno;
+};
+
+// Gives up after `limit_ns`, or after `stall_ns` in which none of our threads got anywhere.
+template <typename Condition>
+bool WaitUntil(Bell& bell, uint64_t limit_ns, uint64_t stall_ns, Condition done) {
+  const uint64_t deadline = internal::Now() + limit_ns;
+  uint32_t rings = bell.rings();
+  for (uint64_t stall_deadline = internal::Now() + stall_ns; !done();) {
+    const uint64_t now = internal::Now();
+    const uint64_t until = std::min(deadline, stall_deadline);
+    if (now >= until) return false;
+    bell.Wait(rings, until - now);
+    const uint32_t rings_now = bell.rings();
+    if (std::exchange(rings, rings_now) != rings_now) stall_deadline = internal::Now() + stall_ns;
+  }
+  return true;
+}
+
+template <void (*kWork)(Recording&)>
+bool Spawn(const char* name, Recording& target) {
+  return StartThread(
+      name,
+      [](void* argument) -> void* {
+        LeaveDescriptorTable();
+        kWork(*static_cast<Recording*>(argument));
+        return nullptr;
+      },
+      &target);
+}
+
+void Probe(Recording& self) {
+  self.on_network.store(IsOnNetworkFileSystem(self.root) ? Answer::kYes : Answer::kNo);
+  self.ring.bell.Ring();
+}
+
+bool ShouldStage(Recording& self) {
+  if (self.staging != Staging::kOnNetworkFileSystems) return self.staging == Staging::kAlways;
+  // A file system that is slow to say what it is, is not one to map files from.
+  if (Spawn<Probe>("vramshim-probe", self)) {
+    WaitUntil(self.ring.bell, kProbeWait, kProbeWait,
+              [&] { return self.on_network.load() != Answer::kPending; });
+  }
+  return self.on_network.load() != Answer::kNo;
+}
+
+void RunSealer(Recording& self) { self.sealer.Run(); }
+
+void RunMirror(Recording& self) { Mirror(self.ring, self.placement, self.sealed_files); }
+
+void Tidy(Recording& self) {
+  if (self.placement.mirrored()) CollectAbandoned(self.local_root);
+  if (self.max_total != 0) {
+    Prune(self.job_folder.Parent(), {.max_total = self.max_total, .spared_job = &self.job_folder});
+  }
+  self.tidying.store(false);
+  self.ring.bell.Ring();
+}
+
+// The supplier's thread sets everything up, so that the job's thread touches no file.
+void SetUpAndSupply(Recording& self) {
+  Placement& placement = self.placement;
+  placement.header = DescribeThisProcess();
+  placement.header.chunk_count = self.ring.chunk_count;
+  bool ok = ChoosePlacement(placement, self.local_folder, ShouldStage(self), self.ring.trouble);
+  if (placement.written_behind()) placement.header.optional_features |= format::kWrittenBehind;
+  self.job_folder = placement.folder.Parent();
+  ok = ok && Spawn<RunSealer>("vramshim-seal", self) &&
+       (!placement.mirrored() || Spawn<RunMirror>("vramshim-copy", self));
+  if (ok && (self.max_total != 0 || placement.mirrored())) {
+    self.tidying.store(true);
+    if (!Spawn<Tidy>("vramshim-tidy", self)) self.tidying.store(false);
+  }
+  Answer pending = Answer::kPending;
+  ok &= self.placed.compare_exchange_strong(pending, ok ? Answer::kYes : Answer::kNo);
+  self.ring.bell.Ring();
+  if (ok) Supply(self.ring, placement);
+}
+
+// Null in a vfork child, which shares our memory but must not speak for its parent.
+Recording* OwnRecording() { return Active() && recording->pid == getpid() ? recording : nullptr; }
+
+uint16_t SetEnding(Ring& ring, EndKind kind, int exit_code) {
+  format::Ending ending = ring.GetEnding();
+  // An exit is final, whatever other threads go on to try.
+  while (ending.kind != EndKind::kExit) {
+    const format::Ending next = {static_cast<uint16_t>(ending.revision + 1), kind, exit_code};
+    if (ring.ending.compare_exchange_weak(ending, next)) {
+      ring.bell.Ring();
+      return next.revision;
+    }
+  }
+  return ending.revision;
+}
+
+void WindUp(Recording& self, EndKind kind, int exit_code) {
+  Ring& ring = self.ring;
+  const uint16_t revision = SetEnding(ring, kind, exit_code);
+  const bool answered = WaitUntil(ring.bell, kExitWait, kStalledExitWait, [&] {
+    if (ring.GetEnding().revision != revision) return true;
+    if (ring.wound_up.load() == revision) return !self.tidying.load();
+    // The supplier has stored the ending by the time that it leaves no segment to write to.
+    if (ring.sealing_failing.load()) return ring.Current() == ring.ready.load();
+    return ring.copying_failing.load() && ring.sealing_stopped.load() == revision;
+  });
+  if (!answered && ring.wound_up.load() != revision) {
+    ring.trouble.Report("gave up waiting for %s. The end of the recording is in %s.",
+                        self.placement.folder.c_str(), self.placement.work_folder.c_str());
+  }
+  ring.trouble.Deliver();
+}
+
+}  // namespace
+
+bool Start(const Options& options) {
+  const KeepErrno keep_errno;
+  void* const memory =
+      mmap(nullptr, sizeof(Recording), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return false;
+  Recording& self = *new (memory) Recording(options);
+  Ring& ring = self.ring;
+  if (OpenWriters(ring) && Spawn<SetUpAndSupply>("vramshim-supply", self)) {
+    WaitUntil(ring.bell, kStartWait, kStartWait, [&] {
+      return self.placed.load() == Answer::kNo || ring.ready.load() != 0 ||
+             ring.supply_failing.load();
+    });
+  }
+  Answer answer = Answer::kPending;
+  if (self.placed.compare_exchange_strong(answer, Answer::kNo) || answer == Answer::kNo) {
+    ring.trouble.Report(
+        "nothing is recorded: a thread could not be started, or %s did not answer in time.",
+        self.root.c_str());
+    ring.trouble.Deliver();
+    return false;
+  }
+  recording = &self;
+  internal::active.store(true, std::memory_order_release);
+  if (self.placement.mirrored()) WriteFact(fact::kLocalFolder, self.placement.work_folder.view());
+  ring.trouble.Deliver();
+  return true;
+}
+
+const char* JobFolder() { return recording == nullptr ? "" : recording->job_folder.c_str(); }
+
+void Flush() {
+  const KeepErrno keep_errno;
+  Recording* const self = OwnRecording();
+  if (self == nullptr || !self->placement.written_behind()) return;
+  Ring& ring = self->ring;
+  // Each wait is paid off over ten times its length, so a loop that catches OOMs, or a file
+  // system that hangs, costs the job at most a tenth of its time.
+  constexpr uint64_t kDebtFactor = 10;
+  const uint64_t start = internal::Now();
+  const uint64_t paid_off_at = std::max(self->flush_debt_ns.load(), start);
+  const uint64_t allowed = kFlushWait - std::min((paid_off_at - start) / kDebtFactor, kFlushWait);
+  if (allowed < kFlushWait / 2) return;
+
+  const uint64_t segment = ring.Current();
+  const std::atomic<uint64_t>& done = self->placement.mirrored() ? ring.copied : ring.sealed;
+  WaitUntil(ring.bell, allowed, allowed, [&] {
+    if (segment + 1 < ring.ready.load()) ring.RollOver(segment);
+    return done.load() > segment || ring.sealing_failing.load() || ring.copying_failing.load();
+  });
+  self->flush_debt_ns.store(paid_off_at + ((internal::Now() - start) * kDebtFactor));
+  ring.trouble.Deliver();
+}
+
+void Finish(int exit_code) {
+  const KeepErrno keep_errno;
+  if (recording == nullptr || recording->pid != getpid()) return;
+  internal::active.store(false);
+  WindUp(*recording, EndKind::kExit, exit_code);
+}
+
+void BeforeExec() {
+  const KeepErrno keep_errno;
+  if (Recording* const self = OwnRecording()) WindUp(*self, EndKind::kExec, 0);
+}
+
+void AfterFailedExec() {
+  const KeepErrno keep_errno;
+  if (Recording* const self = OwnRecording()) SetEnding(self->ring, EndKind::kNone, 0);
+}
+
+void DetachAfterFork() {
+  ForgetWriters();
+  recording = nullptr;
+  // The parent's ids mean nothing in the child's files.
+  internal::oldest_usable_id.store(internal::next_id.load());
+}
+
+}  // namespace vramshim::recorder

@@ -1,0 +1,88 @@
+// The live segments, and the hand-over of each from the supplier to the writers to the sealer.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "recorder/format.h"
+#include "recorder/threads.h"
+#include "recorder/trouble.h"
+#include "recorder/writer.h"
+
+namespace vramshim::recorder {
+
+inline constexpr size_t kMaxLiveSegments = 6;
+inline constexpr size_t kMaxWriters = 8192;
+
+struct LiveSegment {
+  uint64_t* words = nullptr;
+  std::atomic<uint64_t> chunks_taken = 0;
+
+  format::LiveStatus& status() const {
+    return *reinterpret_cast<format::LiveStatus*>(words + (format::kLiveStatusOffset / 8));
+  }
+  uint64_t* chunk(size_t index) const { return words + ((index + 1) * (format::kChunkSize / 8)); }
+};
+
+// Segments are numbered so that removed <= sealed <= Current() <= ready. While the process
+// ends, or nothing can be supplied, Current() == ready and there is no segment to write to.
+struct Ring {
+  Ring(size_t segment_size, void (*warn)(const char*))
+      : chunk_count((segment_size / format::kChunkSize) - 1), trouble(warn) {}
+
+  LiveSegment& operator[](uint64_t segment) { return segments[segment % kMaxLiveSegments]; }
+
+  // A ticket holds only the low bits of its segment's number.
+  uint64_t SegmentOf(uint64_t ticket) const {
+    const uint64_t near = sealed.load(std::memory_order_acquire);
+    return near + static_cast<int16_t>((ticket >> internal::kGenerationShift) - near);
+  }
+  uint64_t Current() const {
+    return SegmentOf(internal::counter.ticket.load(std::memory_order_acquire));
+  }
+
+  // Ends the segment's generation, unless someone else already has.
+  void RollOver(uint64_t segment);
+
+  // After RollOver: returns once no writer can touch that segment again.
+  void WaitOutWriters(uint64_t segment);
+
+  format::Ending GetEnding() const { return ending.load(std::memory_order_acquire); }
+
+  const size_t chunk_count;
+  Trouble trouble;
+  Bell bell;
+
+  LiveSegment segments[kMaxLiveSegments];
+  std::atomic<uint64_t> ready = 0;    // Raised by the supplier; publishes the mapping.
+  std::atomic<uint64_t> sealed = 0;   // Raised by the sealer; the supplier may then unmap.
+  std::atomic<uint64_t> removed = 0;  // Raised by the supplier; frees that much of the budget.
+  std::atomic<uint64_t> copied = 0;   // Raised by the mirror.
+
+  // While set, waiting for that thread is pointless.
+  std::atomic<bool> supply_failing = false;
+  std::atomic<bool> sealing_failing = false;
+  std::atomic<bool> copying_failing = false;
+
+  std::atomic<uint64_t> stalled_since_ns = 0;
+  std::atomic<uint64_t> lost_elsewhere = 0;  // Losses that had no segment to be counted in.
+
+  // An ending other than kNone asks the threads to wind up. Each answers with its revision.
+  std::atomic<format::Ending> ending = format::Ending{};
+  std::atomic<uint16_t> supply_stopped = 0;
+  std::atomic<uint16_t> sealing_stopped = 0;
+  std::atomic<uint16_t> wound_up = 0;
+
+  std::atomic<uint32_t> writers_used = 0;
+};
+
+// Null before Start, and in a forked child.
+extern constinit std::atomic<Ring*> the_ring;
+
+// Returns false if threads' writers could not be set up to be recycled.
+bool OpenWriters(Ring& ring);
+
+// In a forked child.
+void ForgetWriters();
+
+}  // namespace vramshim::recorder

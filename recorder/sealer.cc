@@ -1,0 +1,117 @@
+#include "recorder/sealer.h"
+
+#include <algorithm>
+
+#include "recorder/definitions.h"
+#include "recorder/record.h"
+
+namespace vramshim::recorder {
+namespace {
+
+constexpr uint64_t kRetryPeriod = 250 * kMillisecond;
+
+format::LiveStatus ReadStatus(format::LiveStatus& status) {
+  return {std::atomic_ref(status.heartbeat_unix_ns).load(),
+          std::atomic_ref(status.lost_events).load(), std::atomic_ref(status.ending).load()};
+}
+
+}  // namespace
+
+Sealer::Sealer(Ring& ring, const Placement& placement, uint64_t max_size,
+               SharedSealedFiles& published)
+    : ring_(ring),
+      placement_(placement),
+      published_(published),
+      archive_(placement, max_size - (kMaxLiveSegments * placement.segment_size), ring.trouble),
+      definitions_per_age_(std::min<uint64_t>(max_size / 8, 4 << 20)),
+      next_age_at_bytes_(definitions_per_age_) {}
+
+void Sealer::Run() {
+  for (;;) {
+    const uint32_t rings = ring_.bell.rings();
+    const uint64_t segment = ring_.sealed.load();
+    const format::Ending ending = ring_.GetEnding();
+    bool ok = false;
+    if (segment < ring_.Current()) {
+      ok = Seal(segment);
+    } else if (ending.kind != format::EndKind::kNone &&
+               ring_.supply_stopped.load() == ending.revision &&
+               ring_.sealing_stopped.load() != ending.revision) {
+      ok = WindUp(ending);
+    } else {
+      ring_.bell.Wait(rings, 3600 * kSecond);
+      continue;
+    }
+    if (!ok) {
+      ring_.trouble.ReportError("write to", placement_.work_folder.c_str(),
+                                "Events are dropped and counted until that is mended.");
+    }
+    const bool was_failing = ring_.sealing_failing.exchange(!ok);
+    if (ok || !was_failing) ring_.bell.Ring();
+    if (!ok) Bell().Wait(0, kRetryPeriod);
+  }
+}
+
+bool Sealer::ListRecords(const LiveSegment& live) {
+  if (!records_.Resize(placement_.segment_size / sizeof(format::RecordHeader))) return false;
+  const format::RecordHeader** end = records_.begin();
+  bool in_order = true;
+  uint64_t previous = 0;
+  const size_t chunks = std::min<uint64_t>(live.chunks_taken.load(), ring_.chunk_count);
+  for (size_t index = 0; index < chunks; ++index) {
+    format::ForEachRecord(live.chunk(index), [&](const format::RecordHeader* record) {
+      in_order &= std::exchange(previous, record->sequence) < record->sequence;
+      *end++ = record;
+    });
+  }
+  records_.Truncate(end - records_.begin());
+  if (!in_order) {
+    std::sort(records_.begin(), end, [](auto* a, auto* b) { return format::BySequence(a, b); });
+  }
+  return true;
+}
+
+bool Sealer::Seal(uint64_t segment) {
+  ring_.WaitOutWriters(segment);
+  if (!ListRecords(ring_[segment])) return false;
+  const Records records(records_.begin(), records_.size());
+
+  format::Totals totals = totals_;
+  for (const format::RecordHeader* record : records) format::AddToTotals(*record, totals);
+  format::AddToTotals(ReadStatus(ring_[segment].status()), totals);
+  const uint64_t lost_elsewhere = ring_.lost_elsewhere.load();
+  totals.lost_events += lost_elsewhere;
+  if (!archive_.AddSegment(records, totals, history_)) return false;
+  ring_.lost_elsewhere.fetch_sub(lost_elsewhere);
+  totals_ = totals;
+
+  history_.Add(records);
+  AgeDefinitions(segment);
+  // After a failure here the facts are still in their segments, and are tried again later.
+  if (archive_.FactsAreStale(history_)) archive_.AddFacts(totals_, history_);
+  published_.Set({archive_.files(), segment + 1});
+  ring_.sealed.store(segment + 1, std::memory_order_release);
+  return true;
+}
+
+// Writers stop using the ids of one age, and an age later those that nothing needs are dropped.
+void Sealer::AgeDefinitions(uint64_t segment) {
+  if (history_.definition_bytes() < next_age_at_bytes_ || segment < next_age_at_segment_) return;
+  history_.ForgetDefinitions(internal::oldest_usable_id.exchange(internal::next_id.load()));
+  next_age_at_bytes_ = history_.definition_bytes() + definitions_per_age_;
+  // Segments that are not sealed yet may still use the age that has just ended.
+  next_age_at_segment_ = ring_.Current() + 1;
+}
+
+bool Sealer::WindUp(format::Ending ending) {
+  format::AddToTotals({UnixTimeNs(), ring_.lost_elsewhere.exchange(0), ending}, totals_);
+  if (!archive_.AddFacts(totals_, history_)) return false;
+  archive_.PrepareToJoin();
+  if (!placement_.mirrored()) archive_.Join(ring_.bell);
+  published_.Set({archive_.files(), ring_.sealed.load()});
+  ring_.sealing_stopped.store(ending.revision);
+  if (!placement_.mirrored()) ring_.wound_up.store(ending.revision);
+  return true;
+}
+
+}  // namespace vramshim::recorder

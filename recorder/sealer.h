@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "recorder/archive.h"
+#include "recorder/history.h"
+#include "recorder/placement.h"
+#include "recorder/ring.h"
+#include "recorder/sealed_files.h"
+
+namespace vramshim::recorder {
+
+// The thread that turns full segments into blocks, and follows the live state as it goes.
+class Sealer {
+ public:
+  Sealer(Ring& ring, const Placement& placement, uint64_t max_size, SharedSealedFiles& published);
+
+  [[noreturn]] void Run();
+
+ private:
+  bool Seal(uint64_t segment);
+  bool ListRecords(const LiveSegment& live);
+  bool WindUp(format::Ending ending);
+  void AgeDefinitions(uint64_t segment);
+
+  Ring& ring_;
+  const Placement& placement_;
+  SharedSealedFiles& published_;
+  Archive archive_;
+  History history_;
+  RecordList records_;
+  format::Totals totals_{};
+
+  const uint64_t definitions_per_age_;  // In bytes.
+  uint64_t next_age_at_bytes_;
+  uint64_t next_age_at_segment_ = 0;
+};
+
+}  // namespace vramshim::recorder

@@ -1,0 +1,53 @@
+#include "recorder/threads.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <csignal>
+#include <ctime>
+
+namespace vramshim::recorder {
+
+uint64_t UnixTimeNs() {
+  timespec now = {};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return (now.tv_sec * kSecond) + now.tv_nsec;
+}
+
+bool StartThread(const char* name, void* (*run)(void*), void* argument) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread;
+  const bool started = pthread_create(&thread, nullptr, run, argument) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (started) {
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+  }
+  return started;
+}
+
+void LeaveDescriptorTable() {
+  // close_range came with Linux 5.9, after the headers that we build against.
+  constexpr long kCloseRange = 436;
+  constexpr unsigned kUnshareFirst = 2;
+  syscall(kCloseRange, 0U, ~0U, kUnshareFirst);
+}
+
+void Bell::Ring() {
+  rings_.fetch_add(1, std::memory_order_acq_rel);
+  syscall(SYS_futex, &rings_, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void Bell::Wait(uint32_t rings_seen, uint64_t timeout_ns) const {
+  const timespec timeout = {static_cast<time_t>(timeout_ns / kSecond),
+                            static_cast<long>(timeout_ns % kSecond)};
+  syscall(SYS_futex, &rings_, FUTEX_WAIT_PRIVATE, rings_seen, &timeout);
+}
+
+}  // namespace vramshim::recorder
