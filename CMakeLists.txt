@@ -20,6 +20,7 @@ include(cmake/install.cmake)
 add_subdirectory(recorder)
 add_subdirectory(reader)
 add_subdirectory(shim)
+vramshim_install_product(vramshim-report vramshim-run)
 
 if(VRAMSHIM_TESTS)
   enable_testing()

@@ -1,4 +1,12 @@
-find_program(PATCHELF patchelf)
+# Installing. By default the programs use the libraries that find_package found, where they are.
+set(VRAMSHIM_BUNDLE_FROM "" CACHE PATH
+  "Copy the programs' shared libraries from this folder into lib/vramshim (needs patchelf)")
+
+if(VRAMSHIM_BUNDLE_FROM)
+  find_program(PATCHELF patchelf REQUIRED)
+else()
+  find_program(PATCHELF patchelf)
+endif()
 
 # Some compilers, conda's among them, write their own folder into every binary as an RPATH.
 function(vramshim_remove_rpath target)
@@ -6,4 +14,29 @@ function(vramshim_remove_rpath target)
     add_custom_command(TARGET ${target} POST_BUILD
       COMMAND "${PATCHELF}" --remove-rpath "$<TARGET_FILE:${target}>")
   endif()
+endfunction()
+
+# Installs those of the named programs that exist and the preload, which together make up the
+# target `product`.
+function(vramshim_install_product)
+  add_custom_target(product)
+  add_dependencies(product vramshim)
+  install(TARGETS vramshim LIBRARY DESTINATION lib)
+  foreach(program IN LISTS ARGN)
+    if(NOT TARGET ${program})
+      continue()
+    endif()
+    add_dependencies(product ${program})
+    if(VRAMSHIM_BUNDLE_FROM)
+      install(CODE "
+        set(PROGRAM [[$<TARGET_FILE:${program}>]])
+        set(LIBRARY_FOLDER [[${VRAMSHIM_BUNDLE_FROM}]])
+        set(PATCHELF [[${PATCHELF}]])
+        set(CMAKE_OBJDUMP [[${CMAKE_OBJDUMP}]])
+        set(CMAKE_STRIP [[${CMAKE_STRIP}]])
+        include([[${PROJECT_SOURCE_DIR}/cmake/bundle.cmake]])")
+    else()
+      install(TARGETS ${program} RUNTIME DESTINATION bin)
+    endif()
+  endforeach()
 endfunction()

@@ -15,5 +15,3 @@ target_link_options(vramshim PRIVATE
   -static-libgcc "LINKER:--version-script=${exports}"
   "LINKER:--exclude-libs,ALL,--gc-sections,--as-needed,-z,defs,-z,now,-z,nodelete,-z,noexecstack")
 vramshim_remove_rpath(vramshim)
-
-install(TARGETS vramshim LIBRARY DESTINATION lib)
