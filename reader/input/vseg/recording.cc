@@ -1,0 +1,259 @@
+#include "reader/input/vseg/recording.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <map>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "reader/input/vseg/block_decoder.h"
+#include "reader/input/vseg/snapshot.h"
+#include "reader/input/vseg/stream.h"
+#include "recorder/fact_names.h"
+#include "recorder/housekeeping.h"
+#include "recorder/identity.h"
+#include "recorder/record.h"
+
+namespace vramshim::vseg {
+namespace {
+
+namespace fs = std::filesystem;
+using recorder::HeaderState;
+
+void AddFact(const format::RecordHeader& record, std::string_view text, ProcessInfo& info) {
+  const size_t equals = text.find('=');
+  if (record.shape.role() != format::Role::kFact || equals == std::string_view::npos) return;
+  const uint8_t device = record.shape.device;
+  Facts& facts = device == format::kNoDevice ? info.facts : info.device_facts[device];
+  facts[std::string(text.substr(0, equals))] = text.substr(equals + 1);
+}
+
+bool AddFactsOfBlock(const recorder::File& file, const recorder::BlockAt& block,
+                     BlockDecoder& decoder, ProcessInfo& info) {
+  if (!decoder.Load(file, block)) return false;
+  format::RecordHeader record;
+  uint64_t fields[format::kMaxFields];
+  for (std::string_view text; decoder.Next(record, fields, text);) AddFact(record, text, info);
+  return true;
+}
+
+void AddSealedFacts(const Snapshot::Sealed& sealed, BlockDecoder& decoder, ProcessInfo& info) {
+  if (!sealed.last_block) return;
+  const recorder::BlockAt& last = *sealed.last_block;
+  const uint64_t offset = last.offset - last.header.facts_distance;
+  const std::optional<format::BlockHeader> facts =
+      last.header.facts_distance <= last.offset ? recorder::ReadBlockHeader(*sealed.file, offset)
+                                                : std::nullopt;
+  if (!facts || !AddFactsOfBlock(*sealed.file, {offset, *facts}, decoder, info)) {
+    // The file's first blocks hold most of the same.
+    constexpr int kFirstBlocks = 2;
+    uint64_t at = sizeof(format::FileHeader);
+    for (int count = 0; count < kFirstBlocks; ++count) {
+      const auto block = recorder::FindNextBlock(*sealed.file, at, sealed.size);
+      if (!block) break;
+      AddFactsOfBlock(*sealed.file, *block, decoder, info);
+      at = block->end();
+    }
+  }
+  // A kill may have come between a segment and the facts block that follows it.
+  if (last.header.type == format::BlockType::kSegment) {
+    AddFactsOfBlock(*sealed.file, last, decoder, info);
+  }
+}
+
+std::optional<int> NumberFact(const Facts& facts, std::string_view name) {
+  const auto found = facts.find(name);
+  int number = 0;
+  if (found == facts.end() || !absl::SimpleAtoi(found->second, &number)) return std::nullopt;
+  return number;
+}
+
+void DescribeEnding(const Snapshot& snapshot, ProcessInfo& info) {
+  const format::Ending ending = snapshot.totals.ending;
+  const bool behind = (snapshot.process.optional_features & format::kWrittenBehind) != 0;
+  if (snapshot.running) {
+    info.ending = Ending::kRunning;
+  } else if (ending.kind != format::EndKind::kNone) {
+    info.ending = Ending::kExited;
+    info.ended_in_exec = ending.kind == format::EndKind::kExec;
+    if (!info.ended_in_exec) info.exit_code = ending.exit_code & 0xff;
+  } else if (!snapshot.header_is_damaged && (snapshot.had_live_files || behind)) {
+    info.ending = Ending::kKilled;
+    info.last_moment_missing = !snapshot.had_live_files;
+  }
+}
+
+ProcessInfo Describe(const Location& location, const Snapshot& snapshot) {
+  const format::Totals& totals = snapshot.totals;
+  const format::FileHeader& process = snapshot.process;
+  ProcessInfo info = {
+      .path = location.folders.front().string(),
+      .format = absl::StrCat("vramshim ",
+                             snapshot.header_is_damaged ? format::kVersion : process.version),
+      .events = totals.events,
+      .lost_events = totals.lost_events,
+      .ooms = totals.failures,
+      .trimmed = totals.oldest_segment != 0 ||
+                 (!snapshot.sealed.empty() && snapshot.sealed.front().segment != 0),
+      .file_count = snapshot.file_count,
+      .file_bytes = snapshot.file_bytes,
+  };
+  BlockDecoder decoder;
+  // The last file has all facts, and the one before stands in if that is damaged.
+  for (size_t index = std::max<size_t>(snapshot.sealed.size(), 2) - 2;
+       index < snapshot.sealed.size(); ++index) {
+    AddSealedFacts(snapshot.sealed[index], decoder, info);
+  }
+  for (const Snapshot::Live& live : snapshot.live) {
+    for (const format::RecordHeader* record : live.contents.records()) {
+      if (record->shape.text_size != 0) AddFact(*record, format::TextOf(*record), info);
+    }
+  }
+  const auto job = info.facts.find(fact::kJob);
+  info.job = job != info.facts.end()
+                 ? job->second
+                 : fs::absolute(location.folders.front()).parent_path().filename().string();
+  info.rank = NumberFact(info.facts, fact::kRank);
+  info.local_rank = NumberFact(info.facts, fact::kLocalRank);
+  info.world_size = NumberFact(info.facts, fact::kWorldSize);
+  DescribeEnding(snapshot, info);
+  if (!snapshot.header_is_damaged) {
+    constexpr uint64_t kLimit = uint64_t{1} << 62;
+    const auto since = [](uint64_t end, uint64_t start) {
+      return static_cast<int64_t>(std::min(end - std::min(end, start), kLimit / 4));
+    };
+    info.pid = process.pid;
+    info.start_unix_ns = std::min(process.start_unix_ns, kLimit);
+    info.duration_ns = std::max(since(totals.last_time_ns, process.start_time_ns),
+                                since(totals.heartbeat_unix_ns, process.start_unix_ns));
+  }
+  return info;
+}
+
+class Recording : public Source {
+ public:
+  explicit Recording(Location location) : location_(std::move(location)) {
+    Refresh();
+    if (AddLocalFolder()) Refresh();
+  }
+
+  const ProcessInfo& info() const override { return info_; }
+  const std::vector<Damage>& damage() const override { return damage_; }
+
+  std::unique_ptr<EventStream> Open(Symbols& symbols) override {
+    std::shared_ptr<const Snapshot> snapshot = held_ != nullptr ? held_ : Refresh();
+    // Files that no longer change are opened afresh, so that a thousand ranks hold none.
+    if (snapshot->running) held_ = snapshot;
+    return OpenStream(std::move(snapshot), symbols, [this](const Damage& found) { Note(found); });
+  }
+
+ private:
+  std::shared_ptr<const Snapshot> Refresh() {
+    auto snapshot = std::make_shared<const Snapshot>(location_);
+    info_ = Describe(location_, *snapshot);
+    for (const Damage& found : snapshot->damage) Note(found);
+    return snapshot;
+  }
+
+  // On the node where a recording was staged, its last moment is still within reach.
+  bool AddLocalFolder() {
+    const auto local = info_.facts.find(fact::kLocalFolder);
+    std::error_code error;
+    if (local == info_.facts.end() || !recorder::IsOnThisHost(location_.process) ||
+        fs::path(local->second).filename() != fs::canonical(info_.path, error).filename() ||
+        fs::equivalent(local->second, info_.path, error) || !fs::exists(local->second, error)) {
+      return false;
+    }
+    if (!recorder::Collect(recorder::Path(local->second), recorder::Path(info_.path))) {
+      location_.folders.emplace_back(local->second);
+    }
+    return true;
+  }
+
+  void Note(const Damage& found) {
+    constexpr size_t kMostListed = 1000;
+    const bool known = std::ranges::any_of(damage_, [&](const Damage& other) {
+      return other.path == found.path && other.description == found.description;
+    });
+    if (!known && damage_.size() < kMostListed) damage_.push_back(found);
+  }
+
+  Location location_;
+  ProcessInfo info_;
+  std::vector<Damage> damage_;
+  std::shared_ptr<const Snapshot> held_;
+};
+
+// Whether a file whose header is bad has anything of ours behind it.
+bool HasIntactContent(const recorder::File& file, const fs::path& path) {
+  if (!SegmentInName(path)) return false;
+  if (path.string().ends_with(format::kLiveSuffix)) {
+    return !LiveFile(file, format::kUnknown, false).records().empty();
+  }
+  return recorder::FindLastBlock(file, file.Size()).has_value();
+}
+
+std::string WhyUnreadable(HeaderState state) {
+  switch (state) {
+    case HeaderState::kEmpty:
+      return "is empty. It may have been copied or cut short while the disk was full.";
+    case HeaderState::kForeign:
+      return "is not a vramshim recording. Give the folder that VRAMSHIM_DIR named.";
+    default:
+      return "is damaged: its header is cut short or corrupt, and nothing intact follows. "
+             "Copy it again from where it was recorded.";
+  }
+}
+
+}  // namespace
+
+absl::Status OpenRecordings(const std::vector<fs::path>& files,
+                            std::vector<std::unique_ptr<Source>>& sources,
+                            std::vector<Damage>& unreadable) {
+  if (files.empty()) return absl::OkStatus();
+  const fs::path folder = files.front().has_parent_path() ? files.front().parent_path() : ".";
+  std::map<uint64_t, format::FileHeader> processes;
+  std::vector<Damage> bad;
+  size_t named_as_ours = 0;
+  bool salvageable = false;
+  for (const fs::path& path : files) {
+    const recorder::File file(recorder::Path(path.string()), O_RDONLY);
+    if (!file) {
+      if (errno == ENOENT) continue;  // A running job has moved on.
+      bad.push_back({path.string(), absl::StrCat("cannot be read: ", std::strerror(errno),
+                                                 ". Recordings are for their owner alone.")});
+      continue;
+    }
+    format::FileHeader header;
+    const HeaderState state = recorder::ReadFileHeader(file, header);
+    if (state == HeaderState::kNewer) {
+      return absl::UnimplementedError(
+          absl::StrCat(path.string(), " is in a newer format (version ", header.version,
+                       header.version > format::kVersion ? "" : " with new features",
+                       ") than this reader knows (", format::kVersion,
+                       "). Use the vramshim-report that came with the shim, or a later one."));
+    }
+    if (state == HeaderState::kGood) {
+      processes.try_emplace(header.recording_id, header);
+      continue;
+    }
+    salvageable = salvageable || HasIntactContent(file, path);
+    // Those that bear our names go first, as a process will answer for them.
+    const Damage damage = {path.string(), WhyUnreadable(state)};
+    bad.insert(
+        SegmentInName(path) ? bad.begin() + static_cast<ptrdiff_t>(named_as_ours++) : bad.end(),
+        damage);
+  }
+  for (const auto& [id, header] : processes) {
+    sources.push_back(std::make_unique<Recording>(Location{{folder}, header}));
+  }
+  if (processes.empty() && salvageable) {
+    sources.push_back(std::make_unique<Recording>(Location{{folder}, {}, true}));
+  }
+  const size_t answered = !processes.empty() || salvageable ? named_as_ours : 0;
+  unreadable.insert(unreadable.end(), bad.begin() + static_cast<ptrdiff_t>(answered), bad.end());
+  return absl::OkStatus();
+}
+
+}  // namespace vramshim::vseg

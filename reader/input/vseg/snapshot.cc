@@ -1,0 +1,152 @@
+#include "reader/input/vseg/snapshot.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "recorder/identity.h"
+#include "recorder/record.h"
+#include "recorder/threads.h"
+
+namespace vramshim::vseg {
+namespace {
+
+namespace fs = std::filesystem;
+using recorder::HeaderState;
+
+struct OpenFile {
+  std::string path;
+  format::FileHeader header;
+  std::unique_ptr<recorder::File> file;
+};
+
+// Opens the process's files of one type, in order. A damaged header is guessed from the name.
+std::vector<OpenFile> OpenFiles(const Location& location, format::FileType type,
+                                std::vector<Damage>& damage) {
+  std::vector<OpenFile> files;
+  for (const fs::path& folder : location.folders) {
+    std::error_code error;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+      const std::string path = entry.path().string();
+      if (path.ends_with(format::kUnfinishedSuffix) || !entry.is_regular_file(error)) continue;
+      const bool named_live = path.ends_with(format::kLiveSuffix);
+      const std::optional<uint64_t> named_segment = SegmentInName(entry.path());
+      OpenFile open = {path, {}, std::make_unique<recorder::File>(recorder::Path(path), O_RDONLY)};
+      const int open_error = *open.file ? 0 : errno;
+      if (open_error == ENOENT) continue;
+      const HeaderState state = recorder::ReadFileHeader(*open.file, open.header);
+      if (state == HeaderState::kGood) {
+        if (open.header.recording_id != location.process.recording_id) continue;
+      } else if (named_segment && named_live == (type == format::FileType::kLive)) {
+        damage.push_back({path, open_error != 0
+                                    ? absl::StrCat("cannot be read: ", std::strerror(open_error))
+                                : state == HeaderState::kEmpty ? "is empty"
+                                                               : "has a damaged header"});
+        open.header = {
+            .type = type,
+            .segment = *named_segment,
+            .chunk_count = std::max<uint64_t>(open.file->Size() / format::kChunkSize, 2) - 1};
+      } else {
+        continue;
+      }
+      if (open.header.type == type) files.push_back(std::move(open));
+    }
+  }
+  std::ranges::stable_sort(files, {}, [](const OpenFile& open) { return open.header.segment; });
+  return files;
+}
+
+std::vector<Snapshot::Live> ReadLiveFiles(const std::vector<OpenFile>& files, bool being_written) {
+  std::vector<Snapshot::Live> live;
+  live.reserve(files.size());
+  for (const OpenFile& open : files) {
+    live.push_back({open.path, open.header.segment,
+                    LiveFile(*open.file, open.header.chunk_count, being_written)});
+  }
+  return live;
+}
+
+// A record that is committed by now was numbered after its causes were committed. So a second
+// reading, cut off at the first one's highest number, lacks none of them.
+std::vector<Snapshot::Live> RereadAsPrefix(const std::vector<OpenFile>& files,
+                                           const std::vector<Snapshot::Live>& first_reading) {
+  uint64_t highest = 0;
+  for (const Snapshot::Live& live : first_reading) {
+    if (!live.contents.records().empty()) {
+      highest = std::max(highest, live.contents.records().back()->sequence);
+    }
+  }
+  std::vector<Snapshot::Live> live = ReadLiveFiles(files, true);
+  for (Snapshot::Live& segment : live) segment.contents.DropAfter(highest);
+  return live;
+}
+
+uint64_t SegmentAfter(const format::BlockHeader& block) {
+  return block.segment + (block.type == format::BlockType::kSegment ? 1 : 0);
+}
+
+}  // namespace
+
+Snapshot::Snapshot(const Location& location)
+    : process(location.process), header_is_damaged(location.header_is_damaged) {
+  // Asked first, so that a process that ends while we read is not taken for killed.
+  const bool on_this_host = !header_is_damaged && recorder::IsOnThisHost(process);
+  const bool may_run = !on_this_host || recorder::IsRunning(process, recorder::UnixTimeNs());
+
+  // Live files first: any that is removed meanwhile is in a sealed file by then.
+  const std::vector<OpenFile> live_files = OpenFiles(location, format::FileType::kLive, damage);
+  live = ReadLiveFiles(live_files, may_run);
+  had_live_files = !live.empty();
+  format::Totals statuses = {};
+  for (const Live& segment : live) format::AddToTotals(segment.contents.status(), statuses);
+  if (on_this_host ? may_run : recorder::IsRunning(process, statuses.heartbeat_unix_ns)) {
+    live = RereadAsPrefix(live_files, live);
+  }
+  for (const OpenFile& open : live_files) file_bytes += open.file->Size();
+
+  for (OpenFile& open : OpenFiles(location, format::FileType::kSealed, damage)) {
+    const uint64_t size = open.file->Size();
+    const std::optional<recorder::BlockAt> last = recorder::FindLastBlock(*open.file, size);
+    if (last && SegmentAfter(last->header) >= sealed_segments) {
+      sealed_segments = SegmentAfter(last->header);
+      const format::Totals earlier = std::exchange(totals, last->header.totals);
+      format::AddToTotals({earlier.heartbeat_unix_ns, 0, earlier.ending}, totals);
+    }
+    file_bytes += size;
+    sealed.push_back({open.path, open.header.segment, size, std::move(open.file), last});
+  }
+  file_count = live_files.size() + sealed.size();
+
+  format::AddToTotals({statuses.heartbeat_unix_ns, 0, statuses.ending}, totals);
+  const uint64_t heartbeat = std::max(totals.heartbeat_unix_ns, process.start_unix_ns);
+  const bool alive = on_this_host ? may_run : recorder::IsRunning(process, heartbeat);
+  running = alive && !header_is_damaged && totals.ending.kind == format::EndKind::kNone;
+
+  uint64_t next = sealed_segments;
+  std::erase_if(live, [&](const Live& segment) {
+    // A listing of a folder in flux can miss a file. What follows it is not yet history.
+    if (segment.segment < next || (running && segment.segment > next)) return true;
+    next = segment.segment + 1;
+    return false;
+  });
+  for (const Live& segment : live) {
+    for (const format::RecordHeader* record : segment.contents.records()) {
+      format::AddToTotals(*record, totals);
+    }
+    totals.lost_events += segment.contents.status().lost_events;
+  }
+}
+
+std::optional<uint64_t> SegmentInName(const fs::path& path) {
+  const std::string name = path.filename().string();
+  uint64_t segment = 0;
+  if (!name.ends_with(format::kSealedSuffix) ||
+      !absl::SimpleAtoi(name.substr(0, name.find('.')), &segment)) {
+    return std::nullopt;
+  }
+  return segment;
+}
+
+}  // namespace vramshim::vseg

@@ -1,0 +1,86 @@
+#include "reader/input/vseg/translator.h"
+
+namespace vramshim::vseg {
+
+using format::Kind;
+
+const std::array<bool, 256> Translator::kIsPlainEvent = [] {
+  std::array<bool, 256> plain = {};
+  for (const Kind kind : {Kind::kBlockAlloc,  Kind::kBlockFreeRequested, Kind::kBlockFreeCompleted,
+                          Kind::kBlockFree,   Kind::kSegmentAlloc,       Kind::kSegmentFree,
+                          Kind::kSegmentMap,  Kind::kSegmentUnmap,       Kind::kOom,
+                          Kind::kOomDetail,   Kind::kAllocatorTotals,    Kind::kDriverAlloc,
+                          Kind::kDriverFree,  Kind::kDriverFailure,      Kind::kDriverMap,
+                          Kind::kDriverUnmap, Kind::kScopeEnter,         Kind::kScopeExit,
+                          Kind::kStepEnd,     Kind::kCurvePoint,         Kind::kSiteTotal,
+                          Kind::kTally}) {
+    plain[static_cast<size_t>(kind)] = true;
+  }
+  return plain;
+}();
+
+void Translator::Define(uint64_t file_id, Table table, uint32_t id) {
+  defined_.try_emplace(file_id, Symbol{static_cast<format::Id>(file_id), id, table});
+}
+
+bool Translator::TranslateRare(const format::RecordHeader& header, std::string_view text,
+                               Event& event) {
+  const auto string = [&](uint64_t file_id) { return Resolve(file_id, Table::kStrings); };
+  const auto stack = [&](uint64_t file_id) { return Resolve(file_id, Table::kStacks); };
+  const uint64_t id = event.fields[0];
+  switch (static_cast<Kind>(header.shape.kind)) {
+    case Kind::kDriverCall:
+      event.fields[0] = string(event.fields[0]);
+      return true;
+    case Kind::kString:
+      Define(id, Table::kStrings, symbols_.Intern(text));
+      return false;
+    case Kind::kPythonFrame: {
+      const auto frame = event.As<format::PythonFrame>();
+      Define(id, Table::kStacks,
+             symbols_.Intern(Frame{.parent = stack(frame.parent),
+                                   .function = string(frame.function),
+                                   .file = string(frame.file),
+                                   .line = static_cast<uint32_t>(frame.line)}));
+      return false;
+    }
+    case Kind::kAutogradFrame: {
+      const auto frame = event.As<format::AutogradFrame>();
+      Define(id, Table::kStacks,
+             symbols_.Intern(Frame{.kind = FrameKind::kAutograd,
+                                   .parent = stack(frame.parent),
+                                   .function = string(frame.name),
+                                   .forward_stack = stack(frame.forward_stack),
+                                   .forward_is_near = frame.is_near != 0}));
+      return false;
+    }
+    case Kind::kNativeFrame: {
+      const auto native = event.As<format::NativeFrame>();
+      Frame frame = modules_[Resolve(native.module, Table::kModules)];
+      frame.parent = stack(native.parent);
+      frame.address = native.address;
+      Define(id, Table::kStacks, symbols_.Intern(frame));
+      return false;
+    }
+    case Kind::kModule: {
+      const auto module = event.As<format::Module>();
+      Define(id, Table::kModules, modules_.size());
+      modules_.push_back({.kind = FrameKind::kNative,
+                          .file = string(module.path),
+                          .build_id = string(module.build_id)});
+      return false;
+    }
+    case Kind::kScope: {
+      const auto scope = event.As<format::Scope>();
+      Define(id, Table::kScopes,
+             symbols_.Intern(Scope{.parent = Resolve(scope.parent, Table::kScopes),
+                                   .name = string(scope.name),
+                                   .source = static_cast<format::ScopeSource>(scope.source)}));
+      return false;
+    }
+    default:
+      return false;
+  }
+}
+
+}  // namespace vramshim::vseg
