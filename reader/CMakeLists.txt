@@ -8,3 +8,5 @@ endfunction()
 vramshim_reader_layer(input vramshim_recorder simdjson::simdjson
   absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
   absl::strings absl::time)
+vramshim_reader_layer(model vramshim_input)
+vramshim_reader_layer(analysis vramshim_model absl::node_hash_map)

@@ -1,0 +1,187 @@
+#include "reader/analysis/history.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace vramshim {
+namespace {
+
+using format::Kind;
+
+constexpr std::pair<Kind, std::string_view> kNames[] = {
+    {Kind::kBlockAlloc, "alloc"},
+    {Kind::kBlockFreeRequested, "free_requested"},
+    {Kind::kBlockFreeCompleted, "free_completed"},
+    {Kind::kSegmentAlloc, "segment_alloc"},
+    {Kind::kSegmentFree, "segment_free"},
+    {Kind::kSegmentMap, "segment_map"},
+    {Kind::kSegmentUnmap, "segment_unmap"},
+    {Kind::kOom, "oom"},
+    {Kind::kDriverAlloc, "driver_alloc"},
+    {Kind::kDriverFree, "driver_free"},
+    {Kind::kDriverFailure, "driver_failure"},
+    {Kind::kDriverMap, "driver_map"},
+    {Kind::kDriverUnmap, "driver_unmap"},
+    {Kind::kDriverCall, "driver_call"},
+    {Kind::kScopeEnter, "scope_enter"},
+    {Kind::kScopeExit, "scope_exit"},
+    {Kind::kStepEnd, "step_end"},
+    {Kind::kLoss, "loss"},
+};
+
+void SetBlock(const Block& block, HistoryEntry& entry) {
+  entry.size = block.size;
+  entry.requested = block.requested;
+  entry.stream = block.stream;
+  entry.pool = IfKnown(block.pool);
+  if (entry.stack == 0) entry.stack = block.origin.stack;
+}
+
+void SetAllocatorFields(const Event& event, const Device* device, HistoryEntry& entry) {
+  if (event.kind == Kind::kOom) {
+    const auto oom = event.As<format::Oom>();
+    entry.size = entry.requested = oom.requested;
+    entry.device_free = IfKnown(oom.device_free);
+    entry.stream = oom.stream;
+    entry.pool = IfKnown(oom.pool);
+    return;
+  }
+  const uint64_t address = event.fields[0];
+  entry.address = address;
+  if (event.kind == Kind::kBlockAlloc) {
+    const auto block = event.As<format::BlockAlloc>();
+    SetBlock({address, block.size, block.requested, block.stream, block.pool}, entry);
+  } else if (event.kind >= Kind::kSegmentAlloc) {
+    const auto segment = event.As<format::SegmentAlloc>();
+    entry.size = segment.size;
+    entry.stream = segment.stream;
+    entry.pool = IfKnown(segment.pool);
+  } else if (const Block* block = device != nullptr ? device->FindBlock(address) : nullptr) {
+    SetBlock(*block, entry);
+  }
+}
+
+void SetDriverFields(const Event& event, const Device* device, const Symbols& symbols,
+                     HistoryEntry& entry) {
+  if (event.kind == Kind::kDriverFailure) {
+    entry.size = event.As<format::DriverFailure>().size;
+    entry.error = event.As<format::DriverFailure>().error;
+    return;
+  }
+  if (event.kind == Kind::kDriverCall) {
+    const auto call = event.As<format::DriverCall>();
+    entry.function = symbols.text(call.function);
+    entry.error = call.error;
+    if (call.address != 0) entry.address = IfKnown(call.address);
+    if (call.size != 0) entry.size = IfKnown(call.size);
+    return;
+  }
+  const uint64_t key = event.fields[0];
+  if (key >> 63 == 0) entry.address = key;
+  if (event.kind == Kind::kDriverAlloc || event.kind == Kind::kDriverMap) {
+    entry.size = event.fields[1];
+  } else if (event.kind == Kind::kDriverFree && device != nullptr) {
+    if (const DriverAllocation* freed = device->FindDriverAllocation(key)) entry.size = freed->size;
+  }
+}
+
+HistoryEntry Describe(const Event& event, const Model& model, const Symbols& symbols) {
+  const bool is_loss = event.kind == Kind::kLoss;
+  HistoryEntry entry{.kind = event.kind,
+                     .sequence = event.sequence,
+                     .time_ns = is_loss ? model.now().time_ns : event.time_ns,
+                     .step = is_loss ? model.now().step : event.step,
+                     .thread = event.thread,
+                     .device = event.device,
+                     .thinned = model.thinned(),
+                     .scope = event.scope,
+                     .stack = event.stack};
+  if (model.now().position != 0 && entry.time_ns > model.first_time_ns()) {
+    entry.elapsed_ns = entry.time_ns - model.first_time_ns();
+  }
+  const Device* device = model.FindDevice(event.device);
+  if (event.kind >= Kind::kBlockAlloc && event.kind <= Kind::kOom) {
+    SetAllocatorFields(event, device, entry);
+  } else if (event.kind >= Kind::kDriverAlloc && event.kind <= Kind::kDriverCall) {
+    SetDriverFields(event, device, symbols, entry);
+  }
+  return entry;
+}
+
+class Matcher {
+ public:
+  Matcher(const HistoryFilter& filter, const Sites& sites) : filter_(filter), sites_(sites) {}
+
+  bool Passes(const HistoryEntry& entry) {
+    const HistoryFilter& f = filter_;
+    const uint64_t step = uint64_t{entry.step} + (entry.kind == Kind::kStepEnd ? 0 : 1);
+    return (f.kinds.empty() || std::ranges::count(f.kinds, entry.kind) != 0) &&
+           (!f.device || entry.device == *f.device) &&
+           (!f.size || (entry.size && f.size->Contains(*entry.size))) &&
+           (!f.address || (entry.address && *f.address - *entry.address < entry.size.value_or(1))) &&
+           (!f.stream || entry.stream == f.stream) && (!f.thread || entry.thread == *f.thread) &&
+           (!f.elapsed_ns || f.elapsed_ns->Contains(entry.elapsed_ns)) &&
+           (!f.step || f.step->Contains(step)) && (f.site.empty() || HasSite(entry.stack));
+  }
+
+ private:
+  bool HasSite(StackId stack) {
+    const auto [known, added] = has_site_.try_emplace(stack);
+    if (added) {
+      known->second = std::ranges::any_of(sites_.Frames(stack), [&](const CodeFrame& frame) {
+        const std::string place = absl::StrCat(frame.file, ":", frame.line);
+        // "train.py:8" does not mean line 88.
+        if (absl::StrContains(filter_.site, ':') && absl::ascii_isdigit(filter_.site.back())) {
+          return place.ends_with(filter_.site);
+        }
+        return absl::StrContains(absl::StrCat(place, " ", frame.function), filter_.site);
+      });
+    }
+    return known->second;
+  }
+
+  const HistoryFilter& filter_;
+  const Sites& sites_;
+  absl::flat_hash_map<StackId, bool> has_site_;
+};
+
+}  // namespace
+
+std::string_view KindName(Kind kind) {
+  for (const auto& [each, name] : kNames) {
+    if (each == kind) return name;
+  }
+  return {};
+}
+
+std::vector<Kind> KindsNamed(std::string_view name) {
+  std::vector<Kind> kinds;
+  for (const auto& [kind, full] : kNames) {
+    if (full == name || full.starts_with(absl::StrCat(name, "_"))) kinds.push_back(kind);
+  }
+  return kinds;
+}
+
+absl::StatusOr<std::unique_ptr<Model>> ReadHistory(
+    const Reading& reading, const HistoryFilter& filter, const Sites& sites,
+    const std::function<bool(const HistoryEntry&)>& emit) {
+  Matcher matcher(filter, sites);
+  const auto offer = [&](const HistoryEntry& entry) { return !matcher.Passes(entry) || emit(entry); };
+  return Replay(reading, [&](const Event& event, const Model& model) {
+    if (model.now().position >= filter.until) return false;
+    if (event.kind != Kind::kBlockFree) {
+      return KindName(event.kind).empty() || offer(Describe(event, model, reading.symbols));
+    }
+    HistoryEntry entry = Describe(event, model, reading.symbols);
+    entry.kind = Kind::kBlockFreeRequested;
+    if (!offer(entry)) return false;
+    entry.kind = Kind::kBlockFreeCompleted;
+    return offer(entry);
+  });
+}
+
+}  // namespace vramshim

@@ -1,0 +1,42 @@
+// Who holds a device's memory.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "reader/analysis/sites.h"
+#include "reader/model/state.h"
+
+namespace vramshim {
+
+enum class GroupBy : uint8_t { kLine, kStack };
+// A framework allocator's blocks, or what the driver handed out.
+enum class Layer : uint8_t { kAllocator, kDriver };
+
+struct Holder {
+  StackId stack = 0;  // Of a line's stacks, the one that holds the most.
+  Site site;
+  uint64_t bytes = 0;
+  uint64_t count = 0;
+  uint64_t backward_bytes = 0;  // The part that was allocated in backward.
+  uint32_t distinct_steps = 0;  // In how many steps its live blocks were allocated.
+};
+
+struct Holders {
+  Layer layer = Layer::kAllocator;
+  std::vector<Holder> largest;  // First the one with the most bytes.
+  uint64_t total_bytes = 0;
+  uint64_t other_bytes = 0;  // Those past the limit.
+  uint64_t other_count = 0;
+  uint64_t other_holders = 0;
+};
+
+inline Layer DefaultLayer(const DeviceSnapshot& snapshot) {
+  return snapshot.has_allocator ? Layer::kAllocator : Layer::kDriver;
+}
+
+// Blocks that are waiting to be freed have no holder.
+Holders FindHolders(const DeviceSnapshot& snapshot, Layer layer, GroupBy by, size_t limit,
+                    Sites& sites);
+
+}  // namespace vramshim

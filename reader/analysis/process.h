@@ -1,0 +1,31 @@
+// What a process's facts say.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "reader/input/source.h"
+
+namespace vramshim {
+
+std::optional<std::string> FindFact(const Facts& facts, std::string_view name);
+// The facts whose names begin so, without that beginning.
+Facts FactsUnder(const Facts& facts, std::string_view prefix);
+bool LayerIsOn(const ProcessInfo& info, std::string_view layer);
+
+struct DeviceIdentity {
+  int index = 0;
+  std::optional<std::string> name;
+  std::optional<std::string> uuid;
+  std::optional<uint64_t> total_bytes;
+};
+DeviceIdentity IdentifyDevice(const ProcessInfo& info, int index);
+
+std::string ProcessName(const ProcessInfo& info);     // "rank 2 (pid 77)"
+std::string DescribeEnding(const ProcessInfo& info);  // "exited with status 1"
+// It was killed, or exited with a status other than 0.
+bool EndedBadly(const ProcessInfo& info);
+
+}  // namespace vramshim

@@ -1,0 +1,45 @@
+#include "reader/analysis/segment_map.h"
+
+#include <algorithm>
+#include <map>
+
+namespace vramshim {
+namespace {
+
+void AddHole(uint64_t begin, uint64_t end, SegmentLayout& layout) {
+  if (begin == end) return;
+  layout.pieces.push_back({begin, end - begin});
+  layout.free += end - begin;
+  layout.largest_hole = std::max(layout.largest_hole, end - begin);
+}
+
+}  // namespace
+
+SegmentMap MapSegments(const DeviceSnapshot& snapshot) {
+  SegmentMap map{.stray_blocks = snapshot.blocks.size()};
+  std::map<uint64_t, PoolUsage> pools;
+  auto block = snapshot.blocks.begin();
+  for (const Segment& segment : snapshot.segments) {
+    SegmentLayout& layout = map.segments.emplace_back(&segment);
+    uint64_t next = segment.address;
+    for (; block != snapshot.blocks.end() && block->address < segment.end(); ++block) {
+      if (block->address < next || block->size > segment.end() - block->address) continue;
+      AddHole(next, block->address, layout);
+      layout.pieces.push_back({block->address, block->size, &*block});
+      (block->waiting() ? layout.waiting : layout.allocated) += block->size;
+      next = block->address + block->size;
+      --map.stray_blocks;
+    }
+    AddHole(next, segment.end(), layout);
+    map.largest_hole = std::max(map.largest_hole, layout.largest_hole);
+    if (layout.free != segment.size) map.pinned_free += layout.free;
+    PoolUsage& pool = pools.try_emplace(segment.pool, segment.pool).first->second;
+    ++pool.segments;
+    pool.reserved += segment.size;
+    pool.free += layout.free;
+  }
+  for (const auto& [id, pool] : pools) map.pools.push_back(pool);
+  return map;
+}
+
+}  // namespace vramshim

@@ -1,0 +1,77 @@
+// Turns stacks into frames, and finds the line in each that its user would look at.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "reader/input/symbols.h"
+
+namespace vramshim {
+
+enum class FrameRole : uint8_t {
+  kPython,
+  kNative,
+  kAutogradNode,
+  kForward,       // Where that node was made.
+  kBackwardCall,  // What called backward().
+};
+
+// The text belongs to the Symbols.
+struct CodeFrame {
+  std::string_view file;
+  std::string_view function;  // Empty for unresolved native code.
+  uint32_t line = 0;          // Zero if unknown.
+  FrameRole role = FrameRole::kPython;
+  uint64_t address = 0;  // Of native code, within its module.
+  bool is_near = false;  // kForward: of a neighbouring operator.
+};
+
+struct Site {
+  std::optional<CodeFrame> frame;
+  std::optional<CodeFrame> library;  // The innermost Python frame beneath it, if there is one.
+  std::string_view autograd_node;    // Empty outside backward.
+};
+
+// From the most to the least likely to be what its user wants to see.
+enum class CodeOwner : uint8_t {
+  kUser,
+  kPerhapsUser,
+  kPackage,
+  kNative,
+  kPython,  // The standard library, and generated code.
+  kFramework,
+};
+
+// `user_code` are parts of paths, or globs. If there are any, they alone say what is the user's.
+CodeOwner OwnerOfPythonFile(std::string_view file, const std::vector<std::string>& user_code);
+// "torch/optim/adam.py" for a file of an installed package or of Python, and otherwise the whole.
+std::string_view ImportPath(std::string_view file);
+
+class Sites {
+ public:
+  explicit Sites(const Symbols& symbols, std::vector<std::string> user_code = {})
+      : symbols_(symbols), user_code_(std::move(user_code)) {}
+
+  // Innermost first: the thread's own frames, then in backward the autograd node, its forward
+  // stack and the callers of backward().
+  std::vector<CodeFrame> Frames(StackId stack) const;
+  const Site& SiteOf(StackId stack);
+  CodeOwner OwnerOf(const CodeFrame& frame);
+  // Outermost first, such as "Optimizer.step#AdamW.step".
+  std::vector<std::string_view> ScopeNames(ScopeId scope) const;
+
+ private:
+  CodeFrame Describe(const Frame& frame, FrameRole python_role) const;
+
+  const Symbols& symbols_;
+  std::vector<std::string> user_code_;
+  absl::node_hash_map<StackId, Site> sites_;
+  absl::flat_hash_map<std::string_view, CodeOwner> owners_;
+};
+
+}  // namespace vramshim

@@ -1,0 +1,57 @@
+// One process from start to end: its devices, peaks and OOMs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "reader/analysis/coverage.h"
+#include "reader/analysis/holders.h"
+#include "reader/analysis/process.h"
+#include "reader/model/replay.h"
+
+namespace vramshim {
+
+struct DeviceSummary {
+  DeviceIdentity identity;
+  bool has_allocator = false;
+  Usage at_end;
+  Usage at_peak;
+  Mark peak;
+  uint64_t peak_reserved = 0;
+  uint64_t peak_driver = 0;
+  Holders peak_holders;
+  // The peak of the holders' layer in equal parts of the time from the first event to the last.
+  std::vector<uint64_t> curve;
+};
+
+struct OomState {
+  uint64_t largest_hole = 0;
+  Holders holders;
+};
+
+struct OomSummary {
+  uint64_t number = 0;  // As in --at oom:N.
+  Failure failure;
+  Site site;
+  bool has_allocator = false;  // On its device.
+  // True if the program outlived it, false if the process ended badly with no allocation after.
+  std::optional<bool> caught;
+  std::optional<OomState> state;  // For the first and latest few.
+};
+
+struct ProcessSummary {
+  const ProcessInfo* info = nullptr;
+  Coverage coverage;
+  std::optional<uint32_t> steps;
+  bool driver_recorded = false;
+  Mark last_event;
+  std::vector<DeviceSummary> devices;
+  std::vector<OomSummary> ooms;
+  uint64_t trimmed_ooms = 0;
+};
+
+absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<int> device,
+                                         Sites& sites);
+
+}  // namespace vramshim

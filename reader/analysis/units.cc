@@ -1,0 +1,82 @@
+#include "reader/analysis/units.h"
+
+#include <array>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+
+namespace vramshim {
+
+std::string FormatSize(uint64_t bytes) {
+  if (bytes < 1024) return absl::StrCat(bytes, " B");
+  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  double value = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; value >= 1023.95; ++unit) value /= 1024;
+  return absl::StrFormat("%.*f %s", value < 99.995 ? 2 : 1, value, kUnits.at(unit));
+}
+
+std::string FormatCount(uint64_t count) {
+  std::string digits = absl::StrCat(count);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
+std::string FormatDuration(int64_t ns) {
+  const double seconds = static_cast<double>(ns) / 1e9;
+  if (seconds < 0.001) return "under 1 ms";
+  if (seconds < 0.9995) return absl::StrFormat("%.0f ms", seconds * 1000);
+  if (seconds < 60) return absl::StrFormat("%.2f s", seconds);
+  const int64_t whole = ns / 1'000'000'000;
+  if (whole < 3600) return absl::StrFormat("%dm %02ds", whole / 60, whole % 60);
+  if (whole < 86400) return absl::StrFormat("%dh %02dm", whole / 3600, whole / 60 % 60);
+  return absl::StrFormat("%dd %02dh", whole / 86400, whole / 3600 % 24);
+}
+
+std::string FormatAddress(uint64_t address) { return absl::StrCat("0x", absl::Hex(address)); }
+
+std::string Counted(uint64_t count, std::string_view noun) {
+  const char* ending = noun.ends_with('s') ? "es" : "s";
+  return absl::StrCat(FormatCount(count), " ", noun, count == 1 ? "" : ending);
+}
+
+std::optional<uint64_t> ParseSize(std::string_view text) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  std::string_view number = lower;
+  const bool needs_prefix = absl::ConsumeSuffix(&number, "ib");
+  if (!needs_prefix) absl::ConsumeSuffix(&number, "b");
+  constexpr std::string_view kPrefixes = "kmgt";
+  int shift = 0;
+  if (const size_t prefix = number.empty() ? kPrefixes.npos : kPrefixes.find(number.back());
+      prefix != kPrefixes.npos) {
+    shift = 10 * static_cast<int>(prefix + 1);
+    number.remove_suffix(1);
+  }
+  double value = 0;
+  if ((needs_prefix && shift == 0) || !absl::SimpleAtod(number, &value)) return std::nullopt;
+  value = std::ldexp(value, shift);
+  if (value >= 0 && value < 0x1p63) return static_cast<uint64_t>(value);
+  return std::nullopt;
+}
+
+std::optional<uint64_t> ParseNumber(std::string_view text) {
+  uint64_t value = 0;
+  const bool hex = text.starts_with("0x") || text.starts_with("0X");
+  if (hex ? absl::SimpleHexAtoi(text, &value) : absl::SimpleAtoi(text, &value)) return value;
+  return std::nullopt;
+}
+
+std::optional<int64_t> ParseSecondsAsNs(std::string_view text) {
+  absl::ConsumeSuffix(&text, "s");
+  double seconds = 0;
+  if (absl::SimpleAtod(text, &seconds) && seconds >= 0 && seconds < 1e9) {
+    return std::llround(seconds * 1e9);
+  }
+  return std::nullopt;
+}
+
+}  // namespace vramshim

@@ -1,0 +1,214 @@
+#include "reader/model/device.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace vramshim {
+namespace {
+
+constexpr size_t kLatelyFreed = 64;
+
+template <typename Map, typename Item>
+void AddLiveAt(Position position, const Map& live, uint64_t Item::* key, std::vector<Item>& items) {
+  for (const auto& [unused, item] : live) {
+    if (item.origin.position <= position) items.push_back(item);
+  }
+  std::ranges::sort(items, {}, key);
+}
+
+template <typename Map>
+const typename Map::mapped_type* FindOrNull(const Map& map, uint64_t key) {
+  const auto entry = map.find(key);
+  return entry == map.end() ? nullptr : &entry->second;
+}
+
+bool Continues(const Segment& left, const Segment& right) {
+  return left.end() == right.address && left.expandable && right.expandable &&
+         left.stream == right.stream && left.pool == right.pool && left.small == right.small;
+}
+
+}  // namespace
+
+template <typename Item>
+void Device::Retire(const Item& item, std::vector<Item> Contents::* list) {
+  const Position born = item.origin.position;
+  if (born > newest_bookmark_) return;
+  if (born <= peak_.mark.position) (peak_.gone.*list).push_back(item);
+  for (const auto& bookmark : bookmarks_) {
+    if (born <= bookmark->mark.position) (bookmark->gone.*list).push_back(item);
+  }
+}
+
+void Device::Drop(const Block& block) {
+  (block.waiting() ? usage_.waiting : usage_.allocated) -= block.size;
+  Retire(block, &Contents::blocks);
+}
+
+void Device::MovePeak(const Origin& origin) {
+  peak_.mark = {origin.position, origin.time_ns, origin.step};
+  peak_.usage = usage_;
+  peak_.gone.blocks.clear();
+  peak_.gone.segments.clear();
+  peak_.gone.driver_allocations.clear();
+  newest_bookmark_ = origin.position;
+}
+
+bool Device::Allocate(const Block& block) {
+  has_allocator_ = true;
+  const auto [entry, added] = blocks_.try_emplace(block.address, block);
+  if (!added) {
+    Drop(entry->second);
+    entry->second = block;
+  }
+  usage_.allocated += block.size;
+  if (usage_.allocated > peak_.usage.allocated) MovePeak(block.origin);
+  if (!thinned_) allocated_curve_.Set(block.origin.time_ns, usage_.allocated);
+  return added;
+}
+
+bool Device::RequestFree(uint64_t address, const Mark& now) {
+  const auto entry = blocks_.find(address);
+  if (entry == blocks_.end() || entry->second.waiting()) return false;
+  Block& block = entry->second;
+  block.released = now.position;
+  usage_.allocated -= block.size;
+  usage_.waiting += block.size;
+  if (!thinned_) allocated_curve_.Set(now.time_ns, usage_.allocated);
+  return true;
+}
+
+bool Device::CompleteFree(uint64_t address, const Mark& now) {
+  const auto entry = blocks_.find(address);
+  if (entry == blocks_.end()) return false;
+  Drop(entry->second);
+  blocks_.erase(entry);
+  if (!thinned_) allocated_curve_.Set(now.time_ns, usage_.allocated);
+  return true;
+}
+
+void Device::Insert(const Segment& segment) {
+  segments_.emplace(segment.address, segment);
+  usage_.reserved += segment.size;
+}
+
+Segment Device::Take(Segments::iterator entry) {
+  const Segment segment = entry->second;
+  segments_.erase(entry);
+  usage_.reserved -= segment.size;
+  Retire(segment, &Contents::segments);
+  return segment;
+}
+
+uint64_t Device::Cut(uint64_t begin, uint64_t end, Position position) {
+  uint64_t removed = 0;
+  while (true) {
+    auto entry = segments_.lower_bound(end);
+    if (entry == segments_.begin() || (--entry)->second.end() <= begin) return removed;
+    const Segment whole = Take(entry);
+    removed += std::min(end, whole.end()) - std::max(begin, whole.address);
+    Segment part = whole;
+    part.origin.position = position;
+    if (whole.address < begin) {
+      part.size = begin - whole.address;
+      Insert(part);
+    }
+    if (whole.end() > end) {
+      part.address = end;
+      part.size = whole.end() - end;
+      Insert(part);
+    }
+  }
+}
+
+bool Device::AddSegment(Segment segment) {
+  has_allocator_ = true;
+  const Position position = segment.origin.position;
+  const bool was_vacant = Cut(segment.address, segment.end(), position) == 0;
+  if (const auto right = segments_.find(segment.end());
+      right != segments_.end() && Continues(segment, right->second)) {
+    segment.size += Take(right).size;
+  }
+  if (auto left = segments_.lower_bound(segment.address);
+      left != segments_.begin() && Continues((--left)->second, segment)) {
+    const uint64_t added = segment.size;
+    segment = Take(left);
+    segment.size += added;
+    segment.origin.position = position;
+  }
+  Insert(segment);
+  peak_reserved_ = std::max(peak_reserved_, usage_.reserved);
+  return was_vacant;
+}
+
+bool Device::RemoveSegment(uint64_t address) {
+  const auto entry = segments_.find(address);
+  if (entry == segments_.end()) return false;
+  Take(entry);
+  return true;
+}
+
+bool Device::Unmap(uint64_t address, uint64_t size, const Mark& now) {
+  return Cut(address, address + size, now.position) == size;
+}
+
+void Device::AddDriverAllocation(DriverAllocation allocation, bool restores_freed) {
+  const Origin now = allocation.origin;
+  RemoveDriverAllocation(allocation.key, {now.position, now.time_ns, now.step});
+  if (restores_freed) {
+    const auto freed = std::ranges::find(lately_freed_, allocation.key, &DriverAllocation::key);
+    if (freed != lately_freed_.end()) allocation.origin = freed->origin;
+    allocation.origin.position = now.position;
+  }
+  driver_allocations_.emplace(allocation.key, allocation);
+  usage_.driver += allocation.size;
+  if (usage_.driver > peak_driver_) {
+    peak_driver_ = usage_.driver;
+    if (peak_allocated() == 0) MovePeak(now);
+  }
+  if (!thinned_) driver_curve_.Set(now.time_ns, usage_.driver);
+}
+
+void Device::RemoveDriverAllocation(uint64_t key, const Mark& now) {
+  const auto entry = driver_allocations_.find(key);
+  if (entry == driver_allocations_.end()) return;
+  usage_.driver -= entry->second.size;
+  Retire(entry->second, &Contents::driver_allocations);
+  lately_freed_.push_front(entry->second);
+  if (lately_freed_.size() > kLatelyFreed) lately_freed_.pop_back();
+  driver_allocations_.erase(entry);
+  if (!thinned_) driver_curve_.Set(now.time_ns, usage_.driver);
+}
+
+void Device::AddCurvePoint(const format::CurvePoint& point, int64_t time_ns) {
+  if (point.space == static_cast<uint64_t>(format::Space::kBlocks)) {
+    allocated_curve_.Set(time_ns, point.highest, point.last);
+  } else if (point.space == static_cast<uint64_t>(format::Space::kDriver)) {
+    driver_curve_.Set(time_ns, point.highest, point.last);
+  }
+}
+
+std::shared_ptr<const Bookmark> Device::SetBookmark(const Mark& now) {
+  std::erase_if(bookmarks_, [](const auto& bookmark) { return bookmark.use_count() == 1; });
+  newest_bookmark_ = now.position;
+  return bookmarks_.emplace_back(std::make_shared<Bookmark>(now, usage_));
+}
+
+DeviceSnapshot Device::Snapshot(const Bookmark& bookmark) const {
+  DeviceSnapshot snapshot{bookmark.gone, index_, has_allocator_, bookmark.mark, bookmark.usage};
+  const Position position = bookmark.mark.position;
+  AddLiveAt(position, blocks_, &Block::address, snapshot.blocks);
+  AddLiveAt(position, segments_, &Segment::address, snapshot.segments);
+  AddLiveAt(position, driver_allocations_, &DriverAllocation::key, snapshot.driver_allocations);
+  for (Block& block : snapshot.blocks) {
+    if (block.released > position) block.released = 0;
+  }
+  return snapshot;
+}
+
+const Block* Device::FindBlock(uint64_t address) const { return FindOrNull(blocks_, address); }
+
+const DriverAllocation* Device::FindDriverAllocation(uint64_t key) const {
+  return FindOrNull(driver_allocations_, key);
+}
+
+}  // namespace vramshim

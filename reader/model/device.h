@@ -1,0 +1,97 @@
+// One device's blocks, segments and driver allocations.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "reader/model/curve.h"
+#include "reader/model/state.h"
+
+namespace vramshim {
+
+// A moment whose state can be had later. Setting one copies nothing: the state then is what is
+// older than the mark and still live, plus what was older and has gone since.
+struct Bookmark {
+  Mark mark;
+  Usage usage;
+  Contents gone;
+};
+
+// The methods that return bool return false for a change that contradicts the state. They make
+// the best of it, and the totals always match the contents.
+class Device {
+ public:
+  explicit Device(int index) : index_(index) {}
+
+  bool Allocate(const Block& block);
+  bool RequestFree(uint64_t address, const Mark& now);
+  bool CompleteFree(uint64_t address, const Mark& now);
+
+  // An expandable segment merges with its neighbours.
+  bool AddSegment(Segment segment);
+  bool RemoveSegment(uint64_t address);
+  bool Unmap(uint64_t address, uint64_t size, const Mark& now);
+
+  void AddDriverAllocation(DriverAllocation allocation, bool restores_freed);
+  void RemoveDriverAllocation(uint64_t key, const Mark& now);
+
+  // While set, changes leave the curves alone, as a checkpoint's summary knows better.
+  void set_thinned(bool thinned) { thinned_ = thinned; }
+  void AddCurvePoint(const format::CurvePoint& point, int64_t time_ns);
+
+  // It is kept up to date for as long as the caller holds it.
+  std::shared_ptr<const Bookmark> SetBookmark(const Mark& now);
+  DeviceSnapshot Snapshot(const Bookmark& bookmark) const;
+  DeviceSnapshot Snapshot(const Mark& now) const { return Snapshot(Bookmark{now, usage_}); }
+
+  // The first moment with the most allocated bytes or, with no allocator, the most driver bytes.
+  const Bookmark& peak() const { return peak_; }
+  const Curve& curve() const { return has_allocator_ ? allocated_curve_ : driver_curve_; }
+
+  int index() const { return index_; }
+  bool has_allocator() const { return has_allocator_; }
+  void set_has_allocator() { has_allocator_ = true; }
+  const Usage& usage() const { return usage_; }
+  uint64_t peak_allocated() const { return peak_.usage.allocated; }
+  uint64_t peak_reserved() const { return peak_reserved_; }
+  uint64_t peak_driver() const { return peak_driver_; }
+
+  // Null if there is none. Valid until the next change.
+  const Block* FindBlock(uint64_t address) const;
+  const DriverAllocation* FindDriverAllocation(uint64_t key) const;
+
+ private:
+  using Segments = absl::btree_map<uint64_t, Segment>;
+
+  template <typename Item>
+  void Retire(const Item& item, std::vector<Item> Contents::* list);
+  void Drop(const Block& block);
+  void MovePeak(const Origin& origin);
+  void Insert(const Segment& segment);
+  Segment Take(Segments::iterator entry);
+  // Returns how many of those bytes were in a segment.
+  uint64_t Cut(uint64_t begin, uint64_t end, Position position);
+
+  int index_;
+  bool has_allocator_ = false;
+  bool thinned_ = false;
+  Usage usage_;
+  Position newest_bookmark_ = 0;
+  absl::flat_hash_map<uint64_t, Block> blocks_;
+  Bookmark peak_;
+  Curve allocated_curve_;
+
+  Segments segments_;
+  absl::flat_hash_map<uint64_t, DriverAllocation> driver_allocations_;
+  std::deque<DriverAllocation> lately_freed_;  // In case the call turns out to have failed.
+  std::vector<std::shared_ptr<Bookmark>> bookmarks_;
+  uint64_t peak_reserved_ = 0;
+  uint64_t peak_driver_ = 0;
+  Curve driver_curve_;
+};
+
+}  // namespace vramshim

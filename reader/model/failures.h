@@ -1,0 +1,69 @@
+// Works out which failed allocations reached the program.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "reader/input/event.h"
+#include "reader/model/device.h"
+
+namespace vramshim {
+
+struct Failure {
+  Mark mark;
+  uint64_t sequence = 0;
+  uint32_t thread = 0;
+  uint8_t device = format::kNoDevice;
+  bool in_allocator = false;  // Otherwise a call to the driver, outside any recorded allocator.
+  StackId stack = 0;
+  ScopeId scope = 0;
+  uint64_t requested = 0;
+  uint64_t stream = 0;
+  uint64_t pool = 0;
+  Usage usage;
+  std::optional<uint64_t> device_free;
+  std::optional<uint64_t> segment_size;
+  std::optional<uint64_t> limit;
+  std::shared_ptr<const Bookmark> state;  // Only the first and latest few have one.
+};
+
+// An allocator's failure is final. A driver's is not: the caller may free its cache and try
+// again, or go on to raise its own. So that one waits for what its thread does next.
+class FailureLog {
+ public:
+  static constexpr size_t kDetailedAtEachEnd = 3;
+
+  explicit FailureLog(const Symbols& symbols) : symbols_(symbols) {}
+
+  void Add(Failure failure);
+  void AddDetail(const format::OomDetail& detail);
+  // For a BlockAlloc or a DriverAlloc.
+  void NoteSuccess(const Event& event) {
+    if (!undecided_.empty()) [[unlikely]] Decide(event);
+  }
+  // For when no retry can follow.
+  void ConfirmUndecided();
+  // For when a retry may have gone unseen.
+  void ForgetUndecided() { undecided_.clear(); }
+
+  // In order of position.
+  const std::vector<Failure>& failures() const { return failures_; }
+
+ private:
+  // Equal requests that failed in a row on one thread.
+  using Attempts = std::vector<Failure>;
+
+  std::vector<Attempts>::iterator FindUndecided(uint32_t thread);
+  void Decide(const Event& success);
+  void Confirm(std::vector<Attempts>::iterator attempts);
+  void Insert(Failure failure);
+  StackId InnermostPythonFrame(StackId stack) const;
+
+  const Symbols& symbols_;
+  std::vector<Attempts> undecided_;
+  std::vector<Failure> failures_;
+};
+
+}  // namespace vramshim

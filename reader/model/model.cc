@@ -1,0 +1,257 @@
+#include "reader/model/model.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace vramshim {
+namespace {
+
+using format::Kind;
+
+constexpr uint64_t kOutOfMemoryError = 2;
+constexpr uint64_t kSmallSegmentSize = uint64_t{2} << 20;
+constexpr uint64_t kMaxSize = uint64_t{1} << 48;
+// Keeps arithmetic on times from overflowing.
+constexpr int64_t kMaxTimeNs = int64_t{1} << 60;
+
+bool IsRange(uint64_t address, uint64_t size) {
+  return size - 1 < kMaxSize && address + size > address;
+}
+
+}  // namespace
+
+void Model::Apply(const Event& event) {
+  ++now_.position;
+  if (IsSummary(event.kind)) [[unlikely]] {
+    ApplySummary(event);
+    return;
+  }
+  now_.time_ns = std::clamp<int64_t>(event.time_ns, 0, kMaxTimeNs);
+  now_.step = event.step;
+  steps_ = std::max(steps_, event.step);
+  if (!first_time_ns_) [[unlikely]] first_time_ns_ = now_.time_ns;
+
+  if (event.kind == Kind::kBlockAlloc) {
+    AllocateBlock(event);
+  } else if (event.kind == Kind::kBlockFree || event.kind == Kind::kBlockFreeCompleted) {
+    Expect(DeviceOf(event).CompleteFree(event.As<format::BlockFree>().address, now_));
+  } else {
+    ApplyRare(event);
+  }
+}
+
+void Model::AllocateBlock(const Event& event) {
+  const auto fields = event.As<format::BlockAlloc>();
+  if (!IsRange(fields.address, fields.size)) [[unlikely]] {
+    Note(Doubt::kContradiction);
+    return;
+  }
+  if ((event.flags & format::kSizeEstimated) != 0) [[unlikely]] Note(Doubt::kSizeEstimated);
+  Expect(DeviceOf(event).Allocate({.address = fields.address,
+                                   .size = fields.size,
+                                   .requested = fields.requested,
+                                   .stream = fields.stream,
+                                   .pool = fields.pool,
+                                   .origin = OriginOf(event)}));
+  last_allocation_ = now_.position;
+  failure_log_.NoteSuccess(event);
+}
+
+void Model::ApplyRare(const Event& event) {
+  switch (event.kind) {
+    case Kind::kBlockFreeRequested:
+      Expect(DeviceOf(event).RequestFree(event.As<format::BlockFreeRequested>().address, now_));
+      break;
+    case Kind::kSegmentAlloc:
+    case Kind::kSegmentFree:
+    case Kind::kSegmentMap:
+    case Kind::kSegmentUnmap:
+      ChangeSegment(event);
+      break;
+    case Kind::kOom:
+      FailInAllocator(event);
+      break;
+    case Kind::kOomDetail:
+      failure_log_.AddDetail(event.As<format::OomDetail>());
+      break;
+    case Kind::kAllocatorTotals: {
+      if (thinned_) break;
+      const auto theirs = event.As<format::AllocatorTotals>();
+      const Usage& ours = DeviceOf(event).usage();
+      ++self_checks_;
+      if (theirs.allocated != ours.allocated || theirs.reserved != ours.reserved) {
+        Note(Doubt::kTotalsDiffer);
+      }
+      break;
+    }
+    case Kind::kDriverAlloc:
+      AllocateFromDriver(event);
+      break;
+    case Kind::kDriverFree:
+      DeviceOf(event).RemoveDriverAllocation(event.As<format::DriverFree>().key, now_);
+      break;
+    case Kind::kDriverFailure:
+      FailInDriver(event);
+      break;
+    default:
+      break;
+  }
+}
+
+void Model::ApplySummary(const Event& event) {
+  switch (event.kind) {
+    case Kind::kCurvePoint: {
+      const int64_t time_ns = std::clamp<int64_t>(event.time_ns, 0, kMaxTimeNs);
+      DeviceOf(event).AddCurvePoint(event.As<format::CurvePoint>(), time_ns);
+      first_time_ns_ = std::min(time_ns, first_time_ns_.value_or(time_ns));
+      steps_ = std::max(steps_, event.step);
+      break;
+    }
+    case Kind::kTally:
+      if (const auto tally = event.As<format::Tally>();
+          tally.kind == static_cast<uint64_t>(Kind::kOom)) {
+        ooms_before_checkpoint_ += tally.count;
+      }
+      break;
+    case Kind::kLoss: {
+      const auto cause = static_cast<format::LossCause>(event.As<format::Loss>().cause);
+      Note(cause == format::LossCause::kDropped      ? Doubt::kEventsDropped
+           : cause == format::LossCause::kOverBudget ? Doubt::kStateOverBudget
+                                                     : Doubt::kEventsDamaged);
+      failure_log_.ForgetUndecided();
+      break;
+    }
+    case Kind::kFullDetail:
+      now_.time_ns = std::max(now_.time_ns, std::min(event.time_ns, kMaxTimeNs));
+      now_.step = steps_ = std::max(steps_, event.step);
+      EndCheckpoint();
+      break;
+    default:
+      break;
+  }
+}
+
+void Model::EndCheckpoint() {
+  thinned_ = false;
+  full_detail_from_ = now_;
+  for (const auto& device : devices_) {
+    if (device) device->set_thinned(false);
+  }
+}
+
+void Model::ChangeSegment(const Event& event) {
+  const auto fields = event.As<format::SegmentAlloc>();
+  Device& device = DeviceOf(event);
+  if (event.kind == Kind::kSegmentFree) {
+    Expect(device.RemoveSegment(fields.address));
+  } else if (!IsRange(fields.address, fields.size)) {
+    Note(Doubt::kContradiction);
+  } else if (event.kind == Kind::kSegmentUnmap) {
+    Expect(device.Unmap(fields.address, fields.size, now_));
+  } else {
+    Expect(device.AddSegment({.address = fields.address,
+                              .size = fields.size,
+                              .stream = fields.stream,
+                              .pool = fields.pool,
+                              .expandable = event.kind == Kind::kSegmentMap,
+                              .small = fields.size == kSmallSegmentSize,
+                              .origin = OriginOf(event)}));
+  }
+}
+
+void Model::AllocateFromDriver(const Event& event) {
+  const auto fields = event.As<format::DriverAlloc>();
+  if (fields.size > kMaxSize) {
+    Note(Doubt::kContradiction);
+    return;
+  }
+  const bool restored = (event.flags & format::kRestored) != 0;
+  DeviceOf(event).AddDriverAllocation(
+      {fields.key, fields.size, static_cast<format::Family>(fields.family), OriginOf(event)},
+      restored);
+  if (restored) return;
+  last_allocation_ = now_.position;
+  failure_log_.NoteSuccess(event);
+}
+
+Failure Model::FailureOf(const Event& event, uint64_t requested) {
+  Device& device = DeviceOf(event);
+  return {.mark = now_,
+          .sequence = event.sequence,
+          .thread = event.thread,
+          .device = event.device,
+          .stack = event.stack,
+          .scope = event.scope,
+          .requested = requested,
+          .usage = device.usage(),
+          .state = device.SetBookmark(now_)};
+}
+
+void Model::FailInAllocator(const Event& event) {
+  const auto fields = event.As<format::Oom>();
+  DeviceOf(event).set_has_allocator();
+  Failure failure = FailureOf(event, fields.requested);
+  failure.in_allocator = true;
+  failure.stream = fields.stream;
+  failure.pool = fields.pool;
+  failure.device_free = IfKnown(fields.device_free);
+  failure_log_.Add(std::move(failure));
+  if (thinned_) ++ooms_in_checkpoint_;
+}
+
+void Model::FailInDriver(const Event& event) {
+  const auto fields = event.As<format::DriverFailure>();
+  if (fields.error != kOutOfMemoryError) return;
+  // Allocators retry as a matter of course, and a checkpoint need not have kept the retry.
+  if (thinned_ && DeviceOf(event).has_allocator()) return;
+  failure_log_.Add(FailureOf(event, fields.size));
+}
+
+void Model::Finish() {
+  failure_log_.ConfirmUndecided();
+  if (thinned_) EndCheckpoint();
+}
+
+Device& Model::DeviceOf(const Event& event) {
+  auto& device = devices_[event.device];
+  if (!device) [[unlikely]] {
+    device = std::make_unique<Device>(event.device);
+    device->set_thinned(thinned_);
+  }
+  return *device;
+}
+
+Origin Model::OriginOf(const Event& event) const {
+  return {now_.position, now_.time_ns, event.stack, event.scope, event.step, event.flags};
+}
+
+void Model::Note(Doubt doubt) { ++doubts_.try_emplace(doubt, now_).first->second.count; }
+
+bool Model::ExactAt(const Mark& mark) const {
+  return std::ranges::all_of(doubts_, [&](const auto& entry) {
+    // Totals are compared only now and then, so the fault may lie anywhere before.
+    return entry.first != Doubt::kTotalsDiffer && entry.second.first.position > mark.position;
+  });
+}
+
+uint64_t Model::trimmed_failures() const {
+  return ooms_before_checkpoint_ - std::min(ooms_before_checkpoint_, ooms_in_checkpoint_);
+}
+
+std::vector<const Device*> Model::devices() const {
+  std::vector<const Device*> found;
+  for (int index = 0; index < format::kHostDevice; ++index) {
+    if (devices_[index]) found.push_back(devices_[index].get());
+  }
+  return found;
+}
+
+std::map<int, std::shared_ptr<const Bookmark>> Model::SetBookmarks() {
+  std::map<int, std::shared_ptr<const Bookmark>> bookmarks;
+  for (const Device* device : devices()) {
+    bookmarks[device->index()] = devices_[device->index()]->SetBookmark(now_);
+  }
+  return bookmarks;
+}
+
+}  // namespace vramshim

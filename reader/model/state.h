@@ -1,0 +1,95 @@
+// What the model knows about a device at one moment, as plain data.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "reader/input/symbols.h"
+
+namespace vramshim {
+
+inline std::optional<uint64_t> IfKnown(uint64_t field) {
+  return field == format::kUnknown ? std::nullopt : std::optional(field);
+}
+
+// How many Events of a stream have been replayed. Unlike sequence numbers, these have no holes.
+using Position = uint64_t;
+
+// The moment just after an event.
+struct Mark {
+  Position position = 0;
+  int64_t time_ns = 0;
+  uint32_t step = 0;  // Steps completed.
+};
+
+// Where and when something came to be.
+struct Origin {
+  Position position = 0;
+  int64_t time_ns = 0;
+  StackId stack = 0;
+  ScopeId scope = 0;
+  uint32_t step = 0;
+  uint8_t flags = 0;
+};
+
+struct Block {
+  uint64_t address = 0;
+  uint64_t size = 0;
+  uint64_t requested = 0;
+  uint64_t stream = 0;
+  uint64_t pool = 0;
+  Position released = 0;  // When the program let go of it, if it has.
+  Origin origin;
+
+  // Freed by the program, but not yet reusable: another stream may still be using it.
+  bool waiting() const { return released != 0; }
+};
+
+// Of an expandable segment, one run of mapped addresses.
+struct Segment {
+  uint64_t address = 0;
+  uint64_t size = 0;
+  uint64_t stream = 0;
+  uint64_t pool = 0;
+  bool expandable = false;
+  bool small = false;  // It serves requests of up to 1 MiB.
+  Origin origin;       // The position is that of its latest change in extent.
+
+  uint64_t end() const { return address + size; }
+};
+
+struct DriverAllocation {
+  uint64_t key = 0;
+  uint64_t size = 0;
+  format::Family family = format::Family::kLinear;
+  Origin origin;
+};
+
+// In bytes. `allocated` and `reserved` mean what they do in torch.cuda.
+struct Usage {
+  uint64_t allocated = 0;
+  uint64_t waiting = 0;
+  uint64_t reserved = 0;
+  uint64_t driver = 0;
+
+  uint64_t free_cache() const {
+    return reserved > allocated + waiting ? reserved - allocated - waiting : 0;
+  }
+};
+
+struct Contents {
+  std::vector<Block> blocks;
+  std::vector<Segment> segments;
+  std::vector<DriverAllocation> driver_allocations;
+};
+
+// The contents are in order of address.
+struct DeviceSnapshot : Contents {
+  int device = 0;
+  bool has_allocator = false;  // A framework's allocator was recorded on it at some time.
+  Mark mark;
+  Usage usage;
+};
+
+}  // namespace vramshim
