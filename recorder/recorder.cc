@@ -28,6 +28,9 @@ constexpr uint64_t kFlushWait = 2 * kSecond;
 constexpr uint64_t kStalledExitWait = 3 * kSecond;
 constexpr uint64_t kExitWait = 30 * kSecond;
 
+// Below kMinBudget little history is kept, but tests get to trim within milliseconds.
+constexpr uint64_t kWorkableBudget = uint64_t{2} << 20;
+
 enum class Answer : uint8_t { kPending, kYes, kNo };
 
 size_t SegmentSizeFor(uint64_t max_size) {
@@ -43,9 +46,9 @@ struct Recording {
         max_total(options.max_total),
         staging(options.staging),
         placement{.folder = root / options.job / options.process,
-                  .segment_size = SegmentSizeFor(std::max(options.max_size, kMinBudget))},
+                  .segment_size = SegmentSizeFor(std::max(options.max_size, kWorkableBudget))},
         ring(placement.segment_size, options.warn),
-        sealer(ring, placement, std::max(options.max_size, kMinBudget), sealed_files) {}
+        sealer(ring, placement, std::max(options.max_size, kWorkableBudget), sealed_files) {}
 
   const pid_t pid = getpid();
   const Path root;

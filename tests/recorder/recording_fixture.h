@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "reader/input/catalog.h"
+#include "recorder/recorder.h"
+#include "tests/recorder/workload_check.h"
+
+namespace vramshim {
+
+// A recording, read whole.
+struct Contents {
+  explicit Contents(const std::filesystem::path& recording);
+
+  std::vector<Event> OfKind(format::Kind kind) const;
+
+  Symbols symbols;
+  ProcessInfo info;
+  std::vector<Event> events;
+  std::vector<Damage> damage;
+};
+
+// A scratch folder, and child processes that record to it: there is one recorder to a process.
+class RecordingFixture {
+ public:
+  RecordingFixture();
+  RecordingFixture(const RecordingFixture&) = delete;
+  RecordingFixture& operator=(const RecordingFixture&) = delete;
+  ~RecordingFixture();
+
+  // The child starts the recorder, runs `body` and finishes, unless `body` ends it first.
+  pid_t Spawn(const std::function<void()>& body);
+  // Returns the status as waitpid gives it.
+  static int Wait(pid_t child);
+  int Record(const std::function<void()>& body) { return Wait(Spawn(body)); }
+
+  std::vector<std::filesystem::path> Files() const;
+  std::vector<std::string> Warnings() const;
+
+  const std::filesystem::path scratch;
+  const std::filesystem::path root = scratch / "out";
+  const std::filesystem::path local_root = scratch / "local";
+  recorder::Options options = {.root = root.c_str(),
+                               .job = "job",
+                               .process = "process",
+                               .local_root = local_root.c_str(),
+                               .staging = recorder::Staging::kNever};
+  workload::Progress* const progress;  // Shared with the children.
+};
+
+}  // namespace vramshim
