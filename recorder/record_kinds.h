@@ -41,6 +41,12 @@ enum class Kind : uint8_t {
   kScopeEnter = 80,
   kScopeExit = 81,
   kStepEnd = 82,
+  kStepValue = 83,
+
+  kDeviceSample = 96,
+  kNeighbourSample = 97,
+  kHostSample = 98,
+  kCgroupSample = 99,
 
   kCurvePoint = 112,
   kSiteTotal = 113,
@@ -49,6 +55,8 @@ enum class Kind : uint8_t {
   // 192 and up are never stored. Readers use them for what they learn in other ways.
   kLoss = 192,
   kFullDetail = 193,
+  kAllocatorSample = 194,
+  kOperatorTime = 195,
 };
 
 struct Layout {
@@ -92,7 +100,13 @@ struct Module {
   uint64_t id, path, build_id;  // The build id is a string of hex digits.
 };
 
-enum class ScopeSource : uint8_t { kRecordFunction, kBackward };
+enum class ScopeSource : uint8_t {
+  kRecordFunction,  // A range of PyTorch's own, or of torch.profiler.record_function.
+  kBackward,
+  kUser,      // A phase that the user named.
+  kOperator,  // Such as aten::mm.
+  kModule,    // The path of a torch.nn.Module, such as layers.3.mlp.
+};
 
 struct Scope {
   static constexpr Layout kLayout{Kind::kScope, Role::kDefine, Space::kNone, 0b110};
@@ -230,6 +244,54 @@ struct StepEnd {
   static constexpr Layout kLayout{Kind::kStepEnd};
 };
 
+// A figure that the user gave for the step under way, such as the loss.
+struct StepValue {
+  static constexpr Layout kLayout{Kind::kStepValue, Role::kEvent, Space::kNone, 0b1};
+  uint64_t name;   // A string.
+  uint64_t value;  // The bits of a double.
+};
+
+// ---- Samples ------------------------------------------------------------------------------
+// Polled figures, in bytes. Any of them may be kUnknown. Field 1 of key 0 feeds the curve.
+
+struct DeviceSample {
+  static constexpr Layout kLayout{Kind::kDeviceSample, Role::kLatest, Space::kSamples};
+  uint64_t key;          // Zero.
+  uint64_t used;         // By all processes, without what the driver keeps for itself.
+  uint64_t free, total;  // Used and free add up to the total, less what the driver keeps.
+  uint64_t own;          // Used by this process.
+  uint64_t others;       // Used by other processes.
+  uint64_t utilisation;  // Per cent.
+};
+
+// One of the largest other processes on the device.
+struct NeighbourSample {
+  static constexpr Layout kLayout{Kind::kNeighbourSample, Role::kLatest};
+  uint64_t place;  // From 0, largest first.
+  uint64_t used;   // Zero once the place is empty.
+  uint64_t pid;    // As NVML gives it, so perhaps of another namespace.
+};
+
+// These two have kHostDevice.
+struct HostSample {
+  static constexpr Layout kLayout{Kind::kHostSample, Role::kLatest, Space::kSamples};
+  uint64_t key;  // Zero.
+  uint64_t resident;
+  uint64_t shared, pinned;
+  uint64_t children, child_count;  // The memory of all descendants, and how many they are.
+  uint64_t available, total;       // Of the machine.
+};
+
+// Of the process's cgroup, or the ancestor that is nearest to its limit.
+struct CgroupSample {
+  static constexpr Layout kLayout{Kind::kCgroupSample, Role::kLatest};
+  uint64_t key;  // Zero.
+  uint64_t used;
+  uint64_t reclaimable;  // The part of `used` that is file cache.
+  uint64_t limit;        // kUnknown if there is none.
+  uint64_t oom_kills;    // A count.
+};
+
 // ---- A checkpoint's summaries -------------------------------------------------------------
 
 // A gauge from the header's time and step until the next point.
@@ -264,6 +326,19 @@ struct Loss {
 // The thinned history ends here, and every event follows.
 struct FullDetail {
   static constexpr Layout kLayout{Kind::kFullDetail, Role::kSummary};
+};
+
+// An allocator's counters, from a tool that polls them and sees no blocks. Any may be kUnknown.
+struct AllocatorSample {
+  static constexpr Layout kLayout{Kind::kAllocatorSample};
+  uint64_t allocated, reserved;
+  uint64_t peak_allocated;  // So far, where the tool knows more than its polls.
+};
+
+// Time that the GPU spent on the header's scope, an operator.
+struct OperatorTime {
+  static constexpr Layout kLayout{Kind::kOperatorTime};
+  uint64_t device_ns;
 };
 
 }  // namespace vramshim::format

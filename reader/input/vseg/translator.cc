@@ -6,16 +6,17 @@ using format::Kind;
 
 const std::array<bool, 256> Translator::kIsPlainEvent = [] {
   std::array<bool, 256> plain = {};
-  for (const Kind kind : {Kind::kBlockAlloc,  Kind::kBlockFreeRequested, Kind::kBlockFreeCompleted,
-                          Kind::kBlockFree,   Kind::kSegmentAlloc,       Kind::kSegmentFree,
-                          Kind::kSegmentMap,  Kind::kSegmentUnmap,       Kind::kOom,
-                          Kind::kOomDetail,   Kind::kAllocatorTotals,    Kind::kDriverAlloc,
-                          Kind::kDriverFree,  Kind::kDriverFailure,      Kind::kDriverMap,
-                          Kind::kDriverUnmap, Kind::kScopeEnter,         Kind::kScopeExit,
-                          Kind::kStepEnd,     Kind::kCurvePoint,         Kind::kSiteTotal,
-                          Kind::kTally}) {
-    plain[static_cast<size_t>(kind)] = true;
-  }
+  const auto add = [&](std::initializer_list<Kind> kinds) {
+    for (const Kind kind : kinds) plain[static_cast<size_t>(kind)] = true;
+  };
+  using enum Kind;
+  add({kBlockAlloc, kBlockFreeRequested, kBlockFreeCompleted, kBlockFree});
+  add({kSegmentAlloc, kSegmentFree, kSegmentMap, kSegmentUnmap});
+  add({kOom, kOomDetail, kAllocatorTotals});
+  add({kDriverAlloc, kDriverFree, kDriverFailure, kDriverMap, kDriverUnmap});
+  add({kScopeEnter, kScopeExit, kStepEnd});
+  add({kDeviceSample, kNeighbourSample, kHostSample, kCgroupSample});
+  add({kCurvePoint, kSiteTotal, kTally});
   return plain;
 }();
 
@@ -30,6 +31,7 @@ bool Translator::TranslateRare(const format::RecordHeader& header, std::string_v
   const uint64_t id = event.fields[0];
   switch (static_cast<Kind>(header.shape.kind)) {
     case Kind::kDriverCall:
+    case Kind::kStepValue:
       event.fields[0] = string(event.fields[0]);
       return true;
     case Kind::kString:
