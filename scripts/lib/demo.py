@@ -1,0 +1,51 @@
+"""Records the example job and reports on it. Started by scripts/demo."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import GIB, Environment, HarnessError, Machine, SimulatedGpu, environment
+from harness.paths import REPORT, ROOT
+
+
+def has_gpu(torch: Environment) -> bool:
+    if not Path("/dev/nvidiactl").exists() and not Path("/dev/dxg").exists():
+        return False
+    probe = "import torch; torch.ones(1, device='cuda')"
+    return subprocess.run([torch.python, "-c", probe], capture_output=True).returncode == 0
+
+
+def main() -> int:
+    torch = environment()
+    gpu = None if has_gpu(torch) else SimulatedGpu(capacity=8 * GIB)
+    folder = ROOT / "build" / "demo"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    shutil.copy(ROOT / "examples" / "train.py", folder)
+    recordings = folder / "vramshim-out"
+
+    print(f"\nOn {'this machine' if gpu is None else 'a simulated GPU'}:")
+    print("\n$ LD_PRELOAD=libvramshim.so python train.py", flush=True)
+    job = Machine(folder, gpu, torch).python(
+        Path("train.py"), env={"VRAMSHIM_DIR": str(recordings)}, status=None
+    )
+    if "OutOfMemoryError" not in job.stderr:
+        raise HarnessError(f"the job should have run out of memory, but it printed:\n{job.stderr}")
+    for line in job.stderr.splitlines():
+        if line.startswith("vramshim"):
+            print(line)
+        elif "OutOfMemoryError" in line:
+            print(f"{line[:76]} ...")
+
+    shown = os.path.relpath(recordings)
+    print(f"\n$ vramshim-report {shown}", flush=True)
+    return subprocess.run([REPORT, shown]).returncode
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except HarnessError as error:
+        sys.exit(f"demo: {error}")
