@@ -1,0 +1,198 @@
+#include "shim/torch/allocator_events.h"
+
+#include <atomic>
+
+#include "recorder/writer.h"
+#include "shim/origin.h"
+#include "shim/system/session.h"
+#include "shim/torch/autograd.h"
+
+namespace vramshim::shim::torch {
+namespace {
+
+using format::kUnknown;
+
+constexpr uint32_t kReportsBetweenTotals = 256;
+constexpr uint64_t kBlockGranule = 512;
+
+constinit std::atomic<bool> has_tracker = false;
+constinit std::atomic<bool> entries_have_pools = false;
+// Only while this holds may an entry wait for the profiler hook.
+constinit std::atomic<bool> hook_follows = false;
+
+// Guarded by that device's allocator lock.
+struct alignas(64) DeviceState {
+  uint64_t reserved_at_totals;
+  uint32_t reports_until_totals;
+};
+constinit DeviceState devices[UINT8_MAX + 1] = {};
+
+enum class Waiting : uint8_t { kNothing, kAlloc, kFree };
+
+struct ThreadState {
+  // The entry that waits, only ever within one call of the allocator.
+  Waiting waiting;
+  uint8_t device;
+  uint64_t address, requested, stream, pool;
+  uint64_t oom_sequence;
+};
+constinit thread_local ThreadState thread = {};
+
+uint64_t PoolOf(const TraceEntry& entry) {
+  if (!entries_have_pools.load(std::memory_order_relaxed)) return kUnknown;
+  return (entry.pool[0] | entry.pool[1]) >> 32 == 0 ? entry.pool[0] << 32 | entry.pool[1] : kUnknown;
+}
+
+[[gnu::always_inline]] inline void WriteWaitingAlloc(uint64_t size, uint8_t flags) {
+  recorder::Origin origin = CaptureOrigin(thread.device);
+  origin.flags |= flags;
+  recorder::Write(origin, format::BlockAlloc{thread.address, size, thread.requested, thread.stream,
+                                             thread.pool});
+}
+
+// Writes the waiting entry as it is.
+[[gnu::noinline]] void StopWaiting() {
+  if (thread.waiting == Waiting::kAlloc) {
+    WriteWaitingAlloc((thread.requested + kBlockGranule - 1) / kBlockGranule * kBlockGranule,
+                      format::kSizeEstimated);
+  } else {
+    recorder::Write(CapturePhase(thread.device), format::BlockFreeRequested{thread.address});
+  }
+  thread.waiting = Waiting::kNothing;
+}
+
+void Wait(Waiting what, const TraceEntry& entry) {
+  thread.waiting = what;
+  thread.device = entry.device;
+  thread.address = entry.address;
+  if (!hook_follows.load(std::memory_order_relaxed)) [[unlikely]] {
+    StopWaiting();
+  }
+}
+
+template <typename Change>
+void WriteSegmentChange(const TraceEntry& entry) {
+  recorder::Write(CaptureOrigin(entry.device),
+                  Change{entry.address, entry.size, entry.stream, PoolOf(entry)});
+  devices[entry.device].reports_until_totals = 0;
+}
+
+[[gnu::noinline]] void WriteRareEntry(const TraceEntry& entry) {
+  switch (entry.action) {
+    case Action::kFreeCompleted:
+      if (!recorder::Active()) return;
+      recorder::Write(CapturePhase(entry.device), format::BlockFreeCompleted{entry.address});
+      return;
+    case Action::kSegmentAlloc:
+      if (EnsureRecording()) WriteSegmentChange<format::SegmentAlloc>(entry);
+      return;
+    case Action::kSegmentMap:
+      if (EnsureRecording()) WriteSegmentChange<format::SegmentMap>(entry);
+      return;
+    case Action::kSegmentFree:
+      if (recorder::Active()) WriteSegmentChange<format::SegmentFree>(entry);
+      return;
+    case Action::kSegmentUnmap:
+      if (recorder::Active()) WriteSegmentChange<format::SegmentUnmap>(entry);
+      return;
+    case Action::kOom:
+      if (!EnsureRecording()) return;
+      thread.oom_sequence =
+          recorder::Write(CaptureOrigin(entry.device),
+                          format::Oom{entry.size, entry.address, entry.stream, PoolOf(entry)});
+      return;
+    default:  // Markers and annotations change no state.
+      return;
+  }
+}
+
+[[gnu::noinline]] void WriteTotals(uint8_t device, Totals totals) {
+  recorder::Write({.device = device}, format::AllocatorTotals{totals.allocated, totals.reserved});
+  devices[device] = {totals.reserved, kReportsBetweenTotals};
+}
+
+[[gnu::noinline]] void WriteUntrackedBlock(uint8_t device, uint64_t address, int64_t size) {
+  if (size < 0) {
+    if (recorder::Active()) recorder::Write(CapturePhase(device), format::BlockFree{address});
+  } else if (EnsureRecording()) {
+    recorder::Write(CaptureOrigin(device), format::BlockAlloc{address, static_cast<uint64_t>(size),
+                                                              kUnknown, kUnknown, kUnknown});
+  }
+}
+
+}  // namespace
+
+void ExpectTracker(bool has_pools, bool has_profiler_hook) {
+  entries_have_pools = has_pools;
+  hook_follows = has_profiler_hook;
+  has_tracker = true;
+}
+
+bool HasTracker() { return has_tracker.load(std::memory_order_relaxed); }
+
+void OnTraceEntry(const TraceEntry& entry) {
+  if (thread.waiting != Waiting::kNothing) {
+    if (thread.waiting == Waiting::kFree && entry.action == Action::kFreeCompleted &&
+        entry.address == thread.address) [[likely]] {
+      thread.waiting = Waiting::kNothing;
+      recorder::Write(CapturePhase(entry.device), format::BlockFree{entry.address});
+      return;
+    }
+    if (thread.waiting == Waiting::kAlloc) hook_follows.store(false, std::memory_order_relaxed);
+    StopWaiting();
+  }
+  if (entry.action == Action::kAlloc) {
+    if (!EnsureRecording()) return;
+    thread.requested = entry.size;
+    thread.stream = entry.stream;
+    thread.pool = PoolOf(entry);
+    Wait(Waiting::kAlloc, entry);
+  } else if (entry.action == Action::kFreeRequested) {
+    if (recorder::Active()) Wait(Waiting::kFree, entry);
+  } else {
+    WriteRareEntry(entry);
+  }
+}
+
+void OnUsageReport(uint8_t device, uint64_t address, int64_t size, Totals totals) {
+  if (thread.waiting == Waiting::kAlloc && thread.address == address && size > 0) {
+    thread.waiting = Waiting::kNothing;
+    WriteWaitingAlloc(static_cast<uint64_t>(size), 0);
+  } else if (thread.waiting != Waiting::kNothing) {
+    StopWaiting();
+  } else if (!HasTracker()) {
+    WriteUntrackedBlock(device, address, size);
+  } else if (!hook_follows.load(std::memory_order_relaxed)) {
+    hook_follows.store(true, std::memory_order_relaxed);  // Another preload passes it on.
+  }
+  DeviceState& state = devices[device];
+  if (state.reports_until_totals-- == 0 || state.reserved_at_totals != totals.reserved) {
+    WriteTotals(device, totals);
+  }
+}
+
+void OnOomReport(uint8_t device, uint64_t size, Totals totals) {
+  if (!EnsureRecording()) return;
+  WriteTotals(device, totals);
+  if (HasTracker()) return;
+  recorder::Write(CaptureOrigin(device), format::Oom{size, kUnknown, kUnknown, kUnknown});
+  // No later call comes before the exception. Its wait is bounded, and never for PyTorch's lock.
+  AnnounceOom();
+}
+
+void OnOom(int64_t device, uint64_t segment_size, uint64_t limit) {
+  if (!recorder::Active()) return;
+  recorder::Write({.device = static_cast<uint8_t>(device)},
+                  format::OomDetail{0, thread.oom_sequence, segment_size, limit});
+  AnnounceOom();
+}
+
+// A request that throw_on_cudamalloc_oom turned down has no trace entry.
+void OnRejection(int64_t device, uint64_t segment_size, uint64_t limit) {
+  if (!EnsureRecording()) return;
+  thread.oom_sequence = recorder::Write(CaptureOrigin(static_cast<uint8_t>(device)),
+                                        format::Oom{segment_size, kUnknown, kUnknown, kUnknown});
+  OnOom(device, segment_size, limit);
+}
+
+}  // namespace vramshim::shim::torch

@@ -1,0 +1,31 @@
+// Turning the caching allocator's callbacks into records.
+//
+// The tracker tells what was requested, and the profiler hook, which follows on the same thread,
+// the block's true size. Both run under the device's allocator lock, which orders the records.
+#pragma once
+
+#include <cstdint>
+
+#include "shim/torch/abi.h"
+
+namespace vramshim::shim::torch {
+
+// Call before attaching the tracker.
+void ExpectTracker(bool has_pools, bool has_profiler_hook);
+bool HasTracker();
+
+void OnTraceEntry(const TraceEntry& entry);
+
+struct Totals {
+  uint64_t allocated, reserved;
+};
+
+// The profiler hooks. A free has a negative size.
+void OnUsageReport(uint8_t device, uint64_t address, int64_t size, Totals totals);
+void OnOomReport(uint8_t device, uint64_t size, Totals totals);
+
+// The observers, which run with the lock released.
+void OnOom(int64_t device, uint64_t segment_size, uint64_t limit);
+void OnRejection(int64_t device, uint64_t segment_size, uint64_t limit);
+
+}  // namespace vramshim::shim::torch

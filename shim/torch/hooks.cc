@@ -1,0 +1,166 @@
+// The PyTorch functions that the shim stands in front of. A mangled name fixes the parameters, so
+// a version that changes them simply is not hooked.
+#include <unwind.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <cstdlib>
+
+#include "recorder/writer.h"
+#include "shim/system/loader.h"
+#include "shim/system/settings.h"
+#include "shim/torch/abi.h"
+#include "shim/torch/allocator_events.h"
+#include "shim/torch/attach.h"
+#include "shim/torch/autograd.h"
+
+#define VRAMSHIM_DEVICE_COUNT "_ZN3c104cuda28device_count_ensure_non_zeroEv"
+#define VRAMSHIM_REPORT_OOM "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+#define VRAMSHIM_NEXT_SEQUENCE "_ZN2at15sequence_number17get_and_incrementEv"
+#define VRAMSHIM_EXECUTE                                                                           \
+  "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS" \
+  "7_"
+
+namespace vramshim::shim::torch {
+
+#pragma GCC visibility push(default)
+int8_t DeviceCountEnsureNonZero() asm(VRAMSHIM_DEVICE_COUNT);
+void ReportMemoryUsage(void* block, int64_t size, uint64_t allocated, uint64_t reserved,
+                       Device device) asm(VRAMSHIM_REPORT_MEMORY_USAGE);
+void ReportOutOfMemory(int64_t size, uint64_t allocated, uint64_t reserved,
+                       Device device) asm(VRAMSHIM_REPORT_OOM);
+uint64_t NextSequenceNumber() asm(VRAMSHIM_NEXT_SEQUENCE);
+Vector Execute(void* engine, const void* roots, const void* inputs, bool keep_graph,
+               bool create_graph, bool accumulate, const void* outputs) asm(VRAMSHIM_EXECUTE);
+// Newer versions take one more flag.
+Vector ExecuteWithFlag(void* engine, const void* roots, const void* inputs, bool keep_graph,
+                       bool create_graph, bool accumulate, const void* outputs,
+                       bool flag) asm(VRAMSHIM_EXECUTE "b");
+#pragma GCC visibility pop
+
+// A personality routine: the unwinder calls it for CallEngine's frame as an exception passes.
+extern "C" [[gnu::used]] _Unwind_Reason_Code VramshimLeaveEngine(int /*version*/,
+                                                                 _Unwind_Action actions,
+                                                                 uint64_t /*kind*/,
+                                                                 _Unwind_Exception* /*exception*/,
+                                                                 _Unwind_Context* /*context*/) {
+  if ((actions & _UA_CLEANUP_PHASE) != 0) BackwardCall::EndInnermost();
+  return _URC_CONTINUE_UNWIND;
+}
+
+namespace {
+
+// The function that a hook hides.
+template <typename Function>
+class Real {
+ public:
+  constexpr Real(const char* library, const char* name) : library_(library), name_(name) {}
+
+  Function* For(const void* caller) {
+    Function* const known = function_.load(std::memory_order_relaxed);
+    return known != nullptr ? known : Find(caller);
+  }
+
+ private:
+  [[gnu::noinline]] Function* Find(const void* caller) {
+    const int saved_errno = errno;
+    void* found = FindNext(name_, caller);
+    if (found == nullptr) found = FindInLibrary(library_, name_);
+    if (found == nullptr) std::abort();  // As the loader would have ended the caller.
+    function_.store(reinterpret_cast<Function*>(found), std::memory_order_relaxed);
+    errno = saved_errno;
+    return reinterpret_cast<Function*>(found);
+  }
+
+  const char* library_;
+  const char* name_;
+  std::atomic<Function*> function_ = nullptr;
+};
+
+constinit Real<decltype(DeviceCountEnsureNonZero)> device_count(kC10Cuda, VRAMSHIM_DEVICE_COUNT);
+constinit Real<decltype(ReportMemoryUsage)> report_usage(kC10, VRAMSHIM_REPORT_MEMORY_USAGE);
+constinit Real<decltype(ReportOutOfMemory)> report_oom(kC10, VRAMSHIM_REPORT_OOM);
+constinit Real<decltype(NextSequenceNumber)> next_sequence(kTorchCpu, VRAMSHIM_NEXT_SEQUENCE);
+constinit Real<decltype(Execute)> execute(kTorchCpu, VRAMSHIM_EXECUTE);
+constinit Real<decltype(ExecuteWithFlag)> execute_with_flag(kTorchCpu, VRAMSHIM_EXECUTE "b");
+
+bool FollowsAutograd() { return IsWatchingAutograd() && recorder::Active(); }
+
+bool WantsReport(Device device) {
+  if (device.type != Device::kCuda) return false;
+  if (HasTracker()) return true;
+  if (Disabled()) return false;
+  NoteUntrackedAllocator();
+  return true;
+}
+
+// Keeps the frame of a function whose last act is a call.
+struct NoTailCall {
+  ~NoTailCall() { asm volatile(""); }
+};
+
+template <typename... Arguments>
+[[gnu::noinline]] Vector CallEngine(Vector (*engine)(Arguments...), Arguments... arguments) {
+  asm volatile(".cfi_personality 0x1b, VramshimLeaveEngine");  // 0x1b: a relative address.
+  const NoTailCall frame;
+  return engine(arguments...);
+}
+
+template <typename... Arguments>
+Vector RunBackward(Vector (*engine)(Arguments...), Arguments... arguments) {
+  if (!FollowsAutograd()) return engine(arguments...);
+  const BackwardCall call;
+  return CallEngine(engine, arguments...);
+}
+
+}  // namespace
+
+int8_t DeviceCountEnsureNonZero() {
+  const void* const caller = __builtin_return_address(0);
+  const int8_t count = device_count.For(caller)();
+  if (Disabled()) return count;
+  // Later, finding these would take the loader's lock under the allocator's.
+  if (FindInLibrary(kC10, VRAMSHIM_REPORT_MEMORY_USAGE) != nullptr) report_usage.For(caller);
+  if (FindInLibrary(kC10, VRAMSHIM_REPORT_OOM) != nullptr) report_oom.For(caller);
+  Attach(count);
+  return count;
+}
+
+void ReportMemoryUsage(void* block, int64_t size, uint64_t allocated, uint64_t reserved,
+                       Device device) {
+  if (WantsReport(device)) {
+    OnUsageReport(static_cast<uint8_t>(device.index), reinterpret_cast<uintptr_t>(block), size,
+                  {allocated, reserved});
+  }
+  report_usage.For(__builtin_return_address(0))(block, size, allocated, reserved, device);
+}
+
+void ReportOutOfMemory(int64_t size, uint64_t allocated, uint64_t reserved, Device device) {
+  if (WantsReport(device)) {
+    OnOomReport(static_cast<uint8_t>(device.index), static_cast<uint64_t>(size),
+                {allocated, reserved});
+  }
+  report_oom.For(__builtin_return_address(0))(size, allocated, reserved, device);
+}
+
+// Every autograd node takes a number as it is made, whether or not its operator allocates.
+uint64_t NextSequenceNumber() {
+  const uint64_t sequence = next_sequence.For(__builtin_return_address(0))();
+  if (FollowsAutograd()) OnNodeMade(sequence);
+  return sequence;
+}
+
+Vector Execute(void* engine, const void* roots, const void* inputs, bool keep_graph,
+               bool create_graph, bool accumulate, const void* outputs) {
+  return RunBackward(execute.For(__builtin_return_address(0)), engine, roots, inputs, keep_graph,
+                     create_graph, accumulate, outputs);
+}
+
+Vector ExecuteWithFlag(void* engine, const void* roots, const void* inputs, bool keep_graph,
+                       bool create_graph, bool accumulate, const void* outputs, bool flag) {
+  return RunBackward(execute_with_flag.For(__builtin_return_address(0)), engine, roots, inputs,
+                     keep_graph, create_graph, accumulate, outputs, flag);
+}
+
+}  // namespace vramshim::shim::torch

@@ -1,0 +1,12 @@
+// PyTorch's record-function callbacks, which give named scopes and autograd nodes. Operators are
+// left out, so they stay on their fast path.
+#pragma once
+
+#include <string_view>
+
+namespace vramshim::shim::torch {
+
+// Returns the value of the layer's fact. Takes the loader's lock.
+std::string_view WatchPhases();
+
+}  // namespace vramshim::shim::torch

@@ -1,0 +1,136 @@
+#include "shim/torch/scopes.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstring>
+
+#include "recorder/definitions.h"
+#include "recorder/hash.h"
+
+namespace vramshim::shim::torch {
+namespace {
+
+constexpr size_t kMaxOpenScopes = 1024;
+constexpr uint32_t kMaxNesting = 64;
+constexpr size_t kMaxName = 208;
+constexpr uint64_t kScopeSeed = 0x73636f7065730000;
+constexpr std::string_view kOptimizerStep = "Optimizer.step#";
+
+// It keeps its name, because a scope can outlast the id that it was given.
+struct Scope {
+  Scope* below;
+  uint64_t hash;
+  format::Id borrowed_parent;  // If not zero, the parent instead of `below`.
+  uint32_t nesting;
+  format::ScopeSource source;
+  bool in_optimizer_step;
+  uint16_t name_size;
+  char name[kMaxName];
+};
+
+// Shared, since thread-local storage is scarce in a preload. A key is null while its scope is
+// free, and the scope's own address once it is closed and waits for its thread to take it off.
+constinit Scope scopes[kMaxOpenScopes] = {};
+constinit std::atomic<const void*> keys[kMaxOpenScopes] = {};
+constinit std::atomic<bool> backward_ran = false;
+
+constinit thread_local Scope* top = nullptr;
+constinit thread_local BorrowedScope borrowed = {};
+
+std::atomic<const void*>& KeyOf(const Scope* scope) { return keys[scope - scopes]; }
+
+Scope* Claim(const void* key) {
+  for (Scope& scope : scopes) {
+    const void* free = nullptr;
+    if (KeyOf(&scope).load(std::memory_order_relaxed) == nullptr &&
+        KeyOf(&scope).compare_exchange_strong(free, key, std::memory_order_acquire)) {
+      return &scope;
+    }
+  }
+  return nullptr;
+}
+
+format::Id IdOf(const Scope& scope) {  // NOLINT(misc-no-recursion): at most kMaxNesting deep.
+  if (const format::Id known = recorder::Lookup(scope.hash); known != 0) return known;
+  const bool is_nested = scope.borrowed_parent == 0 && scope.below != nullptr;
+  const format::Id id =
+      recorder::Intern(format::Scope{.parent = is_nested ? IdOf(*scope.below) : scope.borrowed_parent,
+                                     .name = recorder::InternString({scope.name, scope.name_size}),
+                                     .source = static_cast<uint64_t>(scope.source)});
+  if (id != 0) recorder::Remember(scope.hash, id);
+  return id;
+}
+
+bool TopIsClosed() { return top != nullptr && KeyOf(top).load(std::memory_order_relaxed) == top; }
+
+// Exits are written innermost first, so that the records always nest.
+void PopClosedScopes() {
+  while (TopIsClosed()) {
+    Scope* const scope = top;
+    top = scope->below;
+    if (borrowed.on_top_of == scope) borrowed.on_top_of = top;
+    if (recorder::Active()) {
+      recorder::Write({.scope = IdOf(*scope)}, format::ScopeExit{});
+      const bool ends_step = scope->in_optimizer_step && (top == nullptr || !top->in_optimizer_step);
+      if (ends_step && backward_ran.exchange(false)) {
+        recorder::EndStep({.scope = top != nullptr ? IdOf(*top) : 0});
+      }
+    }
+    KeyOf(scope).store(nullptr, std::memory_order_release);
+  }
+}
+
+Scope* Find(const void* key) {
+  for (Scope* scope = top; scope != nullptr; scope = scope->below) {
+    if (KeyOf(scope).load(std::memory_order_relaxed) == key) return scope;
+  }
+  for (Scope& scope : scopes) {
+    if (KeyOf(&scope).load(std::memory_order_relaxed) == key) return &scope;
+  }
+  return nullptr;
+}
+
+format::Id BorrowedParent() { return borrowed.on_top_of == top ? borrowed.id : 0; }
+
+}  // namespace
+
+void OpenScope(const void* key, std::string_view name, format::ScopeSource source) {
+  PopClosedScopes();
+  if (top != nullptr && top->nesting == kMaxNesting) return;
+  Scope* const scope = Claim(key);
+  if (scope == nullptr) return;
+  scope->below = top;
+  scope->borrowed_parent = BorrowedParent();
+  scope->nesting = top != nullptr ? top->nesting + 1 : 1;
+  scope->source = source;
+  scope->in_optimizer_step =
+      name.starts_with(kOptimizerStep) || (top != nullptr && top->in_optimizer_step);
+  scope->name_size = static_cast<uint16_t>(std::min(name.size(), kMaxName));
+  std::memcpy(scope->name, name.data(), scope->name_size);
+  scope->hash = HashMix(HashMix(top != nullptr ? top->hash : kScopeSeed, HashText(name)),
+                        uint64_t{scope->borrowed_parent} << 8 | static_cast<uint64_t>(source));
+  top = scope;
+  recorder::Write({.scope = IdOf(*scope)}, format::ScopeEnter{});
+}
+
+void CloseScope(const void* key) {
+  if (Scope* const scope = Find(key)) KeyOf(scope).store(scope, std::memory_order_relaxed);
+  PopClosedScopes();
+}
+
+format::Id CurrentScope() {
+  if (TopIsClosed()) [[unlikely]] {
+    PopClosedScopes();
+  }
+  const format::Id parent = BorrowedParent();
+  return parent != 0 || top == nullptr ? parent : IdOf(*top);
+}
+
+BorrowedScope& ThisThreadsBorrowedScope() { return borrowed; }
+
+void BorrowScope(format::Id id) { borrowed = {id, top}; }
+
+void NoteBackwardPass() { backward_ran.store(true, std::memory_order_relaxed); }
+
+}  // namespace vramshim::shim::torch

@@ -1,0 +1,29 @@
+// Each thread's open scopes, and the training steps that they mark.
+#pragma once
+
+#include <string_view>
+
+#include "recorder/record_kinds.h"
+
+namespace vramshim::shim::torch {
+
+// `key` is any address that stands for the scope until it is closed.
+void OpenScope(const void* key, std::string_view name, format::ScopeSource source);
+
+// Scopes may be closed in any order, and by any thread. Unknown keys are ignored.
+void CloseScope(const void* key);
+
+format::Id CurrentScope();
+
+// A scope of another thread, under which this one works until it opens a further scope.
+struct BorrowedScope {
+  format::Id id;
+  const void* on_top_of;
+};
+BorrowedScope& ThisThreadsBorrowedScope();
+void BorrowScope(format::Id id);
+
+// Lets the next optimizer call end a step.
+void NoteBackwardPass();
+
+}  // namespace vramshim::shim::torch
