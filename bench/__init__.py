@@ -1,0 +1,1 @@
+"""Benchmarks. Each module here has `measure(bench: Bench) -> Iterator[Row]`."""
