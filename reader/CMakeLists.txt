@@ -5,7 +5,7 @@ function(vramshim_reader_layer name)
   target_link_libraries(vramshim_${name} PUBLIC ${ARGN})
 endfunction()
 
-vramshim_reader_layer(input vramshim_recorder simdjson::simdjson
+vramshim_reader_layer(input vramshim_recorder simdjson::simdjson vramshim::zstd ZLIB::ZLIB
   absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
   absl::strings absl::time)
 vramshim_reader_layer(model vramshim_input)

@@ -1,12 +1,17 @@
 #include "reader/input/catalog.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <filesystem>
 #include <map>
 #include <set>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "reader/input/import/byte_reader.h"
+#include "reader/input/import/job_names.h"
 #include "reader/input/vseg/recording.h"
 #include "recorder/format.h"
 
@@ -17,6 +22,20 @@ namespace fs = std::filesystem;
 
 // Enough for the folder where a job started, and one more.
 constexpr int kMaxDepth = 4;
+// Each must be opened to be recognised, and the folder may hold a data set.
+constexpr size_t kMaxFilesProbed = 20'000;
+
+// The system's own spelling, so that a path that is given twice is read once.
+fs::path Identity(const fs::path& path) {
+  std::error_code error;
+  return fs::weakly_canonical(path, error);
+}
+
+bool IsRecording(const fs::path& path, std::string_view head) {
+  const auto magic = std::bit_cast<std::array<char, sizeof(format::kFileMagic)>>(format::kFileMagic);
+  return path.extension() == format::kSealedSuffix ||
+         head.starts_with(std::string_view(magic.data(), magic.size()));
+}
 
 class Finder {
  public:
@@ -42,13 +61,15 @@ class Finder {
       return absl::InvalidArgumentError(
           absl::StrCat(path.string(), " is neither a file nor a folder. Save it to a file first."));
     }
-    AddFile(path);
-    return absl::OkStatus();
+    return AddNamedFile(path);
   }
 
-  absl::StatusOr<Catalog> Open() {
+  absl::StatusOr<Catalog> Open(const ImportOptions& options) {
     Catalog catalog;
     std::vector<std::unique_ptr<Source>> sources;
+    if (absl::Status status = Import(options, sources, catalog.unreadable); !status.ok()) {
+      return status;
+    }
     for (auto& [folder, files] : files_) {
       std::ranges::sort(files);
       absl::Status status = vseg::OpenRecordings(files, sources, catalog.unreadable);
@@ -65,9 +86,101 @@ class Finder {
   }
 
  private:
+  struct ForeignInput {
+    fs::path path;
+    const Importer* importer;
+    bool named;  // By the user, so it must be readable.
+  };
+
+  absl::Status AddNamedFile(const fs::path& path) {
+    const absl::StatusOr<std::string> head = ReadHead(path);
+    if (IsRecording(path, head.value_or(""))) {
+      AddFile(path);
+    } else if (!head.ok()) {
+      return head.status();
+    } else if (head->empty()) {
+      return absl::InvalidArgumentError(absl::StrCat(path.string(), " is empty."));
+    } else if (const Importer* importer = FindFileImporter(*head)) {
+      AddForeign({path, importer, true});
+    } else {
+      return absl::InvalidArgumentError(
+          absl::StrCat(path.string(), " is not a vramshim recording, nor one of these: ",
+                       ListImportedFormats(), "."));
+    }
+    return absl::OkStatus();
+  }
+
+  void AddForeign(ForeignInput input) {
+    if (seen_.insert(Identity(input.path)).second) foreign_.push_back(std::move(input));
+  }
+
+  size_t SearchForeign(const fs::path& folder, int depth) {
+    if (const Importer* importer = FindFolderImporter(folder)) {
+      AddForeign({folder, importer, depth == 0});
+      return 1;
+    }
+    std::vector<fs::directory_entry> entries;
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+         entry.increment(error)) {
+      if (!entry->path().filename().string().starts_with('.')) entries.push_back(*entry);
+    }
+    std::ranges::sort(entries);
+    size_t found = 0;
+    for (const fs::directory_entry& entry : entries) {
+      if (!entry.is_regular_file(error) || ++probed_ > kMaxFilesProbed) continue;
+      if (const Importer* importer = FindFileImporter(ReadHead(entry.path()).value_or(""))) {
+        AddForeign({entry.path(), importer, false});
+        ++found;
+      }
+    }
+    for (const fs::directory_entry& entry : entries) {
+      if (depth < kMaxDepth && probed_ <= kMaxFilesProbed && entry.is_directory(error)) {
+        found += SearchForeign(entry.path(), depth + 1);
+      }
+    }
+    return found;
+  }
+
+  absl::Status Import(const ImportOptions& options, std::vector<std::unique_ptr<Source>>& sources,
+                      std::vector<Damage>& unreadable) {
+    ImportedSources imported;
+    double done = 0;
+    ImportOptions for_one = options;
+    if (options.on_progress) {
+      for_one.on_progress = [&](double part) {
+        options.on_progress((done + part) / static_cast<double>(foreign_.size()));
+      };
+    }
+    for (const ForeignInput& input : foreign_) {
+      absl::StatusOr<ImportedSources> opened = input.importer->open(input.path, for_one);
+      ++done;
+      if (opened.ok()) {
+        std::ranges::move(*opened, std::back_inserter(imported));
+      } else if (input.named) {
+        return opened.status();
+      } else {
+        const std::string path = input.path;
+        unreadable.push_back(
+            {path, std::string(absl::StripPrefix(opened.status().message(), path + ' '))});
+      }
+    }
+    NameRanksAndJobs(imported);
+    std::ranges::move(imported, std::back_inserter(sources));
+    return absl::OkStatus();
+  }
+
   absl::Status AddFolder(const fs::path& folder) {
     bool has_entries = false;
     if (Search(folder, 0, has_entries) != 0) return absl::OkStatus();
+    probed_ = 0;
+    const size_t foreign = SearchForeign(folder, 0);
+    if (probed_ > kMaxFilesProbed) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(folder.string(), " holds no recording, and more than ", kMaxFilesProbed,
+                       " other files. Name the files to read, or a folder further down."));
+    }
+    if (foreign != 0) return absl::OkStatus();
     if (!denied_.empty()) {
       return absl::PermissionDeniedError(
           absl::StrCat(denied_, " cannot be read. Recordings are for their owner alone."));
@@ -123,19 +236,22 @@ class Finder {
   }
 
   std::map<fs::path, std::vector<fs::path>> files_;  // By folder.
+  std::vector<ForeignInput> foreign_;
   std::set<fs::path> seen_;
+  size_t probed_ = 0;
   std::string denied_;
 };
 
 }  // namespace
 
-absl::StatusOr<Catalog> OpenCatalog(std::span<const std::string> paths) {
+absl::StatusOr<Catalog> OpenCatalog(std::span<const std::string> paths,
+                                    const ImportOptions& options) {
   Finder finder;
   for (const std::string& path : paths) {
     absl::Status status = finder.Add(path);
     if (!status.ok()) return status;
   }
-  return finder.Open();
+  return finder.Open(options);
 }
 
 }  // namespace vramshim

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "reader/input/import/importer.h"
 #include "reader/input/source.h"
 
 namespace vramshim {
@@ -22,8 +23,10 @@ struct Catalog {
   std::vector<Damage> unreadable;
 };
 
-// A path is a folder of recordings, a job's or a process's folder, or a file. An error's message
-// is ready for the user, and says whether the path is missing, empty, foreign or too new.
-absl::StatusOr<Catalog> OpenCatalog(std::span<const std::string> paths);
+// A path is a folder of recordings, a job's or a process's folder, or a file. A folder with no
+// recording is searched for other tools' files. An error's message is ready for the user, and says
+// whether the path is missing, empty, foreign or too new.
+absl::StatusOr<Catalog> OpenCatalog(std::span<const std::string> paths,
+                                    const ImportOptions& options = {});
 
 }  // namespace vramshim

@@ -1,0 +1,38 @@
+#include "reader/input/import/importer.h"
+
+#include <initializer_list>
+
+#include "absl/strings/str_join.h"
+
+namespace vramshim {
+namespace {
+
+// The first that recognises an input gets it, so the stricter formats come first.
+const std::initializer_list<Importer> kImporters = {
+};
+
+}  // namespace
+
+const Importer* FindFileImporter(std::string_view head) {
+  for (const Importer& importer : kImporters) {
+    if (importer.recognises_file != nullptr && importer.recognises_file(head)) return &importer;
+  }
+  return nullptr;
+}
+
+const Importer* FindFolderImporter(const std::string& folder) {
+  for (const Importer& importer : kImporters) {
+    if (importer.recognises_folder != nullptr && importer.recognises_folder(folder)) {
+      return &importer;
+    }
+  }
+  return nullptr;
+}
+
+std::string ListImportedFormats() {
+  return absl::StrJoin(kImporters, ", ", [](std::string* text, const Importer& importer) {
+    text->append(importer.name);
+  });
+}
+
+}  // namespace vramshim
