@@ -14,6 +14,12 @@ inline constexpr std::string_view kJob = "job";
 inline constexpr std::string_view kRank = "rank";
 inline constexpr std::string_view kLocalRank = "local_rank";
 inline constexpr std::string_view kWorldSize = "world_size";
+// How often the scheduler has requeued the job, and how often the launcher has since restarted
+// its workers. Processes that agree on both belong to one attempt.
+inline constexpr std::string_view kRequeues = "requeues";
+inline constexpr std::string_view kRestarts = "restarts";
+// The same for the processes of one launch on one host. A scheduler's job may hold many launches.
+inline constexpr std::string_view kLaunch = "launch";
 inline constexpr std::string_view kAllocatorSettings = "allocator.settings";
 inline constexpr std::string_view kAllocatorBackend = "allocator.backend";
 // The node-local folder of a recording that is written behind.

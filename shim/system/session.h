@@ -17,6 +17,9 @@ inline bool EnsureRecording() { return recorder::Active() || StartRecording(); }
 // once if one has. It writes the facts that a source of events gathered while the shim was inert.
 void OnRecordingStart(void (*describe)());
 
+// For the child's fork handler. Its first allocation starts a recording of its own.
+void ForgetRecordingAfterFork();
+
 // Call after recording an out-of-memory failure that will reach the program, with no lock held.
 // Gets it to the user's folder and, the first time, says how to read it.
 void AnnounceOom();

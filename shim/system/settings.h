@@ -1,23 +1,41 @@
-// The VRAMSHIM_* variables.
+// The values of the settings in setting_table.h. docs/settings.md describes them.
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "recorder/recorder.h"
+#include "shim/system/setting_table.h"
 
 namespace vramshim::shim {
 
 enum class StackMode : uint8_t { kNone, kPython, kAll };
 
 struct Settings {
-  StackMode stacks = StackMode::kPython;
-  bool phases = true;
-  bool quiet = false;
+  StackMode stacks = {};
+  bool phases = {};
+  uint32_t sample_ms = {};
+  uint64_t max_size = {};
+  uint64_t max_total = {};
+  recorder::Staging staging = {};
 };
 
-// VRAMSHIM_DISABLE. Cheap, silent, and safe under the loader's lock and before constructors.
+// VRAMSHIM_DISABLE or VRAMSHIM_EXCLUDE. Silent, safe under the loader's lock, and cheap after the
+// first call, which reads the administrator's file.
 bool Disabled();
+
+// VRAMSHIM_QUIET.
+bool Quiet();
 
 // Read on first use, with one warning for each bad value. So call it only once the process has
 // shown that it uses the GPU.
 const Settings& GetSettings();
+
+// From the environment, else the administrator's file, else the table. Empty counts as unset.
+std::string_view TextOf(const setting::Setting& setting);
+
+// For a setting with no default. Warns on each call if the value is bad.
+std::optional<uint32_t> NumberOf(const setting::Setting& setting, uint32_t least);
 
 }  // namespace vramshim::shim

@@ -1,0 +1,16 @@
+// Where recordings go.
+#pragma once
+
+#include <string_view>
+
+#include "shim/system/text.h"
+
+namespace vramshim::shim {
+
+// VRAMSHIM_DIR with ~, %u and %j filled in. A relative one starts at `start`.
+Text RecordingRoot(std::string_view start, std::string_view job_folder_name);
+
+// This user's folder on the node, for staging and for when the other cannot be written.
+Text LocalRoot(std::string_view start, std::string_view job_folder_name);
+
+}  // namespace vramshim::shim

@@ -1,0 +1,27 @@
+// Which job this process belongs to, and its place in it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "shim/system/text.h"
+
+namespace vramshim::shim {
+
+struct Job {
+  Text name;
+  Text launch;
+  std::optional<uint32_t> rank;
+  std::optional<uint32_t> local_rank;
+  std::optional<uint32_t> world_size;
+  std::optional<uint32_t> requeues;
+  std::optional<uint32_t> restarts;
+};
+
+// Call as late as possible: programs set their own rank.
+Job IdentifyJob();
+
+// The name that the override, a scheduler or a launcher gives the job. Empty if none does.
+Text GivenJobName();
+
+}  // namespace vramshim::shim

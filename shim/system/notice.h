@@ -1,0 +1,12 @@
+// The few lines that the user sees.
+#pragma once
+
+#include <string_view>
+
+namespace vramshim::shim {
+
+// Writes "vramshim: MESSAGE" to standard error, unless VRAMSHIM_QUIET is set. A standard error
+// that is closed, full or broken loses the line and does nothing to the job.
+void Say(std::string_view message);
+
+}  // namespace vramshim::shim

@@ -1,0 +1,128 @@
+#include "shim/system/session.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cinttypes>
+#include <cstdio>
+
+#include "recorder/recorder.h"
+#include "recorder/threads.h"
+#include "shim/system/folders.h"
+#include "shim/system/job.h"
+#include "shim/system/notice.h"
+#include "shim/system/probe/lines.h"
+#include "shim/system/process_facts.h"
+#include "shim/system/settings.h"
+#include "shim/system/site_file.h"
+#include "shim/system/startup.h"
+
+namespace vramshim::shim {
+namespace {
+
+constexpr size_t kMaxDescribers = 16;
+constinit std::atomic<void (*)()> describers[kMaxDescribers];
+
+// Reports a thread that locks it twice, as a signal handler's or another preload's hook could.
+constinit pthread_mutex_t start_mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+constinit std::atomic<bool> has_tried = false;
+constinit std::atomic<bool> has_announced_oom = false;
+constinit bool has_named_folder = false;  // A forked child inherits this.
+
+// An exec keeps the pid, and containers share theirs, so the time is part of it.
+Text ProcessFolderName(const Job& job) {
+  Text name = job.rank ? Join({"rank", Decimal(*job.rank).view(), "-"}) : Text();
+  char tail[48];
+  std::snprintf(tail, sizeof(tail), "-%d-%" PRIx64, getpid(),
+                recorder::UnixTimeNs() / recorder::kMillisecond);
+  return name.Append(ShortHostName().view()).Append(tail);
+}
+
+bool StartRecorder(const Job& job) {
+  const Settings& settings = GetSettings();
+  Text job_folder;
+  AppendFileName(job_folder, job.name.view());
+  return recorder::Start({
+      .root = RecordingRoot(GetStartup().folder, job_folder.view()).c_str(),
+      .job = job_folder.c_str(),
+      .process = ProcessFolderName(job).c_str(),
+      .local_root = LocalRoot(GetStartup().folder, job_folder.view()).c_str(),
+      .max_size = settings.max_size,
+      // A thousand ranks must not all walk the shared folder.
+      .max_total = job.rank.value_or(0) == 0 ? settings.max_total : 0,
+      .staging = settings.staging,
+      .warn = [](const char* message) { Say(message); },
+  });
+}
+
+bool Start() {
+  const Job job = IdentifyJob();
+  if (!StartRecorder(job)) return false;
+  WriteProcessFacts(job);
+  if (job.local_rank.value_or(job.rank.value_or(0)) == 0 && !has_named_folder) {
+    Say(Join({"recording to ", recorder::JobFolder()}).view());
+  }
+  has_named_folder = true;
+  return true;
+}
+
+// By its full path, unless the bare name finds it.
+Text ReportProgram() {
+  constexpr std::string_view kName = "vramshim-report";
+  const Text folder = Text(InstallPrefix()) / "bin";
+  for (std::string_view rest = Variable("PATH"); !rest.empty();) {
+    if (probe::TakeUntil(rest, ':') == folder.view()) return Text(kName);
+  }
+  return recorder::Exists(folder / kName) ? folder / kName : Text(kName);
+}
+
+}  // namespace
+
+bool StartRecording() {
+  if (has_tried.load() || Disabled()) return recorder::Active();
+  if (pthread_mutex_lock(&start_mutex) != 0) return false;
+  const int saved_errno = errno;
+  int cancel_state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  const bool started = !has_tried.load() && Start();
+  has_tried.store(true);
+  pthread_mutex_unlock(&start_mutex);
+  // With no lock held, since they call other libraries.
+  for (size_t i = 0; started && i < kMaxDescribers; ++i) {
+    if (const auto describe = describers[i].load()) describe();
+  }
+  pthread_setcancelstate(cancel_state, nullptr);
+  errno = saved_errno;
+  return recorder::Active();
+}
+
+void OnRecordingStart(void (*describe)()) {
+  for (auto& slot : describers) {
+    void (*held)() = nullptr;
+    if (slot.compare_exchange_strong(held, describe) || held == describe) break;
+  }
+  if (recorder::Active()) describe();
+}
+
+void ForgetRecordingAfterFork() {
+  recorder::DetachAfterFork();
+  start_mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+  has_tried.store(false);
+  has_announced_oom.store(false);
+}
+
+void AnnounceOom() {
+  if (!recorder::Active()) return;
+  const int saved_errno = errno;
+  recorder::Flush();
+  if (!has_announced_oom.exchange(true)) {
+    Text message("out of GPU memory. To see why, run: ");
+    AppendShellWord(message, ReportProgram().view());
+    AppendShellWord(message.Append(" "), recorder::JobFolder());
+    Say(message.view());
+  }
+  errno = saved_errno;
+}
+
+}  // namespace vramshim::shim
