@@ -86,6 +86,14 @@ CUresult cuDriverGetVersion(int* version) {
 // NVIDIA's private tables are not imitated. Its libraries ask routinely, so this says nothing.
 CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_SUPPORTED; }
 
+// This driver keeps no error log, so a callback is never called.
+CUresult cuLogsRegisterCallback(CUlogsCallback, void*, CUlogsCallbackHandle* handle) {
+  SetOptional(handle, nullptr);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle) { return CUDA_SUCCESS; }
+
 CUresult cuGetErrorName(CUresult error, const char** name) {
   *name = DescribeError(error).driver_name;
   return CUDA_SUCCESS;
