@@ -76,6 +76,11 @@ struct Returned {
 using UniquePointer = Returned<1>;
 using Vector = Returned<3>;
 
+// A std::string starts with its characters' address in both of libstdc++'s ABIs.
+struct StdString {
+  const char* characters;
+};
+
 struct RecordFunction;
 
 struct RecordFunctionCallback {

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
@@ -13,6 +12,7 @@
 #include "shim/system/session.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/allocator_events.h"
+#include "shim/torch/allocator_settings.h"
 #include "shim/torch/allocator_slots.h"
 #include "shim/torch/library.h"
 #include "shim/torch/phases.h"
@@ -46,7 +46,6 @@ struct Facts {
   std::string_view backend;
   std::string_view allocator_layer;
   std::string_view phases_layer;
-  char settings[1024];
 };
 constinit Facts facts = {};
 constinit std::atomic<bool> noticed = false;
@@ -54,16 +53,9 @@ constinit std::atomic<bool> noticed = false;
 void Describe() {
   if (!facts.version.empty()) recorder::WriteFact(fact::kVersion, "torch", facts.version);
   if (!facts.backend.empty()) recorder::WriteFact(fact::kAllocatorBackend, facts.backend);
-  recorder::WriteFact(fact::kAllocatorSettings, facts.settings);
+  DescribeAllocatorSettings();
   recorder::WriteFact(fact::kLayer, "allocator", facts.allocator_layer);
   recorder::WriteFact(fact::kLayer, "phases", facts.phases_layer);
-}
-
-// Read now rather than at start-up, since scripts often set these themselves.
-void CopySettings() {
-  const char* settings = std::getenv("PYTORCH_CUDA_ALLOC_CONF");
-  if (settings == nullptr) settings = std::getenv("PYTORCH_ALLOC_CONF");
-  std::snprintf(facts.settings, sizeof(facts.settings), "%s", settings != nullptr ? settings : "");
 }
 
 bool IsCachingOff() {
@@ -122,7 +114,7 @@ void Attach(int device_count) {
   if (noticed.exchange(true)) return;
   const int saved_errno = errno;
   facts.version = ReadTorchVersion();
-  CopySettings();
+  ReadAllocatorSettings();
   python::FindInterpreter();
   facts.phases_layer = WatchPhases();
   // Stands if initialisation throws and a later attempt succeeds.
@@ -138,7 +130,7 @@ void NoteUntrackedAllocator() {
   if (noticed.load(std::memory_order_relaxed) || noticed.exchange(true)) return;
   const int saved_errno = errno;
   facts.version = ReadTorchVersion();
-  CopySettings();
+  ReadAllocatorSettings();
   facts.backend = "native";
   facts.allocator_layer = "PyTorch started unseen, so blocks are recorded but segments are not.";
   facts.phases_layer = "PyTorch started unseen.";

@@ -12,12 +12,18 @@
 #include "shim/system/settings.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/allocator_events.h"
+#include "shim/torch/allocator_settings.h"
 #include "shim/torch/attach.h"
 #include "shim/torch/autograd.h"
 
 #define VRAMSHIM_DEVICE_COUNT "_ZN3c104cuda28device_count_ensure_non_zeroEv"
 #define VRAMSHIM_REPORT_OOM "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define VRAMSHIM_NEXT_SEQUENCE "_ZN2at15sequence_number17get_and_incrementEv"
+#define VRAMSHIM_STRING "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+#define VRAMSHIM_OLD_STRING "RKSs"
+#define VRAMSHIM_SET_SETTINGS "_ZN3c104cuda20CUDACachingAllocator20setAllocatorSettingsE"
+#define VRAMSHIM_PARSE_SETTINGS \
+  "_ZN3c1016CachingAllocator26AcceleratorAllocatorConfig9parseArgsE" VRAMSHIM_STRING
 #define VRAMSHIM_EXECUTE                                                                           \
   "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS" \
   "7_"
@@ -30,6 +36,10 @@ void ReportMemoryUsage(void* block, int64_t size, uint64_t allocated, uint64_t r
                        Device device) asm(VRAMSHIM_REPORT_MEMORY_USAGE);
 void ReportOutOfMemory(int64_t size, uint64_t allocated, uint64_t reserved,
                        Device device) asm(VRAMSHIM_REPORT_OOM);
+void SetSettings(const StdString& settings) asm(VRAMSHIM_SET_SETTINGS VRAMSHIM_STRING);
+void SetSettingsOldAbi(const StdString& settings) asm(VRAMSHIM_SET_SETTINGS VRAMSHIM_OLD_STRING);
+// Newer versions call this instead.
+void ParseSettings(void* config, const StdString& settings) asm(VRAMSHIM_PARSE_SETTINGS);
 uint64_t NextSequenceNumber() asm(VRAMSHIM_NEXT_SEQUENCE);
 Vector Execute(void* engine, const void* roots, const void* inputs, bool keep_graph,
                bool create_graph, bool accumulate, const void* outputs) asm(VRAMSHIM_EXECUTE);
@@ -81,6 +91,9 @@ class Real {
 constinit Real<decltype(DeviceCountEnsureNonZero)> device_count(kC10Cuda, VRAMSHIM_DEVICE_COUNT);
 constinit Real<decltype(ReportMemoryUsage)> report_usage(kC10, VRAMSHIM_REPORT_MEMORY_USAGE);
 constinit Real<decltype(ReportOutOfMemory)> report_oom(kC10, VRAMSHIM_REPORT_OOM);
+constinit Real<decltype(SetSettings)> set_settings(kC10Cuda, VRAMSHIM_SET_SETTINGS VRAMSHIM_STRING);
+constinit Real<decltype(SetSettings)> set_settings_old_abi(kC10Cuda, VRAMSHIM_SET_SETTINGS VRAMSHIM_OLD_STRING);
+constinit Real<decltype(ParseSettings)> parse_settings(kC10, VRAMSHIM_PARSE_SETTINGS);
 constinit Real<decltype(NextSequenceNumber)> next_sequence(kTorchCpu, VRAMSHIM_NEXT_SEQUENCE);
 constinit Real<decltype(Execute)> execute(kTorchCpu, VRAMSHIM_EXECUTE);
 constinit Real<decltype(ExecuteWithFlag)> execute_with_flag(kTorchCpu, VRAMSHIM_EXECUTE "b");
@@ -142,6 +155,21 @@ void ReportOutOfMemory(int64_t size, uint64_t allocated, uint64_t reserved, Devi
                 {allocated, reserved});
   }
   report_oom.For(__builtin_return_address(0))(size, allocated, reserved, device);
+}
+
+void SetSettings(const StdString& settings) {
+  set_settings.For(__builtin_return_address(0))(settings);
+  ChangeAllocatorSettings(settings.characters);
+}
+
+void SetSettingsOldAbi(const StdString& settings) {
+  set_settings_old_abi.For(__builtin_return_address(0))(settings);
+  ChangeAllocatorSettings(settings.characters);
+}
+
+void ParseSettings(void* config, const StdString& settings) {
+  parse_settings.For(__builtin_return_address(0))(config, settings);
+  ChangeAllocatorSettings(settings.characters);
 }
 
 // Every autograd node takes a number as it is made, whether or not its operator allocates.

@@ -72,9 +72,7 @@ UniquePointer StartUserScope(const RecordFunction* function) {
   return {};
 }
 
-void EndUserScope(const RecordFunction* function, void* /*context*/) {
-  if (!is_async(function)) CloseScope(function);
-}
+void EndUserScope(const RecordFunction* function, void* /*context*/) { CloseScope(function); }
 
 template <typename Function>
 bool Find(Function& function, const char* library, const char* name) {
