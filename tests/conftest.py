@@ -67,6 +67,8 @@ def machine(tmp_path: Path) -> Machine:
 
 
 @pytest.fixture
-def torch_machine(tmp_path: Path, torch_gpu: SimulatedGpu | None, torch_env: Environment) -> Machine:
+def torch_machine(
+    tmp_path: Path, torch_gpu: SimulatedGpu | None, torch_env: Environment
+) -> Machine:
     """A GPU with PyTorch: simulated, unless --real-gpu is given."""
     return Machine(tmp_path, torch_gpu, torch_env)

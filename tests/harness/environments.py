@@ -32,7 +32,9 @@ class Environment:
 
 def environment(name: str = DEFAULT_TORCH) -> Environment:
     """Returns the named environment, installing it first if its pins are new."""
-    pins = [file for suffix in ("yml", "txt") if (file := REQUIREMENTS / f"{name}.{suffix}").exists()]
+    pins = [
+        file for suffix in ("yml", "txt") if (file := REQUIREMENTS / f"{name}.{suffix}").exists()
+    ]
     if not pins:
         known = ", ".join(sorted({file.stem for file in REQUIREMENTS.iterdir()}))
         raise HarnessError(f"no environment {name!r} in {REQUIREMENTS}: choose one of {known}")

@@ -46,8 +46,9 @@ uint64_t Total(const std::vector<ProcessUse>& processes, int device) {
 }  // namespace
 
 bool Occupancy::Open(const std::string& folder) {
-  file_ = folder.empty() ? memfd_create("gpusim", MFD_CLOEXEC)
-                         : open((folder + "/occupancy").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  file_ = folder.empty()
+              ? memfd_create("gpusim", MFD_CLOEXEC)
+              : open((folder + "/occupancy").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (file_ < 0) fprintf(stderr, "gpusim: GPUSIM_DIR must be a writable folder: %m\n");
   return file_ >= 0;
 }

@@ -24,7 +24,8 @@ void AddAllocation(Allocation allocation);
 const Allocation* FindAllocation(uint64_t address);
 bool OverlapsAllocation(uint64_t address, uint64_t bytes);
 // False unless an allocation of one of these families starts at the address.
-bool FreeAllocation(const char* operation, uint64_t address, std::initializer_list<Family> families);
+bool FreeAllocation(const char* operation, uint64_t address,
+                    std::initializer_list<Family> families);
 void FreeAllocationsOf(const char* operation, CUcontext context);
 
 // Charges for new memory that belongs to a context, and enters it in the table.

@@ -84,8 +84,8 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus* statu
   const Capture* capture = stream->capture.get();
   *status = CU_STREAM_CAPTURE_STATUS_NONE;
   if (capture == nullptr) return CUDA_SUCCESS;
-  *status = capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                 : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  *status =
+      capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
   SetOptional(id, capture->id);
   SetOptional(graph, capture->graph);
   SetOptional(dependencies, nullptr);

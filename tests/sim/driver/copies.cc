@@ -1,4 +1,5 @@
-// Copies and fills. Small ones are real; large ones are skipped, so that a huge tensor costs no RAM.
+// Copies and fills. Small ones are real; large ones are skipped, so that a huge tensor costs no
+// RAM.
 
 #include <cstring>
 

@@ -44,7 +44,7 @@ void SetOptional(Target* target, Value value) {
   if (const CUresult failure = (call); failure != CUDA_SUCCESS) return failure
 
 // Opens every entry point that touches state. Helpers assume that the lock is held.
-#define GPUSIM_ENTER()                                         \
+#define GPUSIM_ENTER()                                       \
   GPUSIM_REQUIRE(Initialized(), CUDA_ERROR_NOT_INITIALIZED); \
   const std::lock_guard driver_lock(Global<Driver>().lock)
 

@@ -39,7 +39,8 @@ bool Occupy(const Charge& charge, int sign) {
   if (charge.account == Account::kHost) return charge.bytes <= kMostHostBytes;
   const uint64_t capacity = Global<Driver>().settings.capacity;
   return charge.bytes <= capacity &&
-         Global<Occupancy>().Change(MachineDevice(charge), sign * static_cast<int64_t>(charge.bytes),
+         Global<Occupancy>().Change(MachineDevice(charge),
+                                    sign * static_cast<int64_t>(charge.bytes),
                                     charge.account == Account::kContext ? sign : 0, capacity);
 }
 

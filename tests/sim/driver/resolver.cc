@@ -31,7 +31,8 @@ constexpr uint64_t kPerThreadDefaultStream = 2;
 enum Result { kSuccess = 0, kInvalidValue = 1, kNotFound = 500 };
 enum Status { kFound = 0, kNoSuchSymbol = 1, kVersionTooOld = 2 };
 
-// The newest ABI that is no newer than `version`, and its per-thread twin if asked and there is one.
+// The newest ABI that is no newer than `version`, and its per-thread twin if asked and there is
+// one.
 Status Find(std::string_view name, int version, bool per_thread, void** function) {
   const Entry* best = nullptr;
   bool known = false;

@@ -80,7 +80,7 @@ nvmlReturn_t ListProcesses(nvmlDevice_t device, unsigned* count, ProcessInfo* li
 
 }  // namespace
 
-#define GPUSIM_ENTER()                \
+#define GPUSIM_ENTER()               \
   const std::lock_guard guard(lock); \
   if (users == 0) return NVML_ERROR_UNINITIALIZED
 

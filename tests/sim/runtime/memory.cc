@@ -35,7 +35,9 @@ cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned flags) {
   GPUSIM_FORWARD(cuMemHostAlloc(pointer, bytes, flags));
 }
 
-cudaError_t cudaMallocHost(void** pointer, size_t bytes) { return cudaHostAlloc(pointer, bytes, 0); }
+cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
+  return cudaHostAlloc(pointer, bytes, 0);
+}
 cudaError_t cudaFreeHost(void* pointer) { GPUSIM_FORWARD(cuMemFreeHost(pointer)); }
 
 cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned flags) {

@@ -24,9 +24,10 @@ bool ResolveDriver() {
   driver.cuGetProcAddress =
       reinterpret_cast<PFN_cuGetProcAddress_v12000>(dlsym(library, "cuGetProcAddress_v2"));
   if (driver.cuGetProcAddress == nullptr) return false;
-  // The real runtime opens with these three queries: a resolver hook has to survive all of them.
+  // The real runtime opens with these four queries: a resolver hook has to survive all of them.
   void* unused = nullptr;
   Resolve(unused, "", 0);
+  Resolve(unused, "cuInit", 2000);
   Resolve(unused, "cuGetProcAddress", 11030);
   bool complete = Resolve(driver.cuGetProcAddress, "cuGetProcAddress", 12000);
 #define GPUSIM_RESOLVE(name, version) complete &= Resolve(driver.name, #name, version);

@@ -71,10 +71,10 @@ cudaError_t EnsureContext();
   if (const cudaError_t failure = Report(call); failure != cudaSuccess) return failure
 
 // The body of a runtime function that is one driver call, with or without a context.
-#define GPUSIM_FORWARD(call)       \
+#define GPUSIM_FORWARD(call)     \
   GPUSIM_CHECK(EnsureContext()); \
   return Report(driver.call)
 
 #define GPUSIM_FORWARD_WITHOUT_CONTEXT(call) \
-  GPUSIM_CHECK(Initialize());              \
+  GPUSIM_CHECK(Initialize());                \
   return Report(driver.call)

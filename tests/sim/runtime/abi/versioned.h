@@ -45,10 +45,9 @@ inline cudaError_t GetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* 
                                   unsigned long long* id, cudaGraph_t* graph,
                                   const cudaGraphNode_t** dependencies,
                                   const cudaGraphEdgeData** edges, size_t* dependency_count) {
-  GPUSIM_FORWARD(cuStreamGetCaptureInfo(stream, reinterpret_cast<CUstreamCaptureStatus*>(status),
-                                        reinterpret_cast<cuuint64_t*>(id), graph, dependencies,
-                                        reinterpret_cast<const CUgraphEdgeData**>(edges),
-                                        dependency_count));
+  GPUSIM_FORWARD(cuStreamGetCaptureInfo(
+      stream, reinterpret_cast<CUstreamCaptureStatus*>(status), reinterpret_cast<cuuint64_t*>(id),
+      graph, dependencies, reinterpret_cast<const CUgraphEdgeData**>(edges), dependency_count));
 }
 
 }  // namespace vramshim::sim
