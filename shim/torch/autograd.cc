@@ -6,6 +6,7 @@
 #include "recorder/hash.h"
 #include "shim/system/settings.h"
 #include "shim/torch/backward_calls.h"
+#include "shim/torch/steps.h"
 
 namespace vramshim::shim::torch {
 namespace {
@@ -47,11 +48,11 @@ format::Id ForwardStack(NodeKey key) {
     BorrowScope(0);
     return;
   }
-  NoteBackwardPass();
   if (const std::optional<Caller> caller = FindCaller(task - 1)) {
     state.caller_stack = caller->stack;
     BorrowScope(caller->scope);
   } else {
+    NoteBackwardPass();
     BorrowScope(recorder::Intern(
         format::Scope{.name = recorder::InternString(kBackwardName),
                       .source = static_cast<uint64_t>(format::ScopeSource::kBackward)}));
@@ -103,6 +104,7 @@ recorder::Origin CapturePhase(uint8_t device) {
 bool IsGradEnabled() { return IsWatchingAutograd() && functions.is_grad_enabled(); }
 
 void OnNodeMade(uint64_t sequence) {
+  if (state.task == 0) NoteForward();
   if (!takes_stacks) return;
   const NodeKey key{functions.thread_id(), sequence};
   const uint64_t hash = CaptureStack().hash;
@@ -125,6 +127,7 @@ void FollowGraphTask() {
 
 BackwardCall::BackwardCall() : outer_(innermost_call) {
   const format::Id stack = CaptureStack().id;
+  if (state.task == 0) NoteBackwardPass();
   outer_state_ = state;
   outer_scope_ = ThisThreadsBorrowedScope();
   OpenScope(this, kBackwardName, format::ScopeSource::kBackward);

@@ -7,6 +7,7 @@
 
 #include "recorder/definitions.h"
 #include "recorder/hash.h"
+#include "shim/torch/steps.h"
 
 namespace vramshim::shim::torch {
 namespace {
@@ -33,7 +34,6 @@ struct Scope {
 // free, and the scope's own address once it is closed and waits for its thread to take it off.
 constinit Scope scopes[kMaxOpenScopes] = {};
 constinit std::atomic<const void*> keys[kMaxOpenScopes] = {};
-constinit std::atomic<bool> backward_ran = false;
 
 constinit thread_local Scope* top = nullptr;
 constinit thread_local BorrowedScope borrowed = {};
@@ -72,9 +72,8 @@ void PopClosedScopes() {
     if (borrowed.on_top_of == scope) borrowed.on_top_of = top;
     if (recorder::Active()) {
       recorder::Write({.scope = IdOf(*scope)}, format::ScopeExit{});
-      const bool ends_step = scope->in_optimizer_step && (top == nullptr || !top->in_optimizer_step);
-      if (ends_step && backward_ran.exchange(false)) {
-        recorder::EndStep({.scope = top != nullptr ? IdOf(*top) : 0});
+      if (scope->in_optimizer_step && (top == nullptr || !top->in_optimizer_step)) {
+        NoteOptimizerCall(top != nullptr ? IdOf(*top) : 0);
       }
     }
     KeyOf(scope).store(nullptr, std::memory_order_release);
@@ -130,7 +129,5 @@ format::Id CurrentScope() {
 BorrowedScope& ThisThreadsBorrowedScope() { return borrowed; }
 
 void BorrowScope(format::Id id) { borrowed = {id, top}; }
-
-void NoteBackwardPass() { backward_ran.store(true, std::memory_order_relaxed); }
 
 }  // namespace vramshim::shim::torch

@@ -1,4 +1,4 @@
-// Each thread's open scopes, and the training steps that they mark.
+// Each thread's open scopes.
 #pragma once
 
 #include <string_view>
@@ -22,8 +22,5 @@ struct BorrowedScope {
 };
 BorrowedScope& ThisThreadsBorrowedScope();
 void BorrowScope(format::Id id);
-
-// Lets the next optimizer call end a step.
-void NoteBackwardPass();
 
 }  // namespace vramshim::shim::torch
