@@ -1,0 +1,99 @@
+#include "shim/cuda/devices.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+
+#include "recorder/fact_names.h"
+#include "recorder/format.h"
+#include "recorder/writer.h"
+#include "shim/cuda/gaps.h"
+#include "shim/system/loader.h"
+#include "shim/system/session.h"
+
+namespace vramshim::shim::cuda {
+namespace {
+
+template <typename... Args>
+bool Ask(const char* symbol, Args... args) {
+  const auto function =
+      reinterpret_cast<CUresult (*)(Args...)>(FindInLibrary("libcuda.so.1", symbol));
+  return function != nullptr && function(args...) == CUDA_SUCCESS;
+}
+
+void DescribeDriver() {
+  recorder::WriteFact(fact::kLayer, "driver", fact::kLayerOn);
+  if (int version = 0; Ask("cuDriverGetVersion", &version)) {
+    char text[32];
+    std::snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);
+    recorder::WriteFact(fact::kVersion, "cuda_driver", text);
+  }
+  WriteUnwrapped();
+}
+
+// As nvidia-smi prints it. The second ABI tells MIG instances apart.
+void DescribeUuid(uint8_t device) {
+  CUuuid uuid;
+  if (!Ask("cuDeviceGetUuid_v2", &uuid, CUdevice{device}) &&
+      !Ask("cuDeviceGetUuid", &uuid, CUdevice{device})) {
+    return;
+  }
+  char text[48] = "GPU";
+  size_t length = 3;
+  for (int i = 0; i < 16; ++i) {
+    const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+    length += std::snprintf(text + length, sizeof text - length, starts_group ? "-%02x" : "%02x",
+                            static_cast<unsigned char>(uuid.bytes[i]));
+  }
+  recorder::WriteFact(fact::kDeviceUuid, text, device);
+}
+
+void DescribeDevice(uint8_t device) {
+  char text[256] = {};
+  if (Ask("cuDeviceGetName", &text[0], int{sizeof text - 1}, CUdevice{device})) {
+    recorder::WriteFact(fact::kDeviceName, text, device);
+  }
+  if (size_t bytes = 0; Ask("cuDeviceTotalMem_v2", &bytes, CUdevice{device})) {
+    std::snprintf(text, sizeof text, "%zu", bytes);
+    recorder::WriteFact(fact::kDeviceBytes, text, device);
+  }
+  DescribeUuid(device);
+}
+
+}  // namespace
+
+uint8_t DeviceNumber(CUdevice device) {
+  return device >= 0 && device < format::kHostDevice ? device : format::kNoDevice;
+}
+
+CUcontext CurrentContext() {
+  CUcontext context = nullptr;
+  return Ask("cuCtxGetCurrent", &context) ? context : nullptr;
+}
+
+uint8_t CurrentDevice() {
+  CUdevice device = 0;
+  return Ask("cuCtxGetDevice", &device) ? DeviceNumber(device) : format::kNoDevice;
+}
+
+bool IsPrimaryContextGone(CUdevice device) {
+  unsigned flags = 0;
+  int is_active = 0;
+  return Ask("cuDevicePrimaryCtxGetState", device, &flags, &is_active) && is_active == 0;
+}
+
+bool RecordUseOf(uint8_t device) {
+  // By pid, because a forked child's recording needs the facts again.
+  static constinit std::atomic<pid_t> driver_described_in;
+  static constinit std::atomic<pid_t> device_described_in[format::kHostDevice];
+  if (!EnsureRecording()) return false;
+  const pid_t pid = getpid();
+  if (driver_described_in.exchange(pid) != pid) DescribeDriver();
+  if (device < format::kHostDevice && device_described_in[device].exchange(pid) != pid) {
+    DescribeDevice(device);
+  }
+  return true;
+}
+
+}  // namespace vramshim::shim::cuda

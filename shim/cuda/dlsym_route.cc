@@ -1,0 +1,54 @@
+// What our dlsym does with a name. It may run under the loader's lock and before any constructor,
+// so it starts nothing and calls no CUDA function.
+#include <algorithm>
+#include <string_view>
+
+#include "shim/cuda/gaps.h"
+#include "shim/cuda/hook_table.h"
+#include "shim/system/loader.h"
+#include "shim/system/settings.h"
+
+namespace vramshim::shim::cuda {
+namespace {
+
+// The driver exports a function's ABIs under its name plus "_v2", "_ptsz" and so on.
+std::string_view WithoutSuffixes(std::string_view symbol) {
+  return {symbol.data(), std::min(symbol.find('_'), symbol.size())};
+}
+
+bool IsHookedInSomeForm(std::string_view symbol) {
+  return std::ranges::count(Hooks(), WithoutSuffixes(symbol), &Hook::name) != 0;
+}
+
+void* WrapSymbol(std::string_view symbol, void* real) {
+  for (const Hook& hook : Hooks()) {
+    if (hook.symbol != symbol) continue;
+    if (void* const wrapper = hook.wrap(real)) return wrapper;
+  }
+  NoteUnwrappedSymbol(symbol);
+  return real;
+}
+
+}  // namespace
+
+struct Route {
+  void* answer;
+  DlsymFunction target;  // If set, dlsym.S jumps there instead of answering.
+};
+
+extern "C" Route VramshimRouteDlsym(void* handle, const char* name, const void* caller) {
+  // No string function yet: a sanitizer's own are not ready when it first calls dlsym.
+  if (name == nullptr || name[0] != 'c' || name[1] != 'u') return {nullptr, NextDlsym()};
+
+  const bool is_driver_function = IsHookedInSomeForm(name);
+  void* found = nullptr;
+  if (!(is_driver_function || IsRuntimeHook(name)) ||
+      !LookUpPastThisLibrary(handle, name, caller, &found)) {
+    return {nullptr, NextDlsym()};
+  }
+  // A runtime's function is handed out bare: the driver's hooks see what it does.
+  if (found != nullptr && is_driver_function && !Disabled()) found = WrapSymbol(name, found);
+  return {found, nullptr};
+}
+
+}  // namespace vramshim::shim::cuda
