@@ -20,7 +20,8 @@ class HarnessError(Exception):
 def built(path: Path) -> Path:
     """Returns a product of the build, or says how to make it."""
     if not path.exists():
-        raise HarnessError(f"{path} is missing: run scripts/build")
+        command = "scripts/build all" if path.is_relative_to(CMAKE_BUILD) else "scripts/build"
+        raise HarnessError(f"{path} is missing: run {command}")
     return path
 
 

@@ -1,7 +1,7 @@
 """Stand-ins for the NVIDIA libraries that a PyTorch build links, made from its import tables."""
 
 import re
-from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness.cache import cached_folder, digest, run_tool
@@ -46,38 +46,45 @@ def stubs_for(environment: Environment) -> Path:
 
 
 def _imports(prefix: Path) -> Imports:
-    imports: Imports = defaultdict(dict)
+    imports: Imports = {}
     # Wheels also load libraries that nothing links, by path.
     for library in prefix.glob("lib/python3*/site-packages/nvidia/*/lib/*"):
         if _STUBBED.fullmatch(library.name):
             imports[library.name] = {}
-    libraries = prefix.glob("lib/python3*/site-packages/torch/lib/*.so")
-    for library in {library.resolve() for library in libraries}:
-        _add_imports(library, imports)
+    linked = {file.resolve() for file in prefix.glob("lib/python3*/site-packages/torch/lib/*.so")}
+    headers = {file: run_tool([binutil("objdump"), "--private-headers", file]) for file in linked}
+    # A library may use an unversioned symbol of a provider that only its neighbour links.
+    needed = set(
+        filter(_STUBBED.fullmatch, re.findall(r"NEEDED\s+(\S+)", "".join(headers.values())))
+    )
+    imports.update({soname: {} for soname in needed})
+    for library, header in headers.items():
+        for soname, name, version in _undefined_symbols(library, header, needed):
+            imports[soname][name] = version
     return imports
 
 
-def _add_imports(library: Path, imports: Imports) -> None:
-    headers = run_tool([binutil("objdump"), "--private-headers", library])
-    needed = [name for name in re.findall(r"NEEDED\s+(\S+)", headers) if _STUBBED.fullmatch(name)]
-    provider = {
+def _undefined_symbols(
+    library: Path, header: str, sonames: set[str]
+) -> Iterator[tuple[str, str, str]]:
+    """Yields the provider, name and version of each symbol that one of `sonames` provides."""
+    by_version = {
         version: soname
-        for soname, versions in re.findall(r"required from (\S+):\n((?:\s+0x.*\n)+)", headers)
+        for soname, versions in re.findall(r"required from (\S+):\n((?:\s+0x.*\n)+)", header)
         for version in re.findall(r"(\S+)\n", versions)
     }
-    by_stem = {_stem(soname): soname for soname in needed}
-    for soname in needed:
-        imports.setdefault(soname, {})
+    by_stem = {_stem(soname): soname for soname in sonames}
     for symbol in run_tool([binutil("nm"), "-D", "--undefined-only", "-j", library]).split():
         name, _, version = symbol.partition("@")
         stem = next((stem for start, stem in _UNVERSIONED.items() if name.startswith(start)), "")
-        source = provider.get(version) if version else by_stem.get(stem)
-        if source in needed:
-            imports[source][name] = version
+        provider = by_version.get(version, "") if version else by_stem.get(stem, "")
+        if provider in sonames:
+            yield provider, name, version
 
 
 def _stem(soname: str) -> str:
-    return soname.partition(".")[0]
+    """Drops the version, and the hash that a wheel adds to a library that it bundles."""
+    return re.sub(r"(-[0-9a-f]{8})?\.so.*", "", soname)
 
 
 def _build(folder: Path, soname: str, functions: dict[str, str]) -> None:

@@ -178,6 +178,17 @@ def test_what_is_not_simulated_says_so(start):
     assert cuda.stderr() == "gpusim: cudaGraphicsUnregisterResource is not simulated\n"
 
 
+def test_a_c_program_can_link_the_runtime_statically(machine):
+    source, program = machine.folder / "main.c", machine.folder / "main"
+    source.write_text(
+        "int cudaMalloc(void**, long); int main() { void* p; return cudaMalloc(&p, 7); }"
+    )
+    archive = SIMULATOR / "runtime" / "libcudart_static.a"
+    run_tool([binutil("gcc"), source, archive, "-ldl", "-pthread", "-o", program])
+    machine.run([program], shim=False)
+    assert machine.ledger().device_bytes == 7
+
+
 @pytest.fixture
 def queries(machine, start):
     """Runs cudaMalloc on a runtime, and returns its status and what it asked the driver for."""
