@@ -14,6 +14,7 @@ dependencies:
   - zstd-static=1.5.7
   - zlib=1.3.2
   - catch2=3.16.0
+  - compiler-rt21_linux-64=21.1.8
   - cli11=2.7.2
   - libunwind=1.8.3
   - cuda-cudart-dev_linux-64=13.2.75
