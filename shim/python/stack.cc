@@ -80,10 +80,9 @@ class Frames {
     const uint64_t life = kMinor >= 12 ? Read<uint32_t>(code, kLayout.code_version)
                                        : DeathsAt(code).load(std::memory_order_relaxed);
     // Before 3.11 bytecode lies elsewhere, so an offset could reach into the next code object.
-    const uint64_t place = kMinor >= 11
-                               ? Read<uint64_t>(frame, kLayout.frame_instruction)
-                               : reinterpret_cast<uintptr_t>(code) ^
-                                     std::rotr(static_cast<uint64_t>(Offset(frame)), 17);
+    const uint64_t place = kMinor >= 11 ? Read<uint64_t>(frame, kLayout.frame_instruction)
+                                        : reinterpret_cast<uintptr_t>(code) ^
+                                              std::rotr(static_cast<uint64_t>(Offset(frame)), 17);
     return place + (life * 0x9e3779b97f4a7c15);
   }
 

@@ -40,7 +40,8 @@ constinit thread_local ThreadState thread = {};
 
 uint64_t PoolOf(const TraceEntry& entry) {
   if (!entries_have_pools.load(std::memory_order_relaxed)) return kUnknown;
-  return (entry.pool[0] | entry.pool[1]) >> 32 == 0 ? entry.pool[0] << 32 | entry.pool[1] : kUnknown;
+  return (entry.pool[0] | entry.pool[1]) >> 32 == 0 ? entry.pool[0] << 32 | entry.pool[1]
+                                                    : kUnknown;
 }
 
 [[gnu::always_inline]] inline void WriteWaitingAlloc(uint64_t size, uint8_t flags) {

@@ -13,7 +13,8 @@ namespace vramshim::shim::torch {
 namespace {
 
 // The native allocator exports no names, but this sibling does, and they share their base class.
-constexpr char kSiblingVtable[] = "_ZTVN5torch4cuda22CUDAPluggableAllocator22CUDAPluggableAllocatorE";
+constexpr char kSiblingVtable[] =
+    "_ZTVN5torch4cuda22CUDAPluggableAllocator22CUDAPluggableAllocatorE";
 
 class NamedVtable {
  public:
@@ -54,9 +55,11 @@ std::optional<AllocatorSlots> FindByName() {
   const NamedVtable vtable(address);
   const AllocatorSlots slots{
       .init = vtable.Find("*Allocator4initEi"),
-      .attach_tracker = vtable.Find("*27attachAllocatorTraceTrackerESt8functionIFvRK*10TraceEntryEEE"),
+      .attach_tracker =
+          vtable.Find("*27attachAllocatorTraceTrackerESt8functionIFvRK*10TraceEntryEEE"),
       .attach_oom_observer = vtable.Find("*25attachOutOfMemoryObserverESt8functionIFvlmmmEE"),
-      .attach_rejection_observer = vtable.Find("*26attachOomRejectionObserverESt8functionIFvlmmmEE"),
+      .attach_rejection_observer =
+          vtable.Find("*26attachOomRejectionObserverESt8functionIFvlmmmEE"),
       // Entries gained their pool in the release in which snapshot() did.
       .has_pools = vtable.Find("*8snapshotESt4pairIyyE*") != kNoSlot};
   if (slots.init == kNoSlot || slots.attach_tracker == kNoSlot ||

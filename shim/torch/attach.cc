@@ -65,10 +65,12 @@ bool IsCachingOff() {
 
 void AttachCallbacks(Allocator& allocator, const AllocatorSlots& slots) {
   using Observer = StdFunction<int64_t, uint64_t, uint64_t, uint64_t>;
-  StdFunction<TraceEntry> tracker([](const void*, const TraceEntry& entry) { OnTraceEntry(entry); });
+  StdFunction<TraceEntry> tracker(
+      [](const void*, const TraceEntry& entry) { OnTraceEntry(entry); });
   Observer on_oom([](const void*, const int64_t& device, const uint64_t& size,
                      const uint64_t& limit, const uint64_t&) { OnOom(device, size, limit); });
-  Observer on_rejection([](const void*, const int64_t& device, const uint64_t& size, const uint64_t&,
+  Observer on_rejection([](const void*, const int64_t& device, const uint64_t& size,
+                           const uint64_t&,
                            const uint64_t& limit) { OnRejection(device, size, limit); });
   allocator.Call(slots.attach_tracker, &tracker);
   allocator.Call(slots.attach_oom_observer, &on_oom);

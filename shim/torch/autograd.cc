@@ -70,10 +70,10 @@ void AskForTask() {
   if (!takes_stacks) return {};
   if (state.task == 0) return python::CaptureStack(0, nullptr);
   if (state.node_frame == 0 && state.node_name != 0) {
-    state.node_frame = recorder::Intern(format::AutogradFrame{
-        .parent = state.caller_stack,
-        .name = state.node_name,
-        .forward_stack = ForwardStack(state.node)});
+    state.node_frame =
+        recorder::Intern(format::AutogradFrame{.parent = state.caller_stack,
+                                               .name = state.node_name,
+                                               .forward_stack = ForwardStack(state.node)});
   }
   return python::CaptureStack(state.node_frame != 0 ? state.node_frame : state.caller_stack,
                               state.boundary);

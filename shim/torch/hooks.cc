@@ -92,7 +92,8 @@ constinit Real<decltype(DeviceCountEnsureNonZero)> device_count(kC10Cuda, VRAMSH
 constinit Real<decltype(ReportMemoryUsage)> report_usage(kC10, VRAMSHIM_REPORT_MEMORY_USAGE);
 constinit Real<decltype(ReportOutOfMemory)> report_oom(kC10, VRAMSHIM_REPORT_OOM);
 constinit Real<decltype(SetSettings)> set_settings(kC10Cuda, VRAMSHIM_SET_SETTINGS VRAMSHIM_STRING);
-constinit Real<decltype(SetSettings)> set_settings_old_abi(kC10Cuda, VRAMSHIM_SET_SETTINGS VRAMSHIM_OLD_STRING);
+constinit Real<decltype(SetSettings)> set_settings_old_abi(
+    kC10Cuda, VRAMSHIM_SET_SETTINGS VRAMSHIM_OLD_STRING);
 constinit Real<decltype(ParseSettings)> parse_settings(kC10, VRAMSHIM_PARSE_SETTINGS);
 constinit Real<decltype(NextSequenceNumber)> next_sequence(kTorchCpu, VRAMSHIM_NEXT_SEQUENCE);
 constinit Real<decltype(Execute)> execute(kTorchCpu, VRAMSHIM_EXECUTE);

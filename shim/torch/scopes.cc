@@ -54,10 +54,10 @@ Scope* Claim(const void* key) {
 format::Id IdOf(const Scope& scope) {  // NOLINT(misc-no-recursion): at most kMaxNesting deep.
   if (const format::Id known = recorder::Lookup(scope.hash); known != 0) return known;
   const bool is_nested = scope.borrowed_parent == 0 && scope.below != nullptr;
-  const format::Id id =
-      recorder::Intern(format::Scope{.parent = is_nested ? IdOf(*scope.below) : scope.borrowed_parent,
-                                     .name = recorder::InternString({scope.name, scope.name_size}),
-                                     .source = static_cast<uint64_t>(scope.source)});
+  const format::Id id = recorder::Intern(
+      format::Scope{.parent = is_nested ? IdOf(*scope.below) : scope.borrowed_parent,
+                    .name = recorder::InternString({scope.name, scope.name_size}),
+                    .source = static_cast<uint64_t>(scope.source)});
   if (id != 0) recorder::Remember(scope.hash, id);
   return id;
 }
