@@ -16,7 +16,7 @@ dependencies:
   - catch2=3.16.0
   - compiler-rt21_linux-64=21.1.8
   - cli11=2.7.2
-  - libunwind=1.8.3
+  - elfutils=0.194
   - cuda-cudart-dev_linux-64=13.2.75
   - cuda-cudart_linux-64=13.2.75
   - cuda-cudart-static_linux-64=13.2.75

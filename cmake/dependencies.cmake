@@ -12,6 +12,14 @@ set_target_properties(vramshim::zstd PROPERTIES
   IMPORTED_LOCATION "${ZSTD_STATIC_LIBRARY}"
   INTERFACE_INCLUDE_DIRECTORIES "${ZSTD_INCLUDE_DIR}")
 
+# elfutils is under the LGPL, so it is always linked dynamically.
+find_path(ELFUTILS_INCLUDE_DIR elfutils/libdw.h REQUIRED)
+find_library(DW_LIBRARY libdw.so REQUIRED)
+find_library(ELF_LIBRARY libelf.so REQUIRED)
+add_library(vramshim::elfutils INTERFACE IMPORTED)
+target_include_directories(vramshim::elfutils INTERFACE "${ELFUTILS_INCLUDE_DIR}")
+target_link_libraries(vramshim::elfutils INTERFACE "${DW_LIBRARY}" "${ELF_LIBRARY}")
+
 # Only NVIDIA's headers are used. Nothing that is installed links its libraries.
 find_path(CUDA_INCLUDE_DIR cuda.h REQUIRED
   HINTS ENV CUDA_HOME PATHS /usr/local/cuda

@@ -97,7 +97,7 @@ struct NativeFrame {
 
 struct Module {
   static constexpr Layout kLayout{Kind::kModule, Role::kDefine, Space::kNone, 0b110};
-  uint64_t id, path, build_id;  // The build id is a string of hex digits.
+  uint64_t id, path, build_id;  // The build id is hex digits, or see file_stamp.h.
 };
 
 enum class ScopeSource : uint8_t {

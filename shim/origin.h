@@ -10,4 +10,7 @@ namespace vramshim::shim {
 // Takes no lock and never the GIL, so it may run inside the framework's allocator.
 recorder::Origin CaptureOrigin(uint8_t device);
 
+// The same with native frames, which other events have only under VRAMSHIM_STACKS=all.
+recorder::Origin CaptureNativeOrigin(uint8_t device);
+
 }  // namespace vramshim::shim

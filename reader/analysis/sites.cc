@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "reader/analysis/owners.h"
+#include "reader/input/native/symbolizer.h"
 
 namespace vramshim {
 namespace {
@@ -23,13 +26,6 @@ bool ContainsAny(std::string_view text, Words words) {
 }
 
 std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-std::optional<std::string_view> WithinPackages(std::string_view file) {
-  for (const std::string_view folder : {"site-packages/", "dist-packages/"}) {
-    if (const size_t at = file.rfind(folder); at != file.npos) return file.substr(at + folder.size());
-  }
-  return std::nullopt;
-}
 
 std::optional<std::string_view> WithinStandardLibrary(std::string_view file) {
   for (const std::string_view folder : {"/lib/python3.", "/lib64/python3."}) {
@@ -63,10 +59,47 @@ CodeOwner OwnerByPath(std::string_view file) {
   return is_entry_point ? CodeOwner::kPackage : CodeOwner::kUser;
 }
 
-bool IsPlumbing(std::string_view module) {
-  return StartsWithAny(BaseName(module),
-                       {"libvramshim", "libcuda.", "libcudart", "libc10", "libtorch", "libpython",
-                        "python", "libc.so", "libstdc++", "libpthread", "libffi", "ld-linux"});
+bool MatchesAny(std::string_view file, const std::vector<std::string>& patterns) {
+  const std::string path(file);
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return absl::StrContains(path, pattern) || fnmatch(pattern.c_str(), path.c_str(), 0) == 0;
+  });
+}
+
+// Templates, and nvcc's static runtime, end up in the user's own binary.
+bool IsLinkedIn(const CodeFrame& frame) {
+  const std::string_view name = frame.function;
+  return StartsWithAny(name, {"std::", "__gnu_cxx::", "thrust::", "cub::", "rmm::", "umpire::",
+                              "Kokkos::", "cudart::", "__cudart", "libcudart_static_"}) ||
+         (frame.line == 0 && name.size() > 4 && name.starts_with("cuda") &&
+          absl::ascii_isupper(name[4])) ||
+         ContainsAny(frame.file, {"/usr/include/", "/include/c++/", "/include/thrust/",
+                                  "/cuda_runtime.h"});
+}
+
+CodeOwner OwnerOfNativeFrame(const CodeFrame& frame) {
+  const std::optional<Owner> owner = OwnerOfModule(frame.module);
+  if (!owner) return CodeOwner::kPlumbing;
+  const bool is_library = owner->kind == OwnerKind::kNvidia ||
+                          owner->kind == OwnerKind::kFramework ||
+                          StartsWithAny(frame.module, {"/lib/", "/lib64/", "/usr/lib"});
+  return is_library || IsLinkedIn(frame) ? CodeOwner::kNativeLibrary : CodeOwner::kNative;
+}
+
+// One frame becomes several where calls were inlined.
+void AppendResolved(const CodeFrame& frame, std::vector<CodeFrame>& frames) {
+  std::span<const native::Location> locations;
+  if (frame.role == FrameRole::kNative && frame.function.empty()) {
+    locations = native::Symbolizer::Shared().Find(frame.module, frame.build_id, frame.address);
+  }
+  if (locations.empty()) frames.push_back(frame);
+  for (const native::Location& location : locations) {
+    CodeFrame& added = frames.emplace_back(frame);
+    if (!location.file.empty()) added.file = location.file;
+    added.function = location.function;
+    added.line = location.line;
+    added.is_inlined = &location != &locations.back();
+  }
 }
 
 }  // namespace
@@ -74,13 +107,14 @@ bool IsPlumbing(std::string_view module) {
 CodeOwner OwnerOfPythonFile(std::string_view file, const std::vector<std::string>& user_code) {
   const CodeOwner owner = OwnerByPath(file);
   if (user_code.empty()) return owner;
-  const std::string path(file);
-  for (const std::string& pattern : user_code) {
-    if (absl::StrContains(path, pattern) || fnmatch(pattern.c_str(), path.c_str(), 0) == 0) {
-      return CodeOwner::kUser;
-    }
+  return MatchesAny(file, user_code) ? CodeOwner::kUser : std::max(owner, CodeOwner::kPerhapsUser);
+}
+
+std::optional<std::string_view> WithinPackages(std::string_view file) {
+  for (const std::string_view folder : {"site-packages/", "dist-packages/"}) {
+    if (const size_t at = file.rfind(folder); at != file.npos) return file.substr(at + folder.size());
   }
-  return std::max(owner, CodeOwner::kPerhapsUser);
+  return std::nullopt;
 }
 
 std::string_view ImportPath(std::string_view file) {
@@ -90,7 +124,11 @@ std::string_view ImportPath(std::string_view file) {
 CodeFrame Sites::Describe(const Frame& frame, FrameRole python_role) const {
   CodeFrame result{symbols_.text(frame.file), symbols_.text(frame.function), frame.line,
                    python_role, frame.address};
-  if (frame.kind == FrameKind::kNative) result.role = FrameRole::kNative;
+  if (frame.kind == FrameKind::kNative) {
+    result.role = FrameRole::kNative;
+    result.module = result.file;
+    result.build_id = symbols_.text(frame.build_id);
+  }
   if (frame.kind == FrameKind::kAutograd) {
     result.role = FrameRole::kAutogradNode;
     result.file = "<autograd>";
@@ -99,6 +137,12 @@ CodeFrame Sites::Describe(const Frame& frame, FrameRole python_role) const {
 }
 
 std::vector<CodeFrame> Sites::Frames(StackId stack) const {
+  std::vector<CodeFrame> frames;
+  for (const CodeFrame& frame : RecordedFrames(stack)) AppendResolved(frame, frames);
+  return frames;
+}
+
+std::vector<CodeFrame> Sites::RecordedFrames(StackId stack) const {
   std::vector<CodeFrame> frames;
   FrameRole role = FrameRole::kPython;
   for (; stack != 0 && frames.size() < kMaxFrames; stack = symbols_.frame(stack).parent) {
@@ -119,7 +163,7 @@ std::vector<CodeFrame> Sites::Frames(StackId stack) const {
 CodeOwner Sites::OwnerOf(const CodeFrame& frame) {
   if (frame.role == FrameRole::kAutogradNode) return CodeOwner::kFramework;
   if (frame.role == FrameRole::kNative) {
-    return IsPlumbing(frame.file) ? CodeOwner::kFramework : CodeOwner::kNative;
+    return MatchesAny(frame.file, user_code_) ? CodeOwner::kUser : OwnerOfNativeFrame(frame);
   }
   const auto [entry, added] = owners_.try_emplace(frame.file);
   if (added) entry->second = OwnerOfPythonFile(frame.file, user_code_);
@@ -130,8 +174,19 @@ const Site& Sites::SiteOf(StackId stack) {
   const auto [entry, added] = sites_.try_emplace(stack);
   Site& site = entry->second;
   if (!added || stack == 0) return site;
-  const std::vector<CodeFrame> frames = Frames(stack);
-  const auto best = std::ranges::min_element(frames, {}, [&](auto& frame) { return OwnerOf(frame); });
+  const auto owner = [&](const CodeFrame& frame) { return OwnerOf(frame); };
+  const std::vector<CodeFrame> recorded = RecordedFrames(stack);
+  // Only the binaries that may hold the site are opened.
+  const CodeOwner likeliest = owner(std::ranges::min(recorded, {}, owner));
+  std::vector<CodeFrame> frames;
+  for (const CodeFrame& frame : recorded) {
+    if (owner(frame) == likeliest) {
+      AppendResolved(frame, frames);
+    } else {
+      frames.push_back(frame);
+    }
+  }
+  const auto best = std::ranges::min_element(frames, {}, owner);
   site.frame = *best;
   const auto inner = std::ranges::find(frames.begin(), best, best->role, &CodeFrame::role);
   if (inner != best && best->role != FrameRole::kNative) site.library = *inner;

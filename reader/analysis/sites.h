@@ -21,14 +21,17 @@ enum class FrameRole : uint8_t {
   kBackwardCall,  // What called backward().
 };
 
-// The text belongs to the Symbols.
+// The text lasts as long as the Symbols.
 struct CodeFrame {
-  std::string_view file;
+  std::string_view file;      // For native code with no line, the module.
   std::string_view function;  // Empty for unresolved native code.
   uint32_t line = 0;          // Zero if unknown.
   FrameRole role = FrameRole::kPython;
   uint64_t address = 0;  // Of native code, within its module.
   bool is_near = false;  // kForward: of a neighbouring operator.
+  bool is_inlined = false;  // kNative: into the next frame.
+  std::string_view module;  // kNative: the path of the program or library.
+  std::string_view build_id;
 };
 
 struct Site {
@@ -45,10 +48,14 @@ enum class CodeOwner : uint8_t {
   kNative,
   kPython,  // The standard library, and generated code.
   kFramework,
+  kNativeLibrary,  // NVIDIA's, a framework's or the system's, linked in or not.
+  kPlumbing,       // The driver, the runtime and the C library.
 };
 
 // `user_code` are parts of paths, or globs. If there are any, they alone say what is the user's.
 CodeOwner OwnerOfPythonFile(std::string_view file, const std::vector<std::string>& user_code);
+// What follows site-packages/ in a path.
+std::optional<std::string_view> WithinPackages(std::string_view file);
 // "torch/optim/adam.py" for a file of an installed package or of Python, and otherwise the whole.
 std::string_view ImportPath(std::string_view file);
 
@@ -58,7 +65,8 @@ class Sites {
       : symbols_(symbols), user_code_(std::move(user_code)) {}
 
   // Innermost first: the thread's own frames, then in backward the autograd node, its forward
-  // stack and the callers of backward().
+  // stack and the callers of backward(). Opens the binaries of native frames, so ask only for
+  // stacks that are shown.
   std::vector<CodeFrame> Frames(StackId stack) const;
   const Site& SiteOf(StackId stack);
   CodeOwner OwnerOf(const CodeFrame& frame);
@@ -67,6 +75,7 @@ class Sites {
 
  private:
   CodeFrame Describe(const Frame& frame, FrameRole python_role) const;
+  std::vector<CodeFrame> RecordedFrames(StackId stack) const;
 
   const Symbols& symbols_;
   std::vector<std::string> user_code_;

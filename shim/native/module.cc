@@ -1,0 +1,163 @@
+#include "shim/native/module.h"
+
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <ctime>
+#include <string_view>
+
+#include "recorder/hash.h"
+
+namespace vramshim::shim::native {
+
+// glibc's struct dl_find_object on 64-bit machines. The headers that we build with are older.
+struct FoundObject {
+  uint64_t flags;
+  const char* start;
+  const char* end;
+  const link_map* map;
+  uint64_t rest[8];
+};
+[[gnu::weak, gnu::visibility("default")]] int FindObject(uintptr_t address, FoundObject* found) asm(
+    "_dl_find_object");
+
+namespace {
+
+using Segments = std::span<const ElfW(Phdr)>;
+
+constexpr size_t kSmallestPage = 4096;
+
+// A child that is forked while another thread is in dl_iterate_phdr inherits a lock that nobody
+// will release, and hangs in its first dlopen. So our calls and forks take turns.
+constinit std::atomic<int> forks_under_way = 0;
+constinit std::atomic<int> threads_in_list = 0;
+
+// Gives up after two seconds: the other side may be waiting for a lock that this thread holds.
+bool AwaitZero(const std::atomic<int>& count) {
+  constexpr timespec kPause{.tv_nsec = 200'000};
+  for (int tries = 0; tries < 10'000 && count != 0; ++tries) {
+    syscall(SYS_nanosleep, &kPause, nullptr);
+  }
+  return count == 0;
+}
+
+[[gnu::constructor]] void TakeTurnsWithFork() {
+  pthread_atfork(
+      [] {
+        ++forks_under_way;
+        AwaitZero(threads_in_list);
+      },
+      [] { --forks_under_way; },
+      [] {
+        forks_under_way = 0;
+        threads_in_list = 0;
+      });
+}
+
+std::optional<Module> SearchLoadersList(uintptr_t address) {
+  while (++threads_in_list, forks_under_way != 0) {
+    --threads_in_list;
+    if (!AwaitZero(forks_under_way)) return std::nullopt;
+  }
+  struct Search {
+    uintptr_t address;
+    std::optional<Module> found;
+  } search{address};
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* data) {
+        auto& [address, found] = *static_cast<Search*>(data);
+        const Segments segments(info->dlpi_phdr, info->dlpi_phnum);
+        for (const ElfW(Phdr) & segment : segments) {
+          if (segment.p_type == PT_LOAD &&
+              address - info->dlpi_addr - segment.p_vaddr < segment.p_memsz) {
+            found.emplace(info->dlpi_addr, info->dlpi_name, segments);
+            return 1;
+          }
+        }
+        return 0;
+      },
+      &search);
+  --threads_in_list;
+  return search.found;
+}
+
+// Empty if they are not in the first page, as after some uses of patchelf.
+Segments SegmentsOf(const FoundObject& object) {
+  if (*object.map->l_name == '\0') {
+    return {reinterpret_cast<const ElfW(Phdr)*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+  }
+  const auto* const header = reinterpret_cast<const ElfW(Ehdr)*>(object.start);
+  if (std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+      header->e_phoff + (header->e_phnum * sizeof(ElfW(Phdr))) > kSmallestPage) {
+    return {};
+  }
+  return {reinterpret_cast<const ElfW(Phdr)*>(object.start + header->e_phoff), header->e_phnum};
+}
+
+std::string_view TextOf(Cursor bytes) {
+  return {reinterpret_cast<const char*>(bytes.at()), bytes.left()};
+}
+
+}  // namespace
+
+std::optional<Module> Module::At(uintptr_t address) {
+  if (FindObject == nullptr) return SearchLoadersList(address);
+  FoundObject object;
+  if (FindObject(address, &object) != 0) return std::nullopt;
+  const Segments segments = SegmentsOf(object);
+  if (segments.empty()) return SearchLoadersList(address);
+  return Module(object.map->l_addr, object.map->l_name, segments);
+}
+
+Module::Module(uintptr_t bias, const char* name, Segments segments)
+    : bias_(bias), name_(name), segments_(segments), key_(HashMix(HashText(name), bias)) {
+  for (const ElfW(Phdr) & segment : segments) {
+    if (segment.p_type != PT_LOAD) continue;
+    start_ = std::min(start_, bias + segment.p_vaddr);
+    end_ = std::max(end_, bias + segment.p_vaddr + segment.p_memsz);
+    key_ = HashMix(key_, segment.p_memsz);  // For a file that is rebuilt, and has no build ID.
+  }
+  build_id_ = FindBuildId();
+  key_ = HashMix(key_, HashText(TextOf(build_id_)));
+}
+
+Cursor Module::From(uintptr_t address) const {
+  for (const ElfW(Phdr) & segment : segments_) {
+    const uintptr_t start = bias_ + segment.p_vaddr;
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_R) != 0 &&
+        address - start < segment.p_filesz) {
+      return {address, start + segment.p_filesz};
+    }
+  }
+  return {};
+}
+
+uintptr_t Module::FrameIndex() const {
+  const auto index = std::ranges::find(segments_, uint32_t{PT_GNU_EH_FRAME}, &ElfW(Phdr)::p_type);
+  return index == segments_.end() ? 0 : bias_ + index->p_vaddr;
+}
+
+Cursor Module::FindBuildId() const {
+  for (const ElfW(Phdr) & segment : segments_) {
+    if (segment.p_type != PT_NOTE) continue;
+    const uintptr_t alignment = segment.p_align == 8 ? 8 : 4;
+    for (Cursor notes = From(bias_ + segment.p_vaddr).Take(segment.p_filesz); notes.left() > 0;) {
+      const auto name_size = notes.Fixed<uint32_t>();
+      const auto size = notes.Fixed<uint32_t>();
+      const auto type = notes.Fixed<uint32_t>();
+      const Cursor name = notes.Take(name_size);
+      notes.Take(-notes.at() % alignment);
+      const Cursor value = notes.Take(size);
+      if (type == NT_GNU_BUILD_ID && TextOf(name) == std::string_view("GNU", 4)) return value;
+      notes.Take(-notes.at() % alignment);
+    }
+  }
+  return {};
+}
+
+}  // namespace vramshim::shim::native
