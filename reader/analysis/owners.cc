@@ -69,8 +69,8 @@ constexpr Known kPackages[] = {
 
 // libucm is UCX's hook on the allocation calls.
 constexpr std::string_view kPlumbing[] = {
-    "libvramshim", "libcuda",  "libcudart", "libc",    "libpthread",    "libdl",
-    "ld",          "libgcc_s", "libstdc++", "libc++",  "libgomp",       "libomp",
+    "libvramshim", "libcuda",  "libcudart", "libc",      "libpthread",    "libdl",
+    "ld",          "libgcc_s", "libstdc++", "libc++",    "libgomp",       "libomp",
     "libffi",      "_ctypes",  "python",    "libpython", "_cffi_backend", "libucm"};
 
 std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }

@@ -73,8 +73,8 @@ bool IsLinkedIn(const CodeFrame& frame) {
                               "Kokkos::", "cudart::", "__cudart", "libcudart_static_"}) ||
          (frame.line == 0 && name.size() > 4 && name.starts_with("cuda") &&
           absl::ascii_isupper(name[4])) ||
-         ContainsAny(frame.file, {"/usr/include/", "/include/c++/", "/include/thrust/",
-                                  "/cuda_runtime.h"});
+         ContainsAny(frame.file,
+                     {"/usr/include/", "/include/c++/", "/include/thrust/", "/cuda_runtime.h"});
 }
 
 CodeOwner OwnerOfNativeFrame(const CodeFrame& frame) {
@@ -112,7 +112,8 @@ CodeOwner OwnerOfPythonFile(std::string_view file, const std::vector<std::string
 
 std::optional<std::string_view> WithinPackages(std::string_view file) {
   for (const std::string_view folder : {"site-packages/", "dist-packages/"}) {
-    if (const size_t at = file.rfind(folder); at != file.npos) return file.substr(at + folder.size());
+    if (const size_t at = file.rfind(folder); at != file.npos)
+      return file.substr(at + folder.size());
   }
   return std::nullopt;
 }

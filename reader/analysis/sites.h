@@ -27,8 +27,8 @@ struct CodeFrame {
   std::string_view function;  // Empty for unresolved native code.
   uint32_t line = 0;          // Zero if unknown.
   FrameRole role = FrameRole::kPython;
-  uint64_t address = 0;  // Of native code, within its module.
-  bool is_near = false;  // kForward: of a neighbouring operator.
+  uint64_t address = 0;     // Of native code, within its module.
+  bool is_near = false;     // kForward: of a neighbouring operator.
   bool is_inlined = false;  // kNative: into the next frame.
   std::string_view module;  // kNative: the path of the program or library.
   std::string_view build_id;

@@ -13,7 +13,7 @@ namespace vramshim::shim::cuda {
 constinit thread_local ThreadState this_thread = {};
 
 recorder::Origin DriverOrigin(uint8_t device) {
-  recorder::Origin origin = CaptureOrigin(device);
+  recorder::Origin origin = CaptureNativeOrigin(device);
   if (this_thread.is_in_runtime_hook) origin.flags |= format::kNested;
   return origin;
 }

@@ -31,7 +31,7 @@ cudaError_t Malloc(RealRuntime<void**, size_t>& real, void** out, size_t size) {
   const uint8_t device = CurrentDevice();
   if (!RecordUseOf(device)) return result;
 
-  const recorder::Origin origin = CaptureOrigin(device);
+  const recorder::Origin origin = CaptureNativeOrigin(device);
   RecordCall(origin, "cudaMalloc", address, size, result);
   if (this_thread.saw_driver_call) return result;
   if (result != cudaSuccess) {
@@ -55,7 +55,7 @@ cudaError_t Free(RealRuntime<void*>& real, void* pointer) {
   if (pointer == nullptr || !recorder::Active()) return real(pointer);
   const auto address = reinterpret_cast<uint64_t>(pointer);
   const std::optional<Allocation> known = allocations.Lock()->Find(address);
-  const recorder::Origin origin = CaptureOrigin(known ? known->device : format::kNoDevice);
+  const recorder::Origin origin = CaptureNativeOrigin(known ? known->device : format::kNoDevice);
 
   // The driver's hook is expected to end what it began.
   const bool is_ours = known && known->is_runtime_only;

@@ -23,8 +23,8 @@ struct FoundObject {
   const link_map* map;
   uint64_t rest[8];
 };
-[[gnu::weak, gnu::visibility("default")]] int FindObject(uintptr_t address, FoundObject* found) asm(
-    "_dl_find_object");
+[[gnu::weak, gnu::visibility("default")]] int FindObject(uintptr_t address,
+                                                         FoundObject* found) asm("_dl_find_object");
 
 namespace {
 

@@ -32,7 +32,8 @@ std::unique_ptr<ElfFile> ElfFile::Open(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return nullptr;
   elf_version(EV_CURRENT);
-  auto file = std::make_unique<ElfFile>(elf_begin(descriptor, ELF_C_READ_MMAP, nullptr), descriptor);
+  auto file =
+      std::make_unique<ElfFile>(elf_begin(descriptor, ELF_C_READ_MMAP, nullptr), descriptor);
   return elf_kind(file->elf_) == ELF_K_ELF ? std::move(file) : nullptr;
 }
 
