@@ -10,6 +10,7 @@ inline constexpr std::string_view kUser = "user";
 inline constexpr std::string_view kParentPid = "parent_pid";
 inline constexpr std::string_view kCommand = "command";  // Shell-quoted, with secrets hidden.
 inline constexpr std::string_view kWorkingFolder = "cwd";
+inline constexpr std::string_view kCgroup = "cgroup";  // The folder of its memory cgroup.
 inline constexpr std::string_view kJob = "job";
 inline constexpr std::string_view kRank = "rank";
 inline constexpr std::string_view kLocalRank = "local_rank";

@@ -254,6 +254,10 @@ struct StepValue {
 // ---- Samples ------------------------------------------------------------------------------
 // Polled figures, in bytes. Any of them may be kUnknown. Field 1 of key 0 feeds the curve.
 
+// The process was taking or returning device memory meanwhile, so the records before this
+// sample may not describe the moment that it does.
+inline constexpr uint8_t kUnsteady = 0x40;
+
 struct DeviceSample {
   static constexpr Layout kLayout{Kind::kDeviceSample, Role::kLatest, Space::kSamples};
   uint64_t key;          // Zero.
@@ -264,7 +268,7 @@ struct DeviceSample {
   uint64_t utilisation;  // Per cent.
 };
 
-// One of the largest other processes on the device.
+// One of the largest other processes on the device. They precede their DeviceSample.
 struct NeighbourSample {
   static constexpr Layout kLayout{Kind::kNeighbourSample, Role::kLatest};
   uint64_t place;  // From 0, largest first.

@@ -1,9 +1,16 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cc *.S)
-list(FILTER sources EXCLUDE REGEX "^launch/")
+list(FILTER sources EXCLUDE REGEX "^(launch|system/probe)/")
+
+# Reads NVML, /proc and cgroups, for the shim and for the programs.
+vramshim_sources(probe_sources system/probe)
+add_library(vramshim_probe STATIC ${probe_sources})
+vramshim_in_job_dialect(vramshim_probe)
+target_link_libraries(vramshim_probe PRIVATE vramshim::cuda_headers ${CMAKE_DL_LIBS})
 
 add_library(vramshim SHARED ${sources})
 vramshim_in_job_dialect(vramshim)
-target_link_libraries(vramshim PRIVATE vramshim_recorder vramshim::cuda_headers ${CMAKE_DL_LIBS})
+target_link_libraries(vramshim PRIVATE
+  vramshim_recorder vramshim_probe vramshim::cuda_headers ${CMAKE_DL_LIBS})
 
 # A preload wins every symbol lookup, so it exports a fixed list and needs nothing but glibc.
 # Linking with the C driver keeps libstdc++ out.

@@ -1,6 +1,7 @@
 #include "shim/cuda/allocations.h"
 
 #include "recorder/record_kinds.h"
+#include "shim/system/sampler.h"
 
 namespace vramshim::shim::cuda {
 
@@ -26,6 +27,7 @@ std::optional<Allocation> Allocations::Free(recorder::Origin origin, uint64_t ad
   if (allocation) {
     origin.device = allocation->device;
     recorder::Write(origin, format::DriverFree{address});
+    NoteDeviceBytes(origin.device, -static_cast<int64_t>(allocation->size));
     live_.Erase(address);
   }
   return allocation;
@@ -43,6 +45,7 @@ void Allocations::Open(const recorder::Origin& origin, uint64_t address,
   live_.Put(address, allocation);
   recorder::Write(origin, format::DriverAlloc{address, allocation.size,
                                               static_cast<uint64_t>(format::Family::kLinear)});
+  NoteDeviceBytes(origin.device, static_cast<int64_t>(allocation.size));
 }
 
 }  // namespace vramshim::shim::cuda

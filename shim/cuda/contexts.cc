@@ -6,6 +6,7 @@
 #include "shim/cuda/allocations.h"
 #include "shim/cuda/devices.h"
 #include "shim/cuda/events.h"
+#include "shim/system/sampler.h"
 
 namespace vramshim::shim::cuda {
 namespace {
@@ -19,9 +20,13 @@ bool IsInPrimary(const Allocation& allocation, CUdevice device) {
 // Whether there now is a context, and a recording of it.
 bool RecordStart(std::string_view function, CUresult result, CUdevice ordinal) {
   const uint8_t device = DeviceNumber(ordinal);
-  if (result == CUDA_SUCCESS) return RecordUseOf(device);
+  if (result == CUDA_SUCCESS) {
+    SampleSoon();
+    return RecordUseOf(device);
+  }
   if (ShouldRecordFailure(result, device)) {
     RecordCall(DriverOrigin(device), function, 0, format::kUnknown, result);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) SampleNow();
   }
   return false;
 }

@@ -10,6 +10,7 @@
 #include "recorder/writer.h"
 #include "shim/cuda/gaps.h"
 #include "shim/system/loader.h"
+#include "shim/system/sampler.h"
 #include "shim/system/session.h"
 
 namespace vramshim::shim::cuda {
@@ -47,6 +48,7 @@ void DescribeUuid(uint8_t device) {
                             static_cast<unsigned char>(uuid.bytes[i]));
   }
   recorder::WriteFact(fact::kDeviceUuid, text, device);
+  SampleDevice(device, text);
 }
 
 void DescribeDevice(uint8_t device) {

@@ -6,6 +6,7 @@
 #include "recorder/recorder.h"
 #include "shim/cuda/devices.h"
 #include "shim/origin.h"
+#include "shim/system/sampler.h"
 #include "shim/system/session.h"
 
 namespace vramshim::shim::cuda {
@@ -28,6 +29,7 @@ void RecordFailure(const recorder::Origin& origin, uint64_t size, format::Family
                                                 static_cast<uint64_t>(error)});
   if (error != CUDA_ERROR_OUT_OF_MEMORY) return;
   if (framework_announces_ooms.load(std::memory_order_relaxed)) {
+    SampleNow();
     recorder::Flush();
   } else {
     AnnounceOom();

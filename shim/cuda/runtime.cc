@@ -10,6 +10,7 @@
 #include "shim/cuda/real_call.h"
 #include "shim/origin.h"
 #include "shim/system/loader.h"
+#include "shim/system/sampler.h"
 #include "shim/system/settings.h"
 
 namespace vramshim::shim::cuda {
@@ -78,6 +79,7 @@ cudaError_t Forward(const char* symbol, const void* caller, Args... args) {
   if (Disabled() || this_thread.is_in_runtime_hook || this_thread.is_in_driver_hook) {
     return function(args...);
   }
+  const MemoryCall in_flight;
   RealRuntime<Args...> real(function);
   this_thread.is_in_runtime_hook = true;
   this_thread.saw_driver_call = false;

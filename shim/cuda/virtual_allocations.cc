@@ -2,6 +2,7 @@
 
 #include "recorder/record_kinds.h"
 #include "shim/cuda/gaps.h"
+#include "shim/system/sampler.h"
 
 namespace vramshim::shim::cuda {
 
@@ -109,6 +110,7 @@ void VirtualAllocations::AddReference(recorder::Origin origin, const PhysicalMem
   origin.device = memory.device;
   recorder::Write(origin, format::DriverAlloc{memory.key, memory.size,
                                               static_cast<uint64_t>(format::Family::kVirtual)});
+  NoteDeviceBytes(origin.device, static_cast<int64_t>(memory.size));
 }
 
 void VirtualAllocations::DropReference(recorder::Origin origin, const PhysicalMemory& memory) {
@@ -117,6 +119,7 @@ void VirtualAllocations::DropReference(recorder::Origin origin, const PhysicalMe
   reference_counts_.Erase(memory.key);
   origin.device = memory.device;
   recorder::Write(origin, format::DriverFree{memory.key});
+  NoteDeviceBytes(origin.device, -static_cast<int64_t>(memory.size));
 }
 
 }  // namespace vramshim::shim::cuda

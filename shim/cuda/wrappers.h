@@ -11,6 +11,7 @@
 #include "shim/cuda/events.h"
 #include "shim/cuda/real_call.h"
 #include "shim/system/loader.h"
+#include "shim/system/sampler.h"
 #include "shim/system/settings.h"
 
 namespace vramshim::shim::cuda {
@@ -56,6 +57,7 @@ class Wrappers<kHandler> {
     const auto function = reinterpret_cast<Function>(real);
     // Another preload beneath us may come back through a second wrapper: it is the same call.
     if (this_thread.is_in_driver_hook) return function(args...);
+    const MemoryCall in_flight;
     Real<Args...> call(function);
     this_thread.is_in_driver_hook = true;
     const CUresult result = kHandler(call, args...);

@@ -31,7 +31,8 @@ LoadedObject::LoadedObject(const dl_phdr_info& info) : info_(info) {
   // glibc relocates some of these addresses in place, and musl none.
   const auto locate = [&]<typename Table>(const Table*& table) {
     table = reinterpret_cast<const Table*>(entry->d_un.d_ptr);
-    if (!Contains(table)) table = reinterpret_cast<const Table*>(info.dlpi_addr + entry->d_un.d_ptr);
+    if (!Contains(table))
+      table = reinterpret_cast<const Table*>(info.dlpi_addr + entry->d_un.d_ptr);
   };
   for (; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == DT_STRTAB) locate(strings_);
@@ -48,7 +49,7 @@ LoadedObject::LoadedObject(const dl_phdr_info& info) : info_(info) {
 bool LoadedObject::Contains(const void* address) const {
   const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - info_.dlpi_addr;
   for (int i = 0; i < info_.dlpi_phnum; ++i) {
-    const ElfW(Phdr)& segment = info_.dlpi_phdr[i];
+    const ElfW(Phdr) & segment = info_.dlpi_phdr[i];
     if (segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz) return true;
   }
   return false;
@@ -61,7 +62,7 @@ bool LoadedObject::IsNamed(const char* soname) const {
 }
 
 bool LoadedObject::Defines(uint32_t index, const char* name) const {
-  const ElfW(Sym)& symbol = symbols_[index];
+  const ElfW(Sym) & symbol = symbols_[index];
   return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) != STT_TLS &&
          (versions_ == nullptr || (versions_[index] & kHiddenVersion) == 0) &&
          std::strcmp(strings_ + symbol.st_name, name) == 0;
@@ -119,7 +120,7 @@ const char* LoadedObject::ImportedVersion(const char* name) const {
   uint32_t count = gnu_hash_ == nullptr ? 0 : gnu_hash_[1];
   if (sysv_hash_ != nullptr) count = sysv_hash_[1];
   for (uint32_t index = 1; index < count; ++index) {
-    const ElfW(Sym)& symbol = symbols_[index];
+    const ElfW(Sym) & symbol = symbols_[index];
     if (symbol.st_shndx == SHN_UNDEF && std::strcmp(strings_ + symbol.st_name, name) == 0) {
       return VersionOf(index);
     }

@@ -88,14 +88,17 @@ int WithArray(const char* first, va_list* rest, Call call) {
 }  // namespace
 
 void WatchProcessEnd() {
-  [](auto&... next) {
-    (next.get(), ...);
-  }(next_exit, next_quick_exit, next_execv, next_execvp, next_execve, next_execvpe, next_fexecve);
-  if (on_exit == nullptr || __cxa_at_quick_exit == nullptr || __register_atfork == nullptr) return;
+  [](auto&... next) { (next.get(), ...); }(next_exit, next_quick_exit, next_execv, next_execvp,
+                                           next_execve, next_execvpe, next_fexecve);
+  if (on_exit == nullptr || __cxa_at_quick_exit == nullptr) return;
   // Registered for no library, so that running this library's destructors does not remove them.
   on_exit([](int status, void*) { FinishWith(status); }, nullptr);
   __cxa_at_quick_exit([] { FinishWith(quick_exit_status.load()); }, nullptr);
-  __register_atfork(nullptr, nullptr, ForgetRecordingAfterFork, nullptr);
+  OnFork(nullptr, nullptr, ForgetRecordingAfterFork);
+}
+
+void OnFork(void (*prepare)(), void (*parent)(), void (*child)()) {
+  if (__register_atfork != nullptr) __register_atfork(prepare, parent, child, nullptr);
 }
 
 // glibc's own calls to these bypass the hooks, so each public name needs one.
@@ -137,7 +140,8 @@ int execveat(int folder, const char* path, Strings words, Strings variables, int
 int execl(const char* path, const char* first, ...) noexcept {
   va_list rest;
   va_start(rest, first);
-  return WithArray(first, &rest, [&](Strings words) { return Exec(next_execv.get(), path, words); });
+  return WithArray(first, &rest,
+                   [&](Strings words) { return Exec(next_execv.get(), path, words); });
 }
 
 int execlp(const char* file, const char* first, ...) noexcept {

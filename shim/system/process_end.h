@@ -7,4 +7,7 @@ namespace vramshim::shim {
 // that what destructors free is recorded.
 void WatchProcessEnd();
 
+// As pthread_atfork.
+void OnFork(void (*prepare)(), void (*parent)(), void (*child)());
+
 }  // namespace vramshim::shim

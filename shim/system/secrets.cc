@@ -10,15 +10,15 @@ constexpr std::string_view kSpaces = " \t\r\n";
 
 // Only a name's end counts, which spares --max-tokens, --tokenizer and --key-file.
 constexpr std::string_view kSecretEndings[] = {
-    "token",      "secret",     "password",    "passwd",    "passphrase",   "apikey",
-    "accesskey",  "secretkey",  "privatekey",  "authkey",   "authorization", "credential",
-    "credentials", "signature", "cookie"};
+    "token",         "secret",     "password",    "passwd",     "passphrase",
+    "apikey",        "accesskey",  "secretkey",   "privatekey", "authkey",
+    "authorization", "credential", "credentials", "signature",  "cookie"};
 // These end harmless words too, as in --bypass.
 constexpr std::string_view kSecretLastWords[] = {"key", "pass", "pwd", "pw", "auth", "sig", "pat"};
 // Hugging Face, OpenAI and its kin, GitHub, GitLab, Slack, AWS, Google, NVIDIA, W&B, and JWTs.
-constexpr std::string_view kTokenPrefixes[] = {"hf_",    "sk-",  "ghp_", "gho_", "ghs_", "github_pat_",
-                                               "glpat-", "xoxb-", "xoxp-", "AKIA", "ASIA", "AIza",
-                                               "nvapi-", "wandb_v1_", "eyJ"};
+constexpr std::string_view kTokenPrefixes[] = {
+    "hf_",   "sk-",  "ghp_", "gho_", "ghs_",   "github_pat_", "glpat-", "xoxb-",
+    "xoxp-", "AKIA", "ASIA", "AIza", "nvapi-", "wandb_v1_",   "eyJ"};
 
 bool IsNameCharacter(char c) { return IsAlphanumeric(c) || IsOneOf(c, "-_."); }
 

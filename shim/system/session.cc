@@ -14,6 +14,7 @@
 #include "shim/system/notice.h"
 #include "shim/system/probe/lines.h"
 #include "shim/system/process_facts.h"
+#include "shim/system/sampler.h"
 #include "shim/system/settings.h"
 #include "shim/system/site_file.h"
 #include "shim/system/startup.h"
@@ -60,6 +61,7 @@ bool Start() {
   const Job job = IdentifyJob();
   if (!StartRecorder(job)) return false;
   WriteProcessFacts(job);
+  StartSampling();
   if (job.local_rank.value_or(job.rank.value_or(0)) == 0 && !has_named_folder) {
     Say(Join({"recording to ", recorder::JobFolder()}).view());
   }
@@ -107,6 +109,7 @@ void OnRecordingStart(void (*describe)()) {
 
 void ForgetRecordingAfterFork() {
   recorder::DetachAfterFork();
+  ForgetSamplingAfterFork();
   start_mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
   has_tried.store(false);
   has_announced_oom.store(false);
@@ -115,6 +118,7 @@ void ForgetRecordingAfterFork() {
 void AnnounceOom() {
   if (!recorder::Active()) return;
   const int saved_errno = errno;
+  SampleNow();
   recorder::Flush();
   if (!has_announced_oom.exchange(true)) {
     Text message("out of GPU memory. To see why, run: ");

@@ -21,7 +21,7 @@ void OnRecordingStart(void (*describe)());
 void ForgetRecordingAfterFork();
 
 // Call after recording an out-of-memory failure that will reach the program, with no lock held.
-// Gets it to the user's folder and, the first time, says how to read it.
+// Takes a sample, gets both to the user's folder and, the first time, says how to read it.
 void AnnounceOom();
 
 // Set once a framework's allocator is attached. It retries what the driver refuses, so only it

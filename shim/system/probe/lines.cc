@@ -44,11 +44,23 @@ bool Lines::Next(std::string_view& line) {
   return false;
 }
 
-std::optional<uint64_t> LeadingNumber(std::string_view text) {
+Figure LeadingNumber(std::string_view text) {
   while (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);
   uint64_t value = 0;
   if (std::from_chars(text.begin(), text.end(), value).ec != std::errc()) return std::nullopt;
   return value;
+}
+
+void ReadFigures(const char* path, std::initializer_list<Wanted> wanted) {
+  Lines lines(path);
+  for (std::string_view line; lines.Next(line);) {
+    const std::string_view name = TakeUntil(line, line.ends_with(" kB") ? ':' : ' ');
+    for (const Wanted& each : wanted) {
+      if (each.name != name) continue;
+      *each.figure = LeadingNumber(line);
+      if (*each.figure && line.ends_with(" kB")) **each.figure *= 1024;
+    }
+  }
 }
 
 }  // namespace vramshim::probe

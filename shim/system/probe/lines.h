@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 
@@ -37,7 +38,20 @@ constexpr std::string_view TakeUntil(std::string_view& text, char separator) {
   return piece;
 }
 
+// Empty where it could not be measured.
+using Figure = std::optional<uint64_t>;
+
 // The number that `text` starts with, after any blanks.
-std::optional<uint64_t> LeadingNumber(std::string_view text);
+Figure LeadingNumber(std::string_view text);
+
+struct Wanted {
+  std::string_view name;
+  Figure* figure;
+};
+
+// Reads lines such as "name 5" and "Name: 5 kB". The second kind gives bytes.
+void ReadFigures(const char* path, std::initializer_list<Wanted> wanted);
+
+inline Figure Sum(Figure a, Figure b) { return a && b ? Figure(*a + *b) : std::nullopt; }
 
 }  // namespace vramshim::probe

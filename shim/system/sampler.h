@@ -1,0 +1,35 @@
+// Samples of what no hook sees. One thread reads NVML and another the host, so neither a slow
+// driver nor a slow /proc holds up the job or the other. docs/samples.md has the figures.
+#pragma once
+
+#include <cstdint>
+
+namespace vramshim::shim {
+
+// For the session. The first reads the host from now on.
+void StartSampling();
+void ForgetSamplingAfterFork();
+
+// From now on, and soon. `uuid` is as nvidia-smi prints it.
+void SampleDevice(uint8_t device, const char* uuid);
+
+// After something that changed the devices' use by an unknown amount, such as a new context.
+void SampleSoon();
+
+// The process took or returned device memory. A big new peak gets a sample.
+void NoteDeviceBytes(uint8_t device, int64_t change);
+
+// After a failed allocation. Waits briefly, so that the job has not yet let go of its memory.
+void SampleNow();
+
+// Held around a driver call that may change memory, and the writing of its records. A sample that
+// overlaps one cannot be compared with the records before it.
+class MemoryCall {
+ public:
+  MemoryCall();
+  MemoryCall(const MemoryCall&) = delete;
+  MemoryCall& operator=(const MemoryCall&) = delete;
+  ~MemoryCall();
+};
+
+}  // namespace vramshim::shim
