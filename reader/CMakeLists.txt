@@ -10,3 +10,10 @@ vramshim_reader_layer(input vramshim_recorder simdjson::simdjson vramshim::zstd 
   absl::strings absl::time vramshim::elfutils)
 vramshim_reader_layer(model vramshim_input)
 vramshim_reader_layer(analysis vramshim_model absl::node_hash_map)
+vramshim_reader_layer(output vramshim_analysis absl::function_ref)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS "cli/*.cc")
+add_executable(vramshim-report ${sources})
+target_link_libraries(vramshim-report PRIVATE vramshim_output CLI11::CLI11 absl::status_macros)
+# It runs once on a few words, and optimising CLI11 takes longer than any other file.
+set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_OPTIONS -O0)

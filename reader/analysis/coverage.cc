@@ -21,8 +21,9 @@ Caveat Describe(Doubt doubt, const Occurrences& seen, int64_t first_time_ns) {
   switch (doubt) {
     case Doubt::kEventsDropped:
     case Doubt::kEventsDamaged:
-      return {"missing_events", absl::StrCat("Figures are not exact from ", when, ": events were ",
-                                             doubt == Doubt::kEventsDropped ? "dropped." : "damaged.")};
+      return {"missing_events",
+              absl::StrCat("Figures are not exact from ", when, ": events were ",
+                           doubt == Doubt::kEventsDropped ? "dropped." : "damaged.")};
     case Doubt::kStateOverBudget:
       return {"over_budget",
               "Figures are too low: the live blocks did not all fit the recording's budget. "

@@ -1,28 +1,12 @@
 #include "reader/analysis/explain.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
 
 namespace vramshim {
 namespace {
-
-constexpr int kMaxWorldSize = 1 << 20;
-
-void ListRanks(const std::vector<const ProcessInfo*>& members, Explanation& explanation) {
-  std::set<int> present;
-  int world_size = 0;
-  for (const ProcessInfo* info : members) {
-    if (info->rank) present.insert(*info->rank);
-    world_size = std::max(world_size, info->world_size.value_or(0));
-  }
-  explanation.present_ranks.assign(present.begin(), present.end());
-  for (int rank = 0; !present.empty() && rank < std::min(world_size, kMaxWorldSize); ++rank) {
-    if (!present.contains(rank)) explanation.missing_ranks.push_back(rank);
-  }
-}
 
 // The process with the earliest of the times that `time_of` gives, by the hosts' own clocks.
 template <typename TimeOf>
@@ -62,19 +46,6 @@ const Holder* TopHolder(const OomSummary& oom) {
   return &oom.state->holders.largest.front();
 }
 
-std::string Place(const CodeFrame& frame) {
-  const std::string_view name = frame.file.substr(frame.file.rfind('/') + 1);
-  return frame.line == 0 ? std::string(name) : absl::StrCat(name, ":", frame.line);
-}
-
-uint64_t Peak(const ProcessSummary& process) {
-  uint64_t peak = 0;
-  for (const DeviceSummary& device : process.devices) {
-    peak = std::max(peak, device.peak_holders.total_bytes);
-  }
-  return peak;
-}
-
 Verdict JudgeOom(const ProcessSummary& process, size_t process_index) {
   const bool final = EndedAfterOom(process);
   const size_t index = final ? process.ooms.size() - 1 : 0;
@@ -85,16 +56,17 @@ Verdict JudgeOom(const ProcessSummary& process, size_t process_index) {
                   .severity = final ? Severity::kCritical : Severity::kWarning,
                   .process = process_index,
                   .oom = index};
-  verdict.summary = absl::StrCat(
-      "Out of memory", oom.caught == true ? " (caught)" : "",
-      process.info->rank ? absl::StrCat(" on rank ", *process.info->rank) : "", ": ",
-      FormatSize(failure.requested), " could not be allocated",
-      oom.site.frame ? absl::StrCat(" at ", Place(*oom.site.frame)) : "", ".");
+  verdict.summary =
+      absl::StrCat("Out of memory", oom.caught == true ? " (caught)" : "",
+                   process.info->rank ? absl::StrCat(" on rank ", *process.info->rank) : "", ": ",
+                   FormatSize(failure.requested), " could not be allocated",
+                   oom.site.frame ? absl::StrCat(" at ", Place(*oom.site.frame)) : "", ".");
 
   const auto total = IdentifyDevice(*process.info, failure.device).total_bytes;
   if (total && failure.requested > *total) {
     verdict.cause = "oversized_request";
-    absl::StrAppend(&verdict.summary, " That is more than the whole GPU (", FormatSize(*total), ").");
+    absl::StrAppend(&verdict.summary, " That is more than the whole GPU (", FormatSize(*total),
+                    ").");
   } else if (const Holder* holder = TopHolder(oom); holder != nullptr && holder->site.frame) {
     verdict.site = holder->site.frame;
     absl::StrAppend(&verdict.summary, " The largest holder was ", Place(*verdict.site), ", with ",
@@ -106,19 +78,20 @@ Verdict JudgeOom(const ProcessSummary& process, size_t process_index) {
 
 Verdict JudgeWithoutOom(const std::vector<ProcessSummary>& processes) {
   const std::optional<size_t> ended_badly = Earliest(processes, BadEndTime);
-  const size_t index =
-      ended_badly.value_or(std::ranges::max_element(processes, {}, Peak) - processes.begin());
+  const size_t index = ended_badly.value_or(std::ranges::max_element(processes, {}, HighestPeak) -
+                                            processes.begin());
   const ProcessInfo& info = *processes[index].info;
   const bool complete = std::ranges::all_of(
       processes, [](const ProcessSummary& process) { return process.coverage.exact == true; });
   const bool killed = info.ending == Ending::kKilled;
-  return {.cause = killed || (ended_badly && !complete) ? "unknown" : "none",
-          .summary = absl::StrCat(
-              complete ? "No GPU allocation failed" : "No GPU allocation failed in what was recorded",
-              ended_badly ? ", but " : ", and ", ProcessName(info), " ", DescribeEnding(info), ".",
-              killed && !info.signal ? " The recording does not say by what." : ""),
-          .severity = ended_badly ? Severity::kWarning : Severity::kInfo,
-          .process = index};
+  return {
+      .cause = killed || (ended_badly && !complete) ? "unknown" : "none",
+      .summary = absl::StrCat(
+          complete ? "No GPU allocation failed" : "No GPU allocation failed in what was recorded",
+          ended_badly ? ", but " : ", and ", ProcessName(info), " ", DescribeEnding(info), ".",
+          killed && !info.signal ? " The recording does not say by what." : ""),
+      .severity = ended_badly ? Severity::kWarning : Severity::kInfo,
+      .process = index};
 }
 
 Finding FindingOf(const ProcessSummary& process, const Verdict& verdict) {
@@ -141,17 +114,17 @@ Finding FindingOf(const ProcessSummary& process, const Verdict& verdict) {
                     has_cache ? std::optional(failure.usage.free_cache()) : std::nullopt},
                    {"largest_hole_bytes",
                     has_cache ? std::optional(oom.state->largest_hole) : std::nullopt}},
-      .advice = oversized ? "Check the shape of this request: no amount of freeing would fit it."
-                          : absl::StrCat("See who held the memory with: vramshim-report top --at oom:",
-                                         oom.number)};
+      .advice = oversized
+                    ? "Check the shape of this request: no amount of freeing would fit it."
+                    : absl::StrCat("See who held the memory with: vramshim-report top --at oom:",
+                                   oom.number)};
 }
 
 }  // namespace
 
 Explanation Explain(std::string job, const std::vector<const ProcessInfo*>& members,
                     std::vector<ProcessSummary> processes) {
-  Explanation result{.job = std::move(job)};
-  ListRanks(members, result);
+  Explanation result{.job = std::move(job), .ranks = ListRanks(members)};
   const std::optional<size_t> first_oom = Earliest(processes, FirstOomTime);
   result.first_failure = first_oom ? first_oom : Earliest(processes, BadEndTime);
   if (first_oom) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "reader/analysis/inventory.h"
 #include "reader/analysis/summary.h"
 
 namespace vramshim {
@@ -34,8 +35,7 @@ struct Verdict {
 
 struct Explanation {
   std::string job;
-  std::vector<int> present_ranks;
-  std::vector<int> missing_ranks;
+  RankList ranks;
   std::optional<size_t> first_failure;  // An index into `processes`.
   Verdict verdict;
   std::vector<Finding> findings;

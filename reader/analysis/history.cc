@@ -122,7 +122,8 @@ class Matcher {
     return (f.kinds.empty() || std::ranges::count(f.kinds, entry.kind) != 0) &&
            (!f.device || entry.device == *f.device) &&
            (!f.size || (entry.size && f.size->Contains(*entry.size))) &&
-           (!f.address || (entry.address && *f.address - *entry.address < entry.size.value_or(1))) &&
+           (!f.address ||
+            (entry.address && *f.address - *entry.address < entry.size.value_or(1))) &&
            (!f.stream || entry.stream == f.stream) && (!f.thread || entry.thread == *f.thread) &&
            (!f.elapsed_ns || f.elapsed_ns->Contains(entry.elapsed_ns)) &&
            (!f.step || f.step->Contains(step)) && (f.site.empty() || HasSite(entry.stack));
@@ -170,7 +171,9 @@ absl::StatusOr<std::unique_ptr<Model>> ReadHistory(
     const Reading& reading, const HistoryFilter& filter, const Sites& sites,
     const std::function<bool(const HistoryEntry&)>& emit) {
   Matcher matcher(filter, sites);
-  const auto offer = [&](const HistoryEntry& entry) { return !matcher.Passes(entry) || emit(entry); };
+  const auto offer = [&](const HistoryEntry& entry) {
+    return !matcher.Passes(entry) || emit(entry);
+  };
   return Replay(reading, [&](const Event& event, const Model& model) {
     if (model.now().position >= filter.until) return false;
     if (event.kind != Kind::kBlockFree) {

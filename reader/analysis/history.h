@@ -10,6 +10,7 @@
 
 #include "reader/analysis/coverage.h"
 #include "reader/analysis/sites.h"
+#include "reader/analysis/units.h"
 #include "reader/model/replay.h"
 
 namespace vramshim {
@@ -39,13 +40,6 @@ struct HistoryEntry {
 std::string_view KindName(format::Kind kind);
 // The kinds with that name, or with it as their first words: "free", "segment", "driver".
 std::vector<format::Kind> KindsNamed(std::string_view name);
-
-template <typename Number>
-struct Interval {
-  Number lowest;
-  Number highest;
-  bool Contains(Number value) const { return lowest <= value && value <= highest; }
-};
 
 // An entry must pass all that are set.
 struct HistoryFilter {

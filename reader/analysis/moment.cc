@@ -63,15 +63,16 @@ absl::Status TakeOom(const Reading& reading, const Model& model, uint64_t number
                      std::optional<int> device, StateAtMoment& state) {
   const std::vector<Failure>& failures = model.failures();
   if (number > failures.size() || failures.empty()) {
-    return absl::NotFoundError(
-        failures.empty() ? "has no OOM; try --at peak"
-                         : absl::StrCat("has only ", Counted(failures.size(), "OOM")));
+    return absl::NotFoundError(failures.empty()
+                                   ? "has no OOM; try --at peak"
+                                   : absl::StrCat("has only ", Counted(failures.size(), "OOM")));
   }
   const auto elsewhere = [&](uint64_t n) { return device && failures[n - 1].device != *device; };
   if (number == 0) {
     for (number = failures.size(); number > 1 && elsewhere(number);) --number;
   }
-  if (elsewhere(number)) return absl::NotFoundError(absl::StrCat("has no such OOM on GPU ", *device));
+  if (elsewhere(number))
+    return absl::NotFoundError(absl::StrCat("has no such OOM on GPU ", *device));
   const Failure& failure = failures[number - 1];
   state.name = absl::StrCat("at OOM ", number);
   state.mark = failure.mark;
@@ -129,9 +130,10 @@ absl::StatusOr<Moment> ParseMoment(std::string_view text) {
     const uint64_t number = ParseNumber(absl::StripPrefix(text, prefix)).value_or(0);
     if (number != 0) return Moment{kind, number};
   }
-  if (const auto ns = ParseSecondsAsNs(text)) return Moment{Kind::kTime, static_cast<uint64_t>(*ns)};
+  if (const auto ns = ParseSecondsAsNs(text))
+    return Moment{Kind::kTime, static_cast<uint64_t>(*ns)};
   return absl::InvalidArgumentError(absl::StrCat(
-      "--at takes end, peak, oom, oom:N, step:N (N from 1) or seconds, not '", text, "'"));
+      "--at takes end, peak, oom, oom:N, step:N (N from 1) or seconds, not '", text, "'."));
 }
 
 absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& moment,
@@ -168,8 +170,8 @@ absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& mo
     }
   }
   if (!status.ok()) {
-    return absl::Status(status.code(),
-                        absl::StrCat(ProcessName(reading.source.info()), " ", status.message()));
+    return absl::Status(status.code(), absl::StrCat(ProcessName(reading.source.info()), " ",
+                                                    status.message(), "."));
   }
   // A higher peak may have been among what is missing.
   const bool needs_all = moment.kind == Kind::kPeak || moment.kind == Kind::kEnd;

@@ -42,4 +42,30 @@ SegmentMap MapSegments(const DeviceSnapshot& snapshot) {
   return map;
 }
 
+const Block* LargestPin(const SegmentLayout& layout) {
+  if (layout.free == 0) return nullptr;
+  const auto block_size = [](const Piece& piece) {
+    return piece.block != nullptr ? piece.size : 0;
+  };
+  return std::ranges::max(layout.pieces, {}, block_size).block;
+}
+
+std::vector<Pin> FindPins(const SegmentMap& map, Sites& sites) {
+  std::map<std::pair<std::string_view, uint32_t>, size_t> indexes;
+  std::vector<Pin> pins;
+  for (const SegmentLayout& layout : map.segments) {
+    const Block* block = LargestPin(layout);
+    if (block == nullptr) continue;
+    const Site& site = sites.SiteOf(block->origin.stack);
+    const CodeFrame frame = site.frame.value_or(CodeFrame{});
+    const auto [entry, added] = indexes.try_emplace({frame.file, frame.line}, pins.size());
+    Pin& pin = added ? pins.emplace_back(site) : pins[entry->second];
+    pin.free_bytes += layout.free;
+    pin.block_bytes += block->size;
+    ++pin.segments;
+  }
+  std::ranges::stable_sort(pins, std::greater(), &Pin::free_bytes);
+  return pins;
+}
+
 }  // namespace vramshim

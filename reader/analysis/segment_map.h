@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "reader/analysis/sites.h"
 #include "reader/model/state.h"
 
 namespace vramshim {
@@ -40,5 +41,19 @@ struct SegmentMap {
 };
 
 SegmentMap MapSegments(const DeviceSnapshot& snapshot);
+
+// The largest block of a segment that also has a hole. Null for any other segment.
+const Block* LargestPin(const SegmentLayout& layout);
+
+// The segments whose LargestPin is from one line.
+struct Pin {
+  Site site;
+  uint64_t free_bytes = 0;
+  uint64_t block_bytes = 0;  // Of those largest blocks.
+  uint64_t segments = 0;
+};
+
+// First the one with the most free bytes.
+std::vector<Pin> FindPins(const SegmentMap& map, Sites& sites);
 
 }  // namespace vramshim

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "reader/analysis/owners.h"
 #include "reader/input/native/symbolizer.h"
 
@@ -120,6 +121,13 @@ std::optional<std::string_view> WithinPackages(std::string_view file) {
 
 std::string_view ImportPath(std::string_view file) {
   return WithinPackages(file).value_or(WithinStandardLibrary(file).value_or(file));
+}
+
+std::string Place(const CodeFrame& frame) {
+  const std::string_view name = BaseName(frame.file);
+  if (frame.line != 0) return absl::StrCat(name, ":", frame.line);
+  if (frame.role != FrameRole::kNative || !frame.function.empty()) return std::string(name);
+  return absl::StrCat(name, "+0x", absl::Hex(frame.address));
 }
 
 CodeFrame Sites::Describe(const Frame& frame, FrameRole python_role) const {

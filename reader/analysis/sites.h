@@ -58,6 +58,8 @@ CodeOwner OwnerOfPythonFile(std::string_view file, const std::vector<std::string
 std::optional<std::string_view> WithinPackages(std::string_view file);
 // "torch/optim/adam.py" for a file of an installed package or of Python, and otherwise the whole.
 std::string_view ImportPath(std::string_view file);
+// "train.py:88", or for native code "libnccl.so.2+0x1a2b".
+std::string Place(const CodeFrame& frame);
 
 class Sites {
  public:

@@ -10,7 +10,7 @@
 namespace vramshim {
 
 struct SourceLine {
-  std::string text;               // Without its indentation.
+  std::string text;                // Without its indentation.
   bool changed_since_run = false;  // So this may not be the line that ran.
 };
 

@@ -57,6 +57,14 @@ OomSummary SummarizeOom(size_t index, const Model& model, const ProcessInfo& inf
 
 }  // namespace
 
+uint64_t HighestPeak(const ProcessSummary& process) {
+  uint64_t peak = 0;
+  for (const DeviceSummary& device : process.devices) {
+    peak = std::max(peak, device.peak_holders.total_bytes);
+  }
+  return peak;
+}
+
 absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<int> device,
                                          Sites& sites) {
   const auto replayed = Replay(reading);

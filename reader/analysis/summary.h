@@ -51,6 +51,9 @@ struct ProcessSummary {
   uint64_t trimmed_ooms = 0;
 };
 
+// Of its devices.
+uint64_t HighestPeak(const ProcessSummary& process);
+
 absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<int> device,
                                          Sites& sites);
 

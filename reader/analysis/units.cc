@@ -44,6 +44,16 @@ std::string Counted(uint64_t count, std::string_view noun) {
   return absl::StrCat(FormatCount(count), " ", noun, count == 1 ? "" : ending);
 }
 
+std::string FormatRanges(const std::vector<int>& ascending) {
+  std::string text;
+  for (size_t first = 0, last = 0; first < ascending.size(); first = ++last) {
+    while (last + 1 < ascending.size() && ascending[last + 1] - 1 == ascending[last]) ++last;
+    absl::StrAppend(&text, first == 0 ? "" : ", ", ascending[first]);
+    if (last != first) absl::StrAppend(&text, "-", ascending[last]);
+  }
+  return text;
+}
+
 std::optional<uint64_t> ParseSize(std::string_view text) {
   const std::string lower = absl::AsciiStrToLower(text);
   std::string_view number = lower;
@@ -68,6 +78,14 @@ std::optional<uint64_t> ParseNumber(std::string_view text) {
   const bool hex = text.starts_with("0x") || text.starts_with("0X");
   if (hex ? absl::SimpleHexAtoi(text, &value) : absl::SimpleAtoi(text, &value)) return value;
   return std::nullopt;
+}
+
+std::optional<Interval<uint64_t>> ParseInterval(std::string_view text) {
+  const size_t dash = text.find('-');
+  const auto lowest = ParseNumber(text.substr(0, dash));
+  const auto highest = dash == text.npos ? lowest : ParseNumber(text.substr(dash + 1));
+  if (!lowest || !highest || *lowest > *highest) return std::nullopt;
+  return Interval<uint64_t>{*lowest, *highest};
 }
 
 std::optional<int64_t> ParseSecondsAsNs(std::string_view text) {

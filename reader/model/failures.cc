@@ -74,9 +74,10 @@ void FailureLog::Decide(const Event& success) {
   const StackId caller = InnermostPythonFrame(last.stack);
   const StackId now = InnermostPythonFrame(success.stack);
   // An allocator may also serve the same call from memory that has just come free.
-  const bool retried = success.kind == format::Kind::kDriverAlloc
-                           ? success.As<format::DriverAlloc>().size == last.requested && now == caller
-                           : caller != 0 && now == caller;
+  const bool retried =
+      success.kind == format::Kind::kDriverAlloc
+          ? success.As<format::DriverAlloc>().size == last.requested && now == caller
+          : caller != 0 && now == caller;
   if (retried && success.device == last.device) {
     undecided_.erase(attempts);
   } else {

@@ -41,7 +41,8 @@ class FailureLog {
   void AddDetail(const format::OomDetail& detail);
   // For a BlockAlloc or a DriverAlloc.
   void NoteSuccess(const Event& event) {
-    if (!undecided_.empty()) [[unlikely]] Decide(event);
+    if (!undecided_.empty()) [[unlikely]]
+      Decide(event);
   }
   // For when no retry can follow.
   void ConfirmUndecided();

@@ -29,7 +29,8 @@ void Model::Apply(const Event& event) {
   now_.time_ns = std::clamp<int64_t>(event.time_ns, 0, kMaxTimeNs);
   now_.step = event.step;
   steps_ = std::max(steps_, event.step);
-  if (!first_time_ns_) [[unlikely]] first_time_ns_ = now_.time_ns;
+  if (!first_time_ns_) [[unlikely]]
+    first_time_ns_ = now_.time_ns;
 
   if (event.kind == Kind::kBlockAlloc) {
     AllocateBlock(event);
@@ -46,7 +47,8 @@ void Model::AllocateBlock(const Event& event) {
     Note(Doubt::kContradiction);
     return;
   }
-  if ((event.flags & format::kSizeEstimated) != 0) [[unlikely]] Note(Doubt::kSizeEstimated);
+  if ((event.flags & format::kSizeEstimated) != 0) [[unlikely]]
+    Note(Doubt::kSizeEstimated);
   Expect(DeviceOf(event).Allocate({.address = fields.address,
                                    .size = fields.size,
                                    .requested = fields.requested,

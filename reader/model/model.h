@@ -71,7 +71,8 @@ class Model {
   Origin OriginOf(const Event& event) const;
   void Note(Doubt doubt);
   void Expect(bool consistent) {
-    if (!consistent && !thinned_) [[unlikely]] Note(Doubt::kContradiction);
+    if (!consistent && !thinned_) [[unlikely]]
+      Note(Doubt::kContradiction);
   }
   void AllocateBlock(const Event& event);
   void ApplyRare(const Event& event);

@@ -1,0 +1,92 @@
+#include "reader/cli/arguments.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "reader/analysis/units.h"
+
+namespace vramshim {
+namespace {
+
+// What the option takes, in words, if `value` is not that.
+std::optional<std::string> Expectation(const Option& option, const std::string& value) {
+  if (option.takes == Takes::kNumber && !ParseNumber(value)) return "a whole number";
+  if (option.takes == Takes::kSize && !ParseSize(value)) return "a size such as 512M or 1.5GiB";
+  if (option.takes == Takes::kSeconds && !ParseSecondsAsNs(value)) return "a number of seconds";
+  if (option.takes == Takes::kChoice) {
+    const std::vector<std::string_view> choices = absl::StrSplit(option.value, '|');
+    if (std::ranges::count(choices, value) == 0) return absl::StrJoin(choices, " or ");
+  }
+  return std::nullopt;
+}
+
+size_t EditDistance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+absl::StatusOr<Arguments> Arguments::Parse(std::span<const Option> options,
+                                           std::span<const std::string> words) {
+  Arguments arguments;
+  const CommandLine& line = arguments.line_ = SplitCommandLine(options, words);
+  if (!line.error.empty()) return absl::InvalidArgumentError(line.error + ".");
+  std::vector<std::string_view> names;
+  for (const Option& option : options) {
+    names.push_back(option.name);
+    for (const std::string& value : arguments.All(option.name)) {
+      if (const auto expected = Expectation(option, value)) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(option.name, " takes ", *expected, ", not '", value, "'."));
+      }
+    }
+  }
+  if (line.unknown_options.empty()) return arguments;
+  const std::string unknown = line.unknown_options[0].substr(0, line.unknown_options[0].find('='));
+  return absl::InvalidArgumentError(
+      absl::StrCat("This verb has no option ", unknown, ".", Suggest(unknown, names)));
+}
+
+std::vector<std::string> Arguments::All(std::string_view name) const {
+  const auto entry = line_.values.find(name);
+  return entry == line_.values.end() ? std::vector<std::string>() : entry->second;
+}
+
+std::optional<std::string> Arguments::Text(std::string_view name) const {
+  const std::vector<std::string> values = All(name);
+  return values.empty() ? std::nullopt : std::optional(values.back());
+}
+
+std::optional<uint64_t> Arguments::Number(std::string_view name) const {
+  return ParseNumber(Text(name).value_or(""));
+}
+
+std::optional<uint64_t> Arguments::Size(std::string_view name) const {
+  return ParseSize(Text(name).value_or(""));
+}
+
+std::optional<int64_t> Arguments::Nanoseconds(std::string_view name) const {
+  return ParseSecondsAsNs(Text(name).value_or(""));
+}
+
+std::string Suggest(std::string_view word, std::span<const std::string_view> names) {
+  const auto distance = [&](std::string_view name) { return EditDistance(word, name); };
+  const auto best = std::ranges::min_element(names, {}, distance);
+  if (best == names.end() || distance(*best) > std::min<size_t>(2, word.size() / 2)) return "";
+  return absl::StrCat(" Did you mean ", *best, "?");
+}
+
+}  // namespace vramshim

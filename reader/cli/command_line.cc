@@ -1,0 +1,43 @@
+#include "reader/cli/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+namespace vramshim {
+
+CommandLine SplitCommandLine(std::span<const Option> options, std::span<const std::string> words) {
+  CommandLine line;
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras();
+  for (const Option& option : options) {
+    std::string names(option.name);
+    if (option.letter != 0) names += {',', '-', option.letter};
+    CLI::Option* added = app.add_option(names, [&](const CLI::results_t& values) {
+      line.values[std::string(option.name)] = values;
+      return true;
+    });
+    added->expected(option.takes == Takes::kNothing ? 0 : 1)
+        ->type_name(std::string(option.value))
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  }
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::ParseError& error) {
+    line.error = error.what();
+    return line;
+  }
+  bool only_paths = false;
+  for (const std::string& word : app.remaining()) {
+    if (!only_paths && word == "--") {
+      only_paths = true;
+    } else {
+      const bool is_option = !only_paths && word.size() > 1 && word.starts_with('-');
+      (is_option ? line.unknown_options : line.paths).push_back(word);
+    }
+  }
+  return line;
+}
+
+}  // namespace vramshim

@@ -1,0 +1,28 @@
+#include "reader/output/exports/torch_snapshot.h"
+
+#include "reader/cli/history_filter.h"
+#include "reader/cli/verb.h"
+
+namespace vramshim {
+namespace {
+
+absl::Status Run(Invocation& call) {
+  ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_ASSIGN_OR_RETURN(const HistoryFilter filter, MakeHistoryFilter(call, *source));
+  ABSL_ASSIGN_OR_RETURN(const Coverage coverage,
+                        WriteTorchSnapshot(call.Read(*source), filter, call.sites(), call.out()));
+  for (const Caveat& caveat : coverage.caveats) call.Notice(caveat.text);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+ExportFormat TorchSnapshotFormat() {
+  return {.name = "torch-snapshot",
+          .summary = "A pickle for PyTorch's memory_viz, up to --at",
+          .options = {kAtOption, kFromOption},
+          .run = Run,
+          .binary = true};
+}
+
+}  // namespace vramshim

@@ -1,0 +1,76 @@
+#include "reader/cli/history_filter.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "reader/analysis/units.h"
+#include "reader/cli/verb.h"
+
+namespace vramshim {
+namespace {
+
+constexpr std::string_view kKinds =
+    "alloc, free, segment, oom, driver, scope, step, loss, or a full name such as segment_free";
+
+absl::Status AddKinds(const Arguments& arguments, HistoryFilter& filter) {
+  for (const std::string& list : arguments.All("--kind")) {
+    for (const std::string_view name : absl::StrSplit(list, ',')) {
+      const std::vector<format::Kind> kinds = KindsNamed(name);
+      if (kinds.empty()) {
+        return absl::InvalidArgumentError(
+            absl::StrCat("--kind takes ", kKinds, ", not '", name, "'."));
+      }
+      filter.kinds.insert(filter.kinds.end(), kinds.begin(), kinds.end());
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Option> HistoryFilterOptions(const std::vector<Option>& own) {
+  std::vector<Option> options = {
+      {"--kind", Takes::kText, "KIND,...", kKinds},
+      {"--min-size", Takes::kSize, "SIZE", "Only events of at least this size"},
+      {"--max-size", Takes::kSize, "SIZE", "Only events of at most this size"},
+      {"--address", Takes::kNumber, "ADDRESS", "Only events whose memory includes this address"},
+      {"--site", Takes::kText, "TEXT", "Only stacks with this file, file:line or function"},
+      {"--stream", Takes::kNumber, "STREAM", "Only this CUDA stream"},
+      {"--thread", Takes::kNumber, "ID", "Only this thread"},
+      {"--step", Takes::kText, "N[-M]", "Only during these steps, from 1"},
+      kFromOption,
+      {kAtOption.name, kAtOption.takes, kAtOption.value,
+       "Stop at end, peak, oom, oom:N, step:N, or seconds"}};
+  options.insert(options.end(), own.begin(), own.end());
+  return options;
+}
+
+absl::StatusOr<HistoryFilter> MakeHistoryFilter(Invocation& call, Source& source) {
+  const Arguments& arguments = call.arguments();
+  HistoryFilter filter{.device = call.device(),
+                       .address = arguments.Number("--address"),
+                       .stream = arguments.Number("--stream"),
+                       .thread = arguments.Number("--thread"),
+                       .site = arguments.Text("--site").value_or("")};
+  ABSL_RETURN_IF_ERROR(AddKinds(arguments, filter));
+  if (arguments.Has("--min-size") || arguments.Has("--max-size")) {
+    filter.size = {arguments.Size("--min-size").value_or(0),
+                   arguments.Size("--max-size").value_or(UINT64_MAX)};
+  }
+  if (const auto from = arguments.Nanoseconds("--from")) filter.elapsed_ns = {*from, INT64_MAX};
+  if (const auto steps = arguments.Text("--step")) {
+    filter.step = ParseInterval(*steps);
+    if (!filter.step) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--step takes steps such as 7 or 7-9, not '", *steps, "'."));
+    }
+  }
+  ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At());
+  if (moment.kind != Moment::Kind::kEnd || call.device()) {
+    ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
+                          FindState(call.Read(source), moment, call.device()));
+    filter.until = state.mark.position;
+  }
+  return filter;
+}
+
+}  // namespace vramshim

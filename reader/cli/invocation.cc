@@ -1,0 +1,191 @@
+#include "reader/cli/invocation.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
+#include <iostream>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "reader/analysis/process.h"
+#include "reader/analysis/units.h"
+#include "reader/output/unicode.h"
+
+namespace vramshim {
+namespace {
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::string UserName() {
+  if (std::string name = Variable("USER"); !name.empty()) return name;
+  const passwd* entry = getpwuid(getuid());
+  return entry != nullptr ? entry->pw_name : absl::StrCat(getuid());
+}
+
+// Without a job to put for %j, the folder above that part holds them all.
+std::string DefaultFolder() {
+  std::string folder = Variable("VRAMSHIM_DIR");
+  if (folder.empty()) return "vramshim-out";
+  if (const size_t job = folder.find("%j"); job != std::string::npos) {
+    folder.resize(folder.rfind('/', job) + 1);
+  }
+  return folder.empty() ? "." : absl::StrReplaceAll(folder, {{"%u", UserName()}});
+}
+
+}  // namespace
+
+Invocation::Invocation(Arguments arguments, Destination& destination)
+    : arguments_(std::move(arguments)),
+      destination_(destination),
+      sites_(symbols_, arguments_.All("--user-code")) {}
+
+std::vector<std::string> Invocation::Paths() const {
+  return arguments_.paths().empty() ? std::vector{DefaultFolder()} : arguments_.paths();
+}
+
+std::optional<int> Invocation::device() const {
+  const std::optional<uint64_t> index = arguments_.Number("--device");
+  if (!index) return std::nullopt;
+  return static_cast<int>(std::min<uint64_t>(*index, INT_MAX));
+}
+
+absl::StatusOr<Moment> Invocation::At(Moment otherwise) const {
+  const std::optional<std::string> text = arguments_.Text("--at");
+  if (!text) return otherwise;
+  return ParseMoment(*text);
+}
+
+size_t Invocation::Limit(size_t for_text) const {
+  const uint64_t limit = arguments_.Number("--limit").value_or(wants_json() ? 0 : for_text);
+  return limit == 0 ? SIZE_MAX : limit;
+}
+
+absl::StatusOr<const Catalog*> Invocation::Open(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) ABSL_RETURN_IF_ERROR(destination_.Protect(path));
+  ABSL_ASSIGN_OR_RETURN(Catalog catalog, OpenCatalog(paths));
+  for (const Job& job : catalog.jobs) {
+    for (const auto& process : job.processes) {
+      ABSL_RETURN_IF_ERROR(destination_.Protect(process->info().path));
+    }
+  }
+  return &catalogs_.emplace_back(std::move(catalog));
+}
+
+absl::StatusOr<Selection> Invocation::SelectJob(const std::vector<std::string>& paths) {
+  ABSL_ASSIGN_OR_RETURN(const Catalog* catalog, Open(paths));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectJobs(*catalog, arguments_));
+  for (const Damage& file : catalog->unreadable) {
+    Notice(absl::StrCat("Left out: ", file.path, " ", file.description));
+  }
+  if (jobs.size() > 1) {
+    Notice(absl::StrCat("This is ", jobs[0].job->id, ", the newest of ",
+                        Counted(jobs.size(), "job"), ". `info` lists them, and --job chooses."));
+  }
+  return jobs[0];
+}
+
+absl::StatusOr<Source*> Invocation::SelectProcess() {
+  ABSL_ASSIGN_OR_RETURN(const Selection selection, SelectJob());
+  Source& source = MostTelling(selection.processes, device());
+  if (selection.processes.size() > 1) {
+    Notice(absl::StrCat("This is ", ProcessName(source.info()), ", one of ",
+                        Counted(selection.processes.size(), "process"),
+                        ". --rank or --pid chooses another."));
+  }
+  return &source;
+}
+
+absl::StatusOr<Inventory> Invocation::SelectAll() {
+  ABSL_ASSIGN_OR_RETURN(const Catalog* catalog, Open(Paths()));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectJobs(*catalog, arguments_));
+  Inventory inventory{.unreadable = catalog->unreadable};
+  for (const Selection& each : jobs) {
+    inventory.jobs.push_back({each.job->id, ListRanks(each.Members()), each.processes});
+  }
+  return inventory;
+}
+
+Reading Invocation::Read(Source& source, size_t index, size_t count) {
+  return {source, symbols_,
+          [this, index, count, task = "Reading " + ProcessName(source.info())](double done) {
+            progress_.Show(task, (static_cast<double>(index) + done) / static_cast<double>(count));
+          }};
+}
+
+absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection) {
+  std::vector<ProcessSummary> summaries;
+  for (Source* source : selection.processes) {
+    const Reading reading = Read(*source, summaries.size(), selection.processes.size());
+    ABSL_ASSIGN_OR_RETURN(summaries.emplace_back(), Summarize(reading, device(), sites_));
+  }
+  if (device() && std::ranges::all_of(summaries, [](auto& each) { return each.devices.empty(); })) {
+    return absl::NotFoundError(
+        absl::StrCat("No process used GPU ", *device(), ". `info` lists the devices of each."));
+  }
+  return Explain(selection.job->id, selection.Members(), std::move(summaries));
+}
+
+std::ostream& Invocation::out() {
+  if (writes_to_terminal()) progress_.Disable();
+  return destination_.stream();
+}
+
+TextWriter& Invocation::text() {
+  if (!text_) {
+    const bool colour =
+        writes_to_terminal() && IsCapableTerminal(STDOUT_FILENO) && Variable("NO_COLOR").empty();
+    text_.emplace(out(), colour);
+  }
+  progress_.Clear();
+  return *text_;
+}
+
+JsonWriter& Invocation::json() {
+  if (!json_) json_.emplace(out());
+  return *json_;
+}
+
+void Invocation::Notice(std::string_view text) {
+  progress_.Clear();
+  Complain(text);
+}
+
+std::vector<std::string> Invocation::CommandFor(std::string_view verb,
+                                                const ProcessInfo& process) const {
+  std::vector<std::string> words = {"vramshim-report", std::string(verb)};
+  words.insert(words.end(), arguments_.paths().begin(), arguments_.paths().end());
+  for (const Catalog& catalog : catalogs_) {
+    for (const Job& job : catalog.jobs) {
+      const auto is_it = [&](const auto& other) { return &other->info() == &process; };
+      if (std::ranges::none_of(job.processes, is_it)) continue;
+      if (catalog.jobs.size() > 1) words.insert(words.end(), {"--job", job.id});
+      if (job.processes.size() == 1) continue;
+      const auto namesakes = std::ranges::count(job.processes, process.rank,
+                                                [](auto& other) { return other->info().rank; });
+      if (process.rank) words.insert(words.end(), {"--rank", absl::StrCat(*process.rank)});
+      if (process.pid && (!process.rank || namesakes > 1)) {
+        words.insert(words.end(), {"--pid", absl::StrCat(*process.pid)});
+      }
+    }
+  }
+  return words;
+}
+
+void Complain(std::string_view text) {
+  const std::string line = absl::StrCat("vramshim-report: ", text);
+  // A log is searched line by line, so only a terminal gets it wrapped.
+  if (isatty(STDERR_FILENO) != 0) {
+    TextWriter(std::cerr, false).Paragraph(line);
+  } else {
+    std::cerr << Printable(line) + "\n";
+  }
+}
+
+}  // namespace vramshim

@@ -1,0 +1,29 @@
+#include "reader/cli/verb.h"
+
+namespace vramshim {
+
+#define VERB(function) Verb function();
+#include "reader/cli/verbs.def"
+#undef VERB
+
+const std::vector<Verb>& Verbs() {
+  static const std::vector<Verb> verbs = {
+#define VERB(function) function(),
+#include "reader/cli/verbs.def"
+#undef VERB
+  };
+  return verbs;
+}
+
+std::vector<Option> ReadingOptions(std::vector<Option> own) {
+  own.insert(own.end(),
+             {{"--job", Takes::kText, "ID", "This job, and not the newest"},
+              {"--rank", Takes::kText, "RANKS", "Only these ranks, such as 3 or 0,2-5"},
+              {"--pid", Takes::kNumber, "PID", "Only this process"},
+              {"--device", Takes::kNumber, "N", "Only this GPU, as its process numbers it"},
+              {"--user-code", Takes::kText, "PATH",
+               "Blame only files with this in their path; a glob too"}});
+  return own;
+}
+
+}  // namespace vramshim

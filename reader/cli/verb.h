@@ -1,0 +1,48 @@
+// What a verb or an export format declares. Each is a file in verbs/ or exports/, and a line in
+// verbs.def or exports.def that names its function.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/status_macros.h"
+#include "reader/cli/command_line.h"
+#include "reader/cli/invocation.h"
+
+namespace vramshim {
+
+struct Verb {
+  std::string_view name;
+  std::string_view summary;  // At most 66 columns.
+  // Besides --json, --output and --help, which every verb has.
+  std::vector<Option> options;
+  // An error's message is shown to the user as it is, and the exit status is then 1.
+  absl::Status (*run)(Invocation& call) = nullptr;
+  std::string_view operands = "[PATH...]";
+  std::string details;  // Lines for the end of its help.
+  // Its --output is written as it goes, and not whole or not at all.
+  bool streams = false;
+};
+
+struct ExportFormat {
+  std::string_view name;
+  std::string_view summary;     // At most 60 columns.
+  std::vector<Option> options;  // Besides those of ReadingOptions. Formats may share one.
+  absl::Status (*run)(Invocation& call) = nullptr;
+  bool binary = false;  // Never written to a terminal.
+};
+
+// Those that Invocation itself acts on: --job, --rank, --pid, --device and --user-code, and then
+// the verb's own.
+std::vector<Option> ReadingOptions(std::vector<Option> own = {});
+
+// Read it with Invocation::At.
+inline constexpr Option kAtOption = {"--at", Takes::kText, "MOMENT",
+                                     "end, peak, oom, oom:N, step:N, or seconds from the start"};
+inline constexpr Option kLimitOption = {"--limit", Takes::kNumber, "N",
+                                        "Show at most this many; 0 for all", 'n'};
+
+const std::vector<Verb>& Verbs();
+
+}  // namespace vramshim

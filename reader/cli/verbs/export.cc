@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "reader/cli/verb.h"
+
+namespace vramshim {
+
+#define FORMAT(function) ExportFormat function();
+#include "reader/cli/exports.def"
+#undef FORMAT
+
+namespace {
+
+std::vector<ExportFormat> Formats() {
+  return {
+#define FORMAT(function) function(),
+#include "reader/cli/exports.def"
+#undef FORMAT
+  };
+}
+
+bool Includes(const std::vector<Option>& options, const Option& option) {
+  return std::ranges::count(options, option.name, &Option::name) != 0;
+}
+
+absl::Status Run(Invocation& call) {
+  const std::vector<ExportFormat> formats = Formats();
+  const std::string name = call.arguments().Text("--format").value_or("");
+  const auto format = std::ranges::find(formats, name, &ExportFormat::name);
+  if (format == formats.end()) {
+    std::vector<std::string_view> names;
+    for (const ExportFormat& each : formats) names.push_back(each.name);
+    return absl::InvalidArgumentError(
+        absl::StrCat("export needs --format with one of: ", absl::StrJoin(names, ", "), ".",
+                     Suggest(name, names)));
+  }
+  for (const ExportFormat& other : formats) {
+    for (const Option& option : other.options) {
+      if (!call.arguments().Has(option.name) || Includes(format->options, option)) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat(option.name, " does not apply to --format ", name, "."));
+    }
+  }
+  if (format->binary && call.writes_to_terminal()) {
+    return absl::InvalidArgumentError(absl::StrCat(name, " is not text. Name a file with -o."));
+  }
+  return format->run(call);
+}
+
+}  // namespace
+
+Verb ExportVerb() {
+  std::vector<Option> options = {{"--format", Takes::kText, "FORMAT", "One of those below", 'f'}};
+  std::string details = "Formats:";
+  for (const ExportFormat& format : Formats()) {
+    absl::StrAppendFormat(&details, "\n  %-16s %s", format.name, format.summary);
+    for (const Option& option : format.options) {
+      if (!Includes(options, option)) options.push_back(option);
+    }
+  }
+  return {.name = "export",
+          .summary = "Write a recording in another tool's format",
+          .options = ReadingOptions(options),
+          .run = Run,
+          .details = details};
+}
+
+}  // namespace vramshim

@@ -1,0 +1,43 @@
+#include "reader/output/top.h"
+
+#include "reader/cli/verb.h"
+
+namespace vramshim {
+namespace {
+
+constexpr size_t kLines = 15;
+constexpr size_t kStacks = 5;
+
+absl::Status Run(Invocation& call) {
+  ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At({Moment::Kind::kPeak}));
+  ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
+                        FindState(call.Read(*source), moment, call.device()));
+  const std::optional<std::string> layer = call.arguments().Text("--layer");
+  TopReport report{source->info(), state, call.sites()};
+  if (call.arguments().Text("--by") == "stack") report.by = GroupBy::kStack;
+  const size_t limit = call.Limit(report.by == GroupBy::kStack ? kStacks : kLines);
+  for (const DeviceSnapshot& device : state.devices) {
+    const Layer asked = layer == "driver" ? Layer::kDriver : Layer::kAllocator;
+    report.holders.push_back(
+        FindHolders(device, layer ? asked : DefaultLayer(device), report.by, limit, call.sites()));
+  }
+  call.wants_json() ? WriteTop(report, call.json()) : WriteTop(report, call.text());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Verb TopVerb() {
+  return {"top", "Who held the memory at a moment, by default the peak",
+          ReadingOptions({
+              kAtOption,
+              {"--by", Takes::kChoice, "line|stack", "What to add up by (default: line)"},
+              {"--layer", Takes::kChoice, "allocator|driver",
+               "The framework's blocks (the default), or what the driver handed out"},
+              kLimitOption,
+          }),
+          Run};
+}
+
+}  // namespace vramshim

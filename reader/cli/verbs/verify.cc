@@ -1,0 +1,33 @@
+#include "reader/cli/verb.h"
+#include "reader/output/verification.h"
+
+namespace vramshim {
+namespace {
+
+absl::Status Run(Invocation& call) {
+  ABSL_ASSIGN_OR_RETURN(const Inventory inventory, call.SelectAll());
+  std::vector<Source*> sources;
+  for (const Inventory::Entry& job : inventory.jobs) {
+    sources.insert(sources.end(), job.processes.begin(), job.processes.end());
+  }
+  Verification verification{.unreadable = inventory.unreadable};
+  for (size_t i = 0; i < sources.size(); ++i) {
+    verification.processes.push_back(Verify(call.Read(*sources[i], i, sources.size())));
+  }
+  call.wants_json() ? WriteVerification(verification, call.json())
+                    : WriteVerification(verification, call.text());
+  call.set_exit_status(verification.intact() ? 0 : 1);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Verb VerifyVerb() {
+  return {.name = "verify",
+          .summary = "Read every event, and name whatever is damaged",
+          .options = ReadingOptions(),
+          .run = Run,
+          .details = "The exit status is 1 if anything is damaged. A kill is not damage."};
+}
+
+}  // namespace vramshim

@@ -1,0 +1,110 @@
+#include "reader/output/history.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "reader/output/json/common.h"
+#include "reader/output/text/common.h"
+
+namespace vramshim {
+namespace {
+
+constexpr char kRow[] = "%9s %3s %-14s %10s %14s ";
+
+std::string Detail(const HistoryEntry& entry, Sites& sites) {
+  if (entry.kind == format::Kind::kStepEnd) return absl::StrCat("step ", entry.step);
+  if (entry.kind == format::Kind::kLoss) return "events are missing here";
+  if (entry.kind == format::Kind::kScopeEnter || entry.kind == format::Kind::kScopeExit) {
+    const std::vector<std::string_view> names = sites.ScopeNames(entry.scope);
+    return std::string(names.empty() ? "" : names.back());
+  }
+  std::string text(entry.function);
+  if (entry.error.value_or(0) != 0)
+    absl::StrAppend(&text, text.empty() ? "" : " ", "error ", *entry.error);
+  if (const auto& frame = sites.SiteOf(entry.stack).frame) {
+    absl::StrAppend(&text, text.empty() ? "" : " ", Place(*frame));
+  }
+  return text;
+}
+
+void WriteRow(const HistoryEntry& entry, Sites& sites, TextWriter& out) {
+  const bool failed = entry.kind == format::Kind::kOom || entry.kind == format::Kind::kLoss ||
+                      entry.kind == format::Kind::kDriverFailure;
+  std::string device = entry.device == format::kHostDevice ? "cpu" : "";
+  if (entry.device < format::kHostDevice) device = absl::StrCat(entry.device);
+  const std::string figures =
+      absl::StrFormat(kRow, absl::StrFormat("%.4f", Seconds(entry.elapsed_ns)), device,
+                      KindName(entry.kind), entry.size ? FormatSize(*entry.size) : "",
+                      entry.address ? FormatAddress(*entry.address) : "");
+  out.Line({{figures + Detail(entry, sites), failed ? Style::kRed : Style::kPlain}});
+}
+
+}  // namespace
+
+void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack, JsonWriter& json) {
+  const auto if_set = [&](std::string_view key, const auto& value) {
+    if (value) json.Field(key, *value);
+  };
+  const auto fields = [&] {
+    json.Field("kind", KindName(entry.kind));
+    json.Field("sequence", entry.sequence);
+    json.Field("seconds", Seconds(entry.elapsed_ns));
+    json.Field("steps_completed", entry.step);
+    json.Field("thread", entry.thread);
+    json.Field("device", If(entry.device < format::kHostDevice, entry.device));
+    json.Field("address", entry.address);
+    json.Field("size_bytes", entry.size);
+    if_set("requested_bytes", entry.requested);
+    if_set("stream", entry.stream);
+    if_set("pool", entry.pool);
+    if_set("device_free_bytes", entry.device_free);
+    if_set("function", IfAny(entry.function));
+    if_set("error", entry.error);
+    if (entry.device == format::kHostDevice) json.Field("host", true);
+    if (entry.thinned) json.Field("thinned", true);
+    if (entry.scope != 0) json.Field("scopes", sites.ScopeNames(entry.scope));
+    WriteFrame(sites.SiteOf(entry.stack).frame, json.Key("site"));
+    if (with_stack) WriteStack(sites.Frames(entry.stack), json.Key("stack"));
+  };
+  json.OneLine([&] { json.Object(fields); });
+}
+
+absl::Status WriteHistory(const HistoryReport& report, JsonWriter& json) {
+  absl::StatusOr<Coverage> coverage;
+  WriteDocument(json, [&] {
+    AddProcessName(report.process, json);
+    json.Key("events").Array([&] {
+      coverage = report.feed([&](const HistoryEntry& entry) {
+        WriteHistoryEntry(entry, report.sites, report.with_stacks, json);
+      });
+    });
+    AddCoverage(report.process, coverage.value_or(Coverage{.exact = false}), json);
+  });
+  return coverage.status();
+}
+
+absl::Status WriteHistory(const HistoryReport& report, TextWriter& out) {
+  out.Paragraph(DescribeProcess(report.process));
+  out.Gap();
+  std::optional<bool> thinned;
+  const absl::StatusOr<Coverage> coverage = report.feed([&](const HistoryEntry& entry) {
+    if (!thinned) {
+      out.Line({{absl::StrFormat(kRow, "Seconds", "GPU", "Event", "Size", "Address") + "Where",
+                 Style::kDim}});
+    }
+    if (thinned.value_or(false) != entry.thinned) {
+      out.Paragraph(entry.thinned ? "-- Trimmed: most events are left out here --"
+                                  : "-- Every event from here on --",
+                    Style::kYellow);
+    }
+    thinned = entry.thinned;
+    WriteRow(entry, report.sites, out);
+    if (report.with_stacks) WriteStack(entry.stack, report.sites, 14, out);
+  });
+  if (!coverage.ok()) return coverage.status();
+  if (!thinned) out.Paragraph("No event matches.");
+  out.Gap();
+  WriteCoverage(report.process, *coverage, out);
+  return absl::OkStatus();
+}
+
+}  // namespace vramshim

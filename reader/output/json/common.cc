@@ -1,0 +1,126 @@
+#include "reader/output/json/common.h"
+
+#include <algorithm>
+
+#include "reader/analysis/process.h"
+
+namespace vramshim {
+namespace {
+
+constexpr int kSchema = 1;
+constexpr std::string_view kEndings[] = {"running", "exited", "killed", "unknown"};
+
+void AddFrame(const CodeFrame& frame, JsonWriter& json) {
+  json.Field("file", frame.file);
+  json.Field("line", If(frame.line != 0, frame.line));
+  json.Field("function", IfAny(frame.function));
+  if (frame.role == FrameRole::kNative) json.Field("address", frame.address);
+}
+
+}  // namespace
+
+void WriteDocument(JsonWriter& json, JsonWriter::Body body) {
+  json.Object([&] {
+    json.Field("schema", kSchema);
+    body();
+  });
+}
+
+void WriteFrame(const std::optional<CodeFrame>& frame, JsonWriter& json) {
+  json.OneLine([&] { frame ? json.Object([&] { AddFrame(*frame, json); }) : json.Null(); });
+}
+
+void WriteStack(const std::vector<CodeFrame>& frames, JsonWriter& json) {
+  json.Array([&] {
+    for (const CodeFrame& frame : frames) WriteFrame(frame, json);
+  });
+}
+
+void WriteHolders(const Holders& holders, const Sites* sites_for_stacks, JsonWriter& json) {
+  json.Array([&] {
+    for (const Holder& holder : holders.largest) {
+      json.Object([&] {
+        json.Field("bytes", holder.bytes);
+        json.Field("count", holder.count);
+        json.Field("backward_bytes", holder.backward_bytes);
+        WriteFrame(holder.site.frame, json.Key("site"));
+        WriteFrame(holder.site.library, json.Key("library"));
+        if (sites_for_stacks == nullptr) return;
+        WriteStack(sites_for_stacks->Frames(holder.stack), json.Key("stack"));
+      });
+    }
+  });
+}
+
+void WriteDamage(const std::vector<Damage>& damage, JsonWriter& json) {
+  json.Array([&] {
+    for (const Damage& each : damage) {
+      json.Object([&] {
+        json.Field("path", each.path);
+        json.Field("description", each.description);
+      });
+    }
+  });
+}
+
+void AddProcessName(const ProcessInfo& info, JsonWriter& json) {
+  json.Field("job", info.job);
+  json.Field("pid", info.pid);
+  json.Field("rank", info.rank);
+}
+
+void AddEnding(const ProcessInfo& info, JsonWriter& json) {
+  json.Field("ending", kEndings[static_cast<size_t>(info.ending)]);
+  json.Field("exit_code", info.exit_code);
+  json.Field("signal", info.signal);
+}
+
+void AddCoverage(const ProcessInfo& info, const Coverage& coverage, JsonWriter& json) {
+  json.Field("lost_events", info.lost_events);
+  json.Field("exact", coverage.exact);
+  json.Field("trimmed", info.trimmed);
+  json.Key("full_detail_from");
+  if (coverage.full_detail_from) {
+    json.Object([&] { AddMark(*coverage.full_detail_from, coverage, json); });
+  } else {
+    json.Null();
+  }
+  json.Objects("caveats", coverage.caveats, [&](const Caveat& caveat) {
+    json.Field("kind", caveat.kind);
+    json.Field("text", caveat.text);
+  });
+}
+
+void AddMark(const Mark& mark, const Coverage& coverage, JsonWriter& json) {
+  json.Field("seconds", Seconds(std::max<int64_t>(0, mark.time_ns - coverage.first_time_ns)));
+  json.Field("steps_completed", mark.step);
+}
+
+void AddAllocatorUsage(const Usage& usage, bool has_allocator, JsonWriter& json) {
+  json.Field("allocated_bytes", If(has_allocator, usage.allocated));
+  json.Field("reserved_bytes", If(has_allocator, usage.reserved));
+  json.Field("waiting_bytes", If(has_allocator, usage.waiting));
+  json.Field("free_cache_bytes", If(has_allocator, usage.free_cache()));
+}
+
+void AddState(const ProcessInfo& info, const StateAtMoment& state, JsonWriter& json,
+              absl::FunctionRef<void(size_t)> add) {
+  AddProcessName(info, json);
+  json.Field("moment", state.name);
+  json.Field("requested_bytes",
+             state.failure ? std::optional(state.failure->requested) : std::nullopt);
+  Coverage coverage = state.coverage;
+  coverage.exact = state.exact;
+  AddCoverage(info, coverage, json);
+  size_t index = 0;
+  json.Objects("devices", state.devices, [&](const DeviceSnapshot& device) {
+    json.Field("index", device.device);
+    AddMark(device.mark, coverage, json);
+    AddAllocatorUsage(device.usage, device.has_allocator, json);
+    json.Field("driver_bytes",
+               If(LayerIsOn(info, "driver") || device.usage.driver != 0, device.usage.driver));
+    add(index++);
+  });
+}
+
+}  // namespace vramshim

@@ -1,0 +1,109 @@
+#include "reader/output/json/explain.h"
+
+#include "reader/output/json/common.h"
+#include "recorder/fact_names.h"
+
+namespace vramshim {
+namespace {
+
+constexpr std::string_view kSeverities[] = {"info", "warning", "critical"};
+
+void AddRankAndPid(const ProcessSummary& process, JsonWriter& json) {
+  json.Field("rank", process.info->rank);
+  json.Field("pid", process.info->pid);
+}
+
+void AddJob(const Explanation& explanation, JsonWriter& json) {
+  json.Field("id", explanation.job);
+  json.Field("present_ranks", explanation.ranks.present);
+  json.Field("missing_ranks", explanation.ranks.missing);
+  json.Key("first_failure");
+  if (explanation.first_failure) {
+    json.Object([&] { AddRankAndPid(explanation.processes[*explanation.first_failure], json); });
+  } else {
+    json.Null();
+  }
+}
+
+void AddVerdict(const Verdict& verdict, JsonWriter& json) {
+  json.Field("cause", verdict.cause);
+  json.Field("summary", verdict.summary);
+  WriteFrame(verdict.site, json.Key("site"));
+}
+
+void AddFinding(const Finding& finding, const Explanation& explanation, JsonWriter& json) {
+  json.Field("kind", finding.kind);
+  json.Field("severity", kSeverities[static_cast<size_t>(finding.severity)]);
+  AddRankAndPid(explanation.processes[finding.process], json);
+  json.Field("bytes", finding.bytes);
+  WriteFrame(finding.site, json.Key("site"));
+  json.Key("evidence").Object([&] {
+    for (const auto& [name, value] : finding.evidence) json.Field(name, value);
+  });
+  json.Field("advice", finding.advice);
+}
+
+void AddDevice(const DeviceSummary& device, const ProcessSummary& process, JsonWriter& json) {
+  json.Field("index", device.identity.index);
+  json.Field("name", device.identity.name);
+  json.Field("uuid", device.identity.uuid);
+  json.Field("total_bytes", device.identity.total_bytes);
+  AddAllocatorUsage(device.at_end, device.has_allocator, json);
+  json.Field("driver_bytes", If(process.driver_recorded, device.at_end.driver));
+  json.Field("peak_allocated_bytes", If(device.has_allocator, device.at_peak.allocated));
+  json.Field("peak_reserved_bytes", If(device.has_allocator, device.peak_reserved));
+  json.Field("peak_driver_bytes", If(process.driver_recorded, device.peak_driver));
+  json.Key("peak").Object([&] {
+    AddMark(device.peak, process.coverage, json);
+    WriteHolders(device.peak_holders, nullptr, json.Key("holders"));
+  });
+}
+
+void AddOom(const OomSummary& oom, const ProcessSummary& process, const Sites& sites,
+            JsonWriter& json) {
+  const Failure& failure = oom.failure;
+  json.Field("number", oom.number);
+  json.Field("device", If(failure.device < format::kHostDevice, failure.device));
+  json.Field("layer", failure.in_allocator ? "allocator" : "driver");
+  json.Field("caught", oom.caught);
+  AddMark(failure.mark, process.coverage, json);
+  json.Field("requested_bytes", failure.requested);
+  AddAllocatorUsage(failure.usage, oom.has_allocator, json);
+  json.Field("driver_bytes", If(process.driver_recorded, failure.usage.driver));
+  json.Field("device_free_bytes", failure.device_free);
+  json.Field("largest_hole_bytes",
+             oom.state ? If(oom.has_allocator, oom.state->largest_hole) : std::nullopt);
+  WriteFrame(oom.site.frame, json.Key("site"));
+  WriteStack(sites.Frames(failure.stack), json.Key("stack"));
+  json.Key("holders");
+  oom.state ? WriteHolders(oom.state->holders, nullptr, json) : json.Null();
+}
+
+void AddProcess(const ProcessSummary& process, const Sites& sites, JsonWriter& json) {
+  const ProcessInfo& info = *process.info;
+  AddRankAndPid(process, json);
+  json.Field("host", FindFact(info.facts, fact::kHost));
+  AddEnding(info, json);
+  json.Field("events", info.events);
+  AddCoverage(info, process.coverage, json);
+  json.Field("self_checks", process.coverage.self_checks);
+  json.Field("steps", process.steps);
+  json.Objects("devices", process.devices, [&](auto& device) { AddDevice(device, process, json); });
+  json.Objects("ooms", process.ooms, [&](auto& oom) { AddOom(oom, process, sites, json); });
+  json.Field("trimmed_ooms", process.trimmed_ooms);
+}
+
+}  // namespace
+
+void WriteExplanation(const Explanation& explanation, const Sites& sites, JsonWriter& json) {
+  WriteDocument(json, [&] {
+    json.Key("job").Object([&] { AddJob(explanation, json); });
+    json.Key("verdict").Object([&] { AddVerdict(explanation.verdict, json); });
+    json.Objects("findings", explanation.findings,
+                 [&](const Finding& finding) { AddFinding(finding, explanation, json); });
+    json.Objects("processes", explanation.processes,
+                 [&](const ProcessSummary& process) { AddProcess(process, sites, json); });
+  });
+}
+
+}  // namespace vramshim

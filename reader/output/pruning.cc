@@ -1,0 +1,86 @@
+#include "reader/output/pruning.h"
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/output/json/common.h"
+#include "reader/output/text/common.h"
+#include "reader/output/text/table.h"
+
+namespace vramshim {
+namespace {
+
+using recorder::Fate;
+
+struct FateNames {
+  std::string_view json;
+  std::string_view text;
+};
+
+constexpr FateNames kFates[] = {{"removed", "removed"},
+                                {"kept", "kept"},
+                                {"kept_running", "kept: running"},
+                                {"kept_newest_failure", "kept: newest failure"},
+                                {"not_removable", "could not remove"}};
+
+FateNames NamesOf(Fate fate, bool dry_run) {
+  if (dry_run && fate == Fate::kRemoved) return {"would_remove", "would remove"};
+  return kFates[static_cast<size_t>(fate)];
+}
+
+uint64_t Bytes(const Pruning::Folder& folder, bool removed) {
+  uint64_t bytes = 0;
+  for (const Pruning::Job& job : folder.jobs) {
+    if ((job.fate == Fate::kRemoved) == removed) bytes += job.summary.bytes;
+  }
+  return bytes;
+}
+
+void WriteFolder(const Pruning& pruning, const Pruning::Folder& folder, TextWriter& out) {
+  if (folder.jobs.empty()) {
+    out.Heading(absl::StrCat(folder.path,
+                             " holds no job's folder that can be read, so nothing was "
+                             "removed. Give the folder that VRAMSHIM_DIR named."));
+    return;
+  }
+  Table table(
+      {{"Job"}, {"Last active", Align::kRight}, {"Size", Align::kRight}, {"Fate", Align::kRight}});
+  for (const Pruning::Job& job : folder.jobs) {
+    table.Add({job.name, FormatDate(static_cast<int64_t>(job.summary.last_active_unix_ns)),
+               FormatSize(job.summary.bytes), std::string(NamesOf(job.fate, pruning.dry_run).text)},
+              job.fate == Fate::kNotRemovable ? Style::kRed : Style::kPlain);
+  }
+  out.Heading(folder.path);
+  table.Write(out, 0);
+  const uint64_t left = Bytes(folder, false);
+  out.Heading(absl::StrCat(pruning.dry_run ? "Would remove " : "Removed ",
+                           FormatSize(Bytes(folder, true)), ", leaving ", FormatSize(left),
+                           left > pruning.max_total ? ", still over" : ", within", " the limit of ",
+                           FormatSize(pruning.max_total), "."));
+}
+
+}  // namespace
+
+void WritePruning(const Pruning& pruning, JsonWriter& json) {
+  WriteDocument(json, [&] {
+    json.Field("max_total_bytes", pruning.max_total);
+    json.Field("dry_run", pruning.dry_run);
+    json.Objects("folders", pruning.folders, [&](const Pruning::Folder& folder) {
+      json.Field("path", folder.path);
+      json.Field("removed_bytes", Bytes(folder, true));
+      json.Field("remaining_bytes", Bytes(folder, false));
+      json.Objects("jobs", folder.jobs, [&](const Pruning::Job& job) {
+        json.Field("name", job.name);
+        json.Field("bytes", job.summary.bytes);
+        json.Field("last_active_unix_ns", job.summary.last_active_unix_ns);
+        json.Field("failed", job.summary.failed);
+        json.Field("fate", NamesOf(job.fate, pruning.dry_run).json);
+      });
+    });
+  });
+}
+
+void WritePruning(const Pruning& pruning, TextWriter& out) {
+  for (const Pruning::Folder& folder : pruning.folders) WriteFolder(pruning, folder, out);
+}
+
+}  // namespace vramshim

@@ -1,0 +1,28 @@
+// What `prune` shows.
+#pragma once
+
+#include "reader/output/json/writer.h"
+#include "reader/output/text/writer.h"
+#include "recorder/housekeeping.h"
+
+namespace vramshim {
+
+struct Pruning {
+  struct Job {
+    std::string name;
+    recorder::JobSummary summary;
+    recorder::Fate fate;
+  };
+  struct Folder {
+    std::string path;
+    std::vector<Job> jobs;  // Oldest first.
+  };
+  uint64_t max_total = 0;  // For each folder.
+  bool dry_run = false;
+  std::vector<Folder> folders;
+};
+
+void WritePruning(const Pruning& pruning, JsonWriter& json);
+void WritePruning(const Pruning& pruning, TextWriter& out);
+
+}  // namespace vramshim

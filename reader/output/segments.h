@@ -1,0 +1,21 @@
+// What `segments` shows.
+#pragma once
+
+#include "reader/analysis/moment.h"
+#include "reader/analysis/sites.h"
+#include "reader/output/json/writer.h"
+#include "reader/output/text/writer.h"
+
+namespace vramshim {
+
+struct SegmentsReport {
+  const ProcessInfo& process;
+  const StateAtMoment& state;
+  Sites& sites;
+  size_t limit = SIZE_MAX;  // Segments for each device. Those with the most free bytes are kept.
+};
+
+void WriteSegments(const SegmentsReport& report, JsonWriter& json);
+void WriteSegments(const SegmentsReport& report, TextWriter& out);
+
+}  // namespace vramshim

@@ -1,0 +1,14 @@
+#include "reader/output/text/explain/explain.h"
+
+namespace vramshim {
+
+void WriteExplanation(const ExplainReport& report, TextWriter& out) {
+  WriteVerdictSection(report, out);
+  WriteOomSection(report, out);
+  WritePeakSection(report, out);
+  WriteProcessesSection(report, out);
+  WriteRecordSection(report, out);
+  WriteNextSection(report, out);
+}
+
+}  // namespace vramshim

@@ -1,0 +1,22 @@
+#include "absl/strings/str_cat.h"
+#include "reader/output/text/explain/explain.h"
+
+namespace vramshim {
+
+void WriteNextSection(const ExplainReport& report, TextWriter& out) {
+  const ProcessSummary& process = report.subject();
+  if (process.devices.empty()) return;
+  std::string_view verb = "top";
+  std::string moment = "peak";
+  if (const std::optional<size_t> index = report.explanation.verdict.oom) {
+    const OomSummary& oom = process.ooms[*index];
+    moment = absl::StrCat("oom:", oom.number);
+    if (oom.failure.usage.free_cache() >= oom.failure.requested) verb = "segments";
+  }
+  std::vector<std::string> words = report.command_for(verb, *process.info);
+  words.insert(words.end(), {"--at", moment});
+  if (verb == "top") words.insert(words.end(), {"--by", "stack"});
+  out.Command("Next", words);
+}
+
+}  // namespace vramshim

@@ -1,0 +1,69 @@
+#include "reader/output/text/table.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/strings/ascii.h"
+#include "reader/output/unicode.h"
+
+namespace vramshim {
+namespace {
+
+constexpr size_t kGutter = 2;
+
+}  // namespace
+
+void Table::Add(std::vector<std::string> cells, Style style) {
+  cells.resize(columns_.size());
+  for (std::string& cell : cells) cell = Printable(cell);
+  rows_.push_back({std::move(cells), style});
+}
+
+std::vector<size_t> Table::FitWidths(size_t room) const {
+  std::vector<size_t> widths(columns_.size());
+  for (size_t i = 0; i < widths.size(); ++i) {
+    widths[i] = Width(columns_[i].title);
+    for (const Row& row : rows_) widths[i] = std::max(widths[i], Width(row.cells[i]));
+    widths[i] = std::min(widths[i], room);
+  }
+  const auto slack = [&](size_t i) { return columns_[i].align == Align::kLeft ? widths[i] : 0; };
+  while (std::accumulate(widths.begin(), widths.end(), kGutter * (widths.size() - 1)) > room) {
+    size_t widest = 0;
+    for (size_t i = 1; i < widths.size(); ++i) {
+      if (slack(i) >= slack(widest)) widest = i;
+    }
+    if (slack(widest) == 0) break;
+    --widths[widest];
+  }
+  return widths;
+}
+
+void Table::WriteRow(TextWriter& out, const Row& row, const std::vector<size_t>& widths,
+                     size_t indent) const {
+  std::string line(indent, ' ');
+  size_t last_column = indent;
+  for (size_t i = 0; i < widths.size(); ++i) {
+    last_column = Width(line);
+    const std::string cell = ShortenMiddle(row.cells[i], widths[i]);
+    const std::string padding(widths[i] - Width(cell), ' ');
+    line += columns_[i].align == Align::kLeft ? cell + padding : padding + cell;
+    line.append(kGutter, ' ');
+  }
+  absl::StripTrailingAsciiWhitespace(&line);
+  out.Line({{line, row.style}});
+  for (const std::string& note : row.notes) {
+    out.Line({{std::string(last_column + kGutter, ' ')}, {note, Style::kDim}});
+  }
+}
+
+void Table::Write(TextWriter& out, size_t indent) const {
+  const std::vector<size_t> widths = FitWidths(TextWriter::kWidth - indent);
+  Row header{.style = Style::kDim};
+  for (const Column& column : columns_) header.cells.push_back(Printable(column.title));
+  if (!std::ranges::all_of(header.cells, &std::string::empty)) {
+    WriteRow(out, header, widths, indent);
+  }
+  for (const Row& row : rows_) WriteRow(out, row, widths, indent);
+}
+
+}  // namespace vramshim

@@ -1,0 +1,13 @@
+// What `verify` shows.
+#pragma once
+
+#include "reader/analysis/inventory.h"
+#include "reader/output/json/writer.h"
+#include "reader/output/text/writer.h"
+
+namespace vramshim {
+
+void WriteVerification(const Verification& verification, JsonWriter& json);
+void WriteVerification(const Verification& verification, TextWriter& out);
+
+}  // namespace vramshim
