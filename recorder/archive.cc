@@ -32,25 +32,44 @@ Path Archive::PathOf(size_t index) const {
   return SegmentPath(placement_.work_folder, files_.entries[index].segment, format::kSealedSuffix);
 }
 
-bool Archive::AddSegment(Records records, const format::Totals& totals, History& history) {
-  if (!HaveOpenFile(history) || !packer_.Pack(records) ||
-      !AppendToLastFile(BlockType::kSegment, totals)) {
-    return false;
+// When the disk or a file is full, the newest events are worth more than the oldest.
+template <typename Add>
+bool Archive::DespiteLimits(History& history, Add add) {
+  for (int restarts = 0; !add();) {
+    // The folder went in mid-write. The next try notices that, and makes it again.
+    constexpr int kMostRestarts = 3;
+    if (errno == ENOENT && ++restarts <= kMostRestarts) continue;
+    const bool disk_full = (errno == ENOSPC || errno == EDQUOT) && files_.count > 1;
+    const bool file_full = errno == EFBIG && files_.count != 0 &&
+                           files_.entries[files_.count - 1].segment != next_segment_;
+    if (!disk_full && !file_full) return false;
+    trouble_.ReportError("write more to", placement_.work_folder.c_str(),
+                         "Older history is given up early to make room.");
+    if (disk_full) DropOldest();
+    if (file_full && !StartFile(history)) return false;
   }
-  ++next_segment_;
   return true;
 }
 
+bool Archive::AddSegment(Records records, const format::Totals& totals, History& history) {
+  const bool added = DespiteLimits(history, [&] {
+    return HaveOpenFile(history) && packer_.Pack(records) &&
+           AppendToLastFile(BlockType::kSegment, totals);
+  });
+  if (added) ++next_segment_;
+  return added;
+}
+
 bool Archive::AddFacts(const format::Totals& totals, History& history) {
-  if (files_.count == 0 || close_at_ == 0 || !Exists(PathOf(files_.count - 1))) {
-    if (!HaveOpenFile(history)) return false;
-  }
-  if (!history.ListFacts(list_) || !packer_.Pack({list_.begin(), list_.size()}) ||
-      !AppendToLastFile(BlockType::kFacts, totals)) {
-    return false;
-  }
-  fact_changes_written_ = history.fact_changes();
-  return true;
+  const bool added = DespiteLimits(history, [&] {
+    // Facts are small, so a file that takes no more segments still takes them.
+    const bool open = files_.count != 0 && close_at_ != 0 && Exists(PathOf(files_.count - 1));
+    return (open || HaveOpenFile(history)) && history.ListFacts(list_) &&
+           packer_.Pack({list_.begin(), list_.size()}) &&
+           AppendToLastFile(BlockType::kFacts, totals);
+  });
+  if (added) fact_changes_written_ = history.fact_changes();
+  return added;
 }
 
 bool Archive::HaveOpenFile(History& history) {
@@ -82,12 +101,10 @@ bool Archive::StartFile(History& history) {
   if (!file || !file.Write(&header, sizeof(header), 0) ||
       (next_segment_ != 0 && !WriteCheckpoint(file, tail, history)) ||
       std::rename(unfinished.c_str(), path.c_str()) != 0) {
-    const int error = errno;
-    unlink(unfinished.c_str());
-    errno = error;
+    Discard(unfinished);
     return false;
   }
-  files_.entries[files_.count++] = {next_segment_, tail.size};
+  files_.entries[files_.count++] = {next_segment_, tail.size, ++files_started_};
   tail_ = tail;
   close_at_ = tail.size + (budget_ / kSegmentsShare);
   return true;
@@ -144,18 +161,13 @@ bool Archive::WriteCheckpointBlocks(const File& file, Tail& tail, bool complete,
 
 bool Archive::AppendToLastFile(BlockType type, const format::Totals& totals) {
   MakeRoom(packer_.size());
-  for (;;) {
-    const File file(PathOf(files_.count - 1), O_WRONLY);
-    if (file && Append(file, tail_, {.type = type, .totals = totals})) break;
+  const File file(PathOf(files_.count - 1), O_WRONLY);
+  if (!file) return false;
+  if (!Append(file, tail_, {.type = type, .totals = totals})) {
     const int error = errno;
     file.Truncate(tail_.size);
-    // On a full disk, the newest events are worth more than the oldest.
-    if ((error != ENOSPC && error != EDQUOT) || files_.count == 1) {
-      if (error == EFBIG) close_at_ = std::min(close_at_, tail_.size);
-      errno = error;
-      return false;
-    }
-    DropOldest();
+    errno = error;
+    return false;
   }
   files_.entries[files_.count - 1].size = tail_.size;
   totals_ = totals;
@@ -197,6 +209,7 @@ void Archive::DropOldest() {
     });
     const File file(PathOf(files_.count - 1), O_WRONLY);
     if (file.Write(&notice, sizeof(notice), tail_.size)) tail_.size += sizeof(notice);
+    file.Truncate(tail_.size);
     files_.entries[files_.count - 1].size = tail_.size;
   }
   unlink(PathOf(0).c_str());

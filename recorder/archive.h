@@ -39,6 +39,8 @@ class Archive {
   };
 
   Path PathOf(size_t index) const;
+  template <typename Add>
+  bool DespiteLimits(History& history, Add add);
   bool HaveOpenFile(History& history);
   bool StartFile(History& history);
   bool WriteCheckpoint(const File& file, Tail& tail, History& history);
@@ -57,6 +59,7 @@ class Archive {
   Tail tail_;                // Of the last file.
   uint64_t close_at_ = 0;    // The size at which the last file takes no more segments.
   format::Totals totals_{};  // As last written.
+  uint64_t files_started_ = 0;
   uint64_t next_segment_ = 0;
   uint64_t oldest_segment_ = 0;
   uint64_t fact_changes_written_ = 0;

@@ -108,6 +108,12 @@ bool MakeOwnFolder(const Path& folder) {
   return status.st_uid == geteuid() || status.st_uid == 0;
 }
 
+void Discard(const Path& path) {
+  const int error = errno;
+  unlink(path.c_str());
+  errno = error;
+}
+
 bool Exists(const Path& path) { return access(path.c_str(), F_OK) == 0 || errno != ENOENT; }
 
 bool FolderReader::Next(FolderEntry& entry) {

@@ -65,6 +65,9 @@ bool MakeFolders(const Path& folder, int private_levels);
 // Makes the folder, and fails if someone else did: it usually lies in a shared /tmp.
 bool MakeOwnFolder(const Path& folder);
 
+// Removes a file that could not be finished, and leaves the cause in errno.
+void Discard(const Path& path);
+
 bool Exists(const Path& path);
 
 struct FolderEntry {

@@ -36,6 +36,8 @@
 //
 // Blocks are only ever appended. The trailing size lets a reader start from the end, where the
 // last header has the totals and points at the latest facts. An empty block has no frame.
+// The ending is first stored after the last segment, and until then a live file stays. So a
+// recording that has neither was cut short.
 //
 // Unpacked, a frame is a set of columns:
 //

@@ -129,6 +129,20 @@ bool MoveFile(const OurFile& found, const Path& target) {
          std::rename(unfinished.c_str(), target.c_str()) == 0;
 }
 
+// A copy that fell behind still has files that the recorder has since trimmed.
+void RemoveTrimmed(const Path& folder) {
+  uint64_t oldest_kept = 0;
+  ForEachFile(folder, [&](const OurFile& found) {
+    if (found.header == nullptr || found.header->type != format::FileType::kSealed) return;
+    if (const std::optional<BlockAt> last = FindLastBlock(found.file, found.file.Size())) {
+      oldest_kept = std::max(oldest_kept, last->header.totals.oldest_segment);
+    }
+  });
+  ForEachFile(folder, [&](const OurFile& found) {
+    if (found.header == nullptr || found.header->segment < oldest_kept) unlink(found.path.c_str());
+  });
+}
+
 }  // namespace
 
 void Prune(const Path& root, const PruneOptions& options) {
@@ -176,11 +190,16 @@ bool Collect(const Path& local_folder, const Path& folder) {
     if (found.header != nullptr) ok = ok && MoveFile(found, folder / found.name);
   });
   if (!ok) return false;
+  RemoveTrimmed(folder);
+  RemoveLocalFolder(local_folder);
+  return true;
+}
+
+void RemoveLocalFolder(const Path& local_folder) {
   ForEachFile(local_folder, [&](const OurFile& found) { unlink(found.path.c_str()); });
   unlink((local_folder / kDestinationLink).c_str());
   rmdir(local_folder.c_str());
   rmdir(local_folder.Parent().c_str());
-  return true;
 }
 
 void CollectAbandoned(const Path& local_root) {

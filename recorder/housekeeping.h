@@ -33,7 +33,10 @@ void Prune(const Path& root, const PruneOptions& options);
 // Moves what a dead process left in its node-local folder to its real one.
 bool Collect(const Path& local_folder, const Path& folder);
 
-// Does that for every dead process under `local_root`.
+// For a node-local folder whose contents are all in the real one.
+void RemoveLocalFolder(const Path& local_folder);
+
+// Collects for every dead process under `local_root`.
 void CollectAbandoned(const Path& local_root);
 
 }  // namespace vramshim::recorder

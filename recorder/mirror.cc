@@ -20,30 +20,28 @@ class Copier {
     if (files.count == 0) return true;
     // Deleting first keeps the copy within the budget.
     while (copies_.count != 0 && copies_.entries[0].segment < files.entries[0].segment) {
-      unlink(Remote(copies_.entries[0].segment).c_str());
+      Path path = Remote(copies_.entries[0].segment);
+      if (copies_.entries[0].size == 0) path.Append(format::kUnfinishedSuffix);
+      if (unlink(path.c_str()) != 0 && errno != ENOENT && errno != ENOTDIR) return false;
       copies_.RemoveAt(0);
     }
     for (size_t index = 0; index < files.count; ++index) {
-      if (index == copies_.count)
-        copies_.entries[copies_.count++] = {files.entries[index].segment, 0};
-      if (!Copy(files.entries[index], copies_.entries[index])) return false;
+      const SealedFiles::Entry& original = files.entries[index];
+      if (index == copies_.count) copies_.entries[copies_.count++] = {};
+      if (copies_.entries[index].serial != original.serial) {
+        copies_.entries[index] = {original.segment, 0, original.serial};
+      }
+      if (!Copy(original, copies_.entries[index])) return false;
       // TMPDIR is often memory, so a finished file does not linger there.
-      if (index + 1 < files.count && files.entries[index].segment >= oldest_local_) {
-        unlink(Local(files.entries[index].segment).c_str());
+      if (index + 1 < files.count && original.segment >= oldest_local_) {
+        unlink(Local(original.segment).c_str());
         oldest_local_ = files.entries[index + 1].segment;
       }
     }
     return true;
   }
 
-  // After an exec that may yet fail, the sealer's files must stay as it knows them.
-  void WindUp(const SealedFiles& files, format::EndKind kind) {
-    if (kind == format::EndKind::kExit) copies_.Join(placement_.folder, ring_.bell);
-    if (files.count != 0) unlink(Local(files.entries[files.count - 1].segment).c_str());
-    unlink((placement_.work_folder / kDestinationLink).c_str());
-    rmdir(placement_.work_folder.c_str());
-    rmdir(placement_.work_folder.Parent().c_str());
-  }
+  void Join() { copies_.Join(placement_.folder, ring_.bell); }
 
  private:
   Path Local(uint64_t segment) const {
@@ -67,13 +65,17 @@ class Copier {
     if (is_new && !MakeFolders(placement_.folder, kFolderLevels)) return false;
     const Path unfinished = Path(path).Append(format::kUnfinishedSuffix);
     File to(is_new ? unfinished : path, is_new ? O_WRONLY | O_CREAT | O_TRUNC : O_WRONLY);
-    if (!to) return false;
-    for (uint64_t at = copy.size; at < original.size; at += kPiece) {
+    bool ok = static_cast<bool>(to);
+    for (uint64_t at = copy.size; ok && at < original.size; at += kPiece) {
       if (at != copy.size) ring_.bell.Ring();
-      if (!CopyBytes(from, at, to, at, std::min(kPiece, original.size - at))) return false;
+      ok = CopyBytes(from, at, to, at, std::min(kPiece, original.size - at));
     }
-    if (!to.Close() || (is_new && std::rename(unfinished.c_str(), path.c_str()) != 0)) return false;
+    if (!ok || !to.Close() || (is_new && std::rename(unfinished.c_str(), path.c_str()) != 0)) {
+      Discard(unfinished);
+      return false;
+    }
     copy.size = original.size;
+    ring_.bell.Ring();
     return true;
   }
 
@@ -92,14 +94,15 @@ void Mirror(Ring& ring, const Placement& placement, SharedSealedFiles& sealed) {
     const format::Ending ending = ring.GetEnding();
     const bool wind_up = ending.kind != format::EndKind::kNone &&
                          ring.sealing_stopped.load() == ending.revision &&
-                         ring.wound_up.load() != ending.revision;
+                         ring.copying_stopped.load() != ending.revision;
     const SharedSealedFiles::State state = sealed.Get();
     if (!wind_up && state.segments == ring.copied.load()) {
       ring.bell.Wait(rings, 3600 * kSecond);
     } else if (copier.CatchUp(state.files)) {
       if (wind_up) {
-        copier.WindUp(state.files, ending.kind);
-        ring.wound_up.store(ending.revision);
+        // After an exec, which may yet fail, the files must stay as the sealer knows them.
+        if (ending.kind == format::EndKind::kExit) copier.Join();
+        ring.copying_stopped.store(ending.revision);
       }
       ring.copying_failing.store(false);
       ring.copied.store(state.segments);

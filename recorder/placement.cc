@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <tuple>
 
 #include "recorder/identity.h"
 #include "recorder/pages.h"
@@ -108,8 +109,7 @@ bool ChoosePlacement(Placement& placement, const Path& local_folder, bool stage,
       trouble.ReportError("map files in", wanted.c_str(),
                           "Copying them there from a local folder.");
     }
-    return symlink(wanted.c_str(), (local_folder / kDestinationLink).c_str()) == 0 ||
-           errno != EEXIST;
+    return MakeWorkFolder(placement);
   }
   if (have_local) {
     RemoveEmptyFolders(wanted);
@@ -138,6 +138,15 @@ bool ChoosePlacement(Placement& placement, const Path& local_folder, bool stage,
   return false;
 }
 
+bool MakeWorkFolder(const Placement& placement) {
+  if (!MakeFolders(placement.work_folder, kFolderLevels)) return false;
+  if (!placement.mirrored()) return true;
+  // Without the link, only a reader of the real folder can collect what a kill leaves here.
+  std::ignore =
+      symlink(placement.folder.c_str(), (placement.work_folder / kDestinationLink).c_str());
+  return true;
+}
+
 uint64_t* MapSegment(const Placement& placement, uint64_t segment) {
   const size_t size = placement.segment_size;
   if (!placement.segments_are_files) {
@@ -155,10 +164,8 @@ uint64_t* MapSegment(const Placement& placement, uint64_t segment) {
     Stamp(placement, segment, words);
     if (std::rename(unfinished.c_str(), path.c_str()) == 0) return words;
   }
-  const int error = errno;
   if (words != nullptr) munmap(words, size);
-  unlink(unfinished.c_str());
-  errno = error;
+  Discard(unfinished);
   return nullptr;
 }
 

@@ -31,6 +31,9 @@ bool IsOnNetworkFileSystem(Path path);
 // something works. Touches placement.folder only if `stage` is false.
 bool ChoosePlacement(Placement& placement, const Path& local_folder, bool stage, Trouble& trouble);
 
+// Makes what is missing of the work folder, and of its link to the real one.
+bool MakeWorkFolder(const Placement& placement);
+
 // Reserves, maps and stamps a segment. Null, with errno set and no file left, on failure.
 uint64_t* MapSegment(const Placement& placement, uint64_t segment);
 void RemoveSegment(const Placement& placement, uint64_t segment, uint64_t* words);

@@ -175,6 +175,9 @@ uint16_t SetEnding(Ring& ring, EndKind kind, int exit_code) {
 
 void WindUp(Recording& self, EndKind kind, int exit_code) {
   Ring& ring = self.ring;
+  // What failed a moment ago gets one more try.
+  ring.sealing_failing.store(false);
+  ring.copying_failing.store(false);
   const uint16_t revision = SetEnding(ring, kind, exit_code);
   const bool answered = WaitUntil(ring.bell, kExitWait, kStalledExitWait, [&] {
     if (ring.GetEnding().revision != revision) return true;
@@ -248,8 +251,9 @@ void Flush() {
 void Finish(int exit_code) {
   const KeepErrno keep_errno;
   if (recording == nullptr || recording->pid != getpid()) return;
-  internal::active.store(false);
   WindUp(*recording, EndKind::kExit, exit_code);
+  // Only now, so that all threads' records stop at one point: the end of the last segment.
+  internal::active.store(false);
 }
 
 void BeforeExec() {

@@ -98,6 +98,20 @@ uint64_t PatienceLeft(Ring& ring) {
   return kPatience - std::min(internal::Now() - since, kPatience);
 }
 
+bool HasExited(const Ring& ring) {
+  const format::Ending ending = ring.GetEnding();
+  return ending.kind == format::EndKind::kExit && ring.supply_stopped.load() == ending.revision;
+}
+
+// Needs a claim. A count that is in a segment survives a kill.
+void CountLoss(Ring& ring, uint64_t segment, uint64_t loss) {
+  if (segment < ring.ready.load(std::memory_order_acquire)) {
+    std::atomic_ref(ring[segment].status().lost_events).fetch_add(loss);
+  } else {
+    ring.lost_elsewhere.fetch_add(loss);
+  }
+}
+
 uint64_t WriteOrDrop(Ring& ring, const Origin& origin, format::Shape shape, const void* fields,
                      const char* text) {
   const uint64_t time_ns = internal::Now();
@@ -105,8 +119,13 @@ uint64_t WriteOrDrop(Ring& ring, const Origin& origin, format::Shape shape, cons
   const uint64_t loss =
       shape.role() == format::Role::kFact ? 1 : uint64_t{format::EventCount(shape)};
   Writer* const writer = this_writer != nullptr ? this_writer : AcquireWriter(ring);
-  if (writer == nullptr || writer->claim.load(std::memory_order_relaxed) % 2 != 0) {
+  if (writer == nullptr) {
     ring.lost_elsewhere.fetch_add(loss);
+    return 0;
+  }
+  if (writer->claim.load(std::memory_order_relaxed) % 2 != 0) {
+    // This is a signal handler, and the claim that it interrupted covers it too.
+    CountLoss(ring, ring.SegmentOf(counter.ticket.fetch_add(1, std::memory_order_acq_rel)), loss);
     return 0;
   }
   while (Active()) {
@@ -126,13 +145,10 @@ uint64_t WriteOrDrop(Ring& ring, const Origin& origin, format::Shape shape, cons
         ring.RollOver(segment);
         continue;
       }
+      if (segment >= ready && HasExited(ring)) return 0;
       patience = PatienceLeft(ring);
       if (patience == 0) {
-        if (segment < ready) {
-          std::atomic_ref(ring[segment].status().lost_events).fetch_add(loss);
-        } else {
-          ring.lost_elsewhere.fetch_add(loss);
-        }
+        CountLoss(ring, segment, loss);
         break;
       }
     }

@@ -71,7 +71,8 @@ struct Ring {
   std::atomic<format::Ending> ending = format::Ending{};
   std::atomic<uint16_t> supply_stopped = 0;
   std::atomic<uint16_t> sealing_stopped = 0;
-  std::atomic<uint16_t> wound_up = 0;
+  std::atomic<uint16_t> copying_stopped = 0;
+  std::atomic<uint16_t> wound_up = 0;  // The supplier has cleared up after the others.
 
   std::atomic<uint32_t> writers_used = 0;
 };

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "recorder/format.h"
 
@@ -26,6 +27,10 @@ bool SealedFiles::Join(const Path& folder, Bell& progress) {
     const Path next_path = SegmentPath(folder, entries[1].segment, format::kSealedSuffix);
     const File next(next_path, O_RDONLY);
     File first(SegmentPath(folder, entries[0].segment, format::kSealedSuffix), O_WRONLY);
+    if (!first && errno == ENOENT) {
+      RemoveAt(0);
+      continue;
+    }
     if (!first || !next) return false;
     const uint64_t size = entries[1].size - kSkipped;
     for (uint64_t done = 0; done < size; done += kPiece) {

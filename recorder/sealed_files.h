@@ -16,6 +16,7 @@ struct SealedFiles {
   struct Entry {
     uint64_t segment;  // The first, which names the file.
     uint64_t size;
+    uint64_t serial;  // From 1. Tells a file from one of the same name that it replaced.
   };
 
   uint64_t TotalSize() const;

@@ -10,9 +10,13 @@ namespace {
 
 constexpr uint64_t kRetryPeriod = 250 * kMillisecond;
 
+// Only the last block says that the process ended, so that a file cut before it does not pass
+// for whole. An earlier ending is still taken back.
 format::LiveStatus ReadStatus(format::LiveStatus& status) {
+  format::Ending ending = std::atomic_ref(status.ending).load();
+  if (ending.kind != format::EndKind::kNone) ending = {static_cast<uint16_t>(ending.revision - 1)};
   return {std::atomic_ref(status.heartbeat_unix_ns).load(),
-          std::atomic_ref(status.lost_events).load(), std::atomic_ref(status.ending).load()};
+          std::atomic_ref(status.lost_events).load(), ending};
 }
 
 }  // namespace
@@ -31,11 +35,12 @@ void Sealer::Run() {
     const uint32_t rings = ring_.bell.rings();
     const uint64_t segment = ring_.sealed.load();
     const format::Ending ending = ring_.GetEnding();
+    // Read before Current(), which no longer moves once this is so.
+    const bool supply_stopped = ring_.supply_stopped.load() == ending.revision;
     bool ok = false;
     if (segment < ring_.Current()) {
       ok = Seal(segment);
-    } else if (ending.kind != format::EndKind::kNone &&
-               ring_.supply_stopped.load() == ending.revision &&
+    } else if (ending.kind != format::EndKind::kNone && supply_stopped &&
                ring_.sealing_stopped.load() != ending.revision) {
       ok = WindUp(ending);
     } else {
@@ -110,7 +115,6 @@ bool Sealer::WindUp(format::Ending ending) {
   if (!placement_.mirrored()) archive_.Join(ring_.bell);
   published_.Set({archive_.files(), ring_.sealed.load()});
   ring_.sealing_stopped.store(ending.revision);
-  if (!placement_.mirrored()) ring_.wound_up.store(ending.revision);
   return true;
 }
 

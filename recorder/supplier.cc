@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "recorder/housekeeping.h"
+
 namespace vramshim::recorder {
 namespace {
 
@@ -23,6 +25,7 @@ class Supplier {
       const format::Ending ending = ring_.GetEnding();
       now_ = internal::Now();
       RenewStatus(ending);
+      ReopenAfterFailedExec(ending);
       if (ending.kind != format::EndKind::kNone) {
         Stop(ending);
       } else {
@@ -30,7 +33,7 @@ class Supplier {
         CheckFolder();
         if (placement_.written_behind()) SealOnTime();
       }
-      if (RemoveSealed()) continue;
+      if (RemoveSealed(ending)) continue;
       const bool hurried = placement_.written_behind() || ring_.supply_failing.load();
       ring_.bell.Wait(rings, hurried ? kSealPeriod / 2 : kHeartbeatPeriod);
     }
@@ -73,9 +76,13 @@ class Supplier {
     return true;
   }
 
-  bool RemoveSealed() {
+  bool RemoveSealed(format::Ending ending) {
     const uint64_t segment = ring_.removed.load();
     if (segment == ring_.sealed.load(std::memory_order_acquire)) return false;
+    // One live file stays until the ending is sealed. It is what tells a kill from a cut file.
+    const bool ending_sealed =
+        ending.kind != format::EndKind::kNone && ring_.sealing_stopped.load() == ending.revision;
+    if (segment + 1 == ring_.ready.load() && !ending_sealed) return false;
     RemoveSegment(placement_, segment, ring_[segment].words);
     ring_.removed.store(segment + 1);
     retry_at_ = 0;
@@ -91,10 +98,27 @@ class Supplier {
   }
 
   void Stop(format::Ending ending) {
+    const uint64_t ready = ring_.ready.load();
+    const bool all_removed = ring_.removed.load() == ready;
+    if (!all_removed) std::atomic_ref(ring_[ready - 1].status().ending).store(ending);
     RollPastAll();
-    if (ring_.removed.load() == ring_.ready.load() &&
-        ring_.supply_stopped.exchange(ending.revision) != ending.revision) {
-      ring_.bell.Ring();
+    if (ring_.supply_stopped.exchange(ending.revision) != ending.revision) ring_.bell.Ring();
+
+    const std::atomic<uint16_t>& last_to_stop =
+        placement_.mirrored() ? ring_.copying_stopped : ring_.sealing_stopped;
+    if (!all_removed || last_to_stop.load() != ending.revision ||
+        ring_.wound_up.load() == ending.revision) {
+      return;
+    }
+    if (placement_.mirrored()) RemoveLocalFolder(placement_.work_folder);
+    local_folder_removed_ = placement_.mirrored();
+    ring_.wound_up.store(ending.revision);
+    ring_.bell.Ring();
+  }
+
+  void ReopenAfterFailedExec(format::Ending ending) {
+    if (local_folder_removed_ && ending.revision != ring_.wound_up.load()) {
+      local_folder_removed_ = !MakeWorkFolder(placement_);
     }
   }
 
@@ -103,7 +127,7 @@ class Supplier {
                          placement_.work_folder.c_str());
     // The segments that are mapped have no names any more, and would not survive a kill.
     RollPastAll();
-    return MakeFolders(placement_.work_folder, kFolderLevels);
+    return MakeWorkFolder(placement_);
   }
 
   void CheckFolder() {
@@ -135,6 +159,7 @@ class Supplier {
   uint64_t now_ = 0;
   uint64_t retry_at_ = 0;
   uint64_t check_at_ = 0;
+  bool local_folder_removed_ = false;
   uint64_t timed_segment_ = 0;
   uint64_t timed_since_ = internal::Now();
 };

@@ -10,8 +10,9 @@ foreach(layer vramshim_input vramshim_model)
   target_link_libraries(vramshim_sanitized PUBLIC ${libraries})
 endforeach()
 # Abseil changes its containers' layout when it sees ASan, and its library was built without.
-target_compile_options(vramshim_sanitized PUBLIC -O1 -U__SANITIZE_ADDRESS__
-  PRIVATE ${sanitizers} -D_GLIBCXX_ASSERTIONS -fsanitize-coverage=trace-pc,trace-cmp
+target_compile_options(vramshim_sanitized PUBLIC -O1
+  PRIVATE -U__SANITIZE_ADDRESS__ -U__has_feature
+  ${sanitizers} -D_GLIBCXX_ASSERTIONS -fsanitize-coverage=trace-pc,trace-cmp
   # The checks for null keep Abseil from compiling, and a null pointer faults anyway.
   -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute,vptr
   -fno-sanitize-address-use-after-scope -w)

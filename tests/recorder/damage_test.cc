@@ -3,6 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <csignal>
+#include <cstring>
 #include <fstream>
 #include <random>
 
@@ -75,7 +76,8 @@ TEST_CASE_METHOD(Recorded, "a sealed file cut at any offset keeps its whole bloc
   }
   for (size_t size = sizeof(format::FileHeader); size-- > 0;) {
     fs::resize_file(path, size);
-    CHECK_THAT(workload::Check(root).fault, ContainsSubstring(size == 0 ? "is empty" : "is damaged"));
+    CHECK_THAT(workload::Check(root).fault,
+               ContainsSubstring(size == 0 ? "is empty" : "is damaged"));
   }
 }
 
@@ -88,7 +90,8 @@ TEST_CASE_METHOD(Recorded, "a flipped bit costs one block or chunk at most") {
       // Headers are small, so they get flips of their own.
       const size_t at = flip < 232 && flip < bytes.size() ? flip : random() % bytes.size();
       const bool is_version = at - offsetof(format::FileHeader, version) < 2;
-      const bool is_status = path.stem().has_extension() && at - format::kLiveStatusOffset < sizeof(format::LiveStatus);
+      const bool is_status = path.stem().has_extension() &&
+                             at - format::kLiveStatusOffset < sizeof(format::LiveStatus);
       if (is_version || is_status) continue;
       std::string flipped = bytes;
       flipped[at] = static_cast<char>(flipped[at] ^ (1 << (random() % 8)));
@@ -108,7 +111,8 @@ TEST_CASE_METHOD(Recorded, "zeroed pages and cut live files are named") {
     for (size_t page = 0; page < bytes.size(); page += 4096) {
       CAPTURE(path, page);
       std::string zeroed = bytes;
-      std::fill_n(zeroed.begin() + static_cast<ptrdiff_t>(page), std::min<size_t>(4096, bytes.size() - page), 0);
+      std::fill_n(zeroed.begin() + static_cast<ptrdiff_t>(page),
+                  std::min<size_t>(4096, bytes.size() - page), 0);
       Save(path, zeroed);
       const workload::Findings findings = CheckHonest();
       REQUIRE_FALSE(findings.damage.empty());
@@ -133,7 +137,8 @@ TEST_CASE_METHOD(Recorded, "a missing file is named, and later stacks survive it
     const Contents contents(root);
     REQUIRE(contents.damage.size() == 1);
     CHECK_THAT(contents.damage[0].description, ContainsSubstring("missing"));
-    CHECK(contents.symbols.frame(contents.OfKind(format::Kind::kBlockAlloc).back().stack).line != 0);
+    CHECK(contents.symbols.frame(contents.OfKind(format::Kind::kBlockAlloc).back().stack).line !=
+          0);
     const workload::Findings findings = workload::Check(root);
     CHECK(findings.fault == "");
     // The next file's checkpoint stands in for the first, so then only detail is lost.
@@ -142,13 +147,29 @@ TEST_CASE_METHOD(Recorded, "a missing file is named, and later stacks survive it
   }
 }
 
+TEST_CASE_METHOD(Recorded, "a length in a file decides no allocation") {
+  Make(10, false);
+  const fs::path path = Files().at(0);
+  std::string bytes = Load(path);
+  format::BlockHeader block;
+  std::memcpy(&block, &bytes[sizeof(format::FileHeader)], sizeof(block));
+  block.*GENERATE(&format::BlockHeader::frame_size, &format::BlockHeader::unpacked_size,
+                  &format::BlockHeader::record_count) = UINT32_MAX;
+  block.checksum = format::HeaderChecksum(block);
+  std::memcpy(&bytes[sizeof(format::FileHeader)], &block, sizeof(block));
+  Save(path, bytes);
+  // The sanitizer's limit on allocations is far below that length.
+  CHECK_FALSE(CheckHonest().damage.empty());
+}
+
 TEST_CASE_METHOD(Recorded, "kinds and fields from a later release are skipped") {
   Record([&] {
     const uint64_t fields[8] = {64, 512, 500, 0, 0, 6, 7, 8};
     format::Shape shape = recorder::internal::ShapeOf<format::BlockAlloc>({}, 0);
     shape.field_count = 8;
     recorder::internal::WriteSlowly({}, shape, fields, nullptr);
-    recorder::internal::WriteSlowly({}, {.kind = 190, .field_count = 2, .text_size = 3}, fields, "new");
+    recorder::internal::WriteSlowly({}, {.kind = 190, .field_count = 2, .text_size = 3}, fields,
+                                    "new");
     recorder::Write({}, format::BlockFree{64});
   });
   const Contents contents(root);

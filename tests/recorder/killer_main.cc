@@ -62,7 +62,8 @@ std::string KillOnce(const char* writer, const fs::path& folder, std::mt19937& r
   }
   int status = 0;
   bool ended = false;
-  while (Total(*progress) < each * threads && !(ended = waitpid(child, &status, WNOHANG) == child)) {
+  while (Total(*progress) < each * threads &&
+         !(ended = waitpid(child, &status, WNOHANG) == child)) {
     usleep(200);
   }
   if (!ended) {
@@ -70,7 +71,8 @@ std::string KillOnce(const char* writer, const fs::path& folder, std::mt19937& r
     kill(child, SIGKILL);
     waitpid(child, &status, 0);
   }
-  if (status != 0 && (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)) return "the writer crashed";
+  if (status != 0 && (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL))
+    return "the writer crashed";
 
   workload::Findings findings = workload::Check(folder / "out");
   workload::CheckAgainst(*progress, findings);
@@ -80,7 +82,9 @@ std::string KillOnce(const char* writer, const fs::path& folder, std::mt19937& r
   coverage.finishing += findings.info.ending == Ending::kExited && status != 0 ? 1 : 0;
   coverage.lossy += findings.lossy ? 1 : 0;
   const workload::DiskUse use = workload::MeasureFolder(folder / "out");
-  if (!findings.damage.empty()) return findings.damage[0].path + ": " + findings.damage[0].description;
+  if (!findings.damage.empty())
+    return findings.damage[0].path + ": " + findings.damage[0].description;
+  if (status == 0 && use.files != 1) return "a clean exit left several files";
   if (use.bytes > kBudget || use.files > kMaxFiles) return "over budget";
   if (!finishing && findings.info.ending != Ending::kKilled) return "not seen as killed";
   return findings.fault;
@@ -100,7 +104,8 @@ int main(int argc, char** argv) {
       return 1;
     }
   }
-  std::printf(R"({"trimmed": %d, "mid_file": %d, "finishing": %d, "lossy": %d})" "\n", coverage.trimmed,
-              coverage.mid_file, coverage.finishing, coverage.lossy);
+  std::printf(R"({"trimmed": %d, "mid_file": %d, "finishing": %d, "lossy": %d})"
+              "\n",
+              coverage.trimmed, coverage.mid_file, coverage.finishing, coverage.lossy);
   return 0;
 }

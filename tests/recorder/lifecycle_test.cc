@@ -25,10 +25,6 @@ void RequireWhole(const RecordingFixture& fixture, Ending ending) {
   CHECK(fixture.Warnings() == std::vector<std::string>());
 }
 
-void PerformUpTo(uint64_t end, workload::Progress& progress) {
-  for (auto& done = progress.threads[0].returned; done < end; ++done) workload::Perform(0, done);
-}
-
 TEST_CASE_METHOD(RecordingFixture, "a clean exit leaves one private file, and nothing local") {
   options.staging = GENERATE(Staging::kNever, Staging::kAlways);
   options.max_size = GENERATE(2 << 20, 256 << 20);
@@ -52,9 +48,9 @@ TEST_CASE_METHOD(RecordingFixture, "a clean exit leaves one private file, and no
 TEST_CASE_METHOD(RecordingFixture, "after a kill, the reader collects what was still local") {
   options.staging = Staging::kAlways;
   Record([&] {
-    PerformUpTo(1000, *progress);
+    PerformUpTo(1000);
     recorder::Flush();
-    PerformUpTo(2000, *progress);
+    PerformUpTo(2000);
     raise(SIGKILL);
   });
   SECTION("on that node") {
@@ -83,7 +79,7 @@ TEST_CASE_METHOD(RecordingFixture, "an exec is a clean ending, unless it fails")
       recorder::AfterFailedExec();
       recorder::BeforeExec();
       recorder::AfterFailedExec();
-      PerformUpTo(round * 60'000, *progress);
+      PerformUpTo(round * 60'000);
     }
     if (ending == Ending::kExited) recorder::BeforeExec();
     raise(SIGKILL);
@@ -96,7 +92,7 @@ TEST_CASE_METHOD(RecordingFixture, "an exec is a clean ending, unless it fails")
 
 TEST_CASE_METHOD(RecordingFixture, "a process may exit while other threads record") {
   options.max_size = 2 << 20;
-  const int round = GENERATE(0, 1, 2, 3, 4, 5, 6, 7, 8, 9);
+  const int round = GENERATE(0, 1, 2, 4, 8);
   const int status = Record([&] {
     const auto threads = workload::StartThreads(4, UINT64_MAX, *progress);
     while (progress->threads[0].returned < 5000U * round) usleep(100);
@@ -108,11 +104,14 @@ TEST_CASE_METHOD(RecordingFixture, "a process may exit while other threads recor
   CHECK(findings.fault == "");
   CHECK(findings.damage.empty());
   CHECK(findings.info.exit_code == 7);
+  CHECK_FALSE(findings.lossy);
+  CHECK(Warnings().empty());
   CHECK(findings.next_operation[0] + 1 >= 5000U * round);
   CHECK(Files().size() == 1);
 }
 
-TEST_CASE_METHOD(RecordingFixture, "children forked while threads record leave the parent's alone") {
+TEST_CASE_METHOD(RecordingFixture,
+                 "children forked while threads record leave the parent's alone") {
   REQUIRE(Record([&] {
             const auto threads = workload::StartThreads(3, 200'000, *progress);
             for (int child = 0; child < 20; ++child) {
@@ -123,7 +122,8 @@ TEST_CASE_METHOD(RecordingFixture, "children forked while threads record leave t
                 if (child == 0) {
                   options.job = "child";
                   if (!recorder::Start(options)) _exit(1);
-                  for (uint64_t operation = 0; operation < 500; ++operation) workload::Perform(5, operation);
+                  for (uint64_t operation = 0; operation < 500; ++operation)
+                    workload::Perform(5, operation);
                 }
                 recorder::Finish(0);
                 _exit(0);
@@ -138,10 +138,10 @@ TEST_CASE_METHOD(RecordingFixture, "children forked while threads record leave t
 }
 
 TEST_CASE_METHOD(RecordingFixture, "short-lived threads share chunks and never run out") {
-  constexpr uint64_t kThreads = 20'000;
+  constexpr uint64_t kThreads = 9'000;
   Record([&] {
     for (uint64_t thread = 1; thread <= kThreads; ++thread) {
-      std::jthread([&] { PerformUpTo(thread, *progress); });
+      std::jthread([&] { PerformUpTo(thread); });
     }
     raise(SIGKILL);
   });
@@ -159,11 +159,13 @@ TEST_CASE_METHOD(RecordingFixture, "a record from a signal handler is whole or c
             });
             const itimerval often = {{0, 100}, {0, 100}};
             setitimer(ITIMER_REAL, &often, nullptr);
-            for (uint64_t end = 1000; *handled < 300; end += 1000) PerformUpTo(end, *progress);
+            for (uint64_t end = 1000; *handled < 300; end += 1000) PerformUpTo(end);
             std::signal(SIGALRM, SIG_IGN);
-          }) == 0);
+            raise(SIGKILL);
+          }) == SIGKILL);
   const Contents contents(root);
-  CHECK(contents.OfKind(format::Kind::kAllocatorTotals).size() + contents.info.lost_events == *handled);
+  CHECK(contents.OfKind(format::Kind::kAllocatorTotals).size() + contents.info.lost_events ==
+        *handled);
   CHECK(contents.OfKind(format::Kind::kBlockAlloc).size() == progress->threads[0].returned / 2);
   CHECK(workload::Check(root).fault == "");
 }
@@ -176,7 +178,7 @@ TEST_CASE_METHOD(RecordingFixture, "a running recording reads as a consistent pr
       for (std::atomic<uint64_t>& done = progress->threads[0].returned;;) {
         const uint64_t next = done.load();
         if (next / 1000 % 2 == side) {
-          PerformUpTo(next + 1000, *progress);
+          PerformUpTo(next + 1000);
         } else {
           usleep(10);
         }

@@ -22,6 +22,12 @@ fs::path MakeScratch() {
   return mkdtemp(name.data());
 }
 
+template <typename T>
+T* MapShared() {
+  return static_cast<T*>(
+      mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+}
+
 }  // namespace
 
 Contents::Contents(const fs::path& recording) {
@@ -46,12 +52,12 @@ std::vector<Event> Contents::OfKind(format::Kind kind) const {
 
 RecordingFixture::RecordingFixture()
     : scratch(MakeScratch()),
-      progress(static_cast<workload::Progress*>(mmap(nullptr, sizeof(workload::Progress),
-                                                     PROT_READ | PROT_WRITE,
-                                                     MAP_SHARED | MAP_ANONYMOUS, -1, 0))) {}
+      progress(MapShared<workload::Progress>()),
+      faults(MapShared<Faults>()) {}
 
 RecordingFixture::~RecordingFixture() {
   munmap(progress, sizeof(workload::Progress));
+  munmap(faults, sizeof(Faults));
   std::error_code ignored;
   fs::remove_all(scratch, ignored);
 }
@@ -63,8 +69,13 @@ pid_t RecordingFixture::Spawn(const std::function<void()>& body) {
   for (const int fatal : {SIGSEGV, SIGBUS, SIGABRT}) std::signal(fatal, SIG_DFL);
   const fs::path warnings = scratch / "warnings";
   warnings_path = &warnings;
-  options.warn = [](const char* text) { std::ofstream(*warnings_path, std::ios::app) << text << '\n'; };
-  if (!recorder::Start(options)) _exit(100);
+  options.warn = [](const char* text) {
+    std::ofstream(*warnings_path, std::ios::app) << text << '\n';
+  };
+  alarm(300);  // A job that hangs fails its test.
+  InjectFaults(*faults, faulty_folder);
+  before_start();
+  recorder::Start(options);
   body();
   recorder::Finish(0);
   _exit(0);
@@ -74,6 +85,10 @@ int RecordingFixture::Wait(pid_t child) {
   int status = 0;
   waitpid(child, &status, 0);
   return status;
+}
+
+void RecordingFixture::PerformUpTo(uint64_t end) const {
+  for (auto& done = progress->threads[0].returned; done < end; ++done) workload::Perform(0, done);
 }
 
 std::vector<fs::path> RecordingFixture::Files() const {

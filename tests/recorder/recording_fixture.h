@@ -9,6 +9,7 @@
 
 #include "reader/input/catalog.h"
 #include "recorder/recorder.h"
+#include "tests/recorder/faults.h"
 #include "tests/recorder/workload_check.h"
 
 namespace vramshim {
@@ -39,6 +40,10 @@ class RecordingFixture {
   static int Wait(pid_t child);
   int Record(const std::function<void()>& body) { return Wait(Spawn(body)); }
 
+  // The workload of thread 0, for a child that runs it piecemeal.
+  uint64_t Done() const { return progress->threads[0].returned; }
+  void PerformUpTo(uint64_t end) const;
+
   std::vector<std::filesystem::path> Files() const;
   std::vector<std::string> Warnings() const;
 
@@ -50,7 +55,11 @@ class RecordingFixture {
                                .process = "process",
                                .local_root = local_root.c_str(),
                                .staging = recorder::Staging::kNever};
-  workload::Progress* const progress;  // Shared with the children.
+  std::filesystem::path faulty_folder = root;
+  std::function<void()> before_start = [] {};  // Runs in the child.
+  // Shared with the children.
+  workload::Progress* const progress;
+  Faults* const faults;
 };
 
 }  // namespace vramshim

@@ -27,7 +27,9 @@ inline constexpr uint64_t kLifetime = 50;
 inline constexpr uint64_t kLeakEvery = 997;
 inline constexpr uint64_t kLines = 40;
 
-inline uint64_t Address(uint32_t thread, uint64_t block) { return uint64_t{thread + 1} << 48 | block; }
+inline uint64_t Address(uint32_t thread, uint64_t block) {
+  return uint64_t{thread + 1} << 48 | block;
+}
 inline uint32_t ThreadOf(uint64_t address) { return (address >> 48) - 1; }
 inline uint64_t BlockOf(uint64_t address) { return address & ((uint64_t{1} << 48) - 1); }
 inline uint32_t LineOf(uint64_t block) { return 1 + (block % kLines); }
@@ -60,7 +62,8 @@ inline void Perform(uint32_t thread, uint64_t operation) {
   }
 }
 
-inline std::vector<std::jthread> StartThreads(uint32_t count, uint64_t operations, Progress& progress) {
+inline std::vector<std::jthread> StartThreads(uint32_t count, uint64_t operations,
+                                              Progress& progress) {
   std::vector<std::jthread> threads;
   threads.reserve(count);
   for (uint32_t thread = 0; thread < count; ++thread) {

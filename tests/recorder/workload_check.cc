@@ -15,6 +15,12 @@ uint64_t FirstRecordFrom(uint64_t operation) {
   return WritesRecord(operation) ? operation : operation + 1;
 }
 
+// A free counts as two.
+uint64_t EventsIn(uint64_t operations) {
+  const uint64_t due = std::max(operations / 2, kLifetime) - kLifetime;
+  return ((operations + 1) / 2) + (2 * (due - ((due + kLeakEvery - 1) / kLeakEvery)));
+}
+
 class Checker {
  public:
   Checker(const Symbols& symbols, Findings& findings)
@@ -65,7 +71,8 @@ class Checker {
       for (uint64_t block = 0; 2 * block < done; ++block) {
         if (block % kLeakEvery != 0 && (2 * (block + kLifetime)) + 1 < done) continue;
         ++expected;
-        if (!live_.contains(Address(thread, block))) Fault(absl::StrCat("block ", block, " is not live"));
+        if (!live_.contains(Address(thread, block)))
+          Fault(absl::StrCat("block ", block, " is not live"));
       }
     }
     if (!findings_.lossy && live_.size() != expected) Fault("freed blocks are live");
@@ -107,13 +114,21 @@ Findings Check(const std::filesystem::path& recording) {
 }
 
 void CheckAgainst(const Progress& progress, Findings& findings) {
+  uint64_t least = 0;
+  uint64_t most = 0;
   for (uint32_t thread = 0; thread < kMaxThreads && findings.fault.empty(); ++thread) {
     const uint64_t returned = progress.threads[thread].returned.load();
+    least += EventsIn(returned);
+    most += EventsIn(returned + (findings.info.ending == Ending::kExited ? 0 : 1));
     const uint64_t next = findings.next_operation[thread];
     if (next > returned + 1 || (!findings.lossy && FirstRecordFrom(next) < returned)) {
       findings.fault = absl::StrCat("thread ", thread, " finished ", returned,
                                     " operations, and the recording has ", next);
     }
+  }
+  const uint64_t counted = findings.info.events + findings.info.lost_events;
+  if (findings.fault.empty() && (counted < least || counted > most)) {
+    findings.fault = absl::StrCat(least, " events were written, and ", counted, " are counted");
   }
 }
 

@@ -23,7 +23,8 @@ struct Findings {
 // Checks that each thread's history is whole and unaltered, and what is live at its end exact.
 Findings Check(const std::filesystem::path& recording);
 
-// Adds a fault unless each thread's history ends with what had returned, or with one more.
+// Adds a fault unless each thread's history ends with what had returned, or with one more,
+// and the counts of stored and lost events add up to that.
 void CheckAgainst(const Progress& progress, Findings& findings);
 
 struct DiskUse {

@@ -14,9 +14,9 @@ int main(int argc, char** argv) {
   const std::string root = std::string(argv[1]) + "/out";
   const std::string local_root = std::string(argv[1]) + "/local";
   const bool shared = argc > 5;
-  void* const progress =
-      mmap(nullptr, sizeof(workload::Progress), PROT_READ | PROT_WRITE,
-           shared ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, shared ? open(argv[5], O_RDWR) : -1, 0);
+  void* const progress = mmap(nullptr, sizeof(workload::Progress), PROT_READ | PROT_WRITE,
+                              shared ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS,
+                              shared ? open(argv[5], O_RDWR) : -1, 0);
   if (progress == MAP_FAILED ||
       !recorder::Start({.root = root.c_str(),
                         .job = "job",

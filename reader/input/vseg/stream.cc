@@ -90,6 +90,14 @@ class Stream : public EventStream {
     return std::filesystem::path(path).parent_path().string();
   }
 
+  bool IsUnfinishedCopy() const {
+    return (snapshot_->process.optional_features & format::kWrittenBehind) != 0 &&
+           snapshot_->totals.ending.kind == format::EndKind::kNone;
+  }
+
+  // The oldest file may be gone before the block that says so can be seen.
+  bool MayBeMidTrim() const { return snapshot_->running || IsUnfinishedCopy(); }
+
   // Before the first event of `segment`.
   void Reach(uint64_t segment, const std::string& path) {
     if (in_checkpoint_) {
@@ -98,8 +106,7 @@ class Stream : public EventStream {
     }
     if (segment > next_segment_) {
       const std::string missing = absl::StrCat(Segments(next_segment_, segment), " missing");
-      // One that was trimmed while the folder was being listed is no damage.
-      if (started_ || !snapshot_->running) Lose(FolderOf(path), missing);
+      if (started_ || !MayBeMidTrim()) Lose(FolderOf(path), missing);
       needs_definitions_ = true;
     } else if (!started_ && segment != 0) {
       Lose(path, "its checkpoint is missing, and with it the older allocations");
@@ -149,6 +156,7 @@ class Stream : public EventStream {
     torn_.reset();
     Reach(segment, sealed.path);
     ++next_segment_;
+    NoteDropped(block_.header.totals.lost_events);
     use_ = Use::kEvents;
     in_block_ = true;
     loaded_ = decoder_.Load(*sealed.file, block_);
@@ -157,7 +165,7 @@ class Stream : public EventStream {
   void EnterCheckpoint(const Snapshot::Sealed& sealed) {
     const format::BlockHeader& header = block_.header;
     if (!started_) {
-      if (header.segment > next_segment_ && !snapshot_->running) {
+      if (header.segment > next_segment_ && !MayBeMidTrim()) {
         // The state is whole from here on, but the history should have begun earlier.
         on_damage_({FolderOf(sealed.path),
                     absl::StrCat(Segments(next_segment_, header.segment), " missing")});
@@ -218,10 +226,10 @@ class Stream : public EventStream {
            absl::StrCat(what, " at byte ", block_.offset, " is damaged"));
       needs_definitions_ = true;
     }
-    if (header.type == BlockType::kSegment) NoteDropped(header.totals.lost_events);
     if (header.type == BlockType::kCheckpointEnd && in_checkpoint_) EndCheckpoint();
   }
 
+  // Marked before the segment that counts them, since only that much is known of where they fell.
   void NoteDropped(uint64_t total) {
     if (total > dropped_) MarkLoss(LossCause::kDropped, total - std::exchange(dropped_, total));
   }
@@ -233,6 +241,7 @@ class Stream : public EventStream {
       if (live.segment == next_segment_) torn_.reset();
       Reach(live.segment, live.path);
       ++next_segment_;
+      NoteDropped(dropped_ + contents.status().lost_events);
       if (contents.damaged_chunks() != 0) {
         Lose(live.path, absl::StrCat(contents.damaged_chunks(), " of its 4 KiB chunks ",
                                      contents.damaged_chunks() == 1 ? "is" : "are", " damaged"));
@@ -247,7 +256,6 @@ class Stream : public EventStream {
       if (translator_.Translate(record, format::TextOf(record), event)) events_.push_back(event);
     }
     if (record_ < contents.records().size()) return;
-    NoteDropped(dropped_ + contents.status().lost_events);
     record_ = 0;
     ++live_;
   }
@@ -262,7 +270,7 @@ class Stream : public EventStream {
     if (snapshot.running) return;
     const bool ended = snapshot.totals.ending.kind != format::EndKind::kNone;
     if (torn_ && snapshot.had_live_files && ended) return;
-    if ((snapshot.process.optional_features & format::kWrittenBehind) != 0 && !ended) return;
+    if (IsUnfinishedCopy()) return;
     if (torn_) {
       Lose(torn_->path, torn_->description);
     } else if (!ended && !snapshot.had_live_files) {
