@@ -40,6 +40,10 @@ struct ProcessInfo {
   uint64_t lost_events = 0;
   uint64_t ooms = 0;  // Of the framework's allocator.
   bool trimmed = false;
+  // Another tool's file that begins in mid-run. Its stream opens with what was held by then, as
+  // a checkpoint does, and none of that is history.
+  bool starts_late = false;
+  bool totals_partial = false;  // What was held from before its start to after its end is missing.
   // It was being copied from a node-local folder when it died, and that folder is out of reach.
   bool last_moment_missing = false;
   uint64_t file_count = 0;

@@ -21,7 +21,8 @@ struct Reading {
 template <typename Visitor>
 absl::StatusOr<std::unique_ptr<Model>> Replay(const Reading& reading, Visitor&& before) {
   const std::unique_ptr<EventStream> stream = reading.source.Open(reading.symbols);
-  auto model = std::make_unique<Model>(reading.symbols, reading.source.info().trimmed);
+  const ProcessInfo& info = reading.source.info();
+  auto model = std::make_unique<Model>(reading.symbols, info.trimmed || info.starts_late);
   while (true) {
     const absl::StatusOr<std::span<const Event>> events = stream->Next();
     if (!events.ok()) return events.status();

@@ -3,12 +3,16 @@
 #include <initializer_list>
 
 #include "absl/strings/str_join.h"
+#include "reader/input/kineto/importer.h"
+#include "reader/input/torch_snapshot/importer.h"
 
 namespace vramshim {
 namespace {
 
 // The first that recognises an input gets it, so the stricter formats come first.
 const std::initializer_list<Importer> kImporters = {
+    {"PyTorch snapshots", torch_snapshot::Open, torch_snapshot::Recognises, nullptr},
+    {"torch.profiler traces", kineto::Open, kineto::Recognises, nullptr},
 };
 
 }  // namespace

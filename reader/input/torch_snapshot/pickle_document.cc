@@ -1,0 +1,58 @@
+#include <bit>
+
+#include "reader/input/torch_snapshot/pickle.h"
+
+namespace vramshim::pickle {
+
+Value Document::Intern(std::string_view text) {
+  if (const auto known = string_values_.find(text); known != string_values_.end()) {
+    return known->second;
+  }
+  const Value value(Type::kString, strings_.size());
+  string_values_.emplace(strings_.emplace_back(text), value);
+  text_bytes_ += sizeof(std::string) + text.size();
+  return value;
+}
+
+Value Document::AddWord(Type type, uint64_t bits) {
+  // Stream handles repeat in every entry.
+  if (words_.empty() || words_.back() != bits) words_.push_back(bits);
+  return {type, words_.size() - 1};
+}
+
+Value Document::AddContainer(Type type, std::span<const Value> items) {
+  if (items.empty()) return {type, 0};
+  items_.emplace_back(Type::kInteger, items.size());
+  const Value value(type, items_.size());
+  items_.insert(items_.end(), items.begin(), items.end());
+  return value;
+}
+
+std::string_view Document::Text(Value value) const {
+  if (value.type() != Type::kString) return {};
+  return strings_[value.payload()];
+}
+
+Value Document::Find(Value dict, Value key) const {
+  const std::span<const Value> contents = Contents(dict, Type::kDict);
+  for (size_t end = contents.size(); end >= 2; end -= 2) {
+    if (contents[end - 2] == key) return contents[end - 1];
+  }
+  return {};
+}
+
+std::span<const Value> Document::Contents(Value value, Type type) const {
+  if (value.type() != type || value.payload() == 0) return {};
+  return std::span(items_).subspan(value.payload(), items_[value.payload() - 1].payload());
+}
+
+std::optional<uint64_t> Document::RareInteger(Value value) const {
+  if (value.type() == Type::kWideInteger) return words_[value.payload()];
+  if (value.type() != Type::kFloat) return std::nullopt;
+  // As after a trip through JavaScript.
+  const auto number = std::bit_cast<double>(words_[value.payload()]);
+  if (number >= 0 && number < 0x1p64) return static_cast<uint64_t>(number);
+  return std::nullopt;
+}
+
+}  // namespace vramshim::pickle
