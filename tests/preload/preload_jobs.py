@@ -1,0 +1,44 @@
+"""Runs programs/gpu_user, and reads what it leaves."""
+
+from pathlib import Path
+from typing import Any
+
+from harness import Machine
+from harness.machine import Result, Word
+from harness.paths import CMAKE_BUILD, built
+
+PROGRAMS = CMAKE_BUILD / "tests" / "preload"
+
+
+def gpu_user(commands: str) -> list[Word]:
+    return [built(PROGRAMS / "gpu_user"), *commands.split()]
+
+
+def run(machine: Machine, commands: str, status: int = 0, **variables: str) -> Result:
+    return machine.run(gpu_user(commands), env=variables, status=status)
+
+
+def process_folders(root: Path) -> list[Path]:
+    return sorted({file.parent for file in root.rglob("*.vseg")})
+
+
+def described(machine: Machine, folder: Path) -> dict[str, Any]:
+    """What `info` says of one process's folder."""
+    (process,) = machine.report_json("info", folder)["processes"]
+    return process
+
+
+def facts(machine: Machine, root: Path | None = None) -> dict[str, str]:
+    """Of the only process."""
+    (folder,) = process_folders(root or machine.recordings)
+    return described(machine, folder)["facts"]
+
+
+def outcomes(machine: Machine) -> list[tuple[str, int | None, int]]:
+    """Ending, exit status and MiB still held of each process in the only job, least first."""
+    (job,) = machine.recordings.iterdir()
+    found = []
+    for process in machine.report_json("explain", job)["processes"]:
+        held = sum(device["driver_bytes"] for device in process["devices"])
+        found.append((process["ending"], process["exit_code"], held >> 20))
+    return sorted(found, key=lambda outcome: outcome[2])
