@@ -14,6 +14,7 @@ vramshim_reader_layer(output vramshim_analysis absl::function_ref)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS "cli/*.cc")
 add_executable(vramshim-report ${sources})
-target_link_libraries(vramshim-report PRIVATE vramshim_output CLI11::CLI11 absl::status_macros)
+target_link_libraries(vramshim-report PRIVATE
+  vramshim_output vramshim_settings CLI11::CLI11 absl::status_macros)
 # It runs once on a few words, and optimising CLI11 takes longer than any other file.
 set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -7,10 +7,18 @@ add_library(vramshim_probe STATIC ${probe_sources})
 vramshim_in_job_dialect(vramshim_probe)
 target_link_libraries(vramshim_probe PRIVATE vramshim::cuda_headers ${CMAKE_DL_LIBS})
 
+# Settings, and the job's name and folder, on which the shim and the programs must agree.
+set(settings_sources folders job launch notice settings site_file text)
+list(TRANSFORM settings_sources REPLACE ".+" "system/\\0.cc")
+list(REMOVE_ITEM sources ${settings_sources})
+add_library(vramshim_settings STATIC ${settings_sources})
+vramshim_in_job_dialect(vramshim_settings)
+target_link_libraries(vramshim_settings PUBLIC vramshim_probe vramshim_recorder)
+
 add_library(vramshim SHARED ${sources})
 vramshim_in_job_dialect(vramshim)
 target_link_libraries(vramshim PRIVATE
-  vramshim_recorder vramshim_probe vramshim::cuda_headers ${CMAKE_DL_LIBS})
+  vramshim_recorder vramshim_settings vramshim::cuda_headers ${CMAKE_DL_LIBS})
 
 # A preload wins every symbol lookup, so it exports a fixed list and needs nothing but glibc.
 # Linking with the C driver keeps libstdc++ out.

@@ -30,6 +30,10 @@ constexpr std::pair<Kind, std::string_view> kNames[] = {
     {Kind::kScopeEnter, "scope_enter"},
     {Kind::kScopeExit, "scope_exit"},
     {Kind::kStepEnd, "step_end"},
+    {Kind::kDeviceSample, "sample_device"},
+    {Kind::kNeighbourSample, "sample_process"},
+    {Kind::kHostSample, "sample_host"},
+    {Kind::kCgroupSample, "sample_cgroup"},
     {Kind::kLoss, "loss"},
 };
 
@@ -89,6 +93,37 @@ void SetDriverFields(const Event& event, const Device* device, const Symbols& sy
   }
 }
 
+// Empty for anything but a sample.
+std::vector<SampledFigure> FiguresOf(const Event& event) {
+  const auto named = [&](std::initializer_list<std::string_view> fields_after_key) {
+    std::vector<SampledFigure> figures;
+    for (const std::string_view name : fields_after_key) {
+      figures.push_back({name, IfKnown(event.fields[figures.size() + 1])});
+    }
+    return figures;
+  };
+  switch (event.kind) {
+    case Kind::kDeviceSample: {
+      auto figures = named(
+          {"used_bytes", "free_bytes", "total_bytes", "own_bytes", "others_bytes", "utilisation"});
+      figures.push_back({"steady", (event.flags & format::kUnsteady) == 0});
+      return figures;
+    }
+    case Kind::kNeighbourSample: {
+      auto figures = named({"used_bytes", "pid"});
+      figures.push_back({"place", event.As<format::NeighbourSample>().place});
+      return figures;
+    }
+    case Kind::kHostSample:
+      return named({"resident_bytes", "shared_bytes", "pinned_bytes", "children_bytes",
+                    "child_count", "available_bytes", "total_bytes"});
+    case Kind::kCgroupSample:
+      return named({"used_bytes", "reclaimable_bytes", "limit_bytes", "oom_kills"});
+    default:
+      return {};
+  }
+}
+
 HistoryEntry Describe(const Event& event, const Model& model, const Symbols& symbols) {
   const bool is_loss = event.kind == Kind::kLoss;
   HistoryEntry entry{.kind = event.kind,
@@ -99,7 +134,9 @@ HistoryEntry Describe(const Event& event, const Model& model, const Symbols& sym
                      .device = event.device,
                      .thinned = model.thinned(),
                      .scope = event.scope,
-                     .stack = event.stack};
+                     .stack = event.stack,
+                     .figures = FiguresOf(event)};
+  if (!entry.figures.empty()) entry.size = entry.figures.front().value;
   if (model.now().position != 0 && entry.time_ns > model.first_time_ns()) {
     entry.elapsed_ns = entry.time_ns - model.first_time_ns();
   }
@@ -119,7 +156,8 @@ class Matcher {
   bool Passes(const HistoryEntry& entry) {
     const HistoryFilter& f = filter_;
     const uint64_t step = uint64_t{entry.step} + (entry.kind == Kind::kStepEnd ? 0 : 1);
-    return (f.kinds.empty() || std::ranges::count(f.kinds, entry.kind) != 0) &&
+    return (f.kinds.empty() ? entry.figures.empty()
+                            : std::ranges::count(f.kinds, entry.kind) != 0) &&
            (!f.device || entry.device == *f.device) &&
            (!f.size || (entry.size && f.size->Contains(*entry.size))) &&
            (!f.address ||

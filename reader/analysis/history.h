@@ -15,6 +15,12 @@
 
 namespace vramshim {
 
+// One figure of a sample. Names of sizes end in "_bytes".
+struct SampledFigure {
+  std::string_view name;
+  std::optional<uint64_t> value;
+};
+
 struct HistoryEntry {
   format::Kind kind{};  // Never kBlockFree, which becomes its two halves.
   uint64_t sequence = 0;
@@ -34,6 +40,7 @@ struct HistoryEntry {
   std::optional<uint64_t> device_free;
   std::optional<uint64_t> error;
   std::string_view function;
+  std::vector<SampledFigure> figures;
 };
 
 // PyTorch's name for the kind, where it has one. Empty for kinds that history leaves out.
@@ -43,7 +50,7 @@ std::vector<format::Kind> KindsNamed(std::string_view name);
 
 // An entry must pass all that are set.
 struct HistoryFilter {
-  std::vector<format::Kind> kinds;
+  std::vector<format::Kind> kinds;  // Empty for all but samples.
   std::optional<int> device;
   std::optional<Interval<uint64_t>> size;
   std::optional<uint64_t> address;  // Anywhere within the entry's range.

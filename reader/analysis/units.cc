@@ -54,25 +54,6 @@ std::string FormatRanges(const std::vector<int>& ascending) {
   return text;
 }
 
-std::optional<uint64_t> ParseSize(std::string_view text) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  std::string_view number = lower;
-  const bool needs_prefix = absl::ConsumeSuffix(&number, "ib");
-  if (!needs_prefix) absl::ConsumeSuffix(&number, "b");
-  constexpr std::string_view kPrefixes = "kmgt";
-  int shift = 0;
-  if (const size_t prefix = number.empty() ? kPrefixes.npos : kPrefixes.find(number.back());
-      prefix != kPrefixes.npos) {
-    shift = 10 * static_cast<int>(prefix + 1);
-    number.remove_suffix(1);
-  }
-  double value = 0;
-  if ((needs_prefix && shift == 0) || !absl::SimpleAtod(number, &value)) return std::nullopt;
-  value = std::ldexp(value, shift);
-  if (value >= 0 && value < 0x1p63) return static_cast<uint64_t>(value);
-  return std::nullopt;
-}
-
 std::optional<uint64_t> ParseNumber(std::string_view text) {
   uint64_t value = 0;
   const bool hex = text.starts_with("0x") || text.starts_with("0X");

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "recorder/size.h"
+
 namespace vramshim {
 
 template <typename Number>
@@ -23,7 +25,6 @@ std::string FormatAddress(uint64_t address);
 std::string Counted(uint64_t count, std::string_view noun);   // "1 block", "2 processes"
 std::string FormatRanges(const std::vector<int>& ascending);  // "0, 2-5"
 
-std::optional<uint64_t> ParseSize(std::string_view text);    // "64M", "1.5GiB": powers of 1024
 std::optional<uint64_t> ParseNumber(std::string_view text);  // Decimal, or hex after "0x".
 std::optional<Interval<uint64_t>> ParseInterval(std::string_view text);  // "7" or "7-9"
 std::optional<int64_t> ParseSecondsAsNs(std::string_view text);

@@ -9,7 +9,8 @@ namespace vramshim {
 namespace {
 
 constexpr std::string_view kKinds =
-    "alloc, free, segment, oom, driver, scope, step, loss, or a full name such as segment_free";
+    "alloc, free, segment, oom, driver, scope, step, loss, sample, or a full name such as "
+    "segment_free";
 
 absl::Status AddKinds(const Arguments& arguments, HistoryFilter& filter) {
   for (const std::string& list : arguments.All("--kind")) {

@@ -1,6 +1,5 @@
 #include "reader/cli/invocation.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,36 +9,12 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/units.h"
 #include "reader/output/unicode.h"
+#include "shim/system/folders.h"
 
 namespace vramshim {
-namespace {
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-std::string UserName() {
-  if (std::string name = Variable("USER"); !name.empty()) return name;
-  const passwd* entry = getpwuid(getuid());
-  return entry != nullptr ? entry->pw_name : absl::StrCat(getuid());
-}
-
-// Without a job to put for %j, the folder above that part holds them all.
-std::string DefaultFolder() {
-  std::string folder = Variable("VRAMSHIM_DIR");
-  if (folder.empty()) return "vramshim-out";
-  if (const size_t job = folder.find("%j"); job != std::string::npos) {
-    folder.resize(folder.rfind('/', job) + 1);
-  }
-  return folder.empty() ? "." : absl::StrReplaceAll(folder, {{"%u", UserName()}});
-}
-
-}  // namespace
 
 Invocation::Invocation(Arguments arguments, Destination& destination)
     : arguments_(std::move(arguments)),
@@ -47,7 +22,8 @@ Invocation::Invocation(Arguments arguments, Destination& destination)
       sites_(symbols_, arguments_.All("--user-code")) {}
 
 std::vector<std::string> Invocation::Paths() const {
-  return arguments_.paths().empty() ? std::vector{DefaultFolder()} : arguments_.paths();
+  if (!arguments_.paths().empty()) return arguments_.paths();
+  return {std::string(shim::RootOfAllJobs().view())};
 }
 
 std::optional<int> Invocation::device() const {
@@ -140,7 +116,7 @@ std::ostream& Invocation::out() {
 TextWriter& Invocation::text() {
   if (!text_) {
     const bool colour =
-        writes_to_terminal() && IsCapableTerminal(STDOUT_FILENO) && Variable("NO_COLOR").empty();
+        writes_to_terminal() && IsCapableTerminal(STDOUT_FILENO) && shim::Variable("NO_COLOR").empty();
     text_.emplace(out(), colour);
   }
   progress_.Clear();

@@ -2,6 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/common.h"
 
@@ -26,6 +28,18 @@ std::string Detail(const HistoryEntry& entry, Sites& sites) {
   return text;
 }
 
+std::string DescribeFigures(const std::vector<SampledFigure>& figures) {
+  std::string text;
+  for (auto [name, value] : figures) {
+    const bool is_size = absl::ConsumeSuffix(&name, "_bytes");
+    absl::StrAppend(&text, text.empty() ? "" : ", ", name, "=",
+                    !value    ? "unknown"
+                    : is_size ? absl::StrReplaceAll(FormatSize(*value), {{" ", ""}})
+                              : absl::StrCat(*value));
+  }
+  return text;
+}
+
 void WriteRow(const HistoryEntry& entry, Sites& sites, TextWriter& out) {
   const bool failed = entry.kind == format::Kind::kOom || entry.kind == format::Kind::kLoss ||
                       entry.kind == format::Kind::kDriverFailure;
@@ -36,6 +50,7 @@ void WriteRow(const HistoryEntry& entry, Sites& sites, TextWriter& out) {
                       KindName(entry.kind), entry.size ? FormatSize(*entry.size) : "",
                       entry.address ? FormatAddress(*entry.address) : "");
   out.Line({{figures + Detail(entry, sites), failed ? Style::kRed : Style::kPlain}});
+  if (!entry.figures.empty()) out.Paragraph(DescribeFigures(entry.figures), Style::kDim, 14);
 }
 
 }  // namespace
@@ -59,6 +74,11 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
     if_set("device_free_bytes", entry.device_free);
     if_set("function", IfAny(entry.function));
     if_set("error", entry.error);
+    if (!entry.figures.empty()) {
+      json.Key("figures").Object([&] {
+        for (const auto& [name, value] : entry.figures) json.Field(name, value);
+      });
+    }
     if (entry.device == format::kHostDevice) json.Field("host", true);
     if (entry.thinned) json.Field("thinned", true);
     if (entry.scope != 0) json.Field("scopes", sites.ScopeNames(entry.scope));

@@ -1,6 +1,5 @@
 #include "shim/native/module.h"
 
-#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include <string_view>
 
 #include "recorder/hash.h"
+#include "shim/system/process_end.h"
 
 namespace vramshim::shim::native {
 
@@ -47,7 +47,7 @@ bool AwaitZero(const std::atomic<int>& count) {
 }
 
 [[gnu::constructor]] void TakeTurnsWithFork() {
-  pthread_atfork(
+  OnFork(
       [] {
         ++forks_under_way;
         AwaitZero(threads_in_list);

@@ -13,7 +13,7 @@ Text Expand(std::string_view pattern, std::string_view start, std::string_view j
   if ((pattern == "~" || pattern.starts_with("~/")) && Variable("HOME").starts_with('/')) {
     path.Append(Variable("HOME"));
     pattern.remove_prefix(1);
-  } else if (!pattern.starts_with('/')) {
+  } else if (!pattern.starts_with('/') && !start.empty()) {
     if (pattern.starts_with("./")) pattern.remove_prefix(2);
     path.Append(start).Append(start.ends_with('/') ? "" : "/");
   }
@@ -44,6 +44,15 @@ Text RecordingRoot(std::string_view start, std::string_view job_folder_name) {
   // The folder where the process started has been deleted.
   if (start.empty() && !IsOneOf(pattern[0], "/~")) return LocalRoot(start, job_folder_name);
   return Expand(pattern, start, job_folder_name);
+}
+
+Text RootOfAllJobs() {
+  constexpr std::string_view kJobMark = "\x01";
+  const Text root = Expand(TextOf(setting::Named("VRAMSHIM_DIR")), "", kJobMark);
+  const size_t job = root.view().find(kJobMark);
+  if (job == std::string_view::npos) return root;
+  const std::string_view above = Slice(root.view(), 0, root.view().rfind('/', job) + 1);
+  return Text(above.empty() ? "." : above);
 }
 
 Text LocalRoot(std::string_view start, std::string_view job_folder_name) {

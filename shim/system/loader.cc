@@ -10,9 +10,6 @@
 #include "recorder/hash.h"
 #include "shim/system/loaded_object.h"
 
-// musl has no dlvsym.
-#pragma weak dlvsym
-
 // NOLINTBEGIN: the linker names these, the two ends of this library.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
 // NOLINTEND

@@ -1,6 +1,12 @@
 // Finding other libraries' symbols without going through our own dlsym. Nothing here changes errno.
 #pragma once
 
+#include <dlfcn.h>
+
+// musl has neither, and would refuse to start any program if we insisted on them.
+#pragma weak dladdr1
+#pragma weak dlvsym
+
 namespace vramshim::shim {
 
 using DlsymFunction = void* (*)(void* handle, const char* name);

@@ -10,18 +10,19 @@
 #include <csignal>
 
 #include "shim/system/settings.h"
-#include "shim/system/startup.h"
 #include "shim/system/text.h"
 
 namespace vramshim::shim {
 namespace {
+
+constinit bool started_with_stderr = true;
 
 // Once descriptor 2 is closed, the next file that the job opens takes its number. A real standard
 // error is never closed on exec; most files are.
 bool IsStderrUsable() {
   constexpr int kWaitMilliseconds = 200;
   pollfd request = {.fd = STDERR_FILENO, .events = POLLOUT};
-  return GetStartup().has_stderr && fcntl(STDERR_FILENO, F_GETFD) == 0 &&
+  return started_with_stderr && fcntl(STDERR_FILENO, F_GETFD) == 0 &&
          poll(&request, 1, kWaitMilliseconds) == 1 && request.revents == POLLOUT;
 }
 
@@ -46,6 +47,8 @@ void WriteWithoutSignals(std::string_view line) {
 }
 
 }  // namespace
+
+void CheckStderr() { started_with_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0; }
 
 void Say(std::string_view message) {
   if (Quiet()) return;

@@ -76,7 +76,7 @@ void WriteProcessFacts(const Job& job) {
   WriteFact(fact::kHost, HostName().view());
   WriteFact(fact::kUser, UserName().view());
   WriteNumber(fact::kParentPid, getppid());
-  if (!GetStartup().folder.empty()) WriteFact(fact::kWorkingFolder, GetStartup().folder);
+  if (!StartingFolder().empty()) WriteFact(fact::kWorkingFolder, StartingFolder());
   WriteCommand();
   WriteVersions();
   for (const char* const name : kVariables) WriteVariable(name);

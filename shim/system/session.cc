@@ -45,10 +45,10 @@ bool StartRecorder(const Job& job) {
   Text job_folder;
   AppendFileName(job_folder, job.name.view());
   return recorder::Start({
-      .root = RecordingRoot(GetStartup().folder, job_folder.view()).c_str(),
+      .root = RecordingRoot(StartingFolder(), job_folder.view()).c_str(),
       .job = job_folder.c_str(),
       .process = ProcessFolderName(job).c_str(),
-      .local_root = LocalRoot(GetStartup().folder, job_folder.view()).c_str(),
+      .local_root = LocalRoot(StartingFolder(), job_folder.view()).c_str(),
       .max_size = settings.max_size,
       // A thousand ranks must not all walk the shared folder.
       .max_total = job.rank.value_or(0) == 0 ? settings.max_total : 0,

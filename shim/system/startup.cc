@@ -1,39 +1,38 @@
 #include "shim/system/startup.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <climits>
 
+#include "shim/system/notice.h"
 #include "shim/system/process_end.h"
 
 namespace vramshim::shim {
 namespace {
 
 constinit char folder[PATH_MAX];
-constinit Startup startup;
 constinit pthread_once_t once = PTHREAD_ONCE_INIT;
 
 // All that a process which never uses CUDA pays for: two system calls and a few symbol lookups.
 // None of it can wait until the first allocation.
 void Prepare() {
   const int saved_errno = errno;
-  if (getcwd(folder, sizeof(folder)) != nullptr) startup.folder = folder;
-  startup.has_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0;
+  if (getcwd(folder, sizeof(folder)) == nullptr) folder[0] = '\0';
+  CheckStderr();
   WatchProcessEnd();
   errno = saved_errno;
 }
 
-[[gnu::constructor]] void OnLoad() { GetStartup(); }
+[[gnu::constructor]] void OnLoad() { StartingFolder(); }
 
 }  // namespace
 
 // Another library's constructor may allocate before ours has run.
-const Startup& GetStartup() {
+std::string_view StartingFolder() {
   pthread_once(&once, Prepare);
-  return startup;
+  return folder;
 }
 
 }  // namespace vramshim::shim

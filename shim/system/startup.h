@@ -1,15 +1,11 @@
-// What was true when the process started.
+// What cannot wait until the process uses the GPU.
 #pragma once
 
 #include <string_view>
 
 namespace vramshim::shim {
 
-struct Startup {
-  std::string_view folder;  // Empty if it had been deleted.
-  bool has_stderr = false;
-};
-
-const Startup& GetStartup();
+// The working folder when the process started. Empty if it had been deleted.
+std::string_view StartingFolder();
 
 }  // namespace vramshim::shim

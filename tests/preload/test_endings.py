@@ -61,7 +61,12 @@ def test_neither_a_child_nor_a_failed_exec_ends_the_recording(machine, command):
 
 def test_children_that_use_the_gpu_join_the_job(machine):
     run(machine, "fork take=2 end fork take=4 _exit=0 end take=8 spawn=take=6 exit=1", 1)
-    assert outcomes(machine) == [("exited", 0, 2), ("exited", 0, 4), ("exited", 0, 6), ("exited", 1, 8)]
+    assert outcomes(machine) == [
+        ("exited", 0, 2),
+        ("exited", 0, 4),
+        ("exited", 0, 6),
+        ("exited", 1, 8),
+    ]
 
 
 def test_threads_that_race_to_start_it(machine):

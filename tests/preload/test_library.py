@@ -33,6 +33,15 @@ def test_needs_nothing_newer_than_glibc_2_28():
         assert [int(part) for part in version.removeprefix("GLIBC_").split(".")] <= [2, 28]
 
 
+def test_insists_on_nothing_that_musl_is_known_to_lack():
+    # For machines where test_musl is skipped.
+    symbols = run_tool([binutil("nm"), "-D", "--undefined-only", built(SHIM)])
+    required = re.findall(r" U (\w+)", symbols)
+    lacking = r"dladdr1|dlvsym|dlmopen|on_exit|backtrace.*|gnu_.*|_dl_.*|__register_atfork|.*_chk"
+    assert "mmap" in required
+    assert [name for name in required if re.fullmatch(lacking, name)] == []
+
+
 def test_has_no_rpath():
     assert not re.search("RPATH|RUNPATH", dynamic_section())
 
@@ -106,7 +115,7 @@ def test_musl(no_gpu):
         void* dlsym(void*, const char*);
         void _exit(int);
         __attribute__((force_align_arg_pointer)) void _start(void) {
-          puts(dlsym(0, "puts") == puts && execl("/none", "none", (char*)0) == -1 ? "musl" : "odd");
+          if (dlsym(0, "puts") == puts && execl("/none", "none", (char*)0) == -1) puts("musl");
           fflush(0);
           _exit(4);
         }
@@ -123,7 +132,8 @@ def test_pytorch_that_only_looks_for_a_gpu(torch_machine):
     script = """
         import glob, torch
         print(torch.cuda.is_available(), torch.cuda.device_count() > 0, torch.ones(2).sum())
-        print([n for t in glob.glob("/proc/self/task/*/comm") if "vramshim" in (n := open(t).read())])
+        threads = [open(path).read() for path in glob.glob("/proc/self/task/*/comm")]
+        print([name for name in threads if "vramshim" in name])
     """
     command = torch_machine.python_command(script)
     assert "True True tensor(2.)\n[]\n" in assert_untouched(torch_machine, command)

@@ -41,7 +41,9 @@ def resume(job):
 def test_a_failure_is_sampled_before_the_program_hears_of_it(machine):
     machine.configure(devices=2, capacity=4 * GIB)
     neighbour = paused(machine, "device=1 take=1000 pause", shim=False)
-    job = paused(machine, "take=2 pause take=2 take=3000 kill", env={**NEVER, "CUDA_VISIBLE_DEVICES": "1"})
+    job = paused(
+        machine, "take=2 pause take=2 take=3000 kill", env={**NEVER, "CUDA_VISIBLE_DEVICES": "1"}
+    )
     wait_for(machine, "device", bool)
     finish(job, -signal.SIGKILL)
     finish(neighbour)
@@ -57,7 +59,7 @@ def test_a_failure_is_sampled_before_the_program_hears_of_it(machine):
         "utilisation": 0,
         "steady": 1,
     }
-    last = samples(machine, "neighbour")[-1]
+    last = samples(machine, "process")[-1]
     assert (last["pid"], last["used_bytes"]) == (neighbour.pid, others)
 
 
@@ -75,9 +77,9 @@ def test_a_new_context_and_a_big_peak_are_sampled_soon(machine):
 def test_a_neighbour_that_leaves_empties_its_place(machine):
     neighbour = paused(machine, "take=2 pause", shim=False)
     job = paused(machine, "take=2 pause", env=OFTEN)
-    wait_for(machine, "neighbour", lambda sample: sample["pid"] == neighbour.pid)
+    wait_for(machine, "process", lambda sample: sample["pid"] == neighbour.pid)
     finish(neighbour)
-    wait_for(machine, "neighbour", lambda sample: sample["used_bytes"] == 0)
+    wait_for(machine, "process", lambda sample: sample["used_bytes"] == 0)
     wait_for(machine, "device", lambda sample: sample["others_bytes"] == 0)
     finish(job)
 
@@ -129,7 +131,9 @@ def test_no_answer_gives_a_reason_and_no_figure(machine, mode, fact, reason):
 
 def test_fork_and_exit_wait_for_a_call_to_nvml(machine):
     # The sampler spends a tenth of its time in this NVML, which aborts if it is caught there.
-    job = paused(machine, "take=2 pause" + " fork _exit=0 end" * 1500, env=odd_nvml(machine, "slow") | OFTEN)
+    job = paused(
+        machine, "take=2 pause" + " fork _exit=0 end" * 1500, env=odd_nvml(machine, "slow") | OFTEN
+    )
     wait_for(machine, "device", bool)
     finish(job)
     assert len(process_folders(machine.recordings)) == 1

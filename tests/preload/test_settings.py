@@ -8,7 +8,7 @@ import stat
 import pytest
 from preload_jobs import facts, process_folders, run
 
-from harness.paths import ROOT, SHIM
+from harness.paths import REPORT, ROOT, SHIM
 
 
 def warnings(result):
@@ -28,6 +28,8 @@ def test_user_job_and_home_in_the_folder(machine):
     run(machine, "take=2", VRAMSHIM_DIR="~/%u/run-%j/100%%/%x/", **given)
     (folder,) = process_folders(machine.folder)
     assert folder.parent == machine.folder / "ada/run-7/100%/%x/7"
+    given["VRAMSHIM_DIR"] = "~/%u/run-%j"
+    assert folder.name in machine.run([REPORT, "info", "--json"], shim=False, env=given).stdout
 
 
 def test_a_folder_that_cannot_be_written(machine):
@@ -60,7 +62,9 @@ def test_each_bad_value_gets_one_warning_and_the_default(machine):
         "VRAMSHIM_WORLD_SIZE": ("0", "ignoring it"),
     }
     result = run(machine, "take=2 take=2", **{name: case[0] for name, case in cases.items()})
-    said = [re.fullmatch(r"vramshim: (\w+)=.* is not .*; (.*)", w).groups() for w in warnings(result)]
+    said = [
+        re.fullmatch(r"vramshim: (\w+)=.* is not .*; (.*)", w).groups() for w in warnings(result)
+    ]
     assert sorted(said) == sorted((name, case[1]) for name, case in cases.items())
     assert "\x1b" not in result.stderr
     assert "rank" not in facts(machine)
@@ -130,4 +134,6 @@ def test_the_manual_lists_every_setting():
     rows = re.findall(r'\{"(VRAMSHIM_\w+)",\s+"([\w-]+)",\s+\S+,\s+"(.*?)"', table)
     manual = (ROOT / "docs" / "settings.md").read_text()
     assert rows
-    assert rows == re.findall(r"^\| `(VRAMSHIM_\w+)` \| `([\w-]+)` \| (?:`(.*?)` )?\|", manual, re.M)
+    assert rows == re.findall(
+        r"^\| `(VRAMSHIM_\w+)` \| `([\w-]+)` \| (?:`(.*?)` )?\|", manual, re.M
+    )

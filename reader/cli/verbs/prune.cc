@@ -1,21 +1,17 @@
 #include <sys/stat.h>
 
-#include <cstdlib>
-
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
 #include "reader/cli/verb.h"
 #include "reader/output/pruning.h"
+#include "shim/system/settings.h"
 
 namespace vramshim {
 namespace {
 
-constexpr uint64_t kDefaultMaxTotal = uint64_t{10} << 30;
-
 absl::StatusOr<uint64_t> MaxTotal(const Arguments& arguments) {
   if (const auto given = arguments.Size("--max-total")) return *given;
-  const char* setting = std::getenv("VRAMSHIM_MAX_TOTAL");
-  if (setting == nullptr || *setting == '\0') return kDefaultMaxTotal;
+  const std::string_view setting = shim::TextOf(vramshim::setting::Named("VRAMSHIM_MAX_TOTAL"));
   // To the recorder, 0 means no limit. Only the flag may ask to remove all that can go.
   if (const uint64_t size = ParseSize(setting).value_or(0); size != 0) return size;
   return absl::InvalidArgumentError(absl::StrCat(
