@@ -24,7 +24,8 @@ def process_folders(root: Path) -> list[Path]:
 
 def described(machine: Machine, folder: Path) -> dict[str, Any]:
     """What `info` says of one process's folder."""
-    (process,) = machine.report_json("info", folder)["processes"]
+    (job,) = machine.report_json("info", folder)["jobs"]
+    (process,) = job["processes"]
     return process
 
 

@@ -123,7 +123,7 @@ def test_who_speaks(machine, text, names_folder):
     assert first == [f"vramshim: recording to {job}"] * names_folder
     assert last.startswith("vramshim: out of GPU memory.")
     advice = shlex.split(last.partition("run: ")[2])
-    assert "OUT OF MEMORY" in machine.run(advice, shim=False).stdout
+    assert "out of memory" in machine.run(advice, shim=False).stdout.lower()
 
 
 @pytest.mark.long

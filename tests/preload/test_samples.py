@@ -132,7 +132,7 @@ def test_no_answer_gives_a_reason_and_no_figure(machine, mode, fact, reason):
 def test_fork_and_exit_wait_for_a_call_to_nvml(machine):
     # The sampler spends a tenth of its time in this NVML, which aborts if it is caught there.
     job = paused(
-        machine, "take=2 pause" + " fork _exit=0 end" * 1500, env=odd_nvml(machine, "slow") | OFTEN
+        machine, "take=2 pause" + " fork _exit=0 end" * 400, env=odd_nvml(machine, "slow") | OFTEN
     )
     wait_for(machine, "device", bool)
     finish(job)

@@ -28,7 +28,7 @@ def test_user_job_and_home_in_the_folder(machine):
     run(machine, "take=2", VRAMSHIM_DIR="~/%u/run-%j/100%%/%x/", **given)
     (folder,) = process_folders(machine.folder)
     assert folder.parent == machine.folder / "ada/run-7/100%/%x/7"
-    given["VRAMSHIM_DIR"] = "~/%u/run-%j"
+    given["VRAMSHIM_DIR"] = "~/%u/run-7/100%%/%x/%j"
     assert folder.name in machine.run([REPORT, "info", "--json"], shim=False, env=given).stdout
 
 
