@@ -24,6 +24,7 @@ dependencies:
   - cuda-driver-dev_linux-64=13.2.75
   - cuda-nvml-dev=13.2.51
   - cuda-cupti-dev=13.2.23
+  - libjemalloc=5.3.1
   - patchelf=0.19.2
   - python=3.13.16
   - uv=0.12.21

@@ -37,6 +37,9 @@ enum class Kind : uint8_t {
   kDriverMap = 51,
   kDriverUnmap = 52,
   kDriverCall = 53,
+  kDriverPool = 54,
+  kDriverContexts = 55,
+  kDriverExport = 56,
 
   kScopeEnter = 80,
   kScopeExit = 81,
@@ -186,16 +189,28 @@ struct AllocatorTotals {
 // DriverAlloc and DriverFree mark the life of memory, once, whichever layers saw the call. Host
 // memory has kHostDevice.
 
-enum class Family : uint8_t { kLinear, kVirtual };
+enum class Family : uint8_t {
+  kLinear,
+  kVirtual,
+  kPitched,
+  kManaged,     // The full size, however much of it is resident.
+  kArray,       // The size of its elements; the driver adds padding.
+  kPooled,      // A stream-ordered request. DriverPool says what its pool holds.
+  kGraph,       // All that the device holds for graphs' memory nodes. Replaced when that changes.
+  kPinned,      // Host memory that the driver allocated,
+  kRegistered,  // and the program's own that it pinned.
+};
 
 inline constexpr uint8_t kNested = 0x08;       // Made by the runtime, inside a DriverCall.
 inline constexpr uint8_t kRuntimeOnly = 0x10;  // A runtime call with no driver call seen beneath.
 inline constexpr uint8_t kRestored = 0x20;     // Cancels the DriverFree of a call that failed.
+inline constexpr uint8_t kCaptured = 0x40;     // A DriverCall that only made a graph node.
 
 struct DriverAlloc {
   static constexpr Layout kLayout{Kind::kDriverAlloc, Role::kOpen, Space::kDriver};
   uint64_t key;  // The address, or for memory that has none a number with the top bit set.
   uint64_t size, family;
+  uint64_t pool;  // For Family::kPooled, if known. Otherwise zero.
 };
 
 // Committed before the real call. Virtual memory is freed when its last handle and mapping go.
@@ -222,11 +237,34 @@ struct DriverUnmap {
   uint64_t address;
 };
 
-// A call that changes no total by itself: one of the runtime's, a release, a failed free.
+// A call that changes no total by itself: one of the runtime's, a release, a failed free, an
+// import, a module load, the start or end of a context or of a stream capture.
 struct DriverCall {
   static constexpr Layout kLayout{Kind::kDriverCall, Role::kEvent, Space::kNone, 0b1};
   uint64_t function;  // A string.
   uint64_t address, size, error;
+};
+
+// What a stream-ordered pool holds, as the driver says. Written when that changes.
+struct DriverPool {
+  static constexpr Layout kLayout{Kind::kDriverPool, Role::kLatest};
+  uint64_t pool, reserved;
+  uint64_t is_destroyed;  // 1: it holds that much until its last allocation is freed.
+};
+
+// How many contexts the process has on the device. Each takes memory that no call shows.
+struct DriverContexts {
+  static constexpr Layout kLayout{Kind::kDriverContexts, Role::kLatest};
+  uint64_t key;  // Zero.
+  uint64_t count;
+};
+
+// Memory was offered to other processes, whose handles can keep it alive after its DriverFree.
+struct DriverExport {
+  static constexpr Layout kLayout{Kind::kDriverExport, Role::kLatest};
+  uint64_t key;         // Zero.
+  uint64_t count;       // From this device so far, this one included.
+  uint64_t allocation;  // The key of its DriverAlloc, or kUnknown.
 };
 
 // ---- Structure ----------------------------------------------------------------------------

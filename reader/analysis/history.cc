@@ -1,6 +1,7 @@
 #include "reader/analysis/history.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -69,9 +70,26 @@ void SetAllocatorFields(const Event& event, const Device* device, HistoryEntry& 
   }
 }
 
+std::string_view FamilyName(uint64_t family) {
+  constexpr std::string_view kFamilies[] = {"linear", "virtual", "pitched", "managed",   "array",
+                                            "pooled", "graph",   "pinned",  "registered"};
+  return family < std::size(kFamilies) ? kFamilies[family] : "";
+}
+
 void SetDriverFields(const Event& event, const Device* device, const Symbols& symbols,
                      HistoryEntry& entry) {
+  constexpr std::pair<uint8_t, std::string_view> kFlags[] = {{format::kNested, "nested"},
+                                                             {format::kRuntimeOnly, "runtime_only"},
+                                                             {format::kRestored, "restored"},
+                                                             {format::kCaptured, "captured"}};
+  for (const auto& [flag, name] : kFlags) {
+    if ((event.flags & flag) != 0) entry.flags.push_back(name);
+  }
+  if (event.kind == Kind::kDriverAlloc) {
+    entry.family = FamilyName(event.As<format::DriverAlloc>().family);
+  }
   if (event.kind == Kind::kDriverFailure) {
+    entry.family = FamilyName(event.As<format::DriverFailure>().family);
     entry.size = event.As<format::DriverFailure>().size;
     entry.error = event.As<format::DriverFailure>().error;
     return;

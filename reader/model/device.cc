@@ -47,6 +47,7 @@ void Device::Drop(const Block& block) {
 void Device::MovePeak(const Origin& origin) {
   peak_.mark = {origin.position, origin.time_ns, origin.step};
   peak_.usage = usage_;
+  peak_.pools = pools_;
   peak_.gone.blocks.clear();
   peak_.gone.segments.clear();
   peak_.gone.driver_allocations.clear();
@@ -151,32 +152,67 @@ bool Device::Unmap(uint64_t address, uint64_t size, const Mark& now) {
   return Cut(address, address + size, now.position) == size;
 }
 
+template <typename Change>
+void Device::ChangePool(uint64_t handle, Change change) {
+  if (handle == 0) return;
+  auto pool = std::ranges::find(pools_, handle, &DriverPool::handle);
+  if (pool == pools_.end()) pool = pools_.insert(pool, {handle});
+  const uint64_t cache_before = pool->cache();
+  change(*pool);
+  if (pool->destroyed && pool->requested == 0) pool->reserved = 0;
+  usage_.pool_cache += pool->cache() - cache_before;
+  usage_.driver += pool->cache() - cache_before;
+  if (pool->requested == 0 && pool->cache() == 0) pools_.erase(pool);
+}
+
+void Device::SetPool(uint64_t handle, uint64_t reserved, bool destroyed) {
+  ChangePool(handle, [&](DriverPool& pool) {
+    pool.reserved = reserved;
+    pool.destroyed = destroyed;
+  });
+  peak_driver_ = std::max(peak_driver_, usage_.driver);
+}
+
+void Device::NoteExport(uint64_t key, uint32_t count_so_far, const Mark& now) {
+  usage_.exports = count_so_far;
+  const auto entry = driver_allocations_.find(key);
+  if (entry != driver_allocations_.end() && entry->second.exported == 0) {
+    entry->second.exported = now.position;
+  }
+}
+
 void Device::AddDriverAllocation(DriverAllocation allocation, bool restores_freed) {
   const Origin now = allocation.origin;
   RemoveDriverAllocation(allocation.key, {now.position, now.time_ns, now.step});
   if (restores_freed) {
     const auto freed = std::ranges::find(lately_freed_, allocation.key, &DriverAllocation::key);
-    if (freed != lately_freed_.end()) allocation.origin = freed->origin;
+    if (freed != lately_freed_.end()) {
+      allocation.origin = freed->origin;
+      allocation.exported = freed->exported;
+    }
     allocation.origin.position = now.position;
   }
   driver_allocations_.emplace(allocation.key, allocation);
   usage_.driver += allocation.size;
-  if (usage_.driver > peak_driver_) {
-    peak_driver_ = usage_.driver;
+  ChangePool(allocation.pool, [&](DriverPool& pool) { pool.requested += allocation.size; });
+  peak_driver_ = std::max(peak_driver_, usage_.driver);
+  if (usage_.driver_requested() > peak_driver_requested_) {
+    peak_driver_requested_ = usage_.driver_requested();
     if (peak_allocated() == 0) MovePeak(now);
   }
-  if (!thinned_) driver_curve_.Set(now.time_ns, usage_.driver);
+  if (!thinned_) driver_curve_.Set(now.time_ns, usage_.driver_requested());
 }
 
 void Device::RemoveDriverAllocation(uint64_t key, const Mark& now) {
   const auto entry = driver_allocations_.find(key);
   if (entry == driver_allocations_.end()) return;
   usage_.driver -= entry->second.size;
+  ChangePool(entry->second.pool, [&](DriverPool& pool) { pool.requested -= entry->second.size; });
   Retire(entry->second, &Contents::driver_allocations);
   lately_freed_.push_front(entry->second);
   if (lately_freed_.size() > kLatelyFreed) lately_freed_.pop_back();
   driver_allocations_.erase(entry);
-  if (!thinned_) driver_curve_.Set(now.time_ns, usage_.driver);
+  if (!thinned_) driver_curve_.Set(now.time_ns, usage_.driver_requested());
 }
 
 void Device::AddCurvePoint(const format::CurvePoint& point, int64_t time_ns) {
@@ -190,17 +226,21 @@ void Device::AddCurvePoint(const format::CurvePoint& point, int64_t time_ns) {
 std::shared_ptr<const Bookmark> Device::SetBookmark(const Mark& now) {
   std::erase_if(bookmarks_, [](const auto& bookmark) { return bookmark.use_count() == 1; });
   newest_bookmark_ = now.position;
-  return bookmarks_.emplace_back(std::make_shared<Bookmark>(now, usage_));
+  return bookmarks_.emplace_back(std::make_shared<Bookmark>(now, usage_, pools_));
 }
 
 DeviceSnapshot Device::Snapshot(const Bookmark& bookmark) const {
-  DeviceSnapshot snapshot{bookmark.gone, index_, has_allocator_, bookmark.mark, bookmark.usage};
+  DeviceSnapshot snapshot{bookmark.gone, index_,         has_allocator_,
+                          bookmark.mark, bookmark.usage, bookmark.pools};
   const Position position = bookmark.mark.position;
   AddLiveAt(position, blocks_, &Block::address, snapshot.blocks);
   AddLiveAt(position, segments_, &Segment::address, snapshot.segments);
   AddLiveAt(position, driver_allocations_, &DriverAllocation::key, snapshot.driver_allocations);
   for (Block& block : snapshot.blocks) {
     if (block.released > position) block.released = 0;
+  }
+  for (DriverAllocation& allocation : snapshot.driver_allocations) {
+    if (allocation.exported > position) allocation.exported = 0;
   }
   return snapshot;
 }

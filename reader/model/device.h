@@ -18,6 +18,7 @@ namespace vramshim {
 struct Bookmark {
   Mark mark;
   Usage usage;
+  std::vector<DriverPool> pools;
   Contents gone;
 };
 
@@ -38,6 +39,9 @@ class Device {
 
   void AddDriverAllocation(DriverAllocation allocation, bool restores_freed);
   void RemoveDriverAllocation(uint64_t key, const Mark& now);
+  void SetPool(uint64_t handle, uint64_t reserved, bool destroyed);
+  void SetContexts(uint32_t count) { usage_.contexts = count; }
+  void NoteExport(uint64_t key, uint32_t count_so_far, const Mark& now);
 
   // While set, changes leave the curves alone, as a checkpoint's summary knows better.
   void set_thinned(bool thinned) { thinned_ = thinned; }
@@ -46,9 +50,10 @@ class Device {
   // It is kept up to date for as long as the caller holds it.
   std::shared_ptr<const Bookmark> SetBookmark(const Mark& now);
   DeviceSnapshot Snapshot(const Bookmark& bookmark) const;
-  DeviceSnapshot Snapshot(const Mark& now) const { return Snapshot(Bookmark{now, usage_}); }
+  DeviceSnapshot Snapshot(const Mark& now) const { return Snapshot(Bookmark{now, usage_, pools_}); }
 
-  // The first moment with the most allocated bytes or, with no allocator, the most driver bytes.
+  // The first moment with the most allocated bytes or, with no allocator, the most bytes asked of
+  // the driver.
   const Bookmark& peak() const { return peak_; }
   const Curve& curve() const { return has_allocator_ ? allocated_curve_ : driver_curve_; }
 
@@ -56,6 +61,7 @@ class Device {
   bool has_allocator() const { return has_allocator_; }
   void set_has_allocator() { has_allocator_ = true; }
   const Usage& usage() const { return usage_; }
+  const std::vector<DriverPool>& pools() const { return pools_; }
   uint64_t peak_allocated() const { return peak_.usage.allocated; }
   uint64_t peak_reserved() const { return peak_reserved_; }
   uint64_t peak_driver() const { return peak_driver_; }
@@ -71,6 +77,8 @@ class Device {
   void Retire(const Item& item, std::vector<Item> Contents::* list);
   void Drop(const Block& block);
   void MovePeak(const Origin& origin);
+  template <typename Change>
+  void ChangePool(uint64_t handle, Change change);
   void Insert(const Segment& segment);
   Segment Take(Segments::iterator entry);
   // Returns how many of those bytes were in a segment.
@@ -89,8 +97,10 @@ class Device {
   absl::flat_hash_map<uint64_t, DriverAllocation> driver_allocations_;
   std::deque<DriverAllocation> lately_freed_;  // In case the call turns out to have failed.
   std::vector<std::shared_ptr<Bookmark>> bookmarks_;
+  std::vector<DriverPool> pools_;  // Those that hold something.
   uint64_t peak_reserved_ = 0;
   uint64_t peak_driver_ = 0;
+  uint64_t peak_driver_requested_ = 0;
   Curve driver_curve_;
 };
 

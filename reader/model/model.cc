@@ -92,6 +92,17 @@ void Model::ApplyRare(const Event& event) {
     case Kind::kDriverFree:
       DeviceOf(event).RemoveDriverAllocation(event.As<format::DriverFree>().key, now_);
       break;
+    case Kind::kDriverPool:
+      ResizePool(event);
+      break;
+    case Kind::kDriverContexts:
+      DeviceOf(event).SetContexts(event.As<format::DriverContexts>().count);
+      break;
+    case Kind::kDriverExport: {
+      const auto fields = event.As<format::DriverExport>();
+      DeviceOf(event).NoteExport(fields.allocation, fields.count, now_);
+      break;
+    }
     case Kind::kDriverFailure:
       FailInDriver(event);
       break;
@@ -169,11 +180,21 @@ void Model::AllocateFromDriver(const Event& event) {
   }
   const bool restored = (event.flags & format::kRestored) != 0;
   DeviceOf(event).AddDriverAllocation(
-      {fields.key, fields.size, static_cast<format::Family>(fields.family), OriginOf(event)},
+      {fields.key, fields.size, static_cast<format::Family>(fields.family), OriginOf(event),
+       fields.pool},
       restored);
   if (restored) return;
   last_allocation_ = now_.position;
   failure_log_.NoteSuccess(event);
+}
+
+void Model::ResizePool(const Event& event) {
+  const auto fields = event.As<format::DriverPool>();
+  if (fields.reserved > kMaxSize) {
+    Note(Doubt::kContradiction);
+    return;
+  }
+  DeviceOf(event).SetPool(fields.pool, fields.reserved, fields.is_destroyed != 0);
 }
 
 Failure Model::FailureOf(const Event& event, uint64_t requested) {

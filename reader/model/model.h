@@ -48,6 +48,11 @@ class Model {
   // The GPUs, by index. Host memory is not among them.
   std::vector<const Device*> devices() const;
   const Device* FindDevice(uint8_t index) const { return devices_[index].get(); }
+  // Page-locked through the driver. FindDevice(format::kHostDevice) has its peak and its holders.
+  uint64_t pinned_host_bytes() const {
+    const Device* const host = FindDevice(format::kHostDevice);
+    return host == nullptr ? 0 : host->usage().driver;
+  }
   // Of every GPU so far, by index.
   std::map<int, std::shared_ptr<const Bookmark>> SetBookmarks();
 
@@ -79,6 +84,7 @@ class Model {
   void ApplySummary(const Event& event);
   void ChangeSegment(const Event& event);
   void AllocateFromDriver(const Event& event);
+  void ResizePool(const Event& event);
   Failure FailureOf(const Event& event, uint64_t requested);
   void FailInAllocator(const Event& event);
   void FailInDriver(const Event& event);

@@ -1,6 +1,7 @@
 // What the model knows about a device at one moment, as plain data.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -64,6 +65,18 @@ struct DriverAllocation {
   uint64_t size = 0;
   format::Family family = format::Family::kLinear;
   Origin origin;
+  uint64_t pool = 0;      // The stream-ordered pool that serves it, or zero.
+  Position exported = 0;  // When it was first offered to other processes, if it was.
+};
+
+// A pool of the driver's stream-ordered allocator.
+struct DriverPool {
+  uint64_t handle = 0;
+  uint64_t requested = 0;            // The sum of its live allocations.
+  std::optional<uint64_t> reserved;  // What it holds, if the driver said.
+  bool destroyed = false;            // It lingers until its last allocation is freed.
+
+  uint64_t cache() const { return std::max(reserved.value_or(0), requested) - requested; }
 };
 
 // In bytes. `allocated` and `reserved` mean what they do in torch.cuda.
@@ -72,6 +85,11 @@ struct Usage {
   uint64_t waiting = 0;
   uint64_t reserved = 0;
   uint64_t driver = 0;
+  uint64_t pool_cache = 0;  // The part of `driver` that pools hold beyond what is asked of them.
+  uint32_t contexts = 0;    // These two are counts.
+  uint32_t exports = 0;     // Of memory to other processes, so far.
+
+  uint64_t driver_requested() const { return driver - pool_cache; }
 
   uint64_t free_cache() const {
     return reserved > allocated + waiting ? reserved - allocated - waiting : 0;
@@ -90,6 +108,7 @@ struct DeviceSnapshot : Contents {
   bool has_allocator = false;  // A framework's allocator was recorded on it at some time.
   Mark mark;
   Usage usage;
+  std::vector<DriverPool> pools;
 };
 
 }  // namespace vramshim

@@ -19,7 +19,8 @@ std::string Detail(const HistoryEntry& entry, Sites& sites) {
     const std::vector<std::string_view> names = sites.ScopeNames(entry.scope);
     return std::string(names.empty() ? "" : names.back());
   }
-  std::string text(entry.function);
+  std::string text(entry.family == "linear" ? "" : entry.family);
+  text += entry.function;
   if (entry.error.value_or(0) != 0)
     absl::StrAppend(&text, text.empty() ? "" : " ", "error ", *entry.error);
   if (const auto& frame = sites.SiteOf(entry.stack).frame) {
@@ -73,6 +74,8 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
     if_set("pool", entry.pool);
     if_set("device_free_bytes", entry.device_free);
     if_set("function", IfAny(entry.function));
+    if_set("family", IfAny(entry.family));
+    if (!entry.flags.empty()) json.Field("flags", entry.flags);
     if_set("error", entry.error);
     if (!entry.figures.empty()) {
       json.Key("figures").Object([&] {

@@ -9,19 +9,11 @@
 #include "recorder/format.h"
 #include "recorder/writer.h"
 #include "shim/cuda/gaps.h"
-#include "shim/system/loader.h"
 #include "shim/system/sampler.h"
 #include "shim/system/session.h"
 
 namespace vramshim::shim::cuda {
 namespace {
-
-template <typename... Args>
-bool Ask(const char* symbol, Args... args) {
-  const auto function =
-      reinterpret_cast<CUresult (*)(Args...)>(FindInLibrary("libcuda.so.1", symbol));
-  return function != nullptr && function(args...) == CUDA_SUCCESS;
-}
 
 void DescribeDriver() {
   recorder::WriteFact(fact::kLayer, "driver", fact::kLayerOn);
@@ -67,6 +59,21 @@ void DescribeDevice(uint8_t device) {
 
 uint8_t DeviceNumber(CUdevice device) {
   return device >= 0 && device < format::kHostDevice ? device : format::kNoDevice;
+}
+
+uint8_t DeviceAt(const CUmemLocation& location) {
+  if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) return DeviceNumber(location.id);
+  const bool is_host = location.type == CU_MEM_LOCATION_TYPE_HOST ||
+                       location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA ||
+                       location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT;
+  return is_host ? format::kHostDevice : format::kNoDevice;
+}
+
+bool IsCapturing(const Call& call, CUstream stream) {
+  if (stream == nullptr && call.is_per_thread) stream = CU_STREAM_PER_THREAD;
+  if (stream == nullptr || stream == CU_STREAM_LEGACY) return false;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return Ask("cuStreamIsCapturing", stream, &status) && status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 CUcontext CurrentContext() {

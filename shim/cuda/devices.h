@@ -6,10 +6,35 @@
 
 #include <cstdint>
 
+#include "shim/cuda/call.h"
+#include "shim/system/loader.h"
+
 namespace vramshim::shim::cuda {
+
+// Calls the driver's own function, past every hook. False if it fails or is not there.
+template <typename... Args>
+bool Ask(const char* symbol, Args... args) {
+  const auto function =
+      reinterpret_cast<CUresult (*)(Args...)>(FindInLibrary("libcuda.so.1", symbol));
+  return function != nullptr && function(args...) == CUDA_SUCCESS;
+}
+
+// For questions that may count as unsafe while any thread captures; NVIDIA gives no full list.
+template <typename... Args>
+bool AskOutsideCapture(const char* symbol, Args... args) {
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  if (!Ask("cuThreadExchangeStreamCaptureMode", &mode)) return false;
+  const bool is_answered = Ask(symbol, args...);
+  Ask("cuThreadExchangeStreamCaptureMode", &mode);
+  return is_answered;
+}
 
 // As records name it: format::kNoDevice if they cannot.
 uint8_t DeviceNumber(CUdevice device);
+uint8_t DeviceAt(const CUmemLocation& location);
+
+// Whether work that `call` puts on the stream becomes a graph node instead of running.
+bool IsCapturing(const Call& call, CUstream stream);
 
 // Of the calling thread. Null and format::kNoDevice without a context.
 CUcontext CurrentContext();

@@ -5,16 +5,12 @@
 
 #include "shim/cuda/gaps.h"
 #include "shim/cuda/hook_table.h"
+#include "shim/cuda/wrappers.h"
 #include "shim/system/loader.h"
 #include "shim/system/settings.h"
 
 namespace vramshim::shim::cuda {
 namespace {
-
-// The driver exports a function's ABIs under its name plus "_v2", "_ptsz" and so on.
-std::string_view WithoutSuffixes(std::string_view symbol) {
-  return {symbol.data(), std::min(symbol.find('_'), symbol.size())};
-}
 
 bool IsHookedInSomeForm(std::string_view symbol) {
   return std::ranges::count(Hooks(), WithoutSuffixes(symbol), &Hook::name) != 0;

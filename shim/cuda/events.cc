@@ -13,21 +13,25 @@ namespace vramshim::shim::cuda {
 
 constinit thread_local ThreadState this_thread = {};
 
-recorder::Origin DriverOrigin(uint8_t device) {
+recorder::Origin OriginOf(const Call& call, uint8_t device) {
   recorder::Origin origin = CaptureNativeOrigin(device);
-  if (this_thread.is_in_runtime_hook) origin.flags |= format::kNested;
+  if (call.is_runtime) {
+    origin.flags |= format::kRuntimeOnly;
+  } else if (this_thread.is_in_runtime_hook) {
+    origin.flags |= format::kNested;
+  }
   return origin;
 }
 
-bool ShouldRecordFailure(int error, uint8_t device) {
-  return (error == CUDA_ERROR_OUT_OF_MEMORY || recorder::Active()) && RecordUseOf(device);
+bool ShouldRecordFailure(const Call& call, uint8_t device) {
+  return (call.result == CUDA_ERROR_OUT_OF_MEMORY || recorder::Active()) && RecordUseOf(device);
 }
 
-void RecordFailure(const recorder::Origin& origin, uint64_t size, format::Family family,
-                   int error) {
+void RecordFailure(const Call& call, const recorder::Origin& origin, uint64_t size,
+                   format::Family family) {
   recorder::Write(origin, format::DriverFailure{size, static_cast<uint64_t>(family),
-                                                static_cast<uint64_t>(error)});
-  if (error != CUDA_ERROR_OUT_OF_MEMORY) return;
+                                                static_cast<uint64_t>(call.result)});
+  if (call.result != CUDA_ERROR_OUT_OF_MEMORY) return;
   if (framework_announces_ooms.load(std::memory_order_relaxed)) {
     SampleNow();
     recorder::Flush();
@@ -36,10 +40,16 @@ void RecordFailure(const recorder::Origin& origin, uint64_t size, format::Family
   }
 }
 
-void RecordCall(const recorder::Origin& origin, std::string_view function, uint64_t address,
-                uint64_t size, int error) {
-  recorder::Write(origin, format::DriverCall{recorder::InternString(function), address, size,
-                                             static_cast<uint64_t>(error)});
+void RecordCall(const Call& call, recorder::Origin origin, uint64_t address, uint64_t size) {
+  origin.flags &= ~format::kRuntimeOnly;
+  recorder::Write(origin, format::DriverCall{recorder::InternString(call.name), address, size,
+                                             static_cast<uint64_t>(call.result)});
+}
+
+void NoteCallOn(const Call& call, const void* handle) {
+  if (!recorder::Active()) return;
+  RecordCall(call, OriginOf(call, CurrentDevice()), KeyOf(handle));
+  if (call.result == CUDA_ERROR_OUT_OF_MEMORY) SampleNow();
 }
 
 }  // namespace vramshim::shim::cuda

@@ -1,6 +1,7 @@
 // Facts about what gets past the CUDA hooks. Nothing here starts a recording or changes errno.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace vramshim::shim::cuda {
@@ -10,7 +11,9 @@ void NoteUnwrappedSymbol(std::string_view symbol);
 void NoteUnwrappedVersion(std::string_view name, int version);
 void WriteUnwrapped();
 
-void WriteRuntimeOnlyGap();
-void WriteTableFullGap();
+enum class Gap : uint8_t { kRuntimeOnly, kTableFull, kManaged, kArrays, kPoolSize };
+
+// Only the first time.
+void WriteGap(Gap gap);
 
 }  // namespace vramshim::shim::cuda

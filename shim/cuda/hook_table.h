@@ -1,4 +1,4 @@
-// The driver functions that are hooked: one row for each ABI whose signature is known.
+// The rows of driver_hooks.inc and runtime_hooks.inc, for the routes that look functions up.
 #pragma once
 
 #include <span>
@@ -11,12 +11,9 @@ struct Hook {
   int version;              // from this CUDA version on.
   std::string_view symbol;  // What the driver exports it as.
   void* (*wrap)(void* real);
-
-  // Whether this is the twin whose default stream is per thread.
-  bool is_per_thread() const { return symbol.ends_with("_ptsz") || symbol.ends_with("_ptds"); }
 };
 
-// The rows of one name rise in version.
+// The driver's. The rows of one name rise in version.
 std::span<const Hook> Hooks();
 
 bool IsRuntimeHook(std::string_view symbol);

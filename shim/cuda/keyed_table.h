@@ -34,7 +34,7 @@ class KeyedTable {
     if (slot != nullptr && entries_.Push({key, value})) {
       index_.Fill(slot, Hash(key), entries_.size());
     } else {
-      WriteTableFullGap();
+      WriteGap(Gap::kTableFull);
     }
   }
 
@@ -61,7 +61,7 @@ class KeyedTable {
   Slot* SlotOf(uint64_t key) {
     Slot* const slot =
         index_.Find(Hash(key), [&](uint32_t number) { return entries_[number - 1].key == key; });
-    if (slot == nullptr) WriteTableFullGap();
+    if (slot == nullptr) WriteGap(Gap::kTableFull);
     return slot;
   }
 

@@ -2,6 +2,7 @@
 
 #include "shim/cuda/gaps.h"
 #include "shim/cuda/hook_table.h"
+#include "shim/cuda/wrappers.h"
 
 namespace vramshim::shim::cuda {
 namespace {
@@ -18,8 +19,9 @@ void* WrapIfConfirmed(const char* name, void* real, int version, cuuint64_t flag
     is_hooked = true;
     if (hook.version > version) continue;
     // A function without a twin serves both kinds of caller.
-    const bool is_exact = hook.is_per_thread() == wants_per_thread;
-    if (is_exact || (wants_per_thread && (best == nullptr || !best->is_per_thread()))) best = &hook;
+    const bool is_exact = IsPerThread(hook.symbol) == wants_per_thread;
+    if (is_exact || (wants_per_thread && (best == nullptr || !IsPerThread(best->symbol))))
+      best = &hook;
   }
   if (!is_hooked || real == nullptr) return real;
 
@@ -33,26 +35,24 @@ void* WrapIfConfirmed(const char* name, void* real, int version, cuuint64_t flag
 }
 
 template <typename... Status>
-CUresult Resolve(Real<const char*, void**, int, cuuint64_t, Status...>& real, const char* name,
-                 void** out, int version, cuuint64_t flags, Status... status) {
-  const CUresult result = real(name, out, version, flags, status...);
-  if (result != CUDA_SUCCESS || name == nullptr || out == nullptr) return result;
+void Resolve(const Call& call, const char* name, void** out, int version, cuuint64_t flags) {
+  if (!call.succeeded() || name == nullptr || out == nullptr) return;
+  const auto real = reinterpret_cast<CUresult (*)(const char*, void**, int, cuuint64_t, Status...)>(
+      call.function);
   *out = WrapIfConfirmed(name, *out, version, flags, [&](void** known, int known_version) {
-    return real.function()(name, known, known_version, flags, Status{}...);
+    return real(name, known, known_version, flags, Status{}...);
   });
-  return result;
 }
 
 }  // namespace
 
-CUresult GetProcAddress(Real<const char*, void**, int, cuuint64_t>& real, const char* name,
-                        void** out, int version, cuuint64_t flags) {
-  return Resolve<>(real, name, out, version, flags);
+void GetProcAddress(const Call& call, const char* name, void** out, int version, cuuint64_t flags) {
+  Resolve<>(call, name, out, version, flags);
 }
 
-CUresult GetProcAddressV2(Real<const char*, void**, int, cuuint64_t, void*>& real, const char* name,
-                          void** out, int version, cuuint64_t flags, void* status) {
-  return Resolve<void*>(real, name, out, version, flags, status);
+void GetProcAddressV2(const Call& call, const char* name, void** out, int version,
+                      cuuint64_t flags) {
+  Resolve<CUdriverProcAddressQueryResult*>(call, name, out, version, flags);
 }
 
 }  // namespace vramshim::shim::cuda

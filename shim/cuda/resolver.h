@@ -3,13 +3,12 @@
 
 #include <cuda.h>
 
-#include "shim/cuda/real_call.h"
+#include "shim/cuda/call.h"
 
 namespace vramshim::shim::cuda {
 
-CUresult GetProcAddress(Real<const char*, void**, int, cuuint64_t>& real, const char* name,
-                        void** out, int version, cuuint64_t flags);
-CUresult GetProcAddressV2(Real<const char*, void**, int, cuuint64_t, void*>& real, const char* name,
-                          void** out, int version, cuuint64_t flags, void* status);
+void GetProcAddress(const Call& call, const char* name, void** out, int version, cuuint64_t flags);
+void GetProcAddressV2(const Call& call, const char* name, void** out, int version,
+                      cuuint64_t flags);
 
 }  // namespace vramshim::shim::cuda

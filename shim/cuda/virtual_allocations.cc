@@ -6,6 +6,8 @@
 
 namespace vramshim::shim::cuda {
 
+constinit Guarded<VirtualAllocations> virtual_allocations;
+
 void VirtualAllocations::Create(const recorder::Origin& origin, uint64_t handle, uint64_t size) {
   // The driver gave the value out again, so its earlier holders let go unseen.
   while (handles_.Find(handle) != nullptr) Release({}, handle);
@@ -23,6 +25,11 @@ PhysicalMemory VirtualAllocations::Retain(uint64_t handle, uint64_t address) {
   }
   AddHandle({}, handle, memory);
   return memory;
+}
+
+PhysicalMemory VirtualAllocations::Find(uint64_t handle) {
+  const Handle* const held = handles_.Find(handle);
+  return held == nullptr ? PhysicalMemory{} : held->memory;
 }
 
 PhysicalMemory VirtualAllocations::Release(const recorder::Origin& origin, uint64_t handle) {
@@ -43,8 +50,7 @@ void VirtualAllocations::RestoreHandle(recorder::Origin origin, uint64_t handle,
 void VirtualAllocations::Map(const recorder::Origin& origin, uint64_t address, uint64_t size,
                              uint64_t handle) {
   DropMapping({}, address);  // Nothing can be mapped twice, so one that is there ended unseen.
-  const Handle* const held = handles_.Find(handle);
-  AddMapping(origin, address, {size, held == nullptr ? PhysicalMemory{} : held->memory});
+  AddMapping(origin, address, {size, Find(handle)});
 }
 
 void VirtualAllocations::Unmap(const recorder::Origin& origin, uint64_t address, uint64_t size,
@@ -52,7 +58,7 @@ void VirtualAllocations::Unmap(const recorder::Origin& origin, uint64_t address,
   const auto take_if_within = [&](const Keyed<Mapping>& entry) {
     const uint64_t offset = entry.key - address;
     if (offset < size && entry.value.size <= size - offset && !ended.Push(entry)) {
-      WriteTableFullGap();
+      WriteGap(Gap::kTableFull);
     }
   };
   if (const Mapping* const only = mappings_.Find(address); only != nullptr && only->size == size) {

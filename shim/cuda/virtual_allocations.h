@@ -7,6 +7,8 @@
 
 #include "recorder/format.h"
 #include "recorder/writer.h"
+#include "shim/cuda/events.h"
+#include "shim/cuda/guarded.h"
 #include "shim/cuda/keyed_table.h"
 
 namespace vramshim::shim::cuda {
@@ -29,6 +31,9 @@ class VirtualAllocations {
   void Create(const recorder::Origin& origin, uint64_t handle, uint64_t size);
   // `address` may lie anywhere in a mapping.
   PhysicalMemory Retain(uint64_t handle, uint64_t address);
+  // The driver may answer an import of this process's own memory with a handle that it has.
+  void Import(uint64_t handle) { AddHandle({}, handle, Find(handle)); }
+  PhysicalMemory Find(uint64_t handle);
   PhysicalMemory Release(const recorder::Origin& origin, uint64_t handle);
   void RestoreHandle(recorder::Origin origin, uint64_t handle, const PhysicalMemory& memory);
 
@@ -54,7 +59,9 @@ class VirtualAllocations {
   KeyedTable<uint64_t> reference_counts_;  // By key.
   KeyedTable<Handle> handles_;
   KeyedTable<Mapping> mappings_;  // By first address.
-  uint64_t last_key_ = uint64_t{1} << 63;
+  uint64_t last_key_ = kVirtualKeys;
 };
+
+extern constinit Guarded<VirtualAllocations> virtual_allocations;
 
 }  // namespace vramshim::shim::cuda

@@ -1,97 +1,81 @@
 #include "shim/cuda/virtual_memory.h"
 
-#include <cstdint>
-
 #include "shim/cuda/devices.h"
 #include "shim/cuda/events.h"
-#include "shim/cuda/guarded.h"
-#include "shim/cuda/virtual_allocations.h"
+#include "shim/cuda/pools.h"
 
 namespace vramshim::shim::cuda {
 namespace {
 
-constinit Guarded<VirtualAllocations> virtual_allocations;
-
-uint8_t DeviceOf(const CUmemAllocationProp* properties) {
-  if (properties == nullptr || properties->location.type == CU_MEM_LOCATION_TYPE_INVALID) {
-    return format::kNoDevice;
-  }
-  const CUmemLocation& location = properties->location;
-  return location.type == CU_MEM_LOCATION_TYPE_DEVICE ? DeviceNumber(location.id)
-                                                      : format::kHostDevice;
-}
-
-void RecordHandleCall(recorder::Origin origin, std::string_view function, Handle handle,
-                      const PhysicalMemory& memory, CUresult result) {
+void RecordHandleCall(const Call& call, recorder::Origin origin, Handle handle,
+                      const PhysicalMemory& memory) {
   origin.device = memory.device;
-  RecordCall(origin, function, handle,
-             memory.key == format::kUnknown ? format::kUnknown : memory.size, result);
+  RecordCall(call, origin, handle, memory.key == format::kUnknown ? format::kUnknown : memory.size);
 }
 
 }  // namespace
 
-CUresult MemCreate(Real<Handle*, size_t, const CUmemAllocationProp*, Flags>& real, Handle* out,
-                   size_t size, const CUmemAllocationProp* properties, Flags flags) {
-  const CUresult result = real(out, size, properties, flags);
-  this_thread.saw_driver_call = true;
-  const uint8_t device = DeviceOf(properties);
-  if (result != CUDA_SUCCESS) {
-    if (ShouldRecordFailure(result, device)) {
-      RecordFailure(DriverOrigin(device), size, format::Family::kVirtual, result);
-    }
-  } else if (RecordUseOf(device)) {
-    const recorder::Origin origin = DriverOrigin(device);
-    virtual_allocations.Lock()->Create(origin, *out, size);
+PendingRelease::PendingRelease(const Call& call, Handle handle) : handle_(handle) {
+  if (!recorder::Active()) return;
+  origin_ = OriginOf(call);
+  memory_ = virtual_allocations.Lock()->Release(*origin_, handle);
+}
+
+void PendingRelease::Finish(const Call& call) {
+  if (!origin_) return;
+  if (!call.succeeded()) virtual_allocations.Lock()->RestoreHandle(*origin_, handle_, memory_);
+  RecordHandleCall(call, *origin_, handle_, memory_);
+}
+
+PendingUnmap::PendingUnmap(const Call& call, uint64_t address, uint64_t size)
+    : address_(address), size_(size) {
+  if (!recorder::Active()) return;
+  origin_ = OriginOf(call);
+  virtual_allocations.Lock()->Unmap(*origin_, address, size, ended_);
+}
+
+void PendingUnmap::Finish(const Call& call) {
+  if (!origin_ || call.succeeded()) return;
+  for (const auto& [start, mapping] : ended_) {
+    virtual_allocations.Lock()->RestoreMapping(*origin_, start, mapping);
   }
-  return result;
+  RecordCall(call, *origin_, address_, size_);
 }
 
-CUresult MemRelease(Real<Handle>& real, Handle handle) {
-  if (!recorder::Active()) return real(handle);
-  const recorder::Origin origin = DriverOrigin();
-  const PhysicalMemory memory = virtual_allocations.Lock()->Release(origin, handle);
-  const CUresult result = real(handle);
-  if (result != CUDA_SUCCESS) virtual_allocations.Lock()->RestoreHandle(origin, handle, memory);
-  RecordHandleCall(origin, "cuMemRelease", handle, memory, result);
-  return result;
+void MemCreate(const Call& call, Handle* out, size_t size, const CUmemAllocationProp* properties) {
+  this_thread.saw_driver_call = true;
+  const uint8_t device = properties == nullptr ? format::kNoDevice : DeviceAt(properties->location);
+  if (call.succeeded() ? !RecordUseOf(device) : !ShouldRecordFailure(call, device)) return;
+  MeasurePools();
+  const recorder::Origin origin = OriginOf(call, device);
+  if (call.succeeded()) {
+    virtual_allocations.Lock()->Create(origin, *out, size);
+  } else {
+    RecordFailure(call, origin, size, format::Family::kVirtual);
+  }
 }
 
-CUresult MemRetain(Real<Handle*, void*>& real, Handle* out, void* address) {
-  const CUresult result = real(out, address);
+PendingRelease MemRelease(const Call& call, Handle handle) { return {call, handle}; }
+
+void MemRetain(const Call& call, Handle* out, void* address) {
   // A failure is no event: libraries call this to ask whether an address is virtual memory.
-  if (result != CUDA_SUCCESS || !recorder::Active()) return result;
-  const PhysicalMemory memory =
-      virtual_allocations.Lock()->Retain(*out, reinterpret_cast<uint64_t>(address));
-  RecordHandleCall(DriverOrigin(), "cuMemRetainAllocationHandle", *out, memory, result);
-  return result;
+  if (!call.succeeded() || !recorder::Active()) return;
+  const PhysicalMemory memory = virtual_allocations.Lock()->Retain(*out, KeyOf(address));
+  RecordHandleCall(call, OriginOf(call), *out, memory);
 }
 
-CUresult MemMap(Real<CUdeviceptr, size_t, size_t, Handle, Flags>& real, CUdeviceptr address,
-                size_t size, size_t offset, Handle handle, Flags flags) {
-  const CUresult result = real(address, size, offset, handle, flags);
-  if (!recorder::Active()) return result;
-  const recorder::Origin origin = DriverOrigin();
-  if (result == CUDA_SUCCESS) {
+void MemMap(const Call& call, CUdeviceptr address, size_t size, size_t, Handle handle) {
+  if (!recorder::Active()) return;
+  const recorder::Origin origin = OriginOf(call);
+  if (call.succeeded()) {
     virtual_allocations.Lock()->Map(origin, address, size, handle);
   } else {
-    RecordCall(origin, "cuMemMap", address, size, result);
+    RecordCall(call, origin, address, size);
   }
-  return result;
 }
 
-CUresult MemUnmap(Real<CUdeviceptr, size_t>& real, CUdeviceptr address, size_t size) {
-  if (!recorder::Active()) return real(address, size);
-  const recorder::Origin origin = DriverOrigin();
-  KeyedList<Mapping> ended;
-  virtual_allocations.Lock()->Unmap(origin, address, size, ended);
-  const CUresult result = real(address, size);
-  if (result != CUDA_SUCCESS) {
-    for (const auto& [start, mapping] : ended) {
-      virtual_allocations.Lock()->RestoreMapping(origin, start, mapping);
-    }
-    RecordCall(origin, "cuMemUnmap", address, size, result);
-  }
-  return result;
+PendingUnmap MemUnmap(const Call& call, CUdeviceptr address, size_t size) {
+  return {call, address, size};
 }
 
 }  // namespace vramshim::shim::cuda

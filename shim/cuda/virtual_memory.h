@@ -5,20 +5,43 @@
 #include <cuda.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 
-#include "shim/cuda/real_call.h"
+#include "shim/cuda/call.h"
+#include "shim/cuda/virtual_allocations.h"
 
 namespace vramshim::shim::cuda {
 
 using Handle = CUmemGenericAllocationHandle;
-using Flags = unsigned long long;  // NOLINT(google-runtime-int): the driver's type.
 
-CUresult MemCreate(Real<Handle*, size_t, const CUmemAllocationProp*, Flags>& real, Handle* out,
-                   size_t size, const CUmemAllocationProp* properties, Flags flags);
-CUresult MemRelease(Real<Handle>& real, Handle handle);
-CUresult MemRetain(Real<Handle*, void*>& real, Handle* out, void* address);
-CUresult MemMap(Real<CUdeviceptr, size_t, size_t, Handle, Flags>& real, CUdeviceptr address,
-                size_t size, size_t offset, Handle handle, Flags flags);
-CUresult MemUnmap(Real<CUdeviceptr, size_t>& real, CUdeviceptr address, size_t size);
+class PendingRelease {
+ public:
+  PendingRelease(const Call& call, Handle handle);
+  void Finish(const Call& call);
+
+ private:
+  Handle handle_;
+  std::optional<recorder::Origin> origin_;  // If it is being recorded.
+  PhysicalMemory memory_;
+};
+
+class PendingUnmap {
+ public:
+  PendingUnmap(const Call& call, uint64_t address, uint64_t size);
+  void Finish(const Call& call);
+
+ private:
+  uint64_t address_;
+  uint64_t size_;
+  std::optional<recorder::Origin> origin_;
+  KeyedList<Mapping> ended_;
+};
+
+void MemCreate(const Call& call, Handle* out, size_t size, const CUmemAllocationProp* properties);
+PendingRelease MemRelease(const Call& call, Handle handle);
+void MemRetain(const Call& call, Handle* out, void* address);
+void MemMap(const Call& call, CUdeviceptr address, size_t size, size_t offset, Handle handle);
+PendingUnmap MemUnmap(const Call& call, CUdeviceptr address, size_t size);
 
 }  // namespace vramshim::shim::cuda

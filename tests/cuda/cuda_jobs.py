@@ -1,15 +1,24 @@
 """Runs the programs in programs/, and compares their recordings with the simulator's ledger."""
 
+import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from harness import Machine
 from harness.machine import Result, Word
-from harness.paths import CMAKE_BUILD, built
+from harness.paths import CMAKE_BUILD, ROOT, built
 
 PROGRAMS = CMAKE_BUILD / "tests" / "cuda"
 OUT_OF_MEMORY = 2
+NO_DEVICE = 100
+
+
+def hooks(layer: str) -> list[list[str]]:
+    """The rows of the shim's table for "driver" or "runtime"."""
+    table = (ROOT / "shim" / "cuda" / f"{layer}_hooks.inc").read_text()
+    return [row.split(", ") for row in re.findall(r"^VRAMSHIM_HOOK\((.*)\)$", table, re.MULTILINE)]
 
 
 def library(name: str) -> Path:
@@ -30,17 +39,30 @@ def codes(result: Result) -> list[int]:
 
 
 def run_unchanged(machine: Machine, command: list[Word], **options: Any) -> Result:
-    """Runs a job under the shim, and checks that it prints what it does without."""
+    """Runs a job under the shim, and checks that it prints and takes what it does without."""
     plain = Machine(machine.folder / "plain", machine.gpu)
     plain.folder.mkdir(exist_ok=True)
     result = machine.run(command, **options)
-    assert result.stdout == plain.run(command, shim=False).stdout
+    assert result.stdout == plain.run(command, shim=False).stdout, "the job's results changed"
+    if machine.gpu is not None:
+        assert _charges(machine) == _charges(plain), "the job's use of the GPU changed"
     return result
+
+
+def _charges(machine: Machine) -> list[tuple[str, str, int, int]]:
+    return sorted((e.outcome, e.account, e.device, e.size) for e in machine.ledger().entries)
+
+
+def marks(machine: Machine) -> list[Any]:
+    """The model's state at each moment that the job marked."""
+    command = [built(PROGRAMS / "replay_totals"), machine.recordings]
+    lines = Machine(machine.folder, gpu=None).run(command, shim=False).stdout.splitlines()
+    return [json.loads(line) for line in lines]
 
 
 def events(machine: Machine, *kinds: str) -> list[dict[str, Any]]:
     history = machine.report_json("history")["events"]
-    return [event for event in history if event["kind"] in kinds]
+    return [{"flags": [], "function": None} | event for event in history if event["kind"] in kinds]
 
 
 def driver_bytes(machine: Machine) -> dict[int, int]:
@@ -54,7 +76,7 @@ def driver_bytes(machine: Machine) -> dict[int, int]:
 
 def gaps(machine: Machine) -> list[str]:
     (process,) = machine.report_json("info")["processes"]
-    return process["gaps"]
+    return [caveat["text"] for caveat in process["caveats"] if caveat["kind"] == "gap"]
 
 
 def ledger_bytes(machine: Machine) -> dict[int, int]:
@@ -69,13 +91,13 @@ def changes(machine: Machine) -> list[tuple[int, int]]:
     for event in events(machine, "driver_alloc", "driver_free"):
         if not isinstance(event["device"], int):
             continue
-        freed = (event["device"], -event["size"])
+        freed = (event["device"], -event["size_bytes"])
         if event["kind"] == "driver_free":
             found.append(freed)
         elif "restored" in event["flags"]:
             del found[len(found) - 1 - found[::-1].index(freed)]
         else:
-            found.append((event["device"], event["size"]))
+            found.append((event["device"], event["size_bytes"]))
     return found
 
 

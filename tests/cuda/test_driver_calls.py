@@ -14,11 +14,10 @@ from cuda_jobs import (
     events,
     gaps,
     ledger_changes,
-    library,
     run_unchanged,
 )
+
 from harness.gpu import GIB, MIB
-from harness.paths import SHIM
 
 pytestmark = pytest.mark.simulator
 
@@ -86,14 +85,12 @@ def test_a_free_that_fails_is_cancelled_and_can_be_repeated(machine):
     assert refused != 0
     assert_matches_ledger(machine)
     assert driver_bytes(machine) == {0: 3 * MIB}
-    failed = events(machine, "driver_call")[0]
-    assert (failed["function"], failed["size"], failed["error"]) == ("cuMemFree", 3 * MIB, refused)
-
-
-def test_describing_a_device_does_not_break_a_capture_or_make_a_context(machine):
-    commands = ["retain 0", "capture", "create a 2 1", "end_capture"]
-    assert not any(codes(machine.configure(devices=2).run(driver_script(commands))))
-    assert machine.ledger().of(device=1).context_bytes == 0
+    failed = next(call for call in events(machine, "driver_call") if call["error"])
+    assert (failed["function"], failed["size_bytes"], failed["error"]) == (
+        "cuMemFree",
+        3 * MIB,
+        refused,
+    )
 
 
 @pytest.mark.parametrize("request_too_much", ["alloc big 2048", "create big 2048 0"])
@@ -170,12 +167,3 @@ def test_a_random_program_with_mistakes_replays_to_the_ledger(machine, seed):
     machine.configure(devices=2, capacity=2 * GIB, context_bytes=MIB).run(driver_script(commands))
     assert len(ledger_changes(machine)) > 1000
     assert_matches_ledger(machine)
-
-
-@pytest.mark.parametrize("shim_first", [True, False])
-def test_a_second_preload_sees_the_allocation_and_it_counts_once(machine, shim_first):
-    preloads = [str(SHIM), str(library("other_preload"))][:: 1 if shim_first else -1]
-    command = driver_script(["retain 0", "alloc a 3"], "linked")
-    result = machine.run(command, env={"LD_PRELOAD": ":".join(preloads)})
-    assert result.stderr.count("the other preload saw an allocation") == 1
-    assert changes(machine) == [(0, 3 * MIB)]

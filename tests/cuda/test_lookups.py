@@ -4,6 +4,7 @@ import re
 
 import pytest
 from cuda_jobs import gaps, library, loader_script, run_unchanged
+
 from harness import Machine
 from harness.paths import ROOT, SHIM
 
@@ -53,7 +54,7 @@ def test_only_hooked_functions_are_wrapped_and_looking_starts_nothing(machine, e
         "load d local libcuda.so.1": "loaded",
         "symbol main d cuMemAlloc_v2": hooked,
         "symbol main d cuDevicePrimaryCtxReset": hooked,
-        "symbol main d cuMemAllocManaged": "libcuda.so.1",
+        "symbol main d cuMemGetInfo_v2": "libcuda.so.1",
         "symbol main d cuGetExportTable": "libcuda.so.1",
         "symbol main default cuMemAlloc_v2": MISSING,
         "resolve d cuMemAlloc 13000": hooked,

@@ -14,6 +14,7 @@ const std::array<bool, 256> Translator::kIsPlainEvent = [] {
   add({kSegmentAlloc, kSegmentFree, kSegmentMap, kSegmentUnmap});
   add({kOom, kOomDetail, kAllocatorTotals});
   add({kDriverAlloc, kDriverFree, kDriverFailure, kDriverMap, kDriverUnmap});
+  add({kDriverPool, kDriverContexts, kDriverExport});
   add({kScopeEnter, kScopeExit, kStepEnd});
   add({kDeviceSample, kNeighbourSample, kHostSample, kCgroupSample});
   add({kCurvePoint, kSiteTotal, kTally});

@@ -101,6 +101,7 @@ std::map<std::string, CUdeviceptr> pointers;
 std::map<std::string, CUmemGenericAllocationHandle> handles;
 CUdeviceptr range = 0;
 CUstream stream = nullptr;
+CUgraph graph = nullptr;
 
 Commands ContextCommands() {
   return {
@@ -130,16 +131,25 @@ Commands ContextCommands() {
        [](Words& words) { return Call(FIND(cuCtxDestroy_v2, 4000), contexts[words.Text()]); }},
       {"detach",
        [](Words& words) { return Call(FIND(cuCtxDetach, 2000), contexts[words.Text()]); }},
+      {"mark", [](Words&) { return Call(FIND(cuCtxSetLimit, 3010), CU_LIMIT_STACK_SIZE, 1024); }},
+      {"wait", [](Words&) { return Call(FIND(cuStreamSynchronize, 2000), nullptr); }},
+      {"load",
+       [](Words&) {
+         CUmodule module = nullptr;
+         return Call(FIND(cuModuleLoadData, 2000), &module, "code");
+       }},
+      {"launch",
+       [](Words&) {
+         CUgraphExec executable = nullptr;
+         cuGraphInstantiateWithFlags(&executable, graph, 0);
+         return Call(FIND(cuGraphLaunch, 10000), executable, nullptr);
+       }},
       {"capture",
        [](Words&) {
          cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
-         return Call(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+         return Call(FIND(cuStreamBeginCapture_v2, 10010), stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
        }},
-      {"end_capture",
-       [](Words&) {
-         CUgraph graph = nullptr;
-         return Call(cuStreamEndCapture, stream, &graph);
-       }},
+      {"end_capture", [](Words&) { return Call(FIND(cuStreamEndCapture, 10000), stream, &graph); }},
   };
 }
 
@@ -151,6 +161,26 @@ Commands LinearCommands() {
          return Call(FIND(cuMemAlloc_v2, 3020), out, words.Mebibytes());
        }},
       {"free", [](Words& words) { return Call(FIND(cuMemFree_v2, 3020), pointers[words.Text()]); }},
+      {"alloc_async",
+       [](Words& words) {
+         CUdeviceptr* const out = &pointers[words.Text()];
+         return Call(FIND(cuMemAllocAsync, 11020), out, words.Mebibytes(), nullptr);
+       }},
+      {"alloc_captured",
+       [](Words& words) {
+         CUdeviceptr* const out = &pointers[words.Text()];
+         return Call(FIND(cuMemAllocAsync, 11020), out, words.Mebibytes(), stream);
+       }},
+      {"pin",
+       [](Words& words) {
+         void* memory = nullptr;
+         return Call(FIND(cuMemHostAlloc, 2020), &memory, words.Mebibytes(), 0);
+       }},
+      {"export",
+       [](Words& words) {
+         CUipcMemHandle handle;
+         return Call(FIND(cuIpcGetMemHandle, 4010), &handle, pointers[words.Text()]);
+       }},
       {"free_in_child", [](Words& words) { return FreeInChild(pointers[words.Text()]); }},
       {"churn",
        [](Words& words) {

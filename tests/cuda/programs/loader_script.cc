@@ -65,6 +65,13 @@ std::string Retain(Words& words) {
   return std::to_string(Call<int>(words.Text(), "cuDevicePrimaryCtxRetain", &context, 0));
 }
 
+// "start LIBRARY FUNCTION": one that makes a handle, or otherwise wakes the library's runtime.
+std::string Start(Words& words) {
+  const std::string library = words.Text();
+  uint64_t out[32] = {};
+  return std::to_string(Call<int>(library, words.Text().c_str(), &out[0], kMebibyte));
+}
+
 int Main(char** arguments) {
   libraries = {{"default", RTLD_DEFAULT}, {"next", RTLD_NEXT}, {"main", dlopen(nullptr, RTLD_NOW)}};
   const auto plugin_call = [](const char* symbol) {
@@ -74,6 +81,7 @@ int Main(char** arguments) {
                     {"symbol", Symbol},
                     {"resolve", Resolve},
                     {"retain", Retain},
+                    {"start", Start},
                     {"malloc", Allocate},
                     {"free", Free},
                     {"reset", plugin_call("PluginReset")},

@@ -75,6 +75,15 @@ CUresult AllocateOwned(const char* operation, Family family, Account account, CU
   return CUDA_SUCCESS;
 }
 
+uint64_t AddUncharged(Family family, CUdevice device, uint64_t bytes, CUcontext owner) {
+  const uint64_t address = ReserveAddresses(bytes);
+  if (address == 0) return 0;
+  AddAllocation({family, {Account::kDevice, device, address, bytes}, owner, [=](const char*) {
+                   ReleaseAddresses(address, bytes);
+                 }});
+  return address;
+}
+
 uint64_t ReserveAddresses(uint64_t bytes, uint64_t alignment) {
   constexpr uint64_t kAddressSpace = uint64_t{1} << 47;
   if (bytes >= kAddressSpace || alignment >= kAddressSpace) return 0;

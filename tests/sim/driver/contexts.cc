@@ -159,6 +159,11 @@ CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
 
 CUresult cuCtxGetDevice(CUdevice* device) { return cuCtxGetDevice_v2(device, nullptr); }
 
+CUresult cuCtxSetLimit(CUlimit, size_t) {
+  GPUSIM_ENTER_CONTEXT();
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned) {
   GPUSIM_ENTER_CONTEXT();
   return CheckContext(peer);

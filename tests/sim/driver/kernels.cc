@@ -3,6 +3,7 @@
 #include "tests/sim/driver/streams.h"
 
 struct CUmod_st {};
+struct CUlib_st {};
 struct CUfunc_st {};
 
 namespace vramshim::sim {
@@ -15,6 +16,15 @@ CUresult cuModuleLoadData(CUmodule* module, const void*) {
 }
 
 CUresult cuModuleUnload(CUmodule) { return CUDA_SUCCESS; }
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void*, CUjit_option*, void**, unsigned,
+                           CUlibraryOption*, void**, unsigned) {
+  GPUSIM_ENTER();
+  *library = &Global<CUlib_st>();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryUnload(CUlibrary) { return CUDA_SUCCESS; }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char*) {
   *function = &Global<CUfunc_st>();

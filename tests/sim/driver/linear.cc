@@ -14,6 +14,18 @@ CUresult cuMemAlloc_v2(CUdeviceptr* pointer, size_t bytes) {
                        reinterpret_cast<uint64_t*>(pointer));
 }
 
+CUresult cuMemAllocPitch_v2(CUdeviceptr* pointer, size_t* pitch, size_t width, size_t height,
+                            unsigned) {
+  constexpr size_t kRowAlignment = 512;
+  *pitch = (width + kRowAlignment - 1) / kRowAlignment * kRowAlignment;
+  return cuMemAlloc_v2(pointer, *pitch * height);
+}
+
+// All of it is resident on the device, always.
+CUresult cuMemAllocManaged(CUdeviceptr* pointer, size_t bytes, unsigned) {
+  return cuMemAlloc_v2(pointer, bytes);
+}
+
 CUresult cuMemFree_v2(CUdeviceptr pointer) {
   GPUSIM_ENTER();
   if (pointer == 0) return CUDA_SUCCESS;
@@ -62,6 +74,8 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
       return answer(charge.address);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
       return answer(charge.bytes);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+      return answer(allocation->pool);
     default:
       return CUDA_ERROR_NOT_SUPPORTED;
   }

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "tests/sim/common/errors.h"
 #include "tests/sim/driver/allocations.h"
+#include "tests/sim/driver/graphs.h"
 #include "tests/sim/driver/handles.h"
 #include "tests/sim/driver/streams.h"
 
@@ -65,17 +65,15 @@ void RemoveIfFinished(const char* operation, CUmemoryPool pool) {
   Pools::Remove(pool);
 }
 
-// Under capture, allocating and freeing would make graph memory nodes.
-CUresult FindUncapturedStream(CUstream& stream) {
-  GPUSIM_TRY(ResolveStream(stream));
-  if (stream->capture == nullptr) return CUDA_SUCCESS;
-  return static_cast<CUresult>(Refuse("a graph memory node"));
-}
-
-CUresult Allocate(const char* operation, CUmemoryPool pool, uint64_t bytes, CUdeviceptr* pointer) {
+CUresult Allocate(const char* operation, CUmemoryPool pool, uint64_t bytes, CUdeviceptr* pointer,
+                  CUstream stream) {
   GPUSIM_REQUIRE(pointer != nullptr, CUDA_ERROR_INVALID_VALUE);
   *pointer = 0;
   if (bytes == 0) return CUDA_SUCCESS;
+  if (stream->capture != nullptr) {
+    GPUSIM_TRY(AddCapturedNode(*stream->capture));
+    return AddGraphMemory(stream->capture->graph, pool->device, bytes, pointer);
+  }
   const uint64_t needed = InSteps(std::max(bytes, pool->used + bytes));
   if (needed > pool->reserved) {
     GPUSIM_TRY(Take(operation, PoolCharge(pool, needed - pool->reserved)));
@@ -87,11 +85,13 @@ CUresult Allocate(const char* operation, CUmemoryPool pool, uint64_t bytes, CUde
   pool->used += bytes;
   pool->used_high = std::max(pool->used_high, pool->used);
   const Charge range = {pool->account, pool->device, address, bytes};
-  AddAllocation({Family::kPooled, range, nullptr, [=](const char* freeing) {
+  AddAllocation({Family::kPooled, range, nullptr,
+                 [=](const char* freeing) {
                    ReleaseAddresses(address, bytes);
                    pool->used -= bytes;
                    RemoveIfFinished(freeing, pool);
-                 }});
+                 },
+                 pool});
   *pointer = address;
   return CUDA_SUCCESS;
 }
@@ -130,20 +130,22 @@ extern "C" {
 
 CUresult cuMemAllocAsync(CUdeviceptr* pointer, size_t bytes, CUstream stream) {
   GPUSIM_ENTER();
-  GPUSIM_TRY(FindUncapturedStream(stream));
-  return Allocate("cuMemAllocAsync", PoolsOf(stream->context->device).current, bytes, pointer);
+  GPUSIM_TRY(ResolveStream(stream));
+  return Allocate("cuMemAllocAsync", PoolsOf(stream->context->device).current, bytes, pointer,
+                  stream);
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr* pointer, size_t bytes, CUmemoryPool pool,
                                  CUstream stream) {
   GPUSIM_ENTER_POOL(pool);
-  GPUSIM_TRY(FindUncapturedStream(stream));
-  return Allocate("cuMemAllocFromPoolAsync", pool, bytes, pointer);
+  GPUSIM_TRY(ResolveStream(stream));
+  return Allocate("cuMemAllocFromPoolAsync", pool, bytes, pointer, stream);
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
   GPUSIM_ENTER();
-  GPUSIM_TRY(FindUncapturedStream(stream));
+  GPUSIM_TRY(ResolveStream(stream));
+  if (stream->capture != nullptr) return AddCapturedNode(*stream->capture);
   GPUSIM_REQUIRE(
       pointer == 0 || FreeAllocation("cuMemFreeAsync", pointer, {Family::kPooled, Family::kLinear}),
       CUDA_ERROR_INVALID_VALUE);
@@ -196,6 +198,7 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep) {
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
   GPUSIM_ENTER_POOL(pool);
+  GPUSIM_TRY(CheckUnsafeCall());  // Not known to be safe.
   const uint64_t* counter = Counter(pool, attribute);
   GPUSIM_REQUIRE(counter != nullptr, CUDA_ERROR_NOT_SUPPORTED);
   *static_cast<uint64_t*>(value) = *counter;

@@ -2,6 +2,7 @@
 // are gone, needs no context, and outlives every context.
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -18,6 +19,7 @@ struct Physical {
   Charge charge;
   int references = 1;
   int mappings = 0;
+  bool is_imported = false;  // Its exporter pays for it.
 };
 
 struct AddressSpace {
@@ -34,7 +36,7 @@ Physical* FindReferenced(CUmemGenericAllocationHandle handle) {
 
 void FreeIfUnused(const char* operation, Physical* physical) {
   if (physical->references > 0 || physical->mappings > 0) return;
-  GiveBack(operation, physical->charge);
+  if (!physical->is_imported) GiveBack(operation, physical->charge);
   Handles<Physical>::Remove(physical);
 }
 
@@ -141,6 +143,30 @@ CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* properties,
   const Physical* physical = FindReferenced(handle);
   GPUSIM_REQUIRE(physical != nullptr, CUDA_ERROR_INVALID_VALUE);
   *properties = physical->properties;
+  return CUDA_SUCCESS;
+}
+
+// The descriptor is a file that describes the memory. It does not keep the memory alive.
+CUresult cuMemExportToShareableHandle(void* out, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType, unsigned long long) {
+  GPUSIM_ENTER();
+  const Physical* physical = FindReferenced(handle);
+  GPUSIM_REQUIRE(physical != nullptr, CUDA_ERROR_INVALID_VALUE);
+  const int file = memfd_create("gpusim", MFD_CLOEXEC);
+  GPUSIM_REQUIRE(write(file, physical, sizeof *physical) > 0, CUDA_ERROR_OPERATING_SYSTEM);
+  *static_cast<int*>(out) = file;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, void* descriptor,
+                                        CUmemAllocationHandleType) {
+  GPUSIM_ENTER();
+  Physical exported;
+  const auto file = static_cast<int>(reinterpret_cast<intptr_t>(descriptor));
+  GPUSIM_REQUIRE(pread(file, &exported, sizeof exported, 0) > 0, CUDA_ERROR_INVALID_VALUE);
+  Physical* physical = Handles<Physical>::Add({exported.properties, exported.charge});
+  physical->is_imported = true;
+  *handle = physical->charge.address = reinterpret_cast<uint64_t>(physical);
   return CUDA_SUCCESS;
 }
 

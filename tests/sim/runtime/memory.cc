@@ -21,6 +21,19 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   GPUSIM_FORWARD(cuMemAlloc(reinterpret_cast<CUdeviceptr*>(pointer), bytes));
 }
 
+cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  GPUSIM_FORWARD(cuMemAllocPitch(reinterpret_cast<CUdeviceptr*>(pointer), pitch, width, height, 4));
+}
+
+cudaError_t cudaMalloc3D(cudaPitchedPtr* out, cudaExtent extent) {
+  *out = {.xsize = extent.width, .ysize = extent.height};
+  return cudaMallocPitch(&out->ptr, &out->pitch, extent.width, extent.height * extent.depth);
+}
+
+cudaError_t cudaMallocManaged(void** pointer, size_t bytes, unsigned flags) {
+  GPUSIM_FORWARD(cuMemAllocManaged(reinterpret_cast<CUdeviceptr*>(pointer), bytes, flags));
+}
+
 cudaError_t cudaFree(void* pointer) {
   if (pointer == nullptr) return Report(EnsureContext());
   GPUSIM_FORWARD(cuMemFree(Address(pointer)));

@@ -16,6 +16,8 @@
   X(cuDevicePrimaryCtxReset, 7000) X(cuCtxGetCurrent, 4000) X(cuCtxSetCurrent, 4000)               \
   X(cuCtxGetDevice, 2000) X(cuCtxSynchronize, 2000) X(cuCtxGetStreamPriorityRange, 5050)           \
   X(cuMemAlloc, 3020) X(cuMemFree, 3020) X(cuMemGetInfo, 3020) X(cuPointerGetAttribute, 4000)      \
+  X(cuMemAllocPitch, 3020) X(cuMemAllocManaged, 6000) X(cuArray3DCreate, 3020)                     \
+  X(cuArrayDestroy, 2000) X(cuMipmappedArrayCreate, 5000) X(cuMipmappedArrayDestroy, 5000)         \
   X(cuMemHostAlloc, 2020) X(cuMemFreeHost, 2000) X(cuMemHostRegister, 6050)                        \
   X(cuMemHostUnregister, 4000) X(cuMemHostGetDevicePointer, 3020)                                  \
   X(cuDeviceGetDefaultMemPool, 11020) X(cuDeviceGetMemPool, 11020) X(cuDeviceSetMemPool, 11020)    \

@@ -1,0 +1,13 @@
+// A tool that does what the shim must not, to show that the simulator would tell: before each
+// cuMemCreate it makes a context on that device and waits for it.
+#include <cuda.h>
+#include <dlfcn.h>
+
+extern "C" CUresult cuMemCreate(CUmemGenericAllocationHandle* out, size_t size,
+                                const CUmemAllocationProp* properties, unsigned long long flags) {
+  CUcontext context = nullptr;
+  cuDevicePrimaryCtxRetain(&context, properties->location.id);
+  cuCtxSynchronize();
+  const auto real = reinterpret_cast<decltype(&cuMemCreate)>(dlsym(RTLD_NEXT, "cuMemCreate"));
+  return real(out, size, properties, flags);
+}
