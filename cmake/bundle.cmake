@@ -1,5 +1,8 @@
 # Run at install time. Installs PROGRAM into bin/, and the libraries that it needs from
 # LIBRARY_FOLDER into lib/vramshim/, so that the tree can be moved to any machine.
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW)
+endif()
 set(prefix "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
 
 # A rename never disturbs a process that is running the old file. An RPATH, unlike a RUNPATH,

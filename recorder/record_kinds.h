@@ -30,6 +30,8 @@ enum class Kind : uint8_t {
   kOom = 24,
   kOomDetail = 25,
   kAllocatorTotals = 26,
+  kBlockLabel = 27,
+  kCacheRelease = 28,
 
   kDriverAlloc = 48,
   kDriverFree = 49,
@@ -41,10 +43,15 @@ enum class Kind : uint8_t {
   kDriverContexts = 55,
   kDriverExport = 56,
 
+  kCommunicator = 64,
+  kCollective = 65,
+  kCollectiveEnd = 66,
+
   kScopeEnter = 80,
   kScopeExit = 81,
   kStepEnd = 82,
   kStepValue = 83,
+  kUserMark = 84,
 
   kDeviceSample = 96,
   kNeighbourSample = 97,
@@ -106,9 +113,10 @@ struct Module {
 enum class ScopeSource : uint8_t {
   kRecordFunction,  // A range of PyTorch's own, or of torch.profiler.record_function.
   kBackward,
-  kUser,      // A phase that the user named.
-  kOperator,  // Such as aten::mm.
-  kModule,    // The path of a torch.nn.Module, such as layers.3.mlp.
+  kUser,        // A phase that the user named.
+  kOperator,    // Such as aten::mm.
+  kModule,      // The path of a torch.nn.Module, such as layers.3.mlp.
+  kCollective,  // A call of NCCL's, such as ncclAllReduce.
 };
 
 struct Scope {
@@ -128,6 +136,7 @@ struct Fact {
 inline constexpr uint8_t kInBackward = 0x01;
 inline constexpr uint8_t kGradEnabled = 0x02;
 inline constexpr uint8_t kSizeEstimated = 0x04;  // The allocator did not give the true size.
+inline constexpr uint8_t kByCollector = 0x08;    // A free made by Python's cycle collector.
 
 struct BlockAlloc {
   static constexpr Layout kLayout{Kind::kBlockAlloc, Role::kOpen, Space::kBlocks};
@@ -183,6 +192,22 @@ struct OomDetail {
 struct AllocatorTotals {
   static constexpr Layout kLayout{Kind::kAllocatorTotals};
   uint64_t allocated, reserved;
+};
+
+enum class TensorRole : uint8_t { kParameter, kGradient, kOptimizerState, kBuffer };
+
+// Names the tensor in the block that is live at this address, for as long as that block lives.
+struct BlockLabel {
+  static constexpr Layout kLayout{Kind::kBlockLabel, Role::kLatest, Space::kNone, 0b1110};
+  uint64_t address;
+  uint64_t name, shape, dtype;  // Strings.
+  uint64_t role;
+};
+
+// The watchdog had the allocator release its free cache.
+struct CacheRelease {
+  static constexpr Layout kLayout{Kind::kCacheRelease};
+  uint64_t reserved_before, reserved_after;
 };
 
 // ---- The driver and the runtime -----------------------------------------------------------
@@ -267,6 +292,28 @@ struct DriverExport {
   uint64_t allocation;  // The key of its DriverAlloc, or kUnknown.
 };
 
+// ---- Collectives --------------------------------------------------------------------------
+
+struct Communicator {
+  static constexpr Layout kLayout{Kind::kCommunicator, Role::kLatest};
+  uint64_t handle;
+  uint64_t ranks, rank;  // No ranks: it was destroyed.
+};
+
+// Committed before the real call, which may hang. The header's scope names the function.
+struct Collective {
+  static constexpr Layout kLayout{Kind::kCollective, Role::kLatest};
+  uint64_t communicator;
+  uint64_t bytes;
+  uint64_t number;  // On this communicator, from 1.
+};
+
+// The call returned. The GPU may not have run it yet.
+struct CollectiveEnd {
+  static constexpr Layout kLayout{Kind::kCollectiveEnd, Role::kLatest};
+  uint64_t communicator, number, host_ns, error;
+};
+
 // ---- Structure ----------------------------------------------------------------------------
 
 // The scope is the header's.
@@ -287,6 +334,12 @@ struct StepValue {
   static constexpr Layout kLayout{Kind::kStepValue, Role::kEvent, Space::kNone, 0b1};
   uint64_t name;   // A string.
   uint64_t value;  // The bits of a double.
+};
+
+// A moment that the user named.
+struct UserMark {
+  static constexpr Layout kLayout{Kind::kUserMark, Role::kEvent, Space::kNone, 0b1};
+  uint64_t text;  // A string.
 };
 
 // ---- Samples ------------------------------------------------------------------------------

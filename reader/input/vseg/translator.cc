@@ -12,7 +12,8 @@ const std::array<bool, 256> Translator::kIsPlainEvent = [] {
   using enum Kind;
   add({kBlockAlloc, kBlockFreeRequested, kBlockFreeCompleted, kBlockFree});
   add({kSegmentAlloc, kSegmentFree, kSegmentMap, kSegmentUnmap});
-  add({kOom, kOomDetail, kAllocatorTotals});
+  add({kOom, kOomDetail, kAllocatorTotals, kCacheRelease});
+  add({kCommunicator, kCollective, kCollectiveEnd});
   add({kDriverAlloc, kDriverFree, kDriverFailure, kDriverMap, kDriverUnmap});
   add({kDriverPool, kDriverContexts, kDriverExport});
   add({kScopeEnter, kScopeExit, kStepEnd});
@@ -31,6 +32,10 @@ bool Translator::TranslateRare(const format::RecordHeader& header, std::string_v
   const auto stack = [&](uint64_t file_id) { return Resolve(file_id, Table::kStacks); };
   const uint64_t id = event.fields[0];
   switch (static_cast<Kind>(header.shape.kind)) {
+    case Kind::kBlockLabel:
+      for (size_t field = 1; field <= 3; ++field) event.fields[field] = string(event.fields[field]);
+      return true;
+    case Kind::kUserMark:
     case Kind::kDriverCall:
     case Kind::kStepValue:
       event.fields[0] = string(event.fields[0]);
