@@ -150,6 +150,7 @@ HistoryEntry Describe(const Event& event, const Model& model, const Symbols& sym
                      .step = is_loss ? model.now().step : event.step,
                      .thread = event.thread,
                      .device = event.device,
+                     .flags = event.flags,
                      .thinned = model.thinned(),
                      .scope = event.scope,
                      .stack = event.stack,

@@ -29,6 +29,7 @@ struct HistoryEntry {
   uint32_t step = 0;
   uint32_t thread = 0;
   uint8_t device = format::kNoDevice;
+  uint8_t flags = 0;     // As in Event.
   bool thinned = false;  // From before a trimmed recording has full detail.
   ScopeId scope = 0;
   StackId stack = 0;  // For a free that has none of its own, that of the allocation.

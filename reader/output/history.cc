@@ -84,6 +84,8 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
     }
     if (entry.device == format::kHostDevice) json.Field("host", true);
     if (entry.thinned) json.Field("thinned", true);
+    if ((entry.flags & format::kInBackward) != 0) json.Field("in_backward", true);
+    if ((entry.flags & format::kGradEnabled) != 0) json.Field("grad_enabled", true);
     if (entry.scope != 0) json.Field("scopes", sites.ScopeNames(entry.scope));
     WriteFrame(sites.SiteOf(entry.stack).frame, json.Key("site"));
     if (with_stack) WriteStack(sites.Frames(entry.stack), json.Key("stack"));

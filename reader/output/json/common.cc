@@ -32,7 +32,16 @@ void WriteFrame(const std::optional<CodeFrame>& frame, JsonWriter& json) {
 
 void WriteStack(const std::vector<CodeFrame>& frames, JsonWriter& json) {
   json.Array([&] {
-    for (const CodeFrame& frame : frames) WriteFrame(frame, json);
+    for (const CodeFrame& frame : frames) {
+      const auto fields = [&] {
+        AddFrame(frame, json);
+        // In backward these tell the parts of a stack apart.
+        if (frame.role == FrameRole::kAutogradNode) json.Field("role", "autograd_node");
+        if (frame.role == FrameRole::kForward) json.Field("role", "forward");
+        if (frame.role == FrameRole::kBackwardCall) json.Field("role", "backward_call");
+      };
+      json.OneLine([&] { json.Object(fields); });
+    }
   });
 }
 
