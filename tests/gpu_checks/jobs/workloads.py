@@ -50,7 +50,7 @@ def training_and_churn():
 
 
 def oom():
-    """Once at the device's limit and once at a cap, without starving the device's other users."""
+    """Once at the device's limit and once at a cap."""
     live = churn(rounds=60)
     total = torch.cuda.get_device_properties(0).total_memory
     with contextlib.suppress(torch.cuda.OutOfMemoryError):
