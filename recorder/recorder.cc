@@ -263,7 +263,13 @@ void BeforeExec() {
 
 void AfterFailedExec() {
   const KeepErrno keep_errno;
-  if (Recording* const self = OwnRecording()) SetEnding(self->ring, EndKind::kNone, 0);
+  Recording* const self = OwnRecording();
+  if (self == nullptr) return;
+  Ring& ring = self->ring;
+  SetEnding(ring, EndKind::kNone, 0);
+  // Until there is a new segment, a kill would read as the exec.
+  WaitUntil(ring.bell, kFlushWait, kFlushWait,
+            [&] { return ring.Current() < ring.ready.load() || ring.supply_failing.load(); });
 }
 
 void DetachAfterFork() {

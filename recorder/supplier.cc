@@ -29,7 +29,7 @@ class Supplier {
       if (ending.kind != format::EndKind::kNone) {
         Stop(ending);
       } else {
-        if (MakeSegment()) continue;
+        if (MakeSegment(ending)) continue;
         CheckFolder();
         if (placement_.written_behind()) SealOnTime();
       }
@@ -50,7 +50,7 @@ class Supplier {
     std::atomic_ref(status.ending).store(ending);
   }
 
-  bool MakeSegment() {
+  bool MakeSegment(format::Ending ending) {
     const uint64_t segment = ring_.ready.load();
     if (segment > ring_.Current() + kSpareSegments ||
         segment - ring_.removed.load() >= kMaxLiveSegments || now_ < retry_at_) {
@@ -68,6 +68,8 @@ class Supplier {
       return false;
     }
     ring_[segment].words = words;
+    // After a failed exec, this is what takes back the ending that was sealed.
+    std::atomic_ref(ring_[segment].status().ending).store(ending);
     ring_[segment].chunks_taken.store(0);
     ring_.supply_failing.store(false);
     ring_.stalled_since_ns.store(0);

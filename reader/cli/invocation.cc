@@ -115,8 +115,8 @@ std::ostream& Invocation::out() {
 
 TextWriter& Invocation::text() {
   if (!text_) {
-    const bool colour =
-        writes_to_terminal() && IsCapableTerminal(STDOUT_FILENO) && shim::Variable("NO_COLOR").empty();
+    const bool colour = writes_to_terminal() && IsCapableTerminal(STDOUT_FILENO) &&
+                        shim::Variable("NO_COLOR").empty();
     text_.emplace(out(), colour);
   }
   progress_.Clear();

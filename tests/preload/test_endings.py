@@ -55,7 +55,7 @@ def test_exec(machine, function):
     ],
 )
 def test_neither_a_child_nor_a_failed_exec_ends_the_recording(machine, command):
-    run(machine, f"take=2 {command} take=4 kill", -signal.SIGKILL)
+    run(machine, f"take=2 {command} take=4 {command} kill", -signal.SIGKILL)
     assert outcomes(machine) == [("killed", None, 6)]
 
 

@@ -36,8 +36,8 @@ LAUNCHERS = {
     "operator's pod": (f"{POD}llm-worker-1 {TORCHRUN}", "llm", 6, 2, 16),
     "nonsense": ("RANK=first WORLD_SIZE=-1", LAUNCH, None, None, None),
     "overrides": (
-        f"{SLURM} VRAMSHIM_JOB_ID=../x VRAMSHIM_RANK=9 VRAMSHIM_LOCAL_RANK=0 VRAMSHIM_WORLD_SIZE=10",
-        *("../x", 9, 0, 10),
+        f"{SLURM} VRAMSHIM_JOB_ID=../x VRAMSHIM_RANK=8 VRAMSHIM_LOCAL_RANK=0 VRAMSHIM_WORLD_SIZE=9",
+        *("../x", 8, 0, 9),
     ),
 }
 

@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from preload_jobs import PROGRAMS, facts, gpu_user, process_folders, run
+from preload_jobs import PROGRAMS, facts, gpu_user, run
 
 from harness import GIB, MIB, finish
 
@@ -129,11 +129,10 @@ def test_no_answer_gives_a_reason_and_no_figure(machine, mode, fact, reason):
     assert reason in facts(machine)[fact]
 
 
-def test_fork_and_exit_wait_for_a_call_to_nvml(machine):
-    # The sampler spends a tenth of its time in this NVML, which aborts if it is caught there.
-    job = paused(
-        machine, "take=2 pause" + " fork _exit=0 end" * 400, env=odd_nvml(machine, "slow") | OFTEN
-    )
-    wait_for(machine, "device", bool)
+@pytest.mark.parametrize("command", ["fork _exit=0 end _exit=0", "exit=0"])
+def test_fork_and_exit_wait_for_a_call_to_nvml(machine, command):
+    # This NVML aborts if either catches a thread inside it.
+    variables = {**odd_nvml(machine, "slow"), "VRAMSHIM_QUIET": "1"}
+    job = paused(machine, f"take=2 pause {command}", env=variables)
+    assert job.stderr.readline() == "in NVML\n"
     finish(job)
-    assert len(process_folders(machine.recordings)) == 1

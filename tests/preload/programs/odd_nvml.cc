@@ -45,7 +45,7 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t, nvmlMemory_v2_t* memory) {
   if (Is("old")) return NVML_ERROR_FUNCTION_NOT_FOUND;
   is_in_call = true;
-  if (Is("slow")) usleep(50'000);
+  if (Is("slow") && write(STDERR_FILENO, "in NVML\n", 8) > 0) usleep(400'000);
   is_in_call = false;
   *memory = {nvmlMemory_v2, 1000 * kMiB, 50 * kMiB, 650 * kMiB, 300 * kMiB};
   return NVML_SUCCESS;
