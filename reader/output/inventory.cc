@@ -64,7 +64,7 @@ void WriteDetails(const Source& source, TextWriter& out) {
   row("Command", FindFact(info.facts, fact::kCommand).value_or(""));
   row("Folder", FindFact(info.facts, fact::kWorkingFolder).value_or(""));
   if (info.start_unix_ns) row("Started", FormatDate(*info.start_unix_ns));
-  row("Ending", absl::StrCat(DescribeEnding(info), ", after ", FormatDuration(info.duration_ns),
+  row("Ending", absl::StrCat(DescribeEnding(info), " after ", FormatDuration(info.duration_ns),
                              info.ooms == 0 ? "" : " and " + Counted(info.ooms, "OOM")));
   std::string_view label = "Devices";
   for (const auto& [index, facts] : info.device_facts) {

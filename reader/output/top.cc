@@ -50,6 +50,10 @@ void WriteTop(const TopReport& report, TextWriter& out) {
     } else {
       WriteHolders(holders, report.process, out);
     }
+    if (const auto& failure = report.state.failure; failure && failure->stack != 0) {
+      out.Heading("The request that failed, innermost frame first");
+      WriteStack(failure->stack, report.sites, 4, out);
+    }
   });
 }
 

@@ -28,10 +28,10 @@ void WriteVerification(const Verification& verification, TextWriter& out) {
   for (const VerifiedProcess& process : verification.processes) {
     const ProcessInfo& info = *process.info;
     const bool intact = process.damage.empty();
-    out.Labelled(intact ? "Intact" : "DAMAGED",
-                 absl::StrCat(DescribeProcess(info), ": ", Counted(info.events, "event"), "; it ",
-                              DescribeEnding(info), "."),
+    out.Labelled(intact ? "Intact" : "DAMAGED", DescribeProcess(info),
                  intact ? Style::kPlain : Style::kRed);
+    out.Labelled("",
+                 absl::StrCat(Counted(info.events, "event"), "; it ", DescribeEnding(info), "."));
     for (const Damage& damage : process.damage) {
       out.Labelled("", absl::StrCat(damage.path, ": ", damage.description));
     }

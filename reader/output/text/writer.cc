@@ -21,7 +21,7 @@ bool IsUnit(std::string_view word) {
   return bare == "B" || bare == "s" || bare == "ms" || (bare.size() == 3 && bare.ends_with("iB"));
 }
 
-// A word that is wider than a line stays whole, so that a path can still be copied.
+// A path that is wider than a line stays whole, so that it can still be copied.
 std::vector<std::string> Wrap(std::string_view text, size_t width) {
   std::vector<std::string> words;
   for (const std::string_view word : absl::StrSplit(text, ' ')) {
@@ -36,6 +36,9 @@ std::vector<std::string> Wrap(std::string_view text, size_t width) {
     if (!lines.empty() && Width(lines.back()) + 1 + Width(word) <= width) {
       absl::StrAppend(&lines.back(), " ", word);
     } else {
+      while (Width(word) > width && word.find('/') == std::string::npos) {
+        word.erase(0, lines.emplace_back(FirstColumns(word, width)).size());
+      }
       lines.push_back(std::move(word));
     }
   }

@@ -1,0 +1,65 @@
+// Usage: scripted_writer ROOT JOB [LOCAL_ROOT] < SCRIPT
+// Records the script's lines through the real recorder. recordings.py writes such scripts.
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "recorder/definitions.h"
+#include "recorder/recorder.h"
+
+namespace vramshim::recorder {
+namespace {
+
+using Words = std::vector<std::string>;
+
+void Perform(const Words& words, Origin& origin) {
+  const std::string& action = words.at(0);
+  const auto n = [&](size_t i) { return static_cast<uint64_t>(std::stoull(words.at(i))); };
+  if (action == "fact") WriteFact(words.at(1), words.at(2));
+  if (action == "device_fact") WriteFact(words.at(1), words.at(2), origin.device);
+  if (action == "device") origin.device = n(1);
+  if (action == "frame") {
+    origin.stack = Intern(format::PythonFrame{.parent = origin.stack,
+                                              .function = InternString(words.at(3)),
+                                              .file = InternString(words.at(1)),
+                                              .line = n(2)});
+  }
+  if (action == "return") origin.stack = 0;
+  if (action == "segment") Write(origin, format::SegmentAlloc{n(1), n(2)});
+  if (action == "alloc") Write(origin, format::BlockAlloc{n(1), n(2), n(2)});
+  if (action == "free") Write(origin, format::BlockFree{n(1)});
+  if (action == "oom") Write(origin, format::Oom{n(1), n(2)});
+  if (action == "driver_alloc") Write(origin, format::DriverAlloc{n(1), n(2)});
+  if (action == "step") EndStep(origin);
+  if (action == "flush") Flush();
+  if (action == "kill") std::raise(SIGKILL);
+  if (action == "exit") Finish(static_cast<int>(n(1)));
+}
+
+}  // namespace
+}  // namespace vramshim::recorder
+
+int main(int argc, char** argv) {
+  using namespace vramshim::recorder;
+  const std::string process = "process-" + std::to_string(getpid());
+  const bool staged = argc > 3;
+  if (argc < 3 || !Start({.root = argv[1],
+                          .job = argv[2],
+                          .process = process.c_str(),
+                          .local_root = argv[staged ? 3 : 1],
+                          .max_size = kMinBudget,
+                          .staging = staged ? Staging::kAlways : Staging::kNever})) {
+    return 1;
+  }
+  Origin origin{.device = 0};
+  for (std::string line; std::getline(std::cin, line);) {
+    std::istringstream fields(line);
+    Words words;
+    for (std::string word; std::getline(fields, word, '\t');) words.push_back(word);
+    Perform(words, origin);
+  }
+}

@@ -1,0 +1,28 @@
+"""PyTorch's own tools read what `export` writes."""
+
+from harness.paths import REPORT, built
+
+JOB = """
+    import subprocess, sys, pickle, os, torch
+    from torch.cuda import _memory_viz as viz
+
+    kept = [torch.empty(size << 18, device="cuda") for size in (1, 3, 30)]
+    del kept[1]
+    try:
+        torch.empty(1 << 40, device="cuda")
+    except torch.cuda.OutOfMemoryError:
+        pass
+    subprocess.run([sys.argv[1], "export", "-f", "torch-snapshot", "-o", "s.pickle"], check=True)
+    with open("s.pickle", "rb") as file:
+        ours = pickle.load(file)
+
+    assert viz.segsum(ours) == viz.segsum(torch.cuda.memory._snapshot())
+    assert "raise OutOfMemoryError" in viz.trace(ours)
+    assert os.path.basename(__file__) + ":4" in viz.memory(ours, format_flamegraph=str)
+    assert "<script" in viz.trace_plot(ours) and "<script" in viz.segment_plot(ours)
+"""
+
+
+def test_memory_viz_accepts_a_snapshot_of_a_running_job(torch_machine):
+    torch_machine.python(JOB, built(REPORT))
+    assert "torch.empty(1 << 40" in torch_machine.report()
