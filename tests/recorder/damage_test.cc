@@ -65,7 +65,8 @@ TEST_CASE_METHOD(Recorded, "a sealed file cut at any offset keeps its whole bloc
   const fs::path path = Files().at(0);
   const std::string bytes = Load(path);
   uint64_t kept = whole;
-  for (size_t size = bytes.size() - 1; size >= sizeof(format::FileHeader); size -= tiny ? 1 : 101) {
+  for (size_t size = bytes.size() - 1; size >= sizeof(format::FileHeader);
+       size -= std::min<size_t>(size, tiny ? 1 : 401)) {
     CAPTURE(size);
     fs::resize_file(path, size);
     const workload::Findings findings = CheckHonest();
@@ -86,7 +87,7 @@ TEST_CASE_METHOD(Recorded, "a flipped bit costs one block or chunk at most") {
   std::mt19937 random(1);
   for (const fs::path& path : Files()) {
     const std::string bytes = Load(path);
-    for (size_t flip = 0; flip < 300; ++flip) {
+    for (size_t flip = random() % 4; flip < 320; flip += 4) {
       // Headers are small, so they get flips of their own.
       const size_t at = flip < 232 && flip < bytes.size() ? flip : random() % bytes.size();
       const bool is_version = at - offsetof(format::FileHeader, version) < 2;

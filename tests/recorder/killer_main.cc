@@ -1,6 +1,7 @@
 // Kills a writer at random moments and checks what it left: recorder_killer WRITER FOLDER KILLS
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,6 +56,7 @@ std::string KillOnce(const char* writer, const fs::path& folder, std::mt19937& r
   const bool finishing = random() % 8 == 0;
   const pid_t child = fork();
   if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     execl(writer, writer, folder.c_str(), std::to_string(kBudget).c_str(),
           std::to_string(threads).c_str(), std::to_string(finishing ? each : UINT32_MAX).c_str(),
           progress_path.c_str(), nullptr);

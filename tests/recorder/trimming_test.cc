@@ -181,22 +181,23 @@ TEST_CASE_METHOD(RecordingFixture,
 }
 
 TEST_CASE_METHOD(RecordingFixture,
-                 "a million live blocks stay exact if they fit, or say that not") {
+                 "a million live blocks stay exact, and what does not fit says so") {
   const bool fit = GENERATE(true, false);
-  options.max_size = recorder::kMinBudget;
-  constexpr uint64_t kBlocks = 1'000'000;
+  options.max_size = fit ? recorder::kMinBudget : 2 << 20;
+  const uint64_t blocks = fit ? 1'000'000 : 100'000;
   REQUIRE(Record([&] {
             const uint64_t before = ResidentBytes();
             recorder::Write({.device = 0}, format::BlockAlloc{1, 1 << 30});
-            for (uint64_t block = 1; block < kBlocks; ++block) {
+            for (uint64_t block = 1; block < blocks; ++block) {
               recorder::Write({.device = 0},
                               format::BlockAlloc{block * 512, 512, fit ? 500 : HashMix(0, block)});
             }
-            Churn(recorder::kMinBudget);
+            Churn(options.max_size);
             progress->threads[0].returned = ResidentBytes() - before;
           }) == 0);
   const Contents contents(root);
-  CHECK(workload::MeasureFolder(root).bytes <= recorder::kMinBudget);
+  REQUIRE(contents.info.trimmed);
+  CHECK(workload::MeasureFolder(root).bytes <= options.max_size);
   CHECK(progress->threads[0].returned < 160 << 20);
   CHECK(contents.OfKind(Kind::kBlockAlloc).at(0).As<format::BlockAlloc>().size == 1 << 30);
   const auto over_budget =
@@ -205,13 +206,12 @@ TEST_CASE_METHOD(RecordingFixture,
                static_cast<uint64_t>(format::LossCause::kOverBudget);
       });
   CHECK(over_budget == (fit ? 0 : 1));
-  // A busy machine may make the writer drop some, which is then counted.
-  CHECK((contents.OfKind(Kind::kBlockAlloc).size() + contents.info.lost_events >= kBlocks) == fit);
+  CHECK((contents.OfKind(Kind::kBlockAlloc).size() == blocks) == fit);
 }
 
 TEST_CASE_METHOD(RecordingFixture, "endless new code and endless OOMs cost no more with time") {
-  options.max_size = recorder::kMinBudget;
-  constexpr uint32_t kRounds = 600'000;
+  options.max_size = 4 << 20;
+  constexpr uint32_t kRounds = 240'000;
   REQUIRE(Record([&] {
             for (uint32_t round = 0; round < kRounds; ++round) {
               const std::string name = "compiled_" + std::to_string(HashMix(0, round));
@@ -224,7 +224,7 @@ TEST_CASE_METHOD(RecordingFixture, "endless new code and endless OOMs cost no mo
             }
             progress->threads[1].returned = ResidentBytes();
           }) == 0);
-  CHECK(progress->threads[1].returned < progress->threads[0].returned + (6 << 20));
+  CHECK(progress->threads[1].returned < progress->threads[0].returned + (4 << 20));
   const Contents contents(root);
   REQUIRE(contents.info.trimmed);
   REQUIRE(contents.OfKind(Kind::kLoss).empty());

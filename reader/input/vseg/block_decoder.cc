@@ -3,12 +3,31 @@
 #include <zstd.h>
 
 namespace vramshim::vseg {
+namespace {
+
+using Buffer = std::unique_ptr<uint8_t[]>;
+
+// Each process takes a few decoders in turn, and fresh pages cost more than a small file does.
+thread_local Buffer spare_frame;
+thread_local Buffer spare_unpacked;
+
+Buffer TakeOrAllocate(Buffer& spare) {
+  if (spare != nullptr) return std::move(spare);
+  return std::make_unique_for_overwrite<uint8_t[]>(format::kMaxFrameSize);
+}
+
+}  // namespace
 
 BlockDecoder::BlockDecoder()
     : decompressor_(ZSTD_createDCtx(), ZSTD_freeDCtx),
-      frame_(std::make_unique_for_overwrite<uint8_t[]>(format::kMaxFrameSize)),
-      unpacked_(std::make_unique_for_overwrite<uint8_t[]>(format::kMaxFrameSize)),
+      frame_(TakeOrAllocate(spare_frame)),
+      unpacked_(TakeOrAllocate(spare_unpacked)),
       columns_(format::kColumnCount) {}
+
+BlockDecoder::~BlockDecoder() {
+  spare_frame = std::move(frame_);
+  spare_unpacked = std::move(unpacked_);
+}
 
 bool BlockDecoder::Load(const recorder::File& file, const recorder::BlockAt& block) {
   left_ = 0;

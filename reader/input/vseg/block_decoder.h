@@ -20,6 +20,7 @@ namespace vramshim::vseg {
 class BlockDecoder {
  public:
   BlockDecoder();
+  ~BlockDecoder();
 
   // False if the block is damaged.
   bool Load(const recorder::File& file, const recorder::BlockAt& block);
