@@ -2,7 +2,7 @@ find_package(Catch2 3 CONFIG REQUIRED)
 
 # The programs, which test_recorder.py runs.
 add_executable(recorder_writer writer_main.cc)
-target_link_libraries(recorder_writer PRIVATE vramshim_recorder)
+target_link_libraries(recorder_writer PRIVATE vramshim_recorder rt)
 
 add_library(recorder_checks OBJECT workload_check.cc)
 target_link_libraries(recorder_checks PUBLIC vramshim_recorder absl::flat_hash_set)

@@ -48,7 +48,7 @@ struct Recorded : RecordingFixture {
   // Nothing false is ever read, and whatever is missing is owned up to.
   workload::Findings CheckHonest() const {
     workload::Findings findings = workload::Check(root);
-    REQUIRE(findings.fault == "");
+    REQUIRE(findings.fault == kNoFault);
     if (findings.events_read != whole) {
       REQUIRE_FALSE(findings.damage.empty());
       REQUIRE(findings.lossy);
@@ -141,7 +141,7 @@ TEST_CASE_METHOD(Recorded, "a missing file is named, and later stacks survive it
     CHECK(contents.symbols.frame(contents.OfKind(format::Kind::kBlockAlloc).back().stack).line !=
           0);
     const workload::Findings findings = workload::Check(root);
-    CHECK(findings.fault == "");
+    CHECK(findings.fault == kNoFault);
     // The next file's checkpoint stands in for the first, so then only detail is lost.
     CHECK(findings.lossy == (index != 0));
     fs::rename(scratch / "aside", files[index]);

@@ -45,7 +45,7 @@ struct Faulty : RecordingFixture {
   workload::Findings Accounted(const fs::path& recording) const {
     workload::Findings findings = workload::Check(recording);
     workload::CheckAgainst(*progress, findings);
-    CHECK(findings.fault == "");
+    CHECK(findings.fault == kNoFault);
     CHECK(findings.lossy == (findings.info.lost_events != 0));
     return findings;
   }

@@ -54,17 +54,19 @@ std::string KillOnce(const char* writer, const fs::path& folder, std::mt19937& r
   const uint64_t threads = 2 + (random() % 3);
   const uint64_t each = 1 + (random() % (300'000 / threads));
   const bool finishing = random() % 8 == 0;
+  const bool by_timer = !finishing && random() % 2 == 0;
   const pid_t child = fork();
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     execl(writer, writer, folder.c_str(), std::to_string(kBudget).c_str(),
-          std::to_string(threads).c_str(), std::to_string(finishing ? each : UINT32_MAX).c_str(),
-          progress_path.c_str(), nullptr);
+          std::to_string(threads).c_str(),
+          std::to_string(finishing || by_timer ? each : UINT32_MAX).c_str(), progress_path.c_str(),
+          by_timer ? "die" : nullptr, nullptr);
     _exit(127);
   }
   int status = 0;
-  bool ended = false;
-  while (Total(*progress) < each * threads &&
+  bool ended = by_timer && waitpid(child, &status, 0) == child;
+  while (!ended && Total(*progress) < each * threads &&
          !(ended = waitpid(child, &status, WNOHANG) == child)) {
     usleep(200);
   }

@@ -18,11 +18,11 @@ using recorder::Staging;
 void RequireWhole(const RecordingFixture& fixture, Ending ending) {
   workload::Findings findings = workload::Check(fixture.root / "job");
   workload::CheckAgainst(*fixture.progress, findings);
-  CHECK(findings.fault == "");
+  CHECK(findings.fault == kNoFault);
   CHECK(findings.damage.empty());
   CHECK_FALSE(findings.lossy);
   CHECK(findings.info.ending == ending);
-  CHECK(fixture.Warnings() == std::vector<std::string>());
+  CHECK(fixture.Warnings().empty());
 }
 
 TEST_CASE_METHOD(RecordingFixture, "a clean exit leaves one private file, and nothing local") {
@@ -61,7 +61,7 @@ TEST_CASE_METHOD(RecordingFixture, "after a kill, the reader collects what was s
   SECTION("and elsewhere says that the last moment is missing") {
     fs::remove_all(local_root);
     const workload::Findings findings = workload::Check(root);
-    CHECK(findings.fault == "");
+    CHECK(findings.fault == kNoFault);
     CHECK(findings.damage.empty());
     CHECK(findings.next_operation[0] >= 1000);
     CHECK(findings.info.last_moment_missing);
@@ -101,7 +101,7 @@ TEST_CASE_METHOD(RecordingFixture, "a process may exit while other threads recor
   });
   CHECK(WEXITSTATUS(status) == 7);
   const workload::Findings findings = workload::Check(root);
-  CHECK(findings.fault == "");
+  CHECK(findings.fault == kNoFault);
   CHECK(findings.damage.empty());
   CHECK(findings.info.exit_code == 7);
   CHECK_FALSE(findings.lossy);
@@ -133,7 +133,7 @@ TEST_CASE_METHOD(RecordingFixture,
           }) == 0);
   RequireWhole(*this, Ending::kExited);
   const workload::Findings child = workload::Check(root / "child");
-  CHECK(child.fault == "");
+  CHECK(child.fault == kNoFault);
   CHECK(child.next_operation[5] == 500);
 }
 
@@ -167,7 +167,7 @@ TEST_CASE_METHOD(RecordingFixture, "a record from a signal handler is whole or c
   CHECK(contents.OfKind(format::Kind::kAllocatorTotals).size() + contents.info.lost_events ==
         *handled);
   CHECK(contents.OfKind(format::Kind::kBlockAlloc).size() == progress->threads[0].returned / 2);
-  CHECK(workload::Check(root).fault == "");
+  CHECK(workload::Check(root).fault == kNoFault);
 }
 
 TEST_CASE_METHOD(RecordingFixture, "a running recording reads as a consistent prefix") {
@@ -191,8 +191,8 @@ TEST_CASE_METHOD(RecordingFixture, "a running recording reads as a consistent pr
   for (int reads = 0; reads < 40 || progress->threads[0].returned < 300'000; ++reads) {
     const uint64_t returned_before = progress->threads[0].returned;
     const workload::Findings findings = workload::Check(root);
-    REQUIRE(findings.fault == "");
-    REQUIRE((findings.damage.empty() ? "" : findings.damage[0].description) == "");
+    REQUIRE(findings.fault == kNoFault);
+    REQUIRE((findings.damage.empty() ? "" : findings.damage[0].description) == kNoFault);
     CHECK(findings.info.ending == Ending::kRunning);
     CHECK(findings.next_operation[0] + 1 >= returned_before);
   }

@@ -14,6 +14,9 @@
 
 namespace vramshim {
 
+// Comparing with this prints the fault when there is one.
+inline const std::string kNoFault;
+
 // A recording, read whole.
 struct Contents {
   explicit Contents(const std::filesystem::path& recording);

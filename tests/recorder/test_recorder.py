@@ -37,13 +37,11 @@ class Bug(NamedTuple):
 
 
 BUGS = {
-    # The loop widens a gap of a few instructions, so that it takes few kills to hit.
     "commit before payload": Bug(
         "writer.h",
         "  put(sequence);\n",
         """std::atomic_ref(*chunk).store(
                format::CommitWord(writer.length + format::RecordSize(shape), sum));
-           for (volatile int dawdle = 100; dawdle > 0;) dawdle = dawdle - 1;
            put(sequence);""",
     ),
     "live file removed before sealing": Bug(
@@ -81,7 +79,7 @@ def writer_with(bug, folder):
     )
     libraries = [CMAKE_BUILD / "recorder/libvramshim_recorder.a", TOOLCHAIN / "lib/libzstd.a"]
     flags = ["-std=c++20", "-O1", "-w", "-pthread", f"-I{folder}", f"-I{ROOT}"]
-    run_tool([binutil("g++"), *flags, *units, *libraries, "-o", folder / "writer"])
+    run_tool([binutil("g++"), *flags, *units, *libraries, "-lrt", "-o", folder / "writer"])
     return folder / "writer"
 
 

@@ -177,7 +177,7 @@ TEST_CASE_METHOD(RecordingFixture,
   CHECK(most.bytes <= recorder::kMinBudget);
   CHECK(most.bytes > recorder::kMinBudget * 3 / 4);
   CHECK(most.files <= 16);
-  CHECK(workload::Check(root).fault == "");
+  CHECK(workload::Check(root).fault == kNoFault);
 }
 
 TEST_CASE_METHOD(RecordingFixture,
