@@ -113,6 +113,12 @@ void OnNodeMade(uint64_t sequence) {
   place.stack_hash.store(hash, std::memory_order_relaxed);
 }
 
+void OnNodeTurn() {
+  AskForTask();
+  state.node_name = 0;
+  state.node_frame = 0;
+}
+
 void OnNodeStart(std::string_view name, NodeKey key) {
   AskForTask();
   if (!takes_stacks) return;

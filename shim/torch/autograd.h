@@ -36,6 +36,8 @@ struct NodeKey {
   uint64_t sequence;
 };
 void OnNodeMade(uint64_t sequence);
+// Its hooks run between these two, and must not be charged to the node before.
+void OnNodeTurn();
 void OnNodeStart(std::string_view name, NodeKey key);
 
 // Notices a move to another graph task. Call it before opening a scope.

@@ -24,6 +24,9 @@
 #define VRAMSHIM_SET_SETTINGS "_ZN3c104cuda20CUDACachingAllocator20setAllocatorSettingsE"
 #define VRAMSHIM_PARSE_SETTINGS \
   "_ZN3c1016CachingAllocator26AcceleratorAllocatorConfig9parseArgsE" VRAMSHIM_STRING
+#define VRAMSHIM_EVALUATE                                                                    \
+  "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeE" \
+  "RNS0_11InputBufferERKS2_INS0_10ReadyQueueEE"
 #define VRAMSHIM_EXECUTE                                                                           \
   "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS" \
   "7_"
@@ -41,6 +44,8 @@ void SetSettingsOldAbi(const StdString& settings) asm(VRAMSHIM_SET_SETTINGS VRAM
 // Newer versions call this instead.
 void ParseSettings(void* config, const StdString& settings) asm(VRAMSHIM_PARSE_SETTINGS);
 uint64_t NextSequenceNumber() asm(VRAMSHIM_NEXT_SEQUENCE);
+void Evaluate(void* engine, void* task, void* node, void* inputs,
+              const void* queue) asm(VRAMSHIM_EVALUATE);
 Vector Execute(void* engine, const void* roots, const void* inputs, bool keep_graph,
                bool create_graph, bool accumulate, const void* outputs) asm(VRAMSHIM_EXECUTE);
 // Newer versions take one more flag.
@@ -96,6 +101,7 @@ constinit Real<decltype(SetSettings)> set_settings_old_abi(
     kC10Cuda, VRAMSHIM_SET_SETTINGS VRAMSHIM_OLD_STRING);
 constinit Real<decltype(ParseSettings)> parse_settings(kC10, VRAMSHIM_PARSE_SETTINGS);
 constinit Real<decltype(NextSequenceNumber)> next_sequence(kTorchCpu, VRAMSHIM_NEXT_SEQUENCE);
+constinit Real<decltype(Evaluate)> evaluate(kTorchCpu, VRAMSHIM_EVALUATE);
 constinit Real<decltype(Execute)> execute(kTorchCpu, VRAMSHIM_EXECUTE);
 constinit Real<decltype(ExecuteWithFlag)> execute_with_flag(kTorchCpu, VRAMSHIM_EXECUTE "b");
 
@@ -178,6 +184,11 @@ uint64_t NextSequenceNumber() {
   const uint64_t sequence = next_sequence.For(__builtin_return_address(0))();
   if (FollowsAutograd()) OnNodeMade(sequence);
   return sequence;
+}
+
+void Evaluate(void* engine, void* task, void* node, void* inputs, const void* queue) {
+  if (FollowsAutograd()) OnNodeTurn();
+  evaluate.For(__builtin_return_address(0))(engine, task, node, inputs, queue);
 }
 
 Vector Execute(void* engine, const void* roots, const void* inputs, bool keep_graph,

@@ -33,7 +33,12 @@ class Behaviour:
 
     @cached_property
     def events(self):
-        absent = {"requested_bytes": None, "scopes": [], "in_backward": False, "grad_enabled": False}
+        absent = {
+            "requested_bytes": None,
+            "scopes": [],
+            "in_backward": False,
+            "grad_enabled": False,
+        }
         return [absent | event for event in self.report("history", "--stacks")["events"]]
 
     @cached_property

@@ -101,6 +101,15 @@ def test_python_code_in_backward_follows_its_node(behaviour):
     assert callers_of(event)[0] == job.frame("custom call", "python_in_backward")
 
 
+def test_a_hook_is_in_backward_but_not_charged_to_the_node_before(behaviour):
+    job = behaviour("hooks")
+    first, second = job.allocations(2004)
+    for event in (first, second):
+        assert event["in_backward"]
+        assert nodes_of(event) == []
+        assert own_frames(event["stack"])[2] == job.frame("hooked call", "hooks")
+
+
 def test_a_checkpoint_nests_one_backward_in_another(behaviour):
     job = behaviour("python_in_backward")
     assert [event["in_backward"] for event in job.allocations(2002)] == [False, True]
@@ -150,9 +159,15 @@ def test_accumulated_batches_and_several_optimizers_make_one_step(behaviour):
     job = behaviour("steps")
     assert job.explained["steps"] == 3
     for step in (1, 2, 3):
-        assert [event["steps_completed"] + 1 for event in job.allocations(4999 + step)] == [step, step]
+        assert [event["steps_completed"] + 1 for event in job.allocations(4999 + step)] == [
+            step,
+            step,
+        ]
     for step in (2, 3):
-        assert [event["steps_completed"] + 1 for event in job.allocations(5009 + step)] == [step, step]
+        assert [event["steps_completed"] + 1 for event in job.allocations(5009 + step)] == [
+            step,
+            step,
+        ]
     assert ["Optimizer.step#Adam.step"] in [event["scopes"] for event in job.allocations()]
 
 

@@ -107,6 +107,18 @@ def python_in_backward():
 
 
 @program
+def hooks():
+    def hook(_):
+        allocate(2004)
+
+    middle = weights(8).sin()
+    loss = middle.sum()
+    for tensor in (middle, loss):
+        tensor.register_hook(hook)
+    loss.backward()  # tag: hooked call
+
+
+@program
 def failed_backward():
     doomed = weights(8)
     doomed.register_hook(lambda _: 1 / 0)
