@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/units.h"
+#include "reader/input/native/symbolizer.h"
 #include "reader/output/unicode.h"
 #include "shim/system/folders.h"
 
@@ -44,6 +45,9 @@ size_t Invocation::Limit(size_t for_text) const {
 }
 
 absl::StatusOr<const Catalog*> Invocation::Open(const std::vector<std::string>& paths) {
+  for (const std::string& folder : arguments_.All("--symbols")) {
+    ABSL_RETURN_IF_ERROR(native::Symbolizer::Shared().AddFolder(folder));
+  }
   for (const std::string& path : paths) ABSL_RETURN_IF_ERROR(destination_.Protect(path));
   ABSL_ASSIGN_OR_RETURN(Catalog catalog, OpenCatalog(paths));
   for (const Job& job : catalog.jobs) {

@@ -22,7 +22,8 @@ std::vector<Option> ReadingOptions(std::vector<Option> own) {
               {"--pid", Takes::kNumber, "PID", "Only this process"},
               {"--device", Takes::kNumber, "N", "Only this GPU, as its process numbers it"},
               {"--user-code", Takes::kText, "PATH",
-               "Blame only files with this in their path; a glob too"}});
+               "Blame only files with this in their path; a glob too"},
+              {"--symbols", Takes::kText, "DIR", "Also look here for binaries and debug files"}});
   return own;
 }
 

@@ -33,8 +33,8 @@ struct ExportFormat {
   bool binary = false;  // Never written to a terminal.
 };
 
-// Those that Invocation itself acts on: --job, --rank, --pid, --device and --user-code, and then
-// the verb's own.
+// Those that Invocation itself acts on: --job, --rank, --pid, --device, --user-code and --symbols,
+// and then the verb's own.
 std::vector<Option> ReadingOptions(std::vector<Option> own = {});
 
 // Read it with Invocation::At.

@@ -5,12 +5,14 @@
 #include <span>
 
 #include "recorder/definitions.h"
+#include "recorder/fact_names.h"
 #include "recorder/hash.h"
 #include "shim/native/module_definition.h"
 #include "shim/native/unwinder.h"
 #include "shim/python/interpreter.h"
 #include "shim/python/stack.h"
 #include "shim/system/loader.h"
+#include "shim/system/session.h"
 
 namespace vramshim::shim::native {
 namespace {
@@ -62,7 +64,15 @@ format::Id Capture(format::Id parent) {
 }  // namespace
 
 format::Id CaptureStack(format::Id parent) {
-  if (!kCanUnwind) return parent;
+  if (!kCanUnwind) {
+    static constinit std::atomic<bool> is_said = false;
+    if (!is_said.exchange(true)) {
+      OnRecordingStart([] {
+        recorder::WriteFact(fact::kLayer, "native_stacks", "Only x86-64 stacks can be unwound.");
+      });
+    }
+    return parent;
+  }
   const int saved_errno = errno;
   const format::Id id = Capture(parent);
   errno = saved_errno;

@@ -1,4 +1,4 @@
-"""Stand-ins for the NVIDIA libraries that a PyTorch build links, made from its import tables."""
+"""Stand-ins for the NVIDIA libraries that a framework links, made from its import tables."""
 
 import re
 from collections.abc import Iterator
@@ -21,6 +21,16 @@ _UNVERSIONED = {
     "nccl": "libnccl",
     "nvtx": "libnvToolsExt",
 }
+_LINKERS = ("lib/python3*/site-packages/torch/lib/*.so", "lib/python3*/site-packages/cupy*/**/*.so")
+# TensorFlow links none, but uses no GPU unless it can open these.
+_TENSORFLOW_OPENS = (
+    "libcublas.so.12",
+    "libcublasLt.so.12",
+    "libcudnn.so.9",
+    "libcufft.so.11",
+    "libcusolver.so.11",
+    "libcusparse.so.12",
+)
 _PRELUDE = r"""
 #include <stdio.h>
 #define SUCCEED(name) __attribute__((weak)) long name(void) { return 0; }
@@ -51,7 +61,9 @@ def _imports(prefix: Path) -> Imports:
     for library in prefix.glob("lib/python3*/site-packages/nvidia/*/lib/*"):
         if _STUBBED.fullmatch(library.name):
             imports[library.name] = {}
-    linked = {file.resolve() for file in prefix.glob("lib/python3*/site-packages/torch/lib/*.so")}
+    if any(prefix.glob("lib/python3*/site-packages/tensorflow")):
+        imports |= {soname: {} for soname in _TENSORFLOW_OPENS}
+    linked = {file.resolve() for pattern in _LINKERS for file in prefix.glob(pattern)}
     headers = {file: run_tool([binutil("objdump"), "--private-headers", file]) for file in linked}
     # A library may use an unversioned symbol of a provider that only its neighbour links.
     needed = set(

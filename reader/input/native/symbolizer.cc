@@ -1,11 +1,17 @@
 #include "reader/input/native/symbolizer.h"
 
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
 #include "reader/input/native/debug_info.h"
 #include "reader/input/native/elf_file.h"
 #include "reader/input/native/file_search.h"
@@ -63,9 +69,15 @@ Symbolizer& Symbolizer::Shared() {
 Symbolizer::Symbolizer() : state_(std::make_unique<State>()) {}
 Symbolizer::~Symbolizer() = default;
 
-void Symbolizer::AddFolder(std::string folder) {
+absl::Status Symbolizer::AddFolder(const std::string& folder) {
+  if (access((folder + "/.").c_str(), X_OK) != 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot look for symbols in ", folder, ": ", std::strerror(errno),
+                     ". Name a folder that holds binaries or debug files."));
+  }
   const std::lock_guard lock(state_->mutex);
-  state_->folders.push_back(std::move(folder));
+  if (!absl::c_linear_search(state_->folders, folder)) state_->folders.push_back(folder);
+  return absl::OkStatus();
 }
 
 std::span<const Location> Symbolizer::Find(std::string_view path, std::string_view build_id,

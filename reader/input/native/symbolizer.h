@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "absl/status/status.h"
+
 namespace vramshim::native {
 
 struct Location {
@@ -26,7 +28,7 @@ class Symbolizer {
   ~Symbolizer();
 
   // Another place to look for binaries and debug files. Call it before Find.
-  void AddFolder(std::string folder);
+  absl::Status AddFolder(const std::string& folder);
 
   // Innermost first: each but the last was inlined into the next. Empty if no file with this
   // build ID knows the address. Lasts as long as the symbolizer.

@@ -14,7 +14,11 @@ void AddFrame(const CodeFrame& frame, JsonWriter& json) {
   json.Field("file", frame.file);
   json.Field("line", If(frame.line != 0, frame.line));
   json.Field("function", IfAny(frame.function));
-  if (frame.role == FrameRole::kNative) json.Field("address", frame.address);
+  if (frame.role != FrameRole::kNative) return;
+  json.Field("module", frame.module);
+  json.Field("build_id", IfAny(frame.build_id));
+  json.Field("address", frame.address);
+  json.Field("inlined", frame.is_inlined);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Copies and fills. Small ones are real; large ones are skipped, so that a huge tensor costs no
 // RAM.
 
+#include <algorithm>
 #include <cstring>
 
 #include "tests/sim/driver/streams.h"
@@ -40,6 +41,20 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
   return Enqueue(stream, [=] {
     if (IsReal(bytes)) memset(Pointer(to), value, bytes);
   });
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return Enqueue(stream, [=] {
+    if (IsReal(count * 4)) std::fill_n(static_cast<unsigned*>(Pointer(to)), count, value);
+  });
+}
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  return cuMemcpyAsync(to, Address(from), bytes, stream);
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return cuMemcpyAsync(Address(to), from, bytes, stream);
 }
 
 CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t bytes) {

@@ -1,0 +1,82 @@
+"""Real TensorFlow wheels, against their own counters."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import MIB, Machine, SimulatedGpu, environment
+
+pytestmark = [pytest.mark.long, pytest.mark.framework, pytest.mark.simulator]
+
+JOB = Path(__file__).parent / "jobs" / "tensorflow_job.py"
+NEWEST = "tensorflow-2.22.0"
+ON_THE_CPU = {
+    "CUDA_VISIBLE_DEVICES": "",
+    "TF_CPU_ALLOCATOR_USE_BFC": "true",
+    "TF_ENABLE_ONEDNN_OPTS": "0",
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "device"), [(NEWEST, "GPU:1"), (NEWEST, "CPU:0"), ("tensorflow-cpu-2.20.0", "CPU:0")]
+)
+def test_blocks_regions_and_ooms(tmp_path, name, device):
+    machine = Machine(tmp_path, SimulatedGpu(devices=2), environment(name))
+    on_gpu = device.startswith("GPU")
+    counters = machine.python(JOB, device, env={} if on_gpu else ON_THE_CPU).json()
+
+    (process,) = machine.report_json("explain")["processes"]
+    assert process["exact"]
+    (oom,) = process["ooms"]
+    assert (oom["device"], oom["requested_bytes"]) == (int(device[-1]), 1 << 40)
+    assert oom["allocated_bytes"] >= counters["current"]
+    assert [f["function"] for f in oom["stack"] if f["file"] == str(JOB)] == [
+        "floats",
+        "try_to_allocate",
+        "<module>",
+    ]
+    (figures,) = (each for each in process["devices"] if each["index"] == oom["device"])
+    assert figures["peak_allocated_bytes"] == counters["peak"]
+
+    events = machine.report_json("history", "--device", device[-1], "--stacks")["events"]
+    blocks = [event for event in events if event["kind"] == "alloc"]
+    regions = [event for event in events if event["kind"] == "segment_alloc"]
+    for block in blocks:
+        assert any(
+            0 <= block["address"] - r["address"] <= r["size_bytes"] - block["size_bytes"]
+            for r in regions
+        )
+    leaked = [block for block in blocks if block["requested_bytes"] == 3 * MIB]
+    assert [(block["site"]["function"], block["scopes"]) for block in leaked] == [
+        ("floats", ["Fill"])
+    ] * 8
+    assert any(block.get("scopes") == ["square"] for block in blocks)
+    if on_gpu:
+        assert (
+            sum(region["size_bytes"] for region in regions)
+            == machine.ledger().of(device=1).device_bytes
+        )
+
+
+def test_a_job_on_the_cpu_leaves_nothing(tmp_path):
+    machine = Machine(tmp_path, environment=environment(NEWEST))
+    script = "import tensorflow as tf; print(int(tf.reduce_sum(tf.ones([1 << 20]))))"
+    assert machine.python(script, env={"CUDA_VISIBLE_DEVICES": ""}).json() == 1 << 20
+    assert not machine.recordings.exists()
+
+
+def test_smaller_retries_are_no_failure(tmp_path):
+    """TensorFlow asks for nine tenths as much, again and again, until the driver agrees."""
+    machine = Machine(tmp_path, SimulatedGpu(capacity=4096 * MIB), environment(NEWEST))
+    machine.python("""
+        import tensorflow as tf
+        (gpu,) = tf.config.list_physical_devices("GPU")
+        too_much = tf.config.LogicalDeviceConfiguration(memory_limit=6000)
+        tf.config.set_logical_device_configuration(gpu, [too_much])
+        tf.fill([1 << 20], 1.0)
+    """)
+    events = machine.report_json("history")["events"]
+    assert sum(event["kind"] == "driver_failure" for event in events) > 1
+    report = machine.report_json("explain")
+    assert report["processes"][0]["ooms"] == []
+    assert report["verdict"]["cause"] == "none"
