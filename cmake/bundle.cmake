@@ -4,6 +4,9 @@ if(POLICY CMP0207)
   cmake_policy(SET CMP0207 NEW)
 endif()
 set(prefix "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW) # The RPATH of libdw ends in a slash.
+endif()
 
 # A rename never disturbs a process that is running the old file. An RPATH, unlike a RUNPATH,
 # wins over LD_LIBRARY_PATH, which on a cluster often holds an older libstdc++.

@@ -80,7 +80,7 @@ bool IsLinkedIn(const CodeFrame& frame) {
 
 CodeOwner OwnerOfNativeFrame(const CodeFrame& frame) {
   const std::optional<Owner> owner = OwnerOfModule(frame.module);
-  if (!owner) return CodeOwner::kPlumbing;
+  if (!owner || frame.function == "_start") return CodeOwner::kPlumbing;
   const bool is_library = owner->kind == OwnerKind::kNvidia ||
                           owner->kind == OwnerKind::kFramework ||
                           StartsWithAny(frame.module, {"/lib/", "/lib64/", "/usr/lib"});

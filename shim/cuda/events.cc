@@ -8,6 +8,7 @@
 #include "shim/origin.h"
 #include "shim/system/sampler.h"
 #include "shim/system/session.h"
+#include "shim/tensorflow/hooks.h"
 
 namespace vramshim::shim::cuda {
 
@@ -29,6 +30,11 @@ bool ShouldRecordFailure(const Call& call, uint8_t device) {
 
 void RecordFailure(const Call& call, const recorder::Origin& origin, uint64_t size,
                    format::Family family) {
+  // It will ask for less, and records an OOM itself if that does not help.
+  if (origin.device < format::kHostDevice && tensorflow::IsServingDevice()) {
+    RecordCall(call, origin, 0, size);
+    return;
+  }
   recorder::Write(origin, format::DriverFailure{size, static_cast<uint64_t>(family),
                                                 static_cast<uint64_t>(call.result)});
   if (call.result != CUDA_ERROR_OUT_OF_MEMORY) return;

@@ -10,7 +10,6 @@
 #include "recorder/fact_names.h"
 #include "shim/cuda/devices.h"
 #include "shim/origin.h"
-#include "shim/system/loader.h"
 #include "shim/system/session.h"
 #include "shim/system/text.h"
 
@@ -68,14 +67,12 @@ bool WantsCpu() {
   if (records_cpu) return true;
   const std::string_view asked = Variable("TF_CPU_ALLOCATOR_USE_BFC");
   if (asked != "1" && !EqualsIgnoringCase(asked, "true")) return false;
-  const auto count =
-      reinterpret_cast<int (*)(int*)>(FindInLibrary("libcuda.so.1", "cuDeviceGetCount"));
-  if (int gpus = 0; count != nullptr && count(&gpus) == 0 && gpus > 0) return false;
+  if (int gpus = 0; cuda::Ask("cuDeviceGetCount", &gpus) && gpus > 0) return false;
   return records_cpu = true;
 }
 
 bool IsWanted(const Library& library, const void* allocator) {
-  if (library.memory_type == nullptr || library.allocated_size == nullptr) {
+  if (!library.CanBeAsked()) {
     StepDown(library, "This TensorFlow does not export what its allocator must be asked.");
     return false;
   }

@@ -1,5 +1,5 @@
-// The TensorFlow functions that the shim stands in front of. Its BFC allocator ("best fit with
-// coalescing") cuts blocks from regions, which a SubAllocator supplies.
+#include "shim/tensorflow/hooks.h"
+
 #include <cerrno>
 #include <utility>
 
@@ -31,6 +31,12 @@ void KeepingErrno(Record record) {
 }
 
 }  // namespace
+
+bool IsServingDevice() {
+  if (serving == nullptr) return false;
+  const Library library = LibraryOf(serving);
+  return library.CanBeAsked() && library.memory_type(serving) == MemoryType::kDevice;
+}
 
 void* Allocate(void* allocator, size_t alignment, size_t size, const void* attributes) {
   const Library library = LibraryOf(allocator);

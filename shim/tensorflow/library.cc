@@ -11,7 +11,7 @@ namespace {
 
 // The versions whose headers were read.
 constexpr int kOldestMinor = 18;
-constexpr int kFirstMinorWithStringView = 21;
+constexpr int kFirstMinorWithStringView = 20;
 constexpr int kNewestMinor = 22;
 
 struct KnownClass {

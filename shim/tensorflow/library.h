@@ -25,6 +25,7 @@ struct Library {
   const char* version;
   int minor;  // Of version 2, or zero.
 
+  bool CanBeAsked() const { return memory_type != nullptr && allocated_size != nullptr; }
   // Whether the two below can read this version's structures.
   bool HasKnownLayouts() const;
   // The operation that this thread runs. Empty if there is none, or it is not known.

@@ -18,7 +18,7 @@ def test_the_pools_growth_has_python_stacks(tmp_path):
         except cupy.cuda.memory.OutOfMemoryError:
             print(cupy.get_default_memory_pool().total_bytes())
     """).json()
-    holders = machine.report_json("top", "--at", "oom")["devices"][0]["holders"]
+    holders = machine.report_json("top", "--at", "oom", "--by", "stack")["devices"][0]["holders"]
     assert [(each["site"]["line"], each["bytes"]) for each in holders] == [
         (3, 32 * MIB),
         (2, 4 * MIB),

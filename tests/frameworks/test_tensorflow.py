@@ -50,7 +50,7 @@ def test_blocks_regions_and_ooms(tmp_path, name, device):
     assert [(block["site"]["function"], block["scopes"]) for block in leaked] == [
         ("floats", ["Fill"])
     ] * 8
-    assert any(block.get("scopes") == ["square"] for block in blocks)
+    assert any(name.endswith("square") for block in blocks for name in block.get("scopes", []))
     if on_gpu:
         assert (
             sum(region["size_bytes"] for region in regions)
@@ -76,7 +76,7 @@ def test_smaller_retries_are_no_failure(tmp_path):
         tf.fill([1 << 20], 1.0)
     """)
     events = machine.report_json("history")["events"]
-    assert sum(event["kind"] == "driver_failure" for event in events) > 1
+    assert sum(event.get("error") == 2 for event in events) > 1
     report = machine.report_json("explain")
     assert report["processes"][0]["ooms"] == []
     assert report["verdict"]["cause"] == "none"

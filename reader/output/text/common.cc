@@ -103,7 +103,10 @@ void WriteStack(StackId stack, Sites& sites, size_t indent, TextWriter& out) {
     const CodeFrame& frame = frames[i];
     const bool begins_part = i == 0 || frames[i - 1].role != frame.role;
     const bool is_users = sites.OwnerOf(frame) <= CodeOwner::kPerhapsUser;
-    if ((is_plumbing(frame) && !begins_part) || shown >= kMaxStackLines * (is_users ? 2 : 1)) {
+    const bool names_library = i > 0 && sites.OwnerOf(frames[i - 1]) == CodeOwner::kPlumbing &&
+                               sites.OwnerOf(frame) == CodeOwner::kNativeLibrary;
+    if ((is_plumbing(frame) && !begins_part && !names_library) ||
+        shown >= kMaxStackLines * (is_users ? 2 : 1)) {
       ++folded;
       continue;
     }

@@ -13,7 +13,7 @@ if device.startswith("GPU"):
 
 
 def floats(size):
-    return tf.fill([size // 4], 1.0)
+    return tf.fill([size // 1024, 256], 1.0)
 
 
 @tf.function
@@ -32,7 +32,7 @@ def try_to_allocate(size):
 with tf.device(device):
     kept = []
     for step in range(8):
-        scratch = floats((step + 1) * MIB + 100)
+        scratch = floats((step + 1) * MIB + 1024)
         kept.append(floats(3 * MIB))
     result = graph(scratch)
     floats(64 * MIB)
