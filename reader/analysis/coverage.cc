@@ -92,12 +92,16 @@ Coverage AssessCoverage(const Source& source, const Model* model) {
       coverage.caveats.push_back(Describe(doubt, seen, model->first_time_ns()));
     }
     coverage.exact = model->doubts().empty() && source.info().lost_events == 0 &&
-                     !source.info().last_moment_missing;
+                     !source.info().last_moment_missing && !source.info().totals_partial;
     coverage.full_detail_from = model->full_detail_from();
     coverage.first_time_ns = model->first_time_ns();
     coverage.self_checks = model->self_checks();
   }
   AddLayersAndGaps(source.info(), coverage.caveats);
+  if (source.info().starts_late && HasHistory(source.info())) {
+    coverage.caveats.push_back(
+        {"starts_late", "The trace starts mid-run, so an earlier peak or OOM would not show."});
+  }
   if (source.info().trimmed) coverage.caveats.push_back({"trimmed", DescribeTrimming(model)});
   return coverage;
 }

@@ -81,8 +81,15 @@ Verdict JudgeWithoutOom(const std::vector<ProcessSummary>& processes) {
   const size_t index = ended_badly.value_or(std::ranges::max_element(processes, {}, HighestPeak) -
                                             processes.begin());
   const ProcessInfo& info = *processes[index].info;
-  const bool complete = std::ranges::all_of(
-      processes, [](const ProcessSummary& process) { return process.coverage.exact == true; });
+  if (!HasHistory(info)) {
+    return {.cause = "unknown",
+            .summary = "This snapshot shows one moment, and not whether an allocation failed.",
+            .severity = Severity::kInfo,
+            .process = index};
+  }
+  const bool complete = std::ranges::all_of(processes, [](const ProcessSummary& process) {
+    return process.coverage.exact == true && !process.info->starts_late;
+  });
   const bool killed = info.ending == Ending::kKilled;
   return {
       .cause = killed || (ended_badly && !complete) ? "unknown" : "none",

@@ -233,6 +233,7 @@ absl::StatusOr<std::unique_ptr<Model>> ReadHistory(
   };
   return Replay(reading, [&](const Event& event, const Model& model) {
     if (model.now().position >= filter.until) return false;
+    if (model.thinned() && reading.source.info().starts_late) return true;
     if (event.kind != Kind::kBlockFree) {
       return KindName(event.kind).empty() || offer(Describe(event, model, reading.symbols));
     }

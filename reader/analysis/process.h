@@ -14,6 +14,8 @@ std::optional<std::string> FindFact(const Facts& facts, std::string_view name);
 // The facts whose names begin so, without that beginning.
 Facts FactsUnder(const Facts& facts, std::string_view prefix);
 bool LayerIsOn(const ProcessInfo& info, std::string_view layer);
+// False for a snapshot that shows one moment only.
+inline bool HasHistory(const ProcessInfo& info) { return !info.starts_late || info.events != 0; }
 
 struct DeviceIdentity {
   int index = 0;

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "reader/analysis/owners.h"
 #include "reader/input/native/symbolizer.h"
 
@@ -26,7 +27,9 @@ bool ContainsAny(std::string_view text, Words words) {
   return std::ranges::any_of(words, [&](auto word) { return absl::StrContains(text, word); });
 }
 
-std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string_view BaseName(std::string_view path) {
+  return path.substr(path.find_last_of("/\\") + 1);
+}
 
 std::optional<std::string_view> WithinStandardLibrary(std::string_view file) {
   for (const std::string_view folder : {"/lib/python3.", "/lib64/python3."}) {
@@ -40,6 +43,13 @@ std::optional<std::string_view> WithinStandardLibrary(std::string_view file) {
 }
 
 CodeOwner OwnerByPath(std::string_view file) {
+  if (absl::StrContains(file, '\\')) {  // From a snapshot that was taken on Windows.
+    const std::string path = absl::StrReplaceAll(file, {{"\\", "/"}});
+    const bool is_python = ContainsAny(path, {"/Lib/", "/lib/"}) && !WithinPackages(path);
+    return is_python ? CodeOwner::kPython : OwnerByPath(path);
+  }
+  // torch.profiler gives paths from where they were imported.
+  if (file.starts_with("torch/")) return CodeOwner::kFramework;
   if (const auto inner = WithinPackages(file)) {
     return StartsWithAny(*inner, {"torch/", "functorch/", "triton/", "tensorflow/", "jax/",
                                   "jaxlib/", "cupy/", "vramshim/"})
@@ -79,6 +89,8 @@ bool IsLinkedIn(const CodeFrame& frame) {
 }
 
 CodeOwner OwnerOfNativeFrame(const CodeFrame& frame) {
+  // A PyTorch snapshot's C++ frames come with a name in place of a module and an address.
+  if (frame.address == 0 && !frame.function.empty()) return CodeOwner::kPlumbing;
   const std::optional<Owner> owner = OwnerOfModule(frame.module);
   if (!owner || frame.function == "_start") return CodeOwner::kPlumbing;
   const bool is_library = owner->kind == OwnerKind::kNvidia ||

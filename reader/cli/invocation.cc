@@ -49,7 +49,10 @@ absl::StatusOr<const Catalog*> Invocation::Open(const std::vector<std::string>& 
     ABSL_RETURN_IF_ERROR(native::Symbolizer::Shared().AddFolder(folder));
   }
   for (const std::string& path : paths) ABSL_RETURN_IF_ERROR(destination_.Protect(path));
-  ABSL_ASSIGN_OR_RETURN(Catalog catalog, OpenCatalog(paths));
+  const ImportOptions options{.on_progress = [&](double done) { progress_.Show("Opening", done); }};
+  absl::StatusOr<Catalog> opened = OpenCatalog(paths, options);
+  progress_.Clear();
+  ABSL_ASSIGN_OR_RETURN(Catalog catalog, std::move(opened));
   for (const Job& job : catalog.jobs) {
     for (const auto& process : job.processes) {
       ABSL_RETURN_IF_ERROR(destination_.Protect(process->info().path));

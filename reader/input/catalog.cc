@@ -32,7 +32,8 @@ fs::path Identity(const fs::path& path) {
 }
 
 bool IsRecording(const fs::path& path, std::string_view head) {
-  const auto magic = std::bit_cast<std::array<char, sizeof(format::kFileMagic)>>(format::kFileMagic);
+  const auto magic =
+      std::bit_cast<std::array<char, sizeof(format::kFileMagic)>>(format::kFileMagic);
   return path.extension() == format::kSealedSuffix ||
          head.starts_with(std::string_view(magic.data(), magic.size()));
 }
@@ -103,9 +104,9 @@ class Finder {
     } else if (const Importer* importer = FindFileImporter(*head)) {
       AddForeign({path, importer, true});
     } else {
-      return absl::InvalidArgumentError(
-          absl::StrCat(path.string(), " is not a vramshim recording, nor one of these: ",
-                       ListImportedFormats(), "."));
+      return absl::InvalidArgumentError(absl::StrCat(
+          path.string(), " is not a vramshim recording, nor one of these: ", ListImportedFormats(),
+          "."));
     }
     return absl::OkStatus();
   }

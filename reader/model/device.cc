@@ -141,6 +141,11 @@ bool Device::AddSegment(Segment segment) {
   return was_vacant;
 }
 
+void Device::SetReserved(uint64_t bytes) {
+  usage_.reserved = bytes;
+  peak_reserved_ = std::max(peak_reserved_, bytes);
+}
+
 bool Device::RemoveSegment(uint64_t address) {
   const auto entry = segments_.find(address);
   if (entry == segments_.end()) return false;

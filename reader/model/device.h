@@ -34,6 +34,7 @@ class Device {
 
   // An expandable segment merges with its neighbours.
   bool AddSegment(Segment segment);
+  void SetReserved(uint64_t bytes);  // For a source that has the total but no segments.
   bool RemoveSegment(uint64_t address);
   bool Unmap(uint64_t address, uint64_t size, const Mark& now);
 

@@ -86,6 +86,11 @@ void Model::ApplyRare(const Event& event) {
       }
       break;
     }
+    case Kind::kAllocatorSample:
+      if (const auto reserved = IfKnown(event.As<format::AllocatorSample>().reserved)) {
+        DeviceOf(event).SetReserved(*reserved);
+      }
+      break;
     case Kind::kDriverAlloc:
       AllocateFromDriver(event);
       break;

@@ -156,7 +156,7 @@ void WriteSegments(const SegmentsReport& report, TextWriter& out) {
     const DeviceSnapshot& device = report.state.devices[i];
     const SegmentMap map = MapSegments(device);
     if (map.segments.empty()) {
-      out.Paragraph(device.has_allocator ? "The allocator had no segments."
+      out.Paragraph(device.has_allocator ? "No segments were recorded at this moment."
                                          : "No framework's allocator was recorded, so there are no "
                                            "segments. `top` shows the driver's allocations.");
       return;

@@ -13,7 +13,7 @@
 namespace vramshim {
 
 struct ImportOptions {
-  std::string columns;  // What the columns of a log without a header mean.
+  std::string columns;                      // What the columns of a log without a header mean.
   std::function<void(double)> on_progress;  // Optional. From 0 to 1, while files are first read.
 };
 

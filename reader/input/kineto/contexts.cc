@@ -32,8 +32,9 @@ Contexts::Contexts(Trace& trace) : trace_(trace) {
   });
   std::vector<size_t> open;
   for (const Range& range : ranges) {
-    while (!open.empty() && (open.size() == kMaxNesting || ranges[open.back()].thread != range.thread ||
-                             ranges[open.back()].end_ns <= range.begin_ns)) {
+    while (!open.empty() &&
+           (open.size() == kMaxNesting || ranges[open.back()].thread != range.thread ||
+            ranges[open.back()].end_ns <= range.begin_ns)) {
       open.pop_back();
     }
     const size_t parent = open.empty() ? kNoParent : open.back();
@@ -63,7 +64,8 @@ Context Contexts::Enter(Context context, const Range& range) {
       context.stack = Call(context.stack, name);
     }
   } else if (range.kind == RangeKind::kAnnotation) {
-    if (!IsProfilerStep(name)) context.scope = Nest(context.scope, name, ScopeSource::kRecordFunction);
+    if (!IsProfilerStep(name))
+      context.scope = Nest(context.scope, name, ScopeSource::kRecordFunction);
   } else {
     if (!context.in_backward && IsAutogradNode(name)) {
       context.in_backward = true;

@@ -14,7 +14,7 @@ using format::Kind;
 using format::kUnknown;
 
 // No real address is as high.
-constexpr uint64_t kFirstMadeUpAddress = uint64_t{1} << 63;
+constexpr uint64_t kFirstMadeUpAddress = uint64_t{1} << 47;
 
 // One device's blocks, as far as the trace shows them.
 struct Ledger {
@@ -75,7 +75,8 @@ class EventMaker {
       return Add(fields, change.time_ns, change.device, change.thread, context);
     };
     if (ledger.latest == nullptr && change.allocated) {
-      const auto before = static_cast<int64_t>(*change.allocated - (change.failed ? 0 : change.bytes));
+      const auto before =
+          static_cast<int64_t>(*change.allocated - (change.failed ? 0 : change.bytes));
       ledger.old_bytes = std::max<int64_t>(before, 0);
     }
     ledger.latest = &change;
@@ -145,12 +146,13 @@ class EventMaker {
         context = contexts_.At(launch.thread, launch.time_ns);
       }
       if (const auto found = operators.find(work.external_id);
-          !context.in_operator && work.external_id != work.correlation && found != operators.end()) {
+          !context.in_operator && work.external_id != work.correlation &&
+          found != operators.end()) {
         launch.time_ns = trace_.ranges[found->second].begin_ns;
         context = contexts_.Within(found->second);
       }
-      Add(format::OperatorTime{static_cast<uint64_t>(work.duration_ns)}, launch.time_ns, work.device,
-          launch.thread, context);
+      Add(format::OperatorTime{static_cast<uint64_t>(work.duration_ns)}, launch.time_ns,
+          work.device, launch.thread, context);
     }
   }
 

@@ -45,9 +45,10 @@ class TraceSource final : public ImportedSource {
     ProcessInfo& info = mutable_info();
     if (absl::Status status = ReadTrace(reader, trace_, info); !status.ok()) return status;
     if (trace_.changes.empty() && trace_.gpu_work.empty()) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          info.path, " is a trace with no GPU memory events and no kernels. Give "
-                     "torch.profiler.profile() profile_memory=True and the CUDA activity."));
+      return absl::InvalidArgumentError(
+          absl::StrCat(info.path,
+                       " is a trace with no GPU memory events and no kernels. Give "
+                       "torch.profiler.profile() profile_memory=True and the CUDA activity."));
     }
     made_ = MakeEvents(trace_);
     info.file_bytes = reader.file_bytes();
@@ -59,7 +60,8 @@ class TraceSource final : public ImportedSource {
     info.totals_partial = !made_.has_totals;
     std::set<int> used;
     for (const Event& event : made_.events) used.insert(event.device);
-    std::erase_if(info.device_facts, [&](const auto& device) { return !used.contains(device.first); });
+    std::erase_if(info.device_facts,
+                  [&](const auto& device) { return !used.contains(device.first); });
     DescribeLayers();
     return absl::OkStatus();
   }

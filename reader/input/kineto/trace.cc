@@ -163,10 +163,9 @@ class TraceReader {
     }
     if (!info_.pid) info_.pid = event.pid;
     if (bytes == 0) return;
-    trace_.changes.push_back({time_ns, ThreadOf(event),
-                              static_cast<uint8_t>(event.device.value_or(0)),
-                              event.name != "[memory]", bytes, event.address, event.allocated,
-                              event.reserved});
+    trace_.changes.push_back(
+        {time_ns, ThreadOf(event), static_cast<uint8_t>(event.device.value_or(0)),
+         event.name != "[memory]", bytes, event.address, event.allocated, event.reserved});
   }
 
   void AddSpan(const RawEvent& event, int64_t time_ns, int64_t duration_ns) {
@@ -177,8 +176,10 @@ class TraceReader {
                                trace_.symbols.Intern(event.call_stack),
                                event.external_id.value_or(0)});
     } else if (IsOneOf(event.category, {"cuda_runtime", "cuda_driver", "runtime"})) {
-      if (event.correlation) trace_.launches.push_back({time_ns, ThreadOf(event), *event.correlation});
-    } else if (IsOneOf(event.category, {"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"})) {
+      if (event.correlation)
+        trace_.launches.push_back({time_ns, ThreadOf(event), *event.correlation});
+    } else if (IsOneOf(event.category,
+                       {"kernel", "gpu_memcpy", "gpu_memset", "memcpy", "memset"})) {
       const std::optional<int64_t> device = event.device ? event.device : event.pid;
       if (!IsDevice(device)) return;
       trace_.gpu_work.push_back({time_ns, duration_ns, static_cast<uint8_t>(device.value_or(0)),
@@ -230,6 +231,7 @@ void MendText(std::string& text, bool invalid_utf8) {
 absl::Status ReadTrace(ByteReader& reader, Trace& trace, ProcessInfo& info) {
   absl::StatusOr<std::string> text = reader.ReadAll(kMaxTraceBytes);
   if (!text.ok()) return text.status();
+  if (text->starts_with("\xef\xbb\xbf")) text->replace(0, 3, "   ");  // A byte-order mark.
   text->reserve(text->size() + simdjson::SIMDJSON_PADDING);
   simdjson::ondemand::parser parser;
   simdjson::ondemand::document document;
@@ -246,9 +248,9 @@ absl::Status ReadTrace(ByteReader& reader, Trace& trace, ProcessInfo& info) {
   if (error == simdjson::SUCCESS) return absl::OkStatus();
   if (reader.cut_short() || error == simdjson::UNCLOSED_STRING ||
       error == simdjson::INCOMPLETE_ARRAY_OR_OBJECT) {
-    return absl::DataLossError(absl::StrCat(
-        reader.path(),
-        " ends early, as if its export or its copy was interrupted. A trace can only be read whole."));
+    return absl::DataLossError(absl::StrCat(reader.path(),
+                                            " ends early, as if its export or its copy was "
+                                            "interrupted. A trace can only be read whole."));
   }
   return absl::InvalidArgumentError(absl::StrCat(
       reader.path(), " is not valid JSON, so export it again. ", simdjson::error_message(error)));

@@ -55,7 +55,8 @@ enum Opcode : uint8_t {
   kByteArray8 = 0x96,
 };
 
-// GLOBAL, INST, OBJ, REDUCE, BUILD, the two PERSIDs, NEWOBJ, the three EXTs, NEWOBJ_EX, STACK_GLOBAL.
+// GLOBAL, INST, OBJ, REDUCE, BUILD, the two PERSIDs, NEWOBJ, the three EXTs, NEWOBJ_EX,
+// STACK_GLOBAL.
 constexpr std::string_view kOpcodesThatRunCode = "cioRbPQ\x81\x82\x83\x84\x92\x93";
 
 constexpr size_t kWindowBytes = size_t{256} << 10;
@@ -97,7 +98,8 @@ class Parser {
 
   Parsed Run() {
     while (true) {
-      if (static_cast<size_t>(end_ - at_) < kMaxFixedBytes) [[unlikely]] Refill(kMaxFixedBytes);
+      if (static_cast<size_t>(end_ - at_) < kMaxFixedBytes) [[unlikely]]
+        Refill(kMaxFixedBytes);
       const auto opcode = Take<uint8_t>();
       if (opcode == kStop) return {Tail(1).front(), bytes_};
       Step(opcode);
@@ -217,7 +219,8 @@ class Parser {
 
   template <typename Number>
   Number Take() {
-    if (static_cast<size_t>(end_ - at_) < sizeof(Number)) [[unlikely]] RefuseAsCut();
+    if (static_cast<size_t>(end_ - at_) < sizeof(Number)) [[unlikely]]
+      RefuseAsCut();
     Number number;
     std::memcpy(&number, at_, sizeof(Number));
     at_ += sizeof(Number);
@@ -269,8 +272,10 @@ class Parser {
   }
 
   [[gnu::always_inline]] void Recall(size_t index) {
-    if (index >= memo_.size()) [[unlikely]] RefuseAsDamaged("it refers to a value that it lacks");
-    if (memo_[index].type() == Type::kUnfinished) [[unlikely]] Finish(memo_[index]);
+    if (index >= memo_.size()) [[unlikely]]
+      RefuseAsDamaged("it refers to a value that it lacks");
+    if (memo_[index].type() == Type::kUnfinished) [[unlikely]]
+      Finish(memo_[index]);
     stack_.push_back(memo_[index]);
   }
 

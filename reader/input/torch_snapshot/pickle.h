@@ -29,7 +29,7 @@ enum class Type : uint8_t {
   kString,  // Or bytes. Equal strings have equal payloads.
   kList,    // Or a tuple or a set.
   kDict,
-  kUnfinished,  // Never leaves the parser.
+  kUnfinished,   // Never leaves the parser.
   kFirstFolded,  // This and the next seven are for a Folder to define.
 };
 

@@ -1,8 +1,16 @@
+#include <algorithm>
 #include <bit>
 
 #include "reader/input/torch_snapshot/pickle.h"
 
 namespace vramshim::pickle {
+namespace {
+
+// A value may be shared any number of times, so looking at one must take bounded time.
+constexpr size_t kMaxKeysSearched = 128;
+constexpr size_t kMaxTextGiven = 4096;
+
+}  // namespace
 
 Value Document::Intern(std::string_view text) {
   if (const auto known = string_values_.find(text); known != string_values_.end()) {
@@ -30,12 +38,12 @@ Value Document::AddContainer(Type type, std::span<const Value> items) {
 
 std::string_view Document::Text(Value value) const {
   if (value.type() != Type::kString) return {};
-  return strings_[value.payload()];
+  return std::string_view(strings_[value.payload()]).substr(0, kMaxTextGiven);
 }
 
 Value Document::Find(Value dict, Value key) const {
   const std::span<const Value> contents = Contents(dict, Type::kDict);
-  for (size_t end = contents.size(); end >= 2; end -= 2) {
+  for (size_t end = std::min(contents.size(), 2 * kMaxKeysSearched); end >= 2; end -= 2) {
     if (contents[end - 2] == key) return contents[end - 1];
   }
   return {};

@@ -197,8 +197,12 @@ class Collector {
   }
 
  private:
-  Value Find(Value dict, std::string_view key) { return document_.Find(dict, document_.Intern(key)); }
-  std::string_view Text(Value dict, std::string_view key) { return document_.Text(Find(dict, key)); }
+  Value Find(Value dict, std::string_view key) {
+    return document_.Find(dict, document_.Intern(key));
+  }
+  std::string_view Text(Value dict, std::string_view key) {
+    return document_.Text(Find(dict, key));
+  }
   std::optional<uint64_t> Integer(Value dict, std::string_view key) {
     return document_.Integer(Find(dict, key));
   }
@@ -285,7 +289,8 @@ class Collector {
     const uint64_t time = Integer(dict, "time_us").value_or(kMaxTimeUs);
     if (time >= kMaxTimeUs || (stage != "START" && stage != "END")) return;
     snapshot_.annotations.push_back({static_cast<int64_t>(time),
-                                     snapshot_.symbols.Intern(Text(dict, "name")), stage == "START"});
+                                     snapshot_.symbols.Intern(Text(dict, "name")),
+                                     stage == "START"});
   }
 
   // The text holds only the latest change of settings, so the keys beside it have the last word.

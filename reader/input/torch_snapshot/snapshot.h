@@ -78,8 +78,8 @@ struct State {
 };
 
 struct DeviceRecord {
-  State last;                   // When the snapshot was taken.
-  std::vector<Entry*> trace;    // Oldest first, without markers and unknown actions.
+  State last;                 // When the snapshot was taken.
+  std::vector<Entry*> trace;  // Oldest first, without markers and unknown actions.
 };
 
 struct Annotation {

@@ -14,9 +14,9 @@ using Words = std::initializer_list<std::string_view>;
 
 bool IsNative(std::string_view file, uint32_t line) {
   if (file.ends_with(".py") || file.starts_with('<')) return false;
-  return line == 0 || std::ranges::any_of(
-                          Words{"??", ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hpp", ".S"},
-                          [&](auto ending) { return file.ends_with(ending); });
+  return line == 0 || std::ranges::any_of(Words{"??", ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh",
+                                                ".h", ".hpp", ".S"},
+                                          [&](auto ending) { return file.ends_with(ending); });
 }
 
 bool IsMachinery(std::string_view function) {

@@ -49,7 +49,8 @@ std::vector<NamedRange> AddScopes(Snapshot& snapshot, std::vector<Edge>& edges) 
 void AddEdges(Snapshot& snapshot, Timeline& timeline) {
   std::vector<NamedRange> ranges = AddScopes(snapshot, timeline.edges);
   // Annotations have a ring of their own, which reaches further back than that of the entries.
-  std::erase_if(ranges, [&](const NamedRange& range) { return range.end < timeline.first_time_us; });
+  std::erase_if(ranges,
+                [&](const NamedRange& range) { return range.end < timeline.first_time_us; });
   if (ranges.empty()) return;
   std::vector<int64_t> allocation_times;
   for (const DeviceTimeline& device : timeline.devices) {
@@ -77,7 +78,8 @@ Timeline MakeTimeline(Snapshot& snapshot) {
     if (timeline.first_time_us == 0 || time_us < timeline.first_time_us) {
       timeline.first_time_us = time_us;
     }
-    timeline.last_time_us = std::max({timeline.last_time_us, time_us, device.trace.back()->time_us});
+    timeline.last_time_us =
+        std::max({timeline.last_time_us, time_us, device.trace.back()->time_us});
   }
   if (timeline.first_time_us != 0) AddEdges(snapshot, timeline);
   if (!timeline.edges.empty()) {

@@ -91,7 +91,8 @@ class TimelineStream final : public ImportedStream {
     for (const bool waiting : {true, false}) {
       for (const Block& block : state.blocks) {
         if (block.waiting != waiting) continue;
-        Add(format::BlockAlloc{block.address, block.size, block.requested, block.stream, block.pool},
+        Add(format::BlockAlloc{block.address, block.size, block.requested, block.stream,
+                               block.pool},
             device, block.stack)
             .flags |= block.size_estimated ? format::kSizeEstimated : 0;
         if (waiting) Add(format::BlockFreeRequested{block.address}, device);
@@ -146,7 +147,8 @@ class TimelineStream final : public ImportedStream {
     };
     switch (entry.action) {
       case Action::kAlloc:
-        add(format::BlockAlloc{entry.address, entry.size, entry.requested, entry.stream, entry.pool})
+        add(format::BlockAlloc{entry.address, entry.size, entry.requested, entry.stream,
+                               entry.pool})
             .flags |= (entry.size_estimated ? format::kSizeEstimated : 0) |
                       (IsInBackward(copier_.CopyStack(entry.stack)) ? format::kInBackward : 0);
         break;

@@ -109,11 +109,14 @@ void AddMark(const Mark& mark, const Coverage& coverage, JsonWriter& json) {
   json.Field("steps_completed", mark.step);
 }
 
-void AddAllocatorUsage(const Usage& usage, bool has_allocator, JsonWriter& json) {
+void AddAllocatorUsage(const Usage& usage, bool has_allocator, JsonWriter& json,
+                       bool has_reserved) {
   json.Field("allocated_bytes", If(has_allocator, usage.allocated));
-  json.Field("reserved_bytes", If(has_allocator, usage.reserved));
+  // Where blocks were recorded without their segments, what is reserved is unknown.
+  has_reserved &= has_allocator && (usage.reserved != 0 || usage.allocated == 0);
+  json.Field("reserved_bytes", If(has_reserved, usage.reserved));
   json.Field("waiting_bytes", If(has_allocator, usage.waiting));
-  json.Field("free_cache_bytes", If(has_allocator, usage.free_cache()));
+  json.Field("free_cache_bytes", If(has_reserved, usage.free_cache()));
 }
 
 void AddState(const ProcessInfo& info, const StateAtMoment& state, JsonWriter& json,

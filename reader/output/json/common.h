@@ -28,7 +28,8 @@ void AddCoverage(const ProcessInfo& info, const Coverage& coverage, JsonWriter& 
 void AddMark(const Mark& mark, const Coverage& coverage,
              JsonWriter& json);  // seconds, steps_completed
 // allocated_bytes, reserved_bytes, waiting_bytes, free_cache_bytes
-void AddAllocatorUsage(const Usage& usage, bool has_allocator, JsonWriter& json);
+void AddAllocatorUsage(const Usage& usage, bool has_allocator, JsonWriter& json,
+                       bool has_reserved = true);
 // The process, the moment, the coverage and "devices", where `add(i)` adds to state.devices[i].
 void AddState(const ProcessInfo& info, const StateAtMoment& state, JsonWriter& json,
               absl::FunctionRef<void(size_t)> add);

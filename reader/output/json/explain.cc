@@ -48,10 +48,12 @@ void AddDevice(const DeviceSummary& device, const ProcessSummary& process, JsonW
   json.Field("name", device.identity.name);
   json.Field("uuid", device.identity.uuid);
   json.Field("total_bytes", device.identity.total_bytes);
-  AddAllocatorUsage(device.at_end, device.has_allocator, json);
+  const bool has_reserved = device.peak_reserved != 0 || device.at_peak.allocated == 0;
+  AddAllocatorUsage(device.at_end, device.has_allocator, json, has_reserved);
   json.Field("driver_bytes", If(process.driver_recorded, device.at_end.driver));
-  json.Field("peak_allocated_bytes", If(device.has_allocator, device.at_peak.allocated));
-  json.Field("peak_reserved_bytes", If(device.has_allocator, device.peak_reserved));
+  const bool has_peaks = device.has_allocator && HasHistory(*process.info);
+  json.Field("peak_allocated_bytes", If(has_peaks, device.at_peak.allocated));
+  json.Field("peak_reserved_bytes", If(has_peaks && has_reserved, device.peak_reserved));
   json.Field("peak_driver_bytes", If(process.driver_recorded, device.peak_driver));
   json.Key("peak").Object([&] {
     AddMark(device.peak, process.coverage, json);

@@ -38,6 +38,9 @@ std::string_view Introduction(const CodeFrame& frame) {
 std::string DescribeUsage(const DeviceSnapshot& device) {
   const Usage& usage = device.usage;
   if (!device.has_allocator) return absl::StrCat(FormatSize(usage.driver), " held from the driver");
+  if (usage.reserved == 0 && usage.allocated != 0) {
+    return absl::StrCat(FormatSize(usage.allocated), " allocated; reserved was not measured");
+  }
   std::string text = absl::StrCat(FormatSize(usage.allocated), " allocated + ");
   if (usage.waiting != 0)
     absl::StrAppend(&text, FormatSize(usage.waiting), " awaiting a stream + ");

@@ -10,6 +10,10 @@ void WriteVerdictSection(const ExplainReport& report, TextWriter& out) {
   const Verdict& verdict = report.explanation.verdict;
   const ProcessSummary& process = report.subject();
   out.Paragraph(verdict.summary, kStyles[static_cast<size_t>(verdict.severity)]);
+  if (process.info->ending == Ending::kUnknown && process.info->duration_ns == 0) {
+    out.Paragraph(DescribeProcess(*process.info) + ".");
+    return;
+  }
   out.Paragraph(absl::StrCat(
       DescribeProcess(*process.info), ": ", DescribeEnding(*process.info), " after ",
       FormatDuration(process.info->duration_ns),
