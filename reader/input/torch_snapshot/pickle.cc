@@ -108,10 +108,13 @@ class Parser {
 
  private:
   [[gnu::always_inline]] void Step(uint8_t opcode) {
-    // Most of a snapshot is references to its keys and frames.
-    if (opcode == kBinGet) return Recall(Take<uint8_t>());
-    if (opcode == kLongBinGet) return Recall(Take<uint32_t>());
     switch (opcode) {
+      case kBinGet:
+        Recall(Take<uint8_t>());
+        return RecallRun();
+      case kLongBinGet:
+        Recall(Take<uint32_t>());
+        return RecallRun();
       case kMemoize:
         return Memoise(memo_.size());
       case kBinPut:
@@ -277,6 +280,25 @@ class Parser {
     if (memo_[index].type() == Type::kUnfinished) [[unlikely]]
       Finish(memo_[index]);
     stack_.push_back(memo_[index]);
+  }
+
+  // Most of a snapshot is runs of references to frames, whose two widths alternate unpredictably.
+  void RecallRun() {
+    const char* at = at_;
+    const std::span<const Value> memo = memo_;
+    while (static_cast<size_t>(end_ - at) >= kMaxFixedBytes) {
+      static_assert(kLongBinGet == (kBinGet | 2));
+      const auto opcode = static_cast<uint8_t>(*at);
+      if ((opcode | 2) != kLongBinGet) break;
+      const uint32_t is_long = (opcode >> 1) & 1;
+      uint32_t index = 0;
+      std::memcpy(&index, at + 1, sizeof(index));
+      index &= 0xff | -is_long;
+      if (index >= memo.size() || memo[index].type() == Type::kUnfinished) break;
+      stack_.push_back(memo[index]);
+      at += 2 + (3 * is_long);
+    }
+    at_ = at;
   }
 
   size_t CountFromMark() {
