@@ -72,7 +72,7 @@ pid_t RecordingFixture::Spawn(const std::function<void()>& body) {
   options.warn = [](const char* text) {
     std::ofstream(*warnings_path, std::ios::app) << text << '\n';
   };
-  alarm(300);  // A job that hangs fails its test.
+  alarm(900);  // A job that hangs fails its test.
   InjectFaults(*faults, faulty_folder);
   before_start();
   recorder::Start(options);

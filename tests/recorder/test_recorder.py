@@ -37,11 +37,13 @@ class Bug(NamedTuple):
 
 
 BUGS = {
+    # The loop widens a gap of a few instructions, so that it takes few kills to hit.
     "commit before payload": Bug(
         "writer.h",
         "  put(sequence);\n",
         """std::atomic_ref(*chunk).store(
                format::CommitWord(writer.length + format::RecordSize(shape), sum));
+           for (volatile int dawdle = 100; dawdle > 0;) dawdle = dawdle - 1;
            put(sequence);""",
     ),
     "live file removed before sealing": Bug(
