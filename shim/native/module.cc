@@ -28,6 +28,7 @@ struct FoundObject {
 
 namespace {
 
+using std::string_view_literals::operator""sv;
 using Segments = std::span<const ElfW(Phdr)>;
 
 constexpr size_t kSmallestPage = 4096;
@@ -153,7 +154,7 @@ Cursor Module::FindBuildId() const {
       const Cursor name = notes.Take(name_size);
       notes.Take(-notes.at() % alignment);
       const Cursor value = notes.Take(size);
-      if (type == NT_GNU_BUILD_ID && TextOf(name) == std::string_view("GNU", 4)) return value;
+      if (type == NT_GNU_BUILD_ID && TextOf(name) == "GNU\0"sv) return value;
       notes.Take(-notes.at() % alignment);
     }
   }
