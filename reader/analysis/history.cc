@@ -83,7 +83,7 @@ void SetDriverFields(const Event& event, const Device* device, const Symbols& sy
                                                              {format::kRestored, "restored"},
                                                              {format::kCaptured, "captured"}};
   for (const auto& [flag, name] : kFlags) {
-    if ((event.flags & flag) != 0) entry.flags.push_back(name);
+    if ((event.flags & flag) != 0) entry.flag_names.push_back(name);
   }
   if (event.kind == Kind::kDriverAlloc) {
     entry.family = FamilyName(event.As<format::DriverAlloc>().family);

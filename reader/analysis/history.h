@@ -42,7 +42,7 @@ struct HistoryEntry {
   std::optional<uint64_t> error;
   std::string_view function;
   std::string_view family;              // Of the driver's memory, such as "pinned".
-  std::vector<std::string_view> flags;  // Of a driver event, such as "nested".
+  std::vector<std::string_view> flag_names;  // Of a driver event, such as "nested".
   std::vector<SampledFigure> figures;
 };
 

@@ -75,7 +75,7 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
     if_set("device_free_bytes", entry.device_free);
     if_set("function", IfAny(entry.function));
     if_set("family", IfAny(entry.family));
-    if (!entry.flags.empty()) json.Field("flags", entry.flags);
+    if (!entry.flag_names.empty()) json.Field("flags", entry.flag_names);
     if_set("error", entry.error);
     if (!entry.figures.empty()) {
       json.Key("figures").Object([&] {
