@@ -1,7 +1,5 @@
 #include "shim/python/interpreter.h"
 
-#include <dlfcn.h>
-
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -9,7 +7,7 @@
 
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
-#include "shim/system/loader.h"
+#include "shim/system/loaded_object.h"
 #include "shim/system/session.h"
 #include "shim/system/settings.h"
 
@@ -25,10 +23,14 @@ constinit std::atomic<const char*> version_text = nullptr;
 constinit std::atomic<const char*> layer_status = nullptr;
 constinit std::atomic<Dealloc> real_code_dealloc = nullptr;
 
+// Not by dlsym, which would clear a dlerror that the job has yet to read.
 template <typename Pointer>
 Pointer FindGlobal(const char* name) {
-  void* const found = NextDlsym()(RTLD_DEFAULT, name);
-  if (found == nullptr) dlerror();  // The job must not read our failure as its own.
+  void* found = nullptr;
+  VisitLoadedObjects([&](const LoadedObject& object) {
+    found = object.Find(name).address;
+    return found != nullptr;
+  });
   return reinterpret_cast<Pointer>(found);
 }
 
