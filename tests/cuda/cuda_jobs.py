@@ -74,9 +74,14 @@ def driver_bytes(machine: Machine) -> dict[int, int]:
     }
 
 
+def info(machine: Machine) -> Any:
+    (job,) = machine.report_json("info")["jobs"]
+    (process,) = job["processes"]
+    return process
+
+
 def gaps(machine: Machine) -> list[str]:
-    (process,) = machine.report_json("info")["processes"]
-    return [caveat["text"] for caveat in process["caveats"] if caveat["kind"] == "gap"]
+    return [caveat["text"] for caveat in info(machine)["caveats"] if caveat["kind"] == "gap"]
 
 
 def ledger_bytes(machine: Machine) -> dict[int, int]:

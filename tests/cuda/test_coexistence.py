@@ -5,6 +5,7 @@ from cuda_jobs import (
     PROGRAMS,
     assert_matches_ledger,
     changes,
+    codes,
     driver_script,
     gaps,
     library,
@@ -13,7 +14,7 @@ from cuda_jobs import (
 )
 
 from harness.gpu import MIB
-from harness.paths import SHIM, TOOLCHAIN, built
+from harness.paths import SHIM, SIMULATOR, TOOLCHAIN, built
 
 pytestmark = pytest.mark.simulator
 
@@ -32,7 +33,8 @@ def runtime_job():
 @either_order
 def test_a_preload_that_hooks_the_driver_sees_the_call_and_it_counts_once(machine, order):
     command = driver_script(["retain 0", "alloc a 3"], "linked")
-    result = run_unchanged(machine, command, env=beside(library("other_preload"), order))
+    result = machine.run(command, env=beside(library("other_preload"), order))
+    assert codes(result) == [0, 0]
     assert result.stderr.count("the other preload saw cuMemAlloc") == 1
     assert changes(machine) == [(0, 3 * MIB)]
 
@@ -48,6 +50,8 @@ def test_a_preload_that_hooks_the_runtime_sees_each_call_and_it_counts_once(mach
 @either_order
 def test_jemalloc_serves_the_job_while_it_is_recorded(machine, order):
     env = beside(built(TOOLCHAIN / "lib" / "libjemalloc.so.2"), order)
+    # With or without the shim, jemalloc crashes under LD_AUDIT.
+    env |= {"LD_AUDIT": "", "LD_LIBRARY_PATH": f"{SIMULATOR / 'driver'}:{SIMULATOR / 'runtime'}"}
     result = run_unchanged(machine, runtime_job(), env={**env, "MALLOC_CONF": "stats_print:true"})
     assert "jemalloc statistics" in result.stderr
     assert_matches_ledger(machine)

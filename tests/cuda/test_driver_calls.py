@@ -13,6 +13,7 @@ from cuda_jobs import (
     driver_script,
     events,
     gaps,
+    info,
     ledger_changes,
     run_unchanged,
 )
@@ -119,7 +120,7 @@ def test_calls_that_fail_for_want_of_a_context_leave_no_file(machine):
 
 def test_a_context_starts_the_recording_and_describes_its_device(machine):
     machine.configure(devices=2, capacity=3 * GIB).run(driver_script(["retain 1"]))
-    (process,) = machine.report_json("info")["processes"]
+    process = info(machine)
     (device,) = process["devices"]
     assert (device["index"], device["total_bytes"]) == (1, 3 * GIB)
     assert device["name"]

@@ -128,6 +128,6 @@ def test_the_shim_makes_no_context_and_breaks_no_capture(machine):
     [(DELICATE, "results changed"), (["create h 2 1"], "use of the GPU changed")],
 )
 def test_the_simulator_tells_on_a_preload_that_does(machine, commands, complaint):
-    env = {"LD_PRELOAD": f"{SHIM}:{library('careless_preload')}"}
+    env = {"LD_PRELOAD": f"{library('careless_preload')}:{SHIM}"}
     with pytest.raises(AssertionError, match=complaint):
         run_unchanged(machine.configure(devices=2), driver_script(commands, "linked"), env=env)

@@ -2,6 +2,7 @@
 
 import pytest
 from cuda_jobs import assert_matches_ledger, driver_bytes, events, gaps
+
 from harness.gpu import GIB
 
 pytestmark = pytest.mark.simulator
@@ -37,3 +38,13 @@ def test_driver_bytes_equal_the_ledger_and_a_retry_is_no_oom(torch_machine, expa
     assert len(events(torch_machine, "driver_failure")) == len(torch_machine.ledger().refusals) > 0
     assert torch_machine.report_json("explain")["processes"][0]["ooms"] == []
     assert result.stderr.count("vramshim:") == 1
+
+
+def test_with_the_stream_ordered_backend_each_tensor_is_a_request_to_a_pool(torch_machine):
+    env = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+    result = torch_machine.configure(capacity=4 * GIB).python(JOB, env=env)
+    assert driver_bytes(torch_machine) == {0: torch_machine.ledger().device_bytes}
+    assert driver_bytes(torch_machine) == {0: result.json()}
+    last = events(torch_machine, "driver_alloc")[-1]
+    assert (last["family"], last["size_bytes"]) == ("pooled", 1200 << 20)
+    assert last["site"]["file"].endswith("job1.py")

@@ -3,11 +3,12 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+static const auto real = reinterpret_cast<decltype(&cuMemCreate)>(dlsym(RTLD_NEXT, "cuMemCreate"));
+
 extern "C" CUresult cuMemCreate(CUmemGenericAllocationHandle* out, size_t size,
                                 const CUmemAllocationProp* properties, unsigned long long flags) {
   CUcontext context = nullptr;
   cuDevicePrimaryCtxRetain(&context, properties->location.id);
   cuCtxSynchronize();
-  const auto real = reinterpret_cast<decltype(&cuMemCreate)>(dlsym(RTLD_NEXT, "cuMemCreate"));
   return real(out, size, properties, flags);
 }
