@@ -23,6 +23,8 @@ inline constexpr std::string_view kRestarts = "restarts";
 inline constexpr std::string_view kLaunch = "launch";
 inline constexpr std::string_view kAllocatorSettings = "allocator.settings";
 inline constexpr std::string_view kAllocatorBackend = "allocator.backend";
+// Only in what `vramshim-report sample` wrote: the options that make the same again.
+inline constexpr std::string_view kMadeUp = "made_up";
 // The node-local folder of a recording that is written behind.
 inline constexpr std::string_view kLocalFolder = "local_folder";
 

@@ -11,6 +11,7 @@
 
 #include "recorder/files.h"
 #include "recorder/hash.h"
+#include "recorder/made_up.h"
 #include "recorder/threads.h"
 #include "recorder/writer.h"
 
@@ -60,7 +61,7 @@ format::FileHeader DescribeThisProcess() {
       .version = format::kVersion,
       .pid = static_cast<uint32_t>(getpid()),
       .start_unix_ns = UnixTimeNs(),
-      .start_time_ns = internal::Now(),
+      .start_time_ns = MadeUpTime() != 0 ? MadeUpTime() : internal::Now(),
       .boot_id = BootId(),
       .pid_namespace = PidNamespace(),
       .start_ticks = ReadProcessEntry("/proc/self/stat").start_ticks,

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "recorder/hash.h"
+#include "recorder/made_up.h"
 
 namespace vramshim::recorder {
 
@@ -93,6 +94,7 @@ bool FindRoom(Ring& ring, Writer& writer, uint64_t segment, size_t size) {
 // All writers share one deadline, so a stall costs the job kPatience once.
 uint64_t PatienceLeft(Ring& ring) {
   if (ring.supply_failing.load() || ring.sealing_failing.load()) return 0;
+  if (MadeUpTime() != 0) return kPatience;
   uint64_t since = 0;
   if (ring.stalled_since_ns.compare_exchange_strong(since, internal::Now())) return kPatience;
   return kPatience - std::min(internal::Now() - since, kPatience);
@@ -114,7 +116,7 @@ void CountLoss(Ring& ring, uint64_t segment, uint64_t loss) {
 
 uint64_t WriteOrDrop(Ring& ring, const Origin& origin, format::Shape shape, const void* fields,
                      const char* text) {
-  const uint64_t time_ns = internal::Now();
+  const uint64_t time_ns = MadeUpTime() != 0 ? MadeUpTime() : internal::Now();
   // A definition is no event, but losing a fact must not pass in silence.
   const uint64_t loss =
       shape.role() == format::Role::kFact ? 1 : uint64_t{format::EventCount(shape)};

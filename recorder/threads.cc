@@ -11,10 +11,12 @@
 #include <ctime>
 
 #include "recorder/files.h"
+#include "recorder/made_up.h"
 
 namespace vramshim::recorder {
 
 uint64_t UnixTimeNs() {
+  if (MadeUpTime() != 0) return MadeUpTime();
   timespec now = {};
   clock_gettime(CLOCK_REALTIME, &now);
   return (now.tv_sec * kSecond) + now.tv_nsec;

@@ -86,6 +86,10 @@ std::string DescribeTrimming(const Model* model) {
 
 Coverage AssessCoverage(const Source& source, const Model* model) {
   Coverage coverage;
+  if (const auto options = FindFact(source.info().facts, fact::kMadeUp)) {
+    coverage.caveats.push_back(
+        {"made_up", absl::StrCat("Made up by: vramshim-report sample ", *options)});
+  }
   AddWhatIsMissing(source, coverage.caveats);
   if (model != nullptr) {
     for (const auto& [doubt, seen] : model->doubts()) {

@@ -45,9 +45,11 @@ absl::Status CheckForMisspeltVerb(const std::string& word) {
 
 std::vector<Option> AllOptions(const Verb& verb) {
   std::vector<Option> options = verb.options;
-  options.insert(options.end(), {{"--json", Takes::kNothing, "", "Write JSON"},
-                                 {"--output", Takes::kText, "FILE", "Write to this file", 'o'},
-                                 {"--help", Takes::kNothing, "", "Show this", 'h'}});
+  options.insert(options.end(),
+                 {{"--json", Takes::kNothing, "", "Write JSON"},
+                  {"--output", Takes::kText, verb.fills_folder ? "FOLDER" : "FILE",
+                   verb.fills_folder ? "Write into this folder" : "Write to this file", 'o'},
+                  {"--help", Takes::kNothing, "", "Show this", 'h'}});
   return options;
 }
 
@@ -74,7 +76,8 @@ absl::StatusOr<int> Run(std::vector<std::string> words) {
   if (arguments->Has("--help")) {
     named != nullptr ? WriteHelp(verb, options, call.text()) : WriteOverview(call.text());
   } else {
-    ABSL_RETURN_IF_ERROR(destination.Open(arguments->Text("--output").value_or("-"), verb.streams));
+    const std::string output = verb.fills_folder ? "-" : arguments->Text("--output").value_or("-");
+    ABSL_RETURN_IF_ERROR(destination.Open(output, verb.streams));
     ABSL_RETURN_IF_ERROR(verb.run(call));
   }
   ABSL_RETURN_IF_ERROR(destination.Commit());

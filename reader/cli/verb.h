@@ -23,6 +23,8 @@ struct Verb {
   std::string details;  // Lines for the end of its help.
   // Its --output is written as it goes, and not whole or not at all.
   bool streams = false;
+  // Its --output names a folder that it fills itself, and its report goes to standard output.
+  bool fills_folder = false;
 };
 
 struct ExportFormat {
