@@ -34,13 +34,11 @@ absl::flat_hash_map<StackId, Group> GroupByStack(const DeviceSnapshot& snapshot,
   return groups;
 }
 
-}  // namespace
-
-Holders FindHolders(const DeviceSnapshot& snapshot, Layer layer, GroupBy by, size_t limit,
-                    Sites& sites) {
+Holders Rank(const absl::flat_hash_map<StackId, Group>& stacks, Layer layer, GroupBy by,
+             size_t limit, Sites& sites) {
   using Key = std::tuple<std::string_view, uint32_t, std::string_view, uint64_t>;
   std::map<Key, Group> groups;
-  for (const auto& [stack, part] : GroupByStack(snapshot, layer)) {
+  for (const auto& [stack, part] : stacks) {
     const Site& site = sites.SiteOf(stack);
     const CodeFrame frame = site.frame.value_or(CodeFrame{});
     const uint64_t detail = by == GroupBy::kStack ? stack : frame.line == 0 ? frame.address : 0;
@@ -70,6 +68,30 @@ Holders FindHolders(const DeviceSnapshot& snapshot, Layer layer, GroupBy by, siz
     ++result.other_holders;
   }
   return result;
+}
+
+}  // namespace
+
+Holders FindHolders(const DeviceSnapshot& snapshot, Layer layer, GroupBy by, size_t limit,
+                    Sites& sites) {
+  if (snapshot.basis == Basis::kSamples) {
+    return {.layer = layer, .total_bytes = snapshot.usage.polled, .measured = false};
+  }
+  if (snapshot.basis == Basis::kCounters && layer == Layer::kAllocator) {
+    return {.layer = layer, .total_bytes = snapshot.usage.allocated, .measured = false};
+  }
+  return Rank(GroupByStack(snapshot, layer), layer, by, limit, sites);
+}
+
+Holders FindNeverFreed(const DeviceSnapshot& at_end, const Abandoned& abandoned, size_t limit,
+                       Sites& sites) {
+  auto stacks = GroupByStack(at_end, Layer::kDriver);
+  for (const auto& [key, total] : abandoned.totals()) {
+    if (key.first != at_end.device) continue;
+    stacks[key.second].holder.bytes += total.bytes;
+    stacks[key.second].holder.count += total.count;
+  }
+  return Rank(stacks, Layer::kDriver, GroupBy::kLine, limit, sites);
 }
 
 }  // namespace vramshim

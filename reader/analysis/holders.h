@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "reader/analysis/sites.h"
+#include "reader/model/abandoned.h"
 #include "reader/model/state.h"
 
 namespace vramshim {
@@ -29,6 +30,7 @@ struct Holders {
   uint64_t other_bytes = 0;  // Those past the limit.
   uint64_t other_count = 0;
   uint64_t other_holders = 0;
+  bool measured = true;  // False if the source polled only the total.
 };
 
 inline Layer DefaultLayer(const DeviceSnapshot& snapshot) {
@@ -38,5 +40,9 @@ inline Layer DefaultLayer(const DeviceSnapshot& snapshot) {
 // Blocks that are waiting to be freed have no holder.
 Holders FindHolders(const DeviceSnapshot& snapshot, Layer layer, GroupBy by, size_t limit,
                     Sites& sites);
+
+// By line: the driver's memory that was left at the end, or that went only with its context.
+Holders FindNeverFreed(const DeviceSnapshot& at_end, const Abandoned& abandoned, size_t limit,
+                       Sites& sites);
 
 }  // namespace vramshim

@@ -81,13 +81,17 @@ absl::Status TakeOom(const Reading& reading, const Model& model, uint64_t number
     state.devices.push_back(model.FindDevice(failure.device)->Snapshot(*failure.state));
     return absl::OkStatus();
   }
-  const auto again = Replay(reading, [&](const Event&, const Model& partial) {
-    return partial.now().position < failure.mark.position;
+  std::shared_ptr<const Bookmark> bookmark;
+  const auto again = Replay(reading, [&](const Event&, Model& partial) {
+    if (partial.now().position == failure.mark.position) {
+      bookmark = partial.SetBookmarks()[failure.device];
+    }
+    return !bookmark || !bookmark->samples.after;
   });
   if (!again.ok()) return again.status();
   const Device* failed = (*again)->FindDevice(failure.device);
-  if (failed == nullptr) return absl::DataLossError("changed while it was being read");
-  state.devices.push_back(failed->Snapshot(failure.mark));
+  if (failed == nullptr || !bookmark) return absl::DataLossError("changed while it was being read");
+  state.devices.push_back(failed->Snapshot(*bookmark));
   return absl::OkStatus();
 }
 
@@ -112,7 +116,8 @@ void TakePeaks(const std::vector<const Device*>& devices, StateAtMoment& state) 
   for (const Device* device : devices) {
     const Bookmark& peak = device->peak();
     state.devices.push_back(device->Snapshot(peak));
-    if (const std::pair height(peak.usage.allocated, peak.usage.driver); height > highest) {
+    const std::pair height(peak.usage.allocated, peak.usage.driver + peak.usage.polled);
+    if (height > highest) {
       highest = height;
       state.mark = peak.mark;
     }

@@ -1,21 +1,39 @@
 #include "reader/analysis/summary.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "reader/analysis/segment_map.h"
+#include "recorder/fact_names.h"
 
 namespace vramshim {
 namespace {
 
 constexpr size_t kHolders = 5;
+constexpr size_t kNeverFreed = 20;
 constexpr size_t kCurvePoints = 60;
 
 Holders TopHolders(const DeviceSnapshot& snapshot, Sites& sites) {
   return FindHolders(snapshot, DefaultLayer(snapshot), GroupBy::kLine, kHolders, sites);
 }
 
-DeviceSummary SummarizeDevice(const Device& device, const Model& model, const ProcessInfo& info,
+// Python and frameworks leave their memory to the exit as a matter of course.
+bool ShouldHaveFreedAll(const Device& device, const ProcessInfo& info) {
+  return device.basis() == Basis::kDriver && info.ending == Ending::kExited &&
+         !info.ended_in_exec && !FindFact(info.facts, absl::StrCat(fact::kVersion, "python"));
+}
+
+DeviceSummary SummarizeDevice(const Device& device, const Model& model, const Reading& reading,
                               Sites& sites) {
+  const ProcessInfo& info = reading.source.info();
+  const DeviceSnapshot at_peak = device.Snapshot(device.peak());
+  const DeviceSnapshot at_end = device.Snapshot(model.now());
+  std::optional<Holders> never_freed;
+  if (ShouldHaveFreedAll(device, info)) {
+    never_freed = FindNeverFreed(at_end, model.abandoned(), kNeverFreed, sites);
+  }
   return {.identity = IdentifyDevice(info, device.index()),
           .has_allocator = device.has_allocator(),
           .at_end = device.usage(),
@@ -23,8 +41,34 @@ DeviceSummary SummarizeDevice(const Device& device, const Model& model, const Pr
           .peak = device.peak().mark,
           .peak_reserved = device.peak_reserved(),
           .peak_driver = device.peak_driver(),
-          .peak_holders = TopHolders(device.Snapshot(device.peak()), sites),
-          .curve = device.curve().Sample(model.first_time_ns(), model.now().time_ns, kCurvePoints)};
+          .peak_holders = TopHolders(at_peak, sites),
+          .curve = device.curve().Sample(model.first_time_ns(), model.now().time_ns, kCurvePoints),
+          .basis = device.basis(),
+          .peak_allocated = device.peak_allocated(),
+          .peak_account = AccountFor(at_peak, info, reading.symbols),
+          .end_account = AccountFor(at_end, info, reading.symbols),
+          .never_freed = std::move(never_freed)};
+}
+
+HostSummary SummarizeHost(const Model& model) {
+  const Device* const pinned = model.FindDevice(format::kHostDevice);
+  return {model.host().process(), model.host().cgroup(), model.pinned_host_bytes(),
+          pinned == nullptr ? 0 : pinned->peak_driver()};
+}
+
+void AddOpaquePools(const DeviceSummary& device, ProcessSummary& summary) {
+  std::map<std::string_view, OpaquePool> pools;
+  for (const Account* account : {&device.peak_account, &device.end_account}) {
+    for (const AccountRow& row : account->rows) {
+      if (row.opaque && row.opaque->bytes > pools[row.opaque->name].bytes) {
+        pools[row.opaque->name] = *row.opaque;
+      }
+    }
+  }
+  for (const auto& [name, pool] : pools) {
+    summary.opaque_pools.push_back(pool);
+    summary.coverage.caveats.push_back({"opaque_pool", DescribeOpaquePool(pool)});
+  }
 }
 
 std::optional<bool> WasCaught(const Failure& failure, const Model& model, const ProcessInfo& info) {
@@ -39,7 +83,8 @@ std::optional<bool> WasCaught(const Failure& failure, const Model& model, const 
   return allocated_after ? std::optional(true) : std::nullopt;
 }
 
-OomSummary SummarizeOom(size_t index, const Model& model, const ProcessInfo& info, Sites& sites) {
+OomSummary SummarizeOom(size_t index, const Model& model, const Reading& reading, Sites& sites) {
+  const ProcessInfo& info = reading.source.info();
   const Failure& failure = model.failures()[index];
   const Device& device = *model.FindDevice(failure.device);
   OomSummary oom{.number = index + 1,
@@ -50,6 +95,9 @@ OomSummary SummarizeOom(size_t index, const Model& model, const ProcessInfo& inf
   if (failure.state) {
     const DeviceSnapshot snapshot = device.Snapshot(*failure.state);
     oom.state = {MapSegments(snapshot).largest_hole, TopHolders(snapshot, sites)};
+    if (failure.device < format::kHostDevice) {
+      oom.state->account = AccountFor(snapshot, info, reading.symbols, failure.device_free);
+    }
     oom.failure.state.reset();
   }
   return oom;
@@ -60,7 +108,7 @@ OomSummary SummarizeOom(size_t index, const Model& model, const ProcessInfo& inf
 uint64_t HighestPeak(const ProcessSummary& process) {
   uint64_t peak = 0;
   for (const DeviceSummary& device : process.devices) {
-    peak = std::max(peak, device.peak_holders.total_bytes);
+    peak = std::max({peak, device.peak_holders.total_bytes, device.peak_allocated});
   }
   return peak;
 }
@@ -76,16 +124,18 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
                          .coverage = AssessCoverage(reading.source, &model),
                          .driver_recorded = LayerIsOn(info, "driver"),
                          .last_event = model.now(),
-                         .trimmed_ooms = model.trimmed_failures()};
+                         .trimmed_ooms = model.trimmed_failures(),
+                         .host = SummarizeHost(model)};
   if (model.steps() != 0 || LayerIsOn(info, "phases")) summary.steps = model.steps();
   for (const Device* each : model.devices()) {
     if (each->peak_driver() != 0) summary.driver_recorded = true;
     if (device.value_or(each->index()) != each->index()) continue;
-    summary.devices.push_back(SummarizeDevice(*each, model, info, sites));
+    summary.devices.push_back(SummarizeDevice(*each, model, reading, sites));
+    AddOpaquePools(summary.devices.back(), summary);
   }
   for (size_t i = 0; i < model.failures().size(); ++i) {
     if (device && model.failures()[i].device != *device) continue;
-    summary.ooms.push_back(SummarizeOom(i, model, info, sites));
+    summary.ooms.push_back(SummarizeOom(i, model, reading, sites));
   }
   return summary;
 }

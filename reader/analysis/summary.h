@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "reader/analysis/account.h"
 #include "reader/analysis/coverage.h"
 #include "reader/analysis/holders.h"
 #include "reader/analysis/process.h"
@@ -23,11 +24,24 @@ struct DeviceSummary {
   Holders peak_holders;
   // The peak of the holders' layer in equal parts of the time from the first event to the last.
   std::vector<uint64_t> curve;
+  Basis basis = Basis::kBlocks;
+  uint64_t peak_allocated = 0;  // Above at_peak's if a polling tool knew of more than it saw.
+  Account peak_account;
+  Account end_account;
+  std::optional<Holders> never_freed;  // For a program without Python that has exited.
 };
 
 struct OomState {
   uint64_t largest_hole = 0;
   Holders holders;
+  std::optional<Account> account;  // Unless it was host memory that ran out.
+};
+
+struct HostSummary {
+  std::optional<Extremes<HostReading>> process;
+  std::optional<Extremes<CgroupReading>> cgroup;
+  uint64_t pinned = 0;  // Through the driver, at the end.
+  uint64_t peak_pinned = 0;
 };
 
 struct OomSummary {
@@ -49,6 +63,9 @@ struct ProcessSummary {
   std::vector<DeviceSummary> devices;
   std::vector<OomSummary> ooms;
   uint64_t trimmed_ooms = 0;
+  HostSummary host;
+  // Those held at the peak or the end. With any, no finding of leaks is "not measured".
+  std::vector<OpaquePool> opaque_pools;
 };
 
 // Of its devices.

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
+
+#include "reader/model/backing.h"
 
 namespace vramshim {
 namespace {
@@ -48,14 +51,21 @@ void Device::MovePeak(const Origin& origin) {
   peak_.mark = {origin.position, origin.time_ns, origin.step};
   peak_.usage = usage_;
   peak_.pools = pools_;
+  peak_.samples = {latest_sample_};
   peak_.gone.blocks.clear();
   peak_.gone.segments.clear();
   peak_.gone.driver_allocations.clear();
+  peak_.gone.mappings.clear();
   newest_bookmark_ = origin.position;
 }
 
 bool Device::Allocate(const Block& block) {
-  has_allocator_ = true;
+  if (has_counters_) [[unlikely]] {
+    // From here on the blocks are counted, and a polled total would be counted on top of them.
+    has_counters_ = false;
+    usage_.allocated = 0;
+  }
+  has_allocator_ = has_blocks_ = true;
   const auto [entry, added] = blocks_.try_emplace(block.address, block);
   if (!added) {
     Drop(entry->second);
@@ -141,11 +151,6 @@ bool Device::AddSegment(Segment segment) {
   return was_vacant;
 }
 
-void Device::SetReserved(uint64_t bytes) {
-  usage_.reserved = bytes;
-  peak_reserved_ = std::max(peak_reserved_, bytes);
-}
-
 bool Device::RemoveSegment(uint64_t address) {
   const auto entry = segments_.find(address);
   if (entry == segments_.end()) return false;
@@ -178,6 +183,24 @@ void Device::SetPool(uint64_t handle, uint64_t reserved, bool destroyed) {
   peak_driver_ = std::max(peak_driver_, usage_.driver);
 }
 
+void Device::SetContexts(uint32_t count) {
+  has_driver_ = true;
+  usage_.contexts = count;
+}
+
+void Device::AddMapping(const Mapping& mapping) {
+  RemoveMapping(mapping.address);
+  mappings_.emplace(mapping.address, mapping);
+}
+
+void Device::RemoveMapping(uint64_t address) {
+  const auto entry = mappings_.find(address);
+  if (entry == mappings_.end()) return;
+  may_sleep_ = true;
+  Retire(entry->second, &Contents::mappings);
+  mappings_.erase(entry);
+}
+
 void Device::NoteExport(uint64_t key, uint32_t count_so_far, const Mark& now) {
   usage_.exports = count_so_far;
   const auto entry = driver_allocations_.find(key);
@@ -187,6 +210,8 @@ void Device::NoteExport(uint64_t key, uint32_t count_so_far, const Mark& now) {
 }
 
 void Device::AddDriverAllocation(DriverAllocation allocation, bool restores_freed) {
+  has_driver_ = true;
+  may_sleep_ |= thinned_;
   const Origin now = allocation.origin;
   RemoveDriverAllocation(allocation.key, {now.position, now.time_ns, now.step});
   if (restores_freed) {
@@ -225,28 +250,43 @@ void Device::AddCurvePoint(const format::CurvePoint& point, int64_t time_ns) {
     allocated_curve_.Set(time_ns, point.highest, point.last);
   } else if (point.space == static_cast<uint64_t>(format::Space::kDriver)) {
     driver_curve_.Set(time_ns, point.highest, point.last);
+  } else if (point.space == static_cast<uint64_t>(format::Space::kSamples) &&
+             IfSize(point.highest) && IfSize(point.last)) {
+    used_curve_.Set(time_ns, point.highest, point.last);
   }
+}
+
+Basis Device::basis() const {
+  if (has_allocator_) return has_counters_ ? Basis::kCounters : Basis::kBlocks;
+  return has_driver_ || !latest_sample_ ? Basis::kDriver : Basis::kSamples;
+}
+
+const Curve& Device::curve() const {
+  if (has_allocator_) return allocated_curve_;
+  return basis() == Basis::kDriver ? driver_curve_ : polled_curve_;
 }
 
 std::shared_ptr<const Bookmark> Device::SetBookmark(const Mark& now) {
   std::erase_if(bookmarks_, [](const auto& bookmark) { return bookmark.use_count() == 1; });
   newest_bookmark_ = now.position;
-  return bookmarks_.emplace_back(std::make_shared<Bookmark>(now, usage_, pools_));
+  return bookmarks_.emplace_back(std::make_shared<Bookmark>(BookmarkAt(now)));
 }
 
 DeviceSnapshot Device::Snapshot(const Bookmark& bookmark) const {
-  DeviceSnapshot snapshot{bookmark.gone, index_,         has_allocator_,
-                          bookmark.mark, bookmark.usage, bookmark.pools};
+  DeviceSnapshot snapshot{bookmark.gone,  index_,         has_allocator_, bookmark.mark,
+                          bookmark.usage, bookmark.pools, basis(),        bookmark.samples};
   const Position position = bookmark.mark.position;
   AddLiveAt(position, blocks_, &Block::address, snapshot.blocks);
   AddLiveAt(position, segments_, &Segment::address, snapshot.segments);
   AddLiveAt(position, driver_allocations_, &DriverAllocation::key, snapshot.driver_allocations);
+  AddLiveAt(position, mappings_, &Mapping::address, snapshot.mappings);
   for (Block& block : snapshot.blocks) {
     if (block.released > position) block.released = 0;
   }
   for (DriverAllocation& allocation : snapshot.driver_allocations) {
     if (allocation.exported > position) allocation.exported = 0;
   }
+  ResolveBacking(snapshot, may_sleep_);
   return snapshot;
 }
 

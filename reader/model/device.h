@@ -1,6 +1,7 @@
 // One device's blocks, segments and driver allocations.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -19,6 +20,7 @@ struct Bookmark {
   Mark mark;
   Usage usage;
   std::vector<DriverPool> pools;
+  NearestSamples samples;  // `after` is filled in when replay gets there.
   Contents gone;
 };
 
@@ -34,15 +36,20 @@ class Device {
 
   // An expandable segment merges with its neighbours.
   bool AddSegment(Segment segment);
-  void SetReserved(uint64_t bytes);  // For a source that has the total but no segments.
   bool RemoveSegment(uint64_t address);
   bool Unmap(uint64_t address, uint64_t size, const Mark& now);
 
   void AddDriverAllocation(DriverAllocation allocation, bool restores_freed);
   void RemoveDriverAllocation(uint64_t key, const Mark& now);
   void SetPool(uint64_t handle, uint64_t reserved, bool destroyed);
-  void SetContexts(uint32_t count) { usage_.contexts = count; }
+  void SetContexts(uint32_t count);
+  void AddMapping(const Mapping& mapping);
+  void RemoveMapping(uint64_t address);
   void NoteExport(uint64_t key, uint32_t count_so_far, const Mark& now);
+
+  void AddSample(const format::NeighbourSample& sample);
+  void AddSample(const format::DeviceSample& sample, bool steady, const Mark& now);
+  void AddSample(const format::AllocatorSample& sample, const Mark& now);
 
   // While set, changes leave the curves alone, as a checkpoint's summary knows better.
   void set_thinned(bool thinned) { thinned_ = thinned; }
@@ -51,19 +58,26 @@ class Device {
   // It is kept up to date for as long as the caller holds it.
   std::shared_ptr<const Bookmark> SetBookmark(const Mark& now);
   DeviceSnapshot Snapshot(const Bookmark& bookmark) const;
-  DeviceSnapshot Snapshot(const Mark& now) const { return Snapshot(Bookmark{now, usage_, pools_}); }
+  DeviceSnapshot Snapshot(const Mark& now) const { return Snapshot(BookmarkAt(now)); }
 
   // The first moment with the most allocated bytes or, with no allocator, the most bytes asked of
-  // the driver.
+  // the driver or, with neither, the most that a sample showed.
   const Bookmark& peak() const { return peak_; }
-  const Curve& curve() const { return has_allocator_ ? allocated_curve_ : driver_curve_; }
+  const Curve& curve() const;
+  // Of the samples' `used`: all processes on the device.
+  const Curve& used_curve() const { return used_curve_; }
+  // Null if there is none. The latest steady one, and the one with the most `used`.
+  const DeviceReading* latest_sample() const { return latest_sample_.get(); }
+  const DeviceReading* fullest_sample() const { return fullest_sample_.get(); }
 
   int index() const { return index_; }
+  Basis basis() const;
   bool has_allocator() const { return has_allocator_; }
   void set_has_allocator() { has_allocator_ = true; }
   const Usage& usage() const { return usage_; }
   const std::vector<DriverPool>& pools() const { return pools_; }
-  uint64_t peak_allocated() const { return peak_.usage.allocated; }
+  // With Basis::kCounters it may lie between two polls, and so above that of peak().
+  uint64_t peak_allocated() const { return std::max(peak_.usage.allocated, reported_peak_); }
   uint64_t peak_reserved() const { return peak_reserved_; }
   uint64_t peak_driver() const { return peak_driver_; }
 
@@ -76,6 +90,7 @@ class Device {
 
   template <typename Item>
   void Retire(const Item& item, std::vector<Item> Contents::* list);
+  Bookmark BookmarkAt(const Mark& now) const { return {now, usage_, pools_, {latest_sample_}}; }
   void Drop(const Block& block);
   void MovePeak(const Origin& origin);
   template <typename Change>
@@ -87,6 +102,10 @@ class Device {
 
   int index_;
   bool has_allocator_ = false;
+  bool has_blocks_ = false;
+  bool has_counters_ = false;
+  bool has_driver_ = false;
+  bool may_sleep_ = false;  // Something was unmapped, or a checkpoint may have left that out.
   bool thinned_ = false;
   Usage usage_;
   Position newest_bookmark_ = 0;
@@ -103,6 +122,14 @@ class Device {
   uint64_t peak_driver_ = 0;
   uint64_t peak_driver_requested_ = 0;
   Curve driver_curve_;
+  absl::flat_hash_map<uint64_t, Mapping> mappings_;
+
+  std::vector<Neighbour> neighbours_;  // By place.
+  std::shared_ptr<const DeviceReading> latest_sample_;
+  std::shared_ptr<const DeviceReading> fullest_sample_;
+  uint64_t reported_peak_ = 0;
+  Curve used_curve_;
+  Curve polled_curve_;
 };
 
 }  // namespace vramshim

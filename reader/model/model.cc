@@ -86,22 +86,25 @@ void Model::ApplyRare(const Event& event) {
       }
       break;
     }
-    case Kind::kAllocatorSample:
-      if (const auto reserved = IfKnown(event.As<format::AllocatorSample>().reserved)) {
-        DeviceOf(event).SetReserved(*reserved);
-      }
-      break;
     case Kind::kDriverAlloc:
       AllocateFromDriver(event);
       break;
     case Kind::kDriverFree:
-      DeviceOf(event).RemoveDriverAllocation(event.As<format::DriverFree>().key, now_);
+      FreeToDriver(event);
+      break;
+    case Kind::kDriverMap:
+      Map(event);
+      break;
+    case Kind::kDriverUnmap:
+      if (const auto& device = devices_[event.device]) {
+        device->RemoveMapping(event.As<format::DriverUnmap>().address);
+      }
       break;
     case Kind::kDriverPool:
       ResizePool(event);
       break;
     case Kind::kDriverContexts:
-      DeviceOf(event).SetContexts(event.As<format::DriverContexts>().count);
+      CountContexts(event);
       break;
     case Kind::kDriverExport: {
       const auto fields = event.As<format::DriverExport>();
@@ -110,6 +113,22 @@ void Model::ApplyRare(const Event& event) {
     }
     case Kind::kDriverFailure:
       FailInDriver(event);
+      break;
+    case Kind::kAllocatorSample:
+      DeviceOf(event).AddSample(event.As<format::AllocatorSample>(), now_);
+      break;
+    case Kind::kDeviceSample:
+      DeviceOf(event).AddSample(event.As<format::DeviceSample>(),
+                                (event.flags & format::kUnsteady) == 0, now_);
+      break;
+    case Kind::kNeighbourSample:
+      DeviceOf(event).AddSample(event.As<format::NeighbourSample>());
+      break;
+    case Kind::kHostSample:
+      host_.Add(event.As<format::HostSample>(), now_);
+      break;
+    case Kind::kCgroupSample:
+      host_.Add(event.As<format::CgroupSample>(), now_);
       break;
     default:
       break;
@@ -120,7 +139,13 @@ void Model::ApplySummary(const Event& event) {
   switch (event.kind) {
     case Kind::kCurvePoint: {
       const int64_t time_ns = std::clamp<int64_t>(event.time_ns, 0, kMaxTimeNs);
-      DeviceOf(event).AddCurvePoint(event.As<format::CurvePoint>(), time_ns);
+      const auto point = event.As<format::CurvePoint>();
+      if (event.device == format::kHostDevice &&
+          point.space == static_cast<uint64_t>(format::Space::kSamples)) {
+        host_.AddCurvePoint(point, time_ns);
+      } else {
+        DeviceOf(event).AddCurvePoint(point, time_ns);
+      }
       first_time_ns_ = std::min(time_ns, first_time_ns_.value_or(time_ns));
       steps_ = std::max(steps_, event.step);
       break;
@@ -193,6 +218,31 @@ void Model::AllocateFromDriver(const Event& event) {
   failure_log_.NoteSuccess(event);
 }
 
+void Model::FreeToDriver(const Event& event) {
+  const uint64_t key = event.As<format::DriverFree>().key;
+  Device& device = DeviceOf(event);
+  if (const DriverAllocation* const allocation = device.FindDriverAllocation(key)) {
+    abandoned_.NoteFree(event.device, *allocation, event.stack);
+    device.RemoveDriverAllocation(key, now_);
+  }
+}
+
+void Model::CountContexts(const Event& event) {
+  const auto count = static_cast<uint32_t>(event.As<format::DriverContexts>().count);
+  Device& device = DeviceOf(event);
+  abandoned_.NoteContexts(count < device.usage().contexts, event.stack);
+  device.SetContexts(count);
+}
+
+void Model::Map(const Event& event) {
+  const auto fields = event.As<format::DriverMap>();
+  if (!IsRange(fields.address, fields.size)) {
+    Note(Doubt::kContradiction);
+  } else if (event.device != format::kNoDevice) {  // Otherwise it is another process's memory.
+    DeviceOf(event).AddMapping({fields.address, fields.size, fields.key, OriginOf(event)});
+  }
+}
+
 void Model::ResizePool(const Event& event) {
   const auto fields = event.As<format::DriverPool>();
   if (fields.reserved > kMaxSize) {
@@ -217,7 +267,10 @@ Failure Model::FailureOf(const Event& event, uint64_t requested) {
 
 void Model::FailInAllocator(const Event& event) {
   const auto fields = event.As<format::Oom>();
-  DeviceOf(event).set_has_allocator();
+  // A log of samples may tell of an OOM, and still nothing of the allocator.
+  if (Device& device = DeviceOf(event); device.basis() != Basis::kSamples) {
+    device.set_has_allocator();
+  }
   Failure failure = FailureOf(event, fields.requested);
   failure.in_allocator = true;
   failure.stream = fields.stream;
@@ -276,8 +329,8 @@ std::vector<const Device*> Model::devices() const {
 
 std::map<int, std::shared_ptr<const Bookmark>> Model::SetBookmarks() {
   std::map<int, std::shared_ptr<const Bookmark>> bookmarks;
-  for (const Device* device : devices()) {
-    bookmarks[device->index()] = devices_[device->index()]->SetBookmark(now_);
+  for (const auto& device : devices_) {
+    if (device) bookmarks[device->index()] = device->SetBookmark(now_);
   }
   return bookmarks;
 }

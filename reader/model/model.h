@@ -9,8 +9,10 @@
 #include <vector>
 
 #include "reader/input/event.h"
+#include "reader/model/abandoned.h"
 #include "reader/model/device.h"
 #include "reader/model/failures.h"
+#include "reader/model/samples.h"
 
 namespace vramshim {
 
@@ -53,7 +55,9 @@ class Model {
     const Device* const host = FindDevice(format::kHostDevice);
     return host == nullptr ? 0 : host->usage().driver;
   }
-  // Of every GPU so far, by index.
+  const HostMemory& host() const { return host_; }
+  const Abandoned& abandoned() const { return abandoned_; }
+  // Of every device so far, by index.
   std::map<int, std::shared_ptr<const Bookmark>> SetBookmarks();
 
   // Those that reached the program.
@@ -84,6 +88,9 @@ class Model {
   void ApplySummary(const Event& event);
   void ChangeSegment(const Event& event);
   void AllocateFromDriver(const Event& event);
+  void FreeToDriver(const Event& event);
+  void CountContexts(const Event& event);
+  void Map(const Event& event);
   void ResizePool(const Event& event);
   Failure FailureOf(const Event& event, uint64_t requested);
   void FailInAllocator(const Event& event);
@@ -97,6 +104,8 @@ class Model {
   std::optional<int64_t> first_time_ns_;
   FailureLog failure_log_;
   std::array<std::unique_ptr<Device>, 256> devices_;
+  HostMemory host_;
+  Abandoned abandoned_;
   std::map<Doubt, Occurrences> doubts_;
   std::optional<Mark> full_detail_from_;
   uint64_t self_checks_ = 0;

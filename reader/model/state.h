@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "reader/input/symbols.h"
+#include "reader/model/mark.h"
+#include "reader/model/samples.h"
 
 namespace vramshim {
 
@@ -14,15 +16,23 @@ inline std::optional<uint64_t> IfKnown(uint64_t field) {
   return field == format::kUnknown ? std::nullopt : std::optional(field);
 }
 
-// How many Events of a stream have been replayed. Unlike sequence numbers, these have no holes.
-using Position = uint64_t;
+struct Range {
+  uint64_t address = 0;
+  uint64_t size = 0;
 
-// The moment just after an event.
-struct Mark {
-  Position position = 0;
-  int64_t time_ns = 0;
-  uint32_t step = 0;  // Steps completed.
+  uint64_t end() const { return address + size; }
 };
+
+// How much of `range` lies in `ranges`, which are disjoint and in order of address.
+template <typename Item>
+uint64_t Overlap(const std::vector<Item>& ranges, const Range& range) {
+  uint64_t bytes = 0;
+  for (auto each = std::ranges::upper_bound(ranges, range.address, {}, &Item::end);
+       each != ranges.end() && each->address < range.end(); ++each) {
+    bytes += std::min(each->end(), range.end()) - std::max(each->address, range.address);
+  }
+  return bytes;
+}
 
 // Where and when something came to be.
 struct Origin {
@@ -67,6 +77,16 @@ struct DriverAllocation {
   Origin origin;
   uint64_t pool = 0;      // The stream-ordered pool that serves it, or zero.
   Position exported = 0;  // When it was first offered to other processes, if it was.
+  // In a snapshot, how much of it is behind the allocator's segments.
+  uint64_t in_segments = 0;
+};
+
+// Virtual memory at an address.
+struct Mapping {
+  uint64_t address = 0;
+  uint64_t size = 0;
+  uint64_t key = 0;  // Of its DriverAllocation, if that is this process's.
+  Origin origin;
 };
 
 // A pool of the driver's stream-ordered allocator.
@@ -79,6 +99,14 @@ struct DriverPool {
   uint64_t cache() const { return std::max(reserved.value_or(0), requested) - requested; }
 };
 
+// The finest thing that a source says about a device. Peaks and curves are in its terms.
+enum class Basis : uint8_t {
+  kBlocks,    // Each block of a framework's allocator.
+  kCounters,  // That allocator's totals, polled.
+  kDriver,    // Each allocation from the driver.
+  kSamples,   // Only what the device reports, polled.
+};
+
 // In bytes. `allocated` and `reserved` mean what they do in torch.cuda.
 struct Usage {
   uint64_t allocated = 0;
@@ -88,6 +116,7 @@ struct Usage {
   uint64_t pool_cache = 0;  // The part of `driver` that pools hold beyond what is asked of them.
   uint32_t contexts = 0;    // These two are counts.
   uint32_t exports = 0;     // Of memory to other processes, so far.
+  uint64_t polled = 0;      // For Basis::kSamples: the process's use, or else the whole device's.
 
   uint64_t driver_requested() const { return driver - pool_cache; }
 
@@ -100,6 +129,7 @@ struct Contents {
   std::vector<Block> blocks;
   std::vector<Segment> segments;
   std::vector<DriverAllocation> driver_allocations;
+  std::vector<Mapping> mappings;
 };
 
 // The contents are in order of address.
@@ -109,6 +139,13 @@ struct DeviceSnapshot : Contents {
   Mark mark;
   Usage usage;
   std::vector<DriverPool> pools;
+  Basis basis = Basis::kBlocks;
+  NearestSamples samples;
+  // Parts of segments that were unmapped behind the allocator's back. It still counts them as
+  // reserved, and their blocks as allocated, but they take no room on the device.
+  std::vector<Range> asleep;
+
+  uint64_t asleep_bytes() const { return Overlap(asleep, {0, ~uint64_t{0}}); }
 };
 
 }  // namespace vramshim
