@@ -106,7 +106,7 @@ Finding FindingOf(const ProcessSummary& process, const Verdict& verdict) {
   const Failure& failure = oom.failure;
   const bool oversized = verdict.cause == "oversized_request";
   const Holder* holder = oversized ? nullptr : TopHolder(oom);
-  const bool has_cache = oom.has_allocator && oom.state;
+  const bool has_cache = oom.has_allocator && oom.state && oom.state->holders.measured;
   return {
       .kind = oversized ? verdict.cause : "oom",
       .severity = verdict.severity,

@@ -135,8 +135,8 @@ void WriteSegments(const SegmentsReport& report, JsonWriter& json) {
     AddState(report.process, report.state, json, [&](size_t i) {
       const DeviceSnapshot& device = report.state.devices[i];
       const SegmentMap map = MapSegments(device);
-      json.Field("largest_hole_bytes", If(device.has_allocator, map.largest_hole));
-      json.Field("pinned_free_bytes", If(device.has_allocator, map.pinned_free));
+      json.Field("largest_hole_bytes", If(device.basis == Basis::kBlocks, map.largest_hole));
+      json.Field("pinned_free_bytes", If(device.basis == Basis::kBlocks, map.pinned_free));
       json.Field("stray_blocks", map.stray_blocks);
       json.Field("segment_count", map.segments.size());
       json.Objects("pins", FindPins(map, report.sites), [&](const Pin& pin) {
@@ -155,6 +155,10 @@ void WriteSegments(const SegmentsReport& report, TextWriter& out) {
   WriteState(report.process, report.state, out, [&](size_t i) {
     const DeviceSnapshot& device = report.state.devices[i];
     const SegmentMap map = MapSegments(device);
+    if (device.basis == Basis::kCounters || device.basis == Basis::kSamples) {
+      out.Paragraph("Not measured: the source has totals, but no segments.");
+      return;
+    }
     if (map.segments.empty()) {
       out.Paragraph(device.has_allocator ? "No segments were recorded at this moment."
                                          : "No framework's allocator was recorded, so there are no "

@@ -1,18 +1,32 @@
 #include "reader/output/top.h"
 
 #include "reader/cli/verb.h"
+#include "reader/output/libraries.h"
 
 namespace vramshim {
 namespace {
 
 constexpr size_t kLines = 15;
 constexpr size_t kStacks = 5;
+constexpr size_t kLinesOfALibrary = 3;
+
+absl::Status RunByLibrary(Invocation& call, Source& source, const StateAtMoment& state) {
+  LibrariesReport report{source.info(), state, call.sites()};
+  for (const DeviceSnapshot& device : state.devices) {
+    report.devices.push_back(FindByLibrary(
+        device, call.Read(source), state.failure ? state.failure->device_free : std::nullopt,
+        call.Limit(kLinesOfALibrary), call.sites()));
+  }
+  call.wants_json() ? WriteLibraries(report, call.json()) : WriteLibraries(report, call.text());
+  return absl::OkStatus();
+}
 
 absl::Status Run(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At({Moment::Kind::kPeak}));
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
                         FindState(call.Read(*source), moment, call.device()));
+  if (call.arguments().Text("--by") == "library") return RunByLibrary(call, *source, state);
   const std::optional<std::string> layer = call.arguments().Text("--layer");
   TopReport report{source->info(), state, call.sites()};
   if (call.arguments().Text("--by") == "stack") report.by = GroupBy::kStack;
@@ -32,7 +46,7 @@ Verb TopVerb() {
   return {"top", "Who held the memory at a moment, by default the peak",
           ReadingOptions({
               kAtOption,
-              {"--by", Takes::kChoice, "line|stack", "What to add up by (default: line)"},
+              {"--by", Takes::kChoice, "line|stack|library", "What to add up by (default: line)"},
               {"--layer", Takes::kChoice, "allocator|driver",
                "The framework's blocks (the default), or what the driver handed out"},
               kLimitOption,

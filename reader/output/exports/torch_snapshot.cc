@@ -170,7 +170,7 @@ absl::StatusOr<Coverage> WriteTorchSnapshot(const Reading& reading, HistoryFilte
   if (!model.ok()) return model.status();
   pickle.Finish();
   Coverage coverage = AssessCoverage(reading.source, model->get());
-  if (std::ranges::none_of((*model)->devices(), &Device::has_allocator)) {
+  if (std::ranges::count((*model)->devices(), Basis::kBlocks, &Device::basis) == 0) {
     coverage.caveats.push_back(
         {"no_allocator", "The snapshot is empty: no event of PyTorch's allocator was recorded."});
   }

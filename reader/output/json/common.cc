@@ -50,6 +50,7 @@ void WriteStack(const std::vector<CodeFrame>& frames, JsonWriter& json) {
 }
 
 void WriteHolders(const Holders& holders, const Sites* sites_for_stacks, JsonWriter& json) {
+  if (!holders.measured) return json.Null();
   json.Array([&] {
     for (const Holder& holder : holders.largest) {
       json.Object([&] {
@@ -135,6 +136,8 @@ void AddState(const ProcessInfo& info, const StateAtMoment& state, JsonWriter& j
     AddAllocatorUsage(device.usage, device.has_allocator, json);
     json.Field("driver_bytes",
                If(LayerIsOn(info, "driver") || device.usage.driver != 0, device.usage.driver));
+    json.Field("asleep_bytes", If(LayerIsOn(info, "driver"), device.asleep_bytes()));
+    json.Field("sampled_bytes", If(device.basis == Basis::kSamples, device.usage.polled));
     add(index++);
   });
 }

@@ -1,11 +1,13 @@
 #include "reader/output/json/explain.h"
 
+#include "reader/output/json/account.h"
 #include "reader/output/json/common.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
 namespace {
 
+constexpr std::string_view kBases[] = {"blocks", "counters", "driver", "samples"};
 constexpr std::string_view kSeverities[] = {"info", "warning", "critical"};
 
 void AddRankAndPid(const ProcessSummary& process, JsonWriter& json) {
@@ -48,16 +50,27 @@ void AddDevice(const DeviceSummary& device, const ProcessSummary& process, JsonW
   json.Field("name", device.identity.name);
   json.Field("uuid", device.identity.uuid);
   json.Field("total_bytes", device.identity.total_bytes);
+  json.Field("basis", kBases[static_cast<size_t>(device.basis)]);
   const bool has_reserved = device.peak_reserved != 0 || device.at_peak.allocated == 0;
   AddAllocatorUsage(device.at_end, device.has_allocator, json, has_reserved);
   json.Field("driver_bytes", If(process.driver_recorded, device.at_end.driver));
   const bool has_peaks = device.has_allocator && HasHistory(*process.info);
-  json.Field("peak_allocated_bytes", If(has_peaks, device.at_peak.allocated));
+  json.Field("peak_allocated_bytes", If(has_peaks, device.peak_allocated));
   json.Field("peak_reserved_bytes", If(has_peaks && has_reserved, device.peak_reserved));
   json.Field("peak_driver_bytes", If(process.driver_recorded, device.peak_driver));
+  json.Field("peak_sampled_bytes", If(device.basis == Basis::kSamples, device.at_peak.polled));
   json.Key("peak").Object([&] {
     AddMark(device.peak, process.coverage, json);
     WriteHolders(device.peak_holders, nullptr, json.Key("holders"));
+    WriteAccount(device.peak_account, json.Key("account"));
+  });
+  WriteAccount(device.end_account, json.Key("account"));
+  json.Key("never_freed");
+  if (!device.never_freed) return json.Null();
+  json.Object([&] {
+    json.Field("bytes", device.never_freed->total_bytes);
+    WriteHolders(*device.never_freed, nullptr, json.Key("holders"));
+    json.Field("other_bytes", device.never_freed->other_bytes);
   });
 }
 
@@ -73,12 +86,15 @@ void AddOom(const OomSummary& oom, const ProcessSummary& process, const Sites& s
   AddAllocatorUsage(failure.usage, oom.has_allocator, json);
   json.Field("driver_bytes", If(process.driver_recorded, failure.usage.driver));
   json.Field("device_free_bytes", failure.device_free);
-  json.Field("largest_hole_bytes",
-             oom.state ? If(oom.has_allocator, oom.state->largest_hole) : std::nullopt);
+  json.Field("largest_hole_bytes", oom.state ? If(oom.has_allocator && oom.state->holders.measured,
+                                                  oom.state->largest_hole)
+                                             : std::nullopt);
   WriteFrame(oom.site.frame, json.Key("site"));
   WriteStack(sites.Frames(failure.stack), json.Key("stack"));
   json.Key("holders");
   oom.state ? WriteHolders(oom.state->holders, nullptr, json) : json.Null();
+  json.Key("account");
+  oom.state&& oom.state->account ? WriteAccount(*oom.state->account, json) : json.Null();
 }
 
 void AddProcess(const ProcessSummary& process, const Sites& sites, JsonWriter& json) {
@@ -93,6 +109,7 @@ void AddProcess(const ProcessSummary& process, const Sites& sites, JsonWriter& j
   json.Objects("devices", process.devices, [&](auto& device) { AddDevice(device, process, json); });
   json.Objects("ooms", process.ooms, [&](auto& oom) { AddOom(oom, process, sites, json); });
   json.Field("trimmed_ooms", process.trimmed_ooms);
+  WriteHost(process, json.Key("host_memory"));
 }
 
 }  // namespace

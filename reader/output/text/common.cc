@@ -37,6 +37,8 @@ std::string_view Introduction(const CodeFrame& frame) {
 
 std::string DescribeUsage(const DeviceSnapshot& device) {
   const Usage& usage = device.usage;
+  if (device.basis == Basis::kSamples)
+    return absl::StrCat(FormatSize(usage.polled), " in use, as last sampled");
   if (!device.has_allocator) return absl::StrCat(FormatSize(usage.driver), " held from the driver");
   if (usage.reserved == 0 && usage.allocated != 0) {
     return absl::StrCat(FormatSize(usage.allocated), " allocated; reserved was not measured");
@@ -44,8 +46,11 @@ std::string DescribeUsage(const DeviceSnapshot& device) {
   std::string text = absl::StrCat(FormatSize(usage.allocated), " allocated + ");
   if (usage.waiting != 0)
     absl::StrAppend(&text, FormatSize(usage.waiting), " awaiting a stream + ");
-  return absl::StrCat(text, FormatSize(usage.free_cache()),
-                      " free cache = ", FormatSize(usage.reserved), " reserved");
+  return absl::StrCat(
+      text, FormatSize(usage.free_cache()), " free cache = ", FormatSize(usage.reserved),
+      " reserved", device.basis == Basis::kCounters ? ", as last polled" : "",
+      device.asleep.empty() ? ""
+                            : ", of which " + FormatSize(device.asleep_bytes()) + " is asleep");
 }
 
 }  // namespace
@@ -127,6 +132,11 @@ void WriteStack(StackId stack, Sites& sites, size_t indent, TextWriter& out) {
 }
 
 void WriteHolders(const Holders& holders, const ProcessInfo& info, TextWriter& out) {
+  if (!holders.measured) {
+    out.Paragraph("Not measured: the source has totals, but no single allocations.", Style::kPlain,
+                  2);
+    return;
+  }
   if (holders.largest.empty()) {
     out.Paragraph("Nothing was allocated.", Style::kPlain, 2);
     return;

@@ -6,6 +6,8 @@ void WriteExplanation(const ExplainReport& report, TextWriter& out) {
   WriteVerdictSection(report, out);
   WriteOomSection(report, out);
   WritePeakSection(report, out);
+  WriteNeverFreedSection(report, out);
+  WriteHostSection(report, out);
   WriteProcessesSection(report, out);
   WriteRecordSection(report, out);
   WriteNextSection(report, out);

@@ -29,6 +29,8 @@ void WriteExplanation(const ExplainReport& report, TextWriter& out);
 void WriteVerdictSection(const ExplainReport& report, TextWriter& out);
 void WriteOomSection(const ExplainReport& report, TextWriter& out);
 void WritePeakSection(const ExplainReport& report, TextWriter& out);
+void WriteNeverFreedSection(const ExplainReport& report, TextWriter& out);
+void WriteHostSection(const ExplainReport& report, TextWriter& out);
 void WriteProcessesSection(const ExplainReport& report, TextWriter& out);
 void WriteRecordSection(const ExplainReport& report, TextWriter& out);
 void WriteNextSection(const ExplainReport& report, TextWriter& out);

@@ -1,7 +1,6 @@
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
+#include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
 #include "reader/output/text/table.h"
@@ -9,7 +8,6 @@
 namespace vramshim {
 namespace {
 
-constexpr size_t kBarWidth = 20;
 constexpr size_t kListedAtEachEnd = 5;
 
 void WriteRequest(const OomSummary& oom, const ExplainReport& report, TextWriter& out) {
@@ -30,40 +28,18 @@ void WriteRequest(const OomSummary& oom, const ExplainReport& report, TextWriter
   WriteStack(failure.stack, report.sites, TextWriter::kLabelWidth, out);
 }
 
-void WriteAccount(const OomSummary& oom, const ProcessInfo& info, TextWriter& out) {
-  const Failure& failure = oom.failure;
-  const Usage& usage = failure.usage;
-  const std::optional<uint64_t> total = IdentifyDevice(info, failure.device).total_bytes;
-  const uint64_t held = std::max(usage.driver, usage.reserved);
-  const uint64_t known = held + failure.device_free.value_or(0);
-  Table table({{""}, {"", Align::kRight}, {""}});
-  const auto add = [&](const std::string& what, uint64_t bytes) {
-    table.Add({what, FormatSize(bytes), Bar(bytes, total.value_or(known), kBarWidth)});
-  };
-  if (oom.has_allocator) {
-    add("Allocated", usage.allocated);
-    if (usage.waiting != 0) add("Freed, but awaiting another stream", usage.waiting);
-    add(oom.state && oom.state->largest_hole != 0
-            ? absl::StrCat("Free cache (largest hole ", FormatSize(oom.state->largest_hole), ")")
-            : "Free cache",
-        usage.free_cache());
+void WriteState(const OomState& state, const Failure& failure, const ProcessInfo& info,
+                TextWriter& out) {
+  if (const std::optional<Account>& account = state.account) {
+    out.Heading(DescribeDevice(info, failure.device) + " when the request failed");
+    WriteAccount(*account, out);
+    if (failure.limit && failure.limit < IdentifyDevice(info, failure.device).total_bytes) {
+      out.Paragraph(absl::StrCat("The allocator was capped at ", FormatSize(*failure.limit), "."),
+                    Style::kPlain, 2);
+    }
   }
-  if (held > usage.reserved || !oom.has_allocator) {
-    add(oom.has_allocator ? "Held outside the allocator" : "Held from the driver",
-        held - usage.reserved);
-  }
-  if (total && *total > known) {
-    add(failure.device_free ? "Context, code and other processes"
-                            : "Context, other processes, and free",
-        *total - known);
-  }
-  if (failure.device_free) add("Free on the GPU", *failure.device_free);
-  if (total && *total >= known) table.Add({"Total", FormatSize(*total)});
-  if (failure.limit && total && *failure.limit < *total) {
-    table.Add({"The allocator's cap", FormatSize(*failure.limit)});
-  }
-  out.Heading(DescribeDevice(info, failure.device) + " when the request failed");
-  table.Write(out);
+  out.Heading("Who held it");
+  WriteHolders(state.holders, info, out);
 }
 
 void WriteList(const ProcessSummary& process, TextWriter& out) {
@@ -87,7 +63,9 @@ void WriteList(const ProcessSummary& process, TextWriter& out) {
                FormatDuration(failure.mark.time_ns - process.coverage.first_time_ns),
                FormatSize(failure.requested),
                oom.has_allocator ? FormatSize(failure.usage.free_cache()) : "-",
-               oom.has_allocator && oom.state ? FormatSize(oom.state->largest_hole) : "-",
+               oom.has_allocator && oom.state && oom.state->holders.measured
+                   ? FormatSize(oom.state->largest_hole)
+                   : "-",
                !oom.caught ? "?" : (*oom.caught ? "yes" : "no"),
                oom.site.frame ? Place(*oom.site.frame) : "-"});
   }
@@ -102,11 +80,7 @@ void WriteOomSection(const ExplainReport& report, TextWriter& out) {
   if (!index) return;
   const OomSummary& oom = process.ooms[*index];
   WriteRequest(oom, report, out);
-  WriteAccount(oom, *process.info, out);
-  if (oom.state) {
-    out.Heading("Who held it");
-    WriteHolders(oom.state->holders, *process.info, out);
-  }
+  if (oom.state) WriteState(*oom.state, oom.failure, *process.info, out);
   if (process.ooms.size() > 1) WriteList(process, out);
 }
 

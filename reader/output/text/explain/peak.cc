@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
+#include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
 
@@ -16,6 +17,20 @@ std::string Sparkline(const std::vector<uint64_t>& curve) {
   return line;
 }
 
+std::string_view WhatPeaked(Basis basis) {
+  switch (basis) {
+    case Basis::kBlocks:
+      return "allocated";
+    case Basis::kCounters:
+      return "allocated at the highest poll";
+    case Basis::kDriver:
+      return "held from the driver";
+    case Basis::kSamples:
+      break;
+  }
+  return "in use at the highest sample";
+}
+
 void WritePeak(const DeviceSummary& device, const ProcessSummary& process, TextWriter& out) {
   const uint64_t peak = device.peak_holders.total_bytes;
   const std::optional<uint64_t> total = device.identity.total_bytes;
@@ -25,20 +40,48 @@ void WritePeak(const DeviceSummary& device, const ProcessSummary& process, TextW
                                       DescribeDevice(*process.info, device.identity.index), "."));
     return;
   }
-  out.Labelled("Peak",
-               absl::StrCat(FormatSize(peak), " (", Counted(peak, "byte"), ") ",
-                            device.has_allocator ? "allocated, " : "held from the driver, ",
-                            DescribeMark(device.peak, process.coverage.first_time_ns), "."));
-  const uint64_t most = device.has_allocator ? device.peak_reserved : device.peak_driver;
+  out.Labelled(
+      "Peak",
+      absl::StrCat(FormatSize(peak), " (", Counted(peak, "byte"), ") ", WhatPeaked(device.basis),
+                   ", ", DescribeMark(device.peak, process.coverage.first_time_ns), "."));
+  if (device.peak_allocated > peak) {
+    out.Labelled("",
+                 absl::StrCat("Between polls it reached ", FormatSize(device.peak_allocated), "."));
+  }
+  const uint64_t most = device.has_allocator              ? device.peak_reserved
+                        : device.basis == Basis::kSamples ? peak
+                                                          : device.peak_driver;
   const std::string where = DescribeDevice(*process.info, device.identity.index);
   out.Labelled(
-      "",
-      most == 0 && peak != 0
-          ? absl::StrCat("What was reserved on ", where, " was not measured.")
-          : absl::StrCat("At most ", FormatSize(most), device.has_allocator ? " reserved" : " held",
-                         total ? absl::StrCat(", ", Percent(most, *total), " of ") : " on ", where,
-                         "."));
+      "", most == 0 && peak != 0
+              ? absl::StrCat("What was reserved on ", where, " was not measured.")
+              : absl::StrCat(device.basis == Basis::kSamples || device.basis == Basis::kCounters
+                                 ? "Polls saw up to "
+                                 : "At most ",
+                             FormatSize(most), device.has_allocator ? " reserved" : " held",
+                             total ? absl::StrCat(", ", Percent(most, *total), " of ") : " on ",
+                             where, "."));
   if (peak != 0) out.Labelled("Trend", Sparkline(device.curve));
+}
+
+bool HaveSameRows(const Account& one, const Account& other) {
+  return std::ranges::equal(one.rows, other.rows, {}, &AccountRow::bytes, &AccountRow::bytes);
+}
+
+// The verdict's OOM has its table above. This one is for the other moments, if they differ.
+void WriteBesideOoms(const DeviceSummary& device, const ProcessSummary& process, TextWriter& out) {
+  std::vector<TitledAccount> moments = {{"Peak", &device.peak_account}};
+  for (const OomSummary& oom : process.ooms) {
+    if (oom.failure.device != device.identity.index || !oom.state || !oom.state->account) continue;
+    if (moments.size() > 1 && HaveSameRows(*moments.back().account, *oom.state->account)) continue;
+    moments.push_back({absl::StrCat("OOM ", oom.number), &*oom.state->account});
+  }
+  if (moments.size() == 2 && HaveSameRows(*moments[0].account, *moments[1].account)) return;
+  constexpr size_t kMaxColumns = 5;
+  while (moments.size() > kMaxColumns) moments.erase(moments.begin() + (kMaxColumns / 2) + 1);
+  out.Heading(absl::StrCat("GPU ", device.identity.index, " at the peak",
+                           moments.size() == 1 ? "" : " and when requests failed"));
+  WriteAccounts(moments, out);
 }
 
 }  // namespace
@@ -49,7 +92,14 @@ void WritePeakSection(const ExplainReport& report, TextWriter& out) {
     out.Gap();
     WritePeak(device, process, out);
     // An OOM's holders are above, and are the ones that matter.
-    if (report.explanation.verdict.oom || device.peak_holders.largest.empty()) continue;
+    if (report.explanation.verdict.oom) {
+      if (HasHistory(*process.info)) WriteBesideOoms(device, process, out);
+      continue;
+    }
+    out.Heading(absl::StrCat("GPU ", device.identity.index,
+                             HasHistory(*process.info) ? " at the peak" : ""));
+    WriteAccount(device.peak_account, out);
+    if (device.peak_holders.total_bytes == 0) continue;
     out.Heading(HasHistory(*process.info) ? "Who held it at the peak" : "Who held it");
     WriteHolders(device.peak_holders, *process.info, out);
   }

@@ -1,0 +1,271 @@
+#include "reader/output/text/account.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "reader/analysis/units.h"
+#include "reader/output/text/table.h"
+
+namespace vramshim {
+namespace {
+
+using enum RowKind;
+
+constexpr size_t kBarWidth = 18;
+constexpr size_t kMaxRowsOfAKind = 6;
+
+// One unit for all rows, so that they can be added by eye.
+class Scale {
+ public:
+  explicit Scale(uint64_t largest_figure) : in_gib_(largest_figure >= uint64_t{1} << 30) {}
+
+  std::string unit() const { return in_gib_ ? "GiB" : "MiB"; }
+  // In units of the last digit shown.
+  int64_t Round(uint64_t bytes) const {
+    const int shift = in_gib_ ? 30 : 20;
+    return static_cast<int64_t>(((bytes * digits()) + (uint64_t{1} << (shift - 1))) >> shift);
+  }
+  std::string Show(int64_t rounded) const {
+    return absl::StrFormat("%s.%0*d", FormatCount(rounded / digits()), in_gib_ ? 2 : 1,
+                           rounded % digits());
+  }
+
+ private:
+  int digits() const { return in_gib_ ? 100 : 10; }
+
+  bool in_gib_;
+};
+
+struct Line {
+  RowKind kind = kLive;
+  std::string label;
+  std::string detail;
+  std::optional<uint64_t> bytes;
+  bool sampled = false;
+  std::string figure;
+};
+
+// What the process itself is known to hold decides the unit.
+uint64_t LargestOwnFigure(const Account& account) {
+  uint64_t largest = 0;
+  for (const AccountRow& row : account.rows) {
+    if (row.kind <= kContext) largest = std::max(largest, row.bytes.value_or(0));
+  }
+  return largest != 0 ? largest : account.total.value_or(0);
+}
+
+std::string ContextName(const Account& account) {
+  if (account.basis == Basis::kSamples) return "this process";
+  const bool has_cache = account.basis == Basis::kDriver || account.Bytes(kFreeCache);
+  return absl::StrCat(has_cache ? "" : "cache, ",
+                      account.driver_recorded ? "context and code" : "libraries and context");
+}
+
+std::string Capitalised(std::string text) {
+  if (!text.empty()) text[0] = absl::ascii_toupper(text[0]);
+  return text;
+}
+
+std::string UnsplitName(const Account& account) {
+  std::vector<std::string> parts;
+  if (!account.Bytes(kContext)) parts.push_back(ContextName(account));
+  if (!account.Bytes(kOtherProcesses)) parts.emplace_back("other processes");
+  if (!account.Bytes(kFree)) parts.emplace_back("free");
+  return Capitalised(absl::StrJoin(parts, " + "));
+}
+
+std::string DescribeNeighbours(const Account& account) {
+  if (!account.sample || account.sample->neighbours.empty()) return "";
+  const std::vector<Neighbour>& neighbours = account.sample->neighbours;
+  if (!neighbours[0].pid) return "";
+  return absl::StrCat(neighbours.size() == 1 ? "pid " : "largest: pid ", *neighbours[0].pid);
+}
+
+std::pair<std::string, std::string> Name(const AccountRow& row, const Account& account) {
+  switch (row.kind) {
+    case kLive:
+      return {"Live tensors", account.basis == Basis::kCounters ? "polled" : ""};
+    case kWaiting:
+      return {"Freed, awaiting a stream", ""};
+    case kFreeCache:
+      return {IfKnown(row.pool).value_or(0) == 0
+                  ? "Free cache"
+                  : absl::StrCat("Free cache of pool ", row.pool >> 32, ",", row.pool & UINT32_MAX),
+              row.largest_hole.value_or(0) == 0 ? ""
+                                                : "largest piece " + FormatSize(*row.largest_hole)};
+    case kLibrary:
+      if (row.owner.kind == OwnerKind::kUnknown) return {"From the driver", "no stack recorded"};
+      return {std::string(row.owner.name),
+              row.opaque ? "a pool, inside not measured"
+              : row.owner.name == framework::kPyTorch && account.basis == Basis::kBlocks
+                  ? "outside its allocator"
+                  : ""};
+    case kPoolCache:
+      return {"Free in the driver's pools", ""};
+    case kContext:
+      return {Capitalised(ContextName(account)),
+              account.basis == Basis::kSamples ? "inside not measured" : "not attributed"};
+    case kOtherProcesses:
+      return {"Other processes", DescribeNeighbours(account)};
+    case kUnsplit:
+      return {UnsplitName(account), ""};
+    case kFree:
+      break;
+  }
+  return {"Free", ""};
+}
+
+// Those past the limit become one line.
+void FoldSmallest(RowKind kind, std::string_view label, std::vector<Line>& lines) {
+  const auto run = std::ranges::equal_range(lines, kind, {}, &Line::kind);
+  if (run.size() <= kMaxRowsOfAKind) return;
+  std::ranges::stable_sort(run, std::greater(), &Line::bytes);
+  const auto last = run.begin() + kMaxRowsOfAKind - 1;
+  uint64_t bytes = 0;
+  for (auto each = last; each != run.end(); ++each) bytes += each->bytes.value_or(0);
+  *last = {kind, std::string(label), FormatCount(run.end() - last), bytes};
+  lines.erase(last + 1, run.end());
+}
+
+// The largest figure that is a remainder anyway takes up the errors of rounding.
+void AddFigures(const Account& account, const Scale& scale, std::vector<Line>& lines) {
+  int64_t slack = scale.Round(account.total.value_or(0)) + scale.Round(account.not_resident);
+  const Line* loosest = nullptr;
+  for (const Line& line : lines) {
+    slack -= scale.Round(line.bytes.value_or(0));
+    const bool is_loose = account.total && (line.sampled || line.kind == kUnsplit);
+    if (is_loose && (loosest == nullptr || line.bytes > loosest->bytes)) loosest = &line;
+  }
+  for (Line& line : lines) {
+    if (!line.bytes) {
+      line.figure = "not measured";
+      continue;
+    }
+    const int64_t rounded = scale.Round(*line.bytes) + (&line == loosest ? slack : 0);
+    line.figure =
+        rounded <= 0 && line.bytes != 0
+            ? "<" + scale.Show(1)
+            : absl::StrCat(line.sampled ? "~" : "", scale.Show(std::max<int64_t>(rounded, 0)));
+  }
+}
+
+// The last is the total.
+std::vector<Line> LinesOf(const Account& account, const Scale& scale) {
+  const bool has_unsplit = std::ranges::count(account.rows, kUnsplit, &AccountRow::kind) != 0;
+  std::vector<Line> lines;
+  for (const AccountRow& row : account.rows) {
+    if (!row.bytes && has_unsplit && row.kind >= kContext) continue;
+    auto [label, detail] = Name(row, account);
+    lines.push_back({row.kind, std::move(label), std::move(detail), row.bytes, row.sampled});
+  }
+  FoldSmallest(kFreeCache, "Free cache of other pools", lines);
+  FoldSmallest(kLibrary, "Other libraries", lines);
+  AddFigures(account, scale, lines);
+  if (account.not_resident != 0) {
+    lines.push_back({.kind = kFree,
+                     .label = "Less what is not resident",
+                     .figure = "-" + scale.Show(scale.Round(account.not_resident))});
+  }
+  lines.push_back(
+      {.kind = kFree,
+       .label = "Total",
+       .figure = account.total ? scale.Show(scale.Round(*account.total)) : "not measured"});
+  return lines;
+}
+
+void WriteNote(const std::string& text, TextWriter& out) { out.Paragraph(text, Style::kDim, 2); }
+
+void WriteWhatIsMissing(const Account& account, TextWriter& out) {
+  if (!account.why_not_measured.empty()) {
+    WriteNote(
+        absl::StrCat("Not measured", account.total ? " apart" : "", ": ", account.why_not_measured),
+        out);
+  }
+}
+
+}  // namespace
+
+void WriteAccount(const Account& account, TextWriter& out) {
+  const Scale scale(LargestOwnFigure(account));
+  Table table({{""}, {scale.unit(), Align::kRight}, {""}});
+  const std::vector<Line> lines = LinesOf(account, scale);
+  for (const Line& line : lines) {
+    table.Add({line.detail.empty() ? line.label : absl::StrCat(line.label, " (", line.detail, ")"),
+               line.figure, Bar(line.bytes.value_or(0), account.total.value_or(0), kBarWidth)},
+              &line == &lines.back() ? Style::kBold : Style::kPlain);
+  }
+  table.Write(out);
+  if (const std::optional<SampleUsed>& sample = account.sample) {
+    WriteNote(
+        absl::StrCat("~ Sampled ",
+                     sample->offset_ns == 0 ? "at that moment"
+                                            : FormatDuration(std::abs(sample->offset_ns)) +
+                                                  (sample->offset_ns < 0 ? " earlier" : " later"),
+                     sample->correction == 0
+                         ? ""
+                         : absl::StrCat(", and corrected for a recorded change of ",
+                                        FormatSize(std::abs(sample->correction))),
+                     "."),
+        out);
+  }
+  WriteWhatIsMissing(account, out);
+  if (account.asleep != 0) {
+    WriteNote(absl::StrCat("Asleep, and so in no row: ", FormatSize(account.asleep),
+                           " that was unmapped, though the allocator still counts it."),
+              out);
+  }
+}
+
+void WriteAccounts(const std::vector<TitledAccount>& moments, TextWriter& out) {
+  uint64_t largest = 0;
+  for (const TitledAccount& moment : moments) {
+    largest = std::max(largest, LargestOwnFigure(*moment.account));
+  }
+  const Scale scale(largest);
+
+  struct Row {
+    RowKind kind;
+    std::vector<std::string> cells;  // The label, and then one for each moment.
+  };
+  std::vector<Row> rows;
+  std::vector<Column> columns = {{scale.unit()}};
+  std::vector<std::string> ages = {"~ Sampled, from that moment"};
+  for (const auto& [title, account] : moments) {
+    for (Line& line : LinesOf(*account, scale)) {
+      auto row = std::ranges::find(rows, line.label, [](const Row& each) { return each.cells[0]; });
+      if (row == rows.end()) {
+        row = rows.insert(row, {line.kind, std::vector<std::string>(moments.size() + 1, "-")});
+        row->cells[0] = line.label;
+      }
+      row->cells[columns.size()] = line.figure == "not measured" ? "?" : std::move(line.figure);
+    }
+    columns.push_back({title, Align::kRight});
+    const int64_t offset_ns = account->sample ? account->sample->offset_ns : 0;
+    ages.push_back(!account->sample ? "-"
+                   : std::abs(offset_ns) < 1'000'000
+                       ? "<1 ms"
+                       : (offset_ns < 0 ? "-" : "+") + FormatDuration(std::abs(offset_ns)));
+  }
+  std::ranges::stable_sort(
+      rows, {}, [](const Row& row) { return std::pair(row.kind, row.cells[0] == "Total"); });
+
+  Table table(std::move(columns));
+  for (const Row& row : rows) {
+    table.Add(row.cells, &row == &rows.back() ? Style::kBold : Style::kPlain);
+  }
+  const auto is_sampled = [](const TitledAccount& each) {
+    return each.account->sample.has_value();
+  };
+  if (std::ranges::any_of(moments, is_sampled)) table.Add(std::move(ages), Style::kDim);
+  table.Write(out);
+  const auto incomplete = std::ranges::find_if(
+      moments, [](const TitledAccount& each) { return !each.account->why_not_measured.empty(); });
+  if (incomplete != moments.end()) WriteWhatIsMissing(*incomplete->account, out);
+}
+
+}  // namespace vramshim
