@@ -28,6 +28,16 @@ absl::Status AddKinds(const Arguments& arguments, HistoryFilter& filter) {
 
 }  // namespace
 
+absl::StatusOr<Interval<int64_t>> ReadWindow(const Arguments& arguments) {
+  const Interval<int64_t> window = {arguments.Nanoseconds("--from").value_or(0),
+                                    arguments.Nanoseconds("--to").value_or(INT64_MAX)};
+  if (window.lowest > window.highest) {
+    return absl::InvalidArgumentError(
+        "--from is later than --to, which leaves nothing. Swap them.");
+  }
+  return window;
+}
+
 std::vector<Option> HistoryFilterOptions(const std::vector<Option>& own) {
   std::vector<Option> options = {
       {"--kind", Takes::kText, "KIND,...", kKinds},
@@ -39,6 +49,7 @@ std::vector<Option> HistoryFilterOptions(const std::vector<Option>& own) {
       {"--thread", Takes::kNumber, "ID", "Only this thread"},
       {"--step", Takes::kText, "N[-M]", "Only during these steps, from 1"},
       kFromOption,
+      kToOption,
       {kAtOption.name, kAtOption.takes, kAtOption.value,
        "Stop at end, peak, oom, oom:N, step:N, or seconds"}};
   options.insert(options.end(), own.begin(), own.end());
@@ -57,7 +68,9 @@ absl::StatusOr<HistoryFilter> MakeHistoryFilter(Invocation& call, Source& source
     filter.size = {arguments.Size("--min-size").value_or(0),
                    arguments.Size("--max-size").value_or(UINT64_MAX)};
   }
-  if (const auto from = arguments.Nanoseconds("--from")) filter.elapsed_ns = {*from, INT64_MAX};
+  ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(arguments));
+  // The end is found as a position, so that the events and the state there agree.
+  if (window.lowest != 0) filter.elapsed_ns = {window.lowest, INT64_MAX};
   if (const auto steps = arguments.Text("--step")) {
     filter.step = ParseInterval(*steps);
     if (!filter.step) {
@@ -65,7 +78,12 @@ absl::StatusOr<HistoryFilter> MakeHistoryFilter(Invocation& call, Source& source
           absl::StrCat("--step takes steps such as 7 or 7-9, not '", *steps, "'."));
     }
   }
-  ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At());
+  if (arguments.Has("--to") && arguments.Has("--at")) {
+    return absl::InvalidArgumentError("--to and --at both say where to stop. Give only one.");
+  }
+  const Moment window_end = {Moment::Kind::kTime, static_cast<uint64_t>(window.highest)};
+  ABSL_ASSIGN_OR_RETURN(const Moment moment,
+                        call.At(arguments.Has("--to") ? window_end : Moment{}));
   if (moment.kind != Moment::Kind::kEnd || call.device()) {
     ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
                           FindState(call.Read(source), moment, call.device()));

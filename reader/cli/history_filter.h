@@ -10,8 +10,13 @@ namespace vramshim {
 
 inline constexpr Option kFromOption = {"--from", Takes::kSeconds, "SECONDS",
                                        "Leave out the events before this time"};
+inline constexpr Option kToOption = {"--to", Takes::kSeconds, "SECONDS",
+                                     "Leave out the events after this time"};
 
-// All of them, --at and --from included, and then the verb's own.
+// From those two, counted from the first event.
+absl::StatusOr<Interval<int64_t>> ReadWindow(const Arguments& arguments);
+
+// All of them, --at, --from and --to included, and then the verb's own.
 std::vector<Option> HistoryFilterOptions(const std::vector<Option>& own = {});
 
 // From whichever of them were given. Finding --at takes a pass over the events.

@@ -1,7 +1,7 @@
 #include "reader/output/exports/torch_snapshot.h"
 
+#include "reader/cli/exports/common.h"
 #include "reader/cli/history_filter.h"
-#include "reader/cli/verb.h"
 
 namespace vramshim {
 namespace {
@@ -11,7 +11,7 @@ absl::Status Run(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const HistoryFilter filter, MakeHistoryFilter(call, *source));
   ABSL_ASSIGN_OR_RETURN(const Coverage coverage,
                         WriteTorchSnapshot(call.Read(*source), filter, call.sites(), call.out()));
-  for (const Caveat& caveat : coverage.caveats) call.Notice(caveat.text);
+  NoteCaveats(call, coverage);
   return absl::OkStatus();
 }
 
@@ -20,7 +20,7 @@ absl::Status Run(Invocation& call) {
 ExportFormat TorchSnapshotFormat() {
   return {.name = "torch-snapshot",
           .summary = "A pickle for PyTorch's memory_viz, up to --at",
-          .options = {kAtOption, kFromOption},
+          .options = {kAtOption, kFromOption, kToOption},
           .run = Run,
           .binary = true};
 }

@@ -1,0 +1,34 @@
+#include "reader/output/exports/perfetto.h"
+
+#include <algorithm>
+
+#include "reader/cli/exports/common.h"
+#include "reader/cli/history_filter.h"
+
+namespace vramshim {
+namespace {
+
+// Shared among the processes, so that a browser can hold the trace of a large job.
+constexpr size_t kBucketsInAll = 200'000;
+constexpr size_t kFewestBuckets = 500;
+
+absl::Status Run(Invocation& call) {
+  ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
+  const size_t buckets = std::max(kBucketsInAll / selection.processes.size(), kFewestBuckets);
+  ABSL_ASSIGN_OR_RETURN(const TimelineRequest request, MakeTimelineRequest(call, buckets));
+  return ExportEach(call, selection, [&](const Reading& reading, uint32_t place) {
+    return WritePerfettoProcess(reading, request, place, call.sites(), call.out());
+  });
+}
+
+}  // namespace
+
+ExportFormat PerfettoFormat() {
+  return {.name = "perfetto",
+          .summary = "Counters, steps, phases and OOMs of every rank",
+          .options = {kFromOption, kToOption, kBucketsOption},
+          .run = Run,
+          .binary = true};
+}
+
+}  // namespace vramshim

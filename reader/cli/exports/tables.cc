@@ -1,0 +1,90 @@
+#include "reader/output/exports/tables.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "reader/cli/exports/common.h"
+#include "reader/cli/history_filter.h"
+
+namespace vramshim {
+namespace {
+
+constexpr size_t kDefaultBuckets = 1000;
+
+absl::Status ExportEvents(Invocation& call, RowFormat format) {
+  ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_ASSIGN_OR_RETURN(const HistoryFilter filter, MakeHistoryFilter(call, *source));
+  ABSL_ASSIGN_OR_RETURN(const Coverage coverage, WriteEventTable(call.Read(*source), filter,
+                                                                 call.sites(), format, call.out()));
+  NoteCaveats(call, coverage);
+  return absl::OkStatus();
+}
+
+absl::Status ExportTimeline(Invocation& call, RowFormat format) {
+  ABSL_ASSIGN_OR_RETURN(const TimelineRequest request, MakeTimelineRequest(call, kDefaultBuckets));
+  ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
+  TimelineTable table(format, call.out());
+  return ExportEach(
+      call, selection, [&](const Reading& reading, uint32_t) -> absl::StatusOr<Coverage> {
+        ABSL_ASSIGN_OR_RETURN(const Timeline timeline, BuildTimeline(reading, request));
+        table.Add(reading.source.info(), timeline);
+        return timeline.coverage;
+      });
+}
+
+struct Table {
+  std::string_view name;
+  std::vector<Option> options;
+  absl::Status (*run)(Invocation&, RowFormat);
+};
+
+// The first is the default.
+std::vector<Table> Tables() {
+  return {{"events", HistoryFilterOptions(), ExportEvents},
+          {"timeline", {kFromOption, kToOption, kBucketsOption}, ExportTimeline}};
+}
+
+std::vector<Option> Options() {
+  std::vector<Option> options = {
+      {"--table", Takes::kChoice, "events|timeline", "What the rows are (default: events)"}};
+  for (const Table& table : Tables()) {
+    options.insert(options.end(), table.options.begin(), table.options.end());
+  }
+  return options;
+}
+
+template <RowFormat kFormat>
+absl::Status Run(Invocation& call) {
+  const std::vector<Table> tables = Tables();
+  const std::optional<std::string> name = call.arguments().Text("--table");
+  const Table& chosen = name ? *std::ranges::find(tables, *name, &Table::name) : tables.front();
+  for (const Table& other : tables) {
+    for (const Option& option : other.options) {
+      if (call.arguments().Has(option.name) &&
+          std::ranges::count(chosen.options, option.name, &Option::name) == 0) {
+        return absl::InvalidArgumentError(absl::StrCat(option.name, " does not apply to --table ",
+                                                       chosen.name, ", but to --table ", other.name,
+                                                       "."));
+      }
+    }
+  }
+  return chosen.run(call, kFormat);
+}
+
+}  // namespace
+
+ExportFormat CsvFormat() {
+  return {.name = "csv",
+          .summary = "A --table, for spreadsheets and data frames",
+          .options = Options(),
+          .run = Run<RowFormat::kCsv>};
+}
+
+ExportFormat JsonLinesFormat() {
+  return {.name = "jsonl",
+          .summary = "A --table, as one JSON object a line",
+          .options = Options(),
+          .run = Run<RowFormat::kJsonLines>};
+}
+
+}  // namespace vramshim

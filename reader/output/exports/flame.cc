@@ -1,0 +1,180 @@
+#include "reader/output/exports/flame.h"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <map>
+#include <ostream>
+#include <ranges>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/process.h"
+#include "reader/output/exports/protobuf.h"
+
+namespace vramshim {
+namespace {
+
+// Field numbers of profile.proto.
+namespace profile {
+constexpr uint32_t kSampleType = 1, kSample = 2, kLocation = 4, kFunction = 5, kString = 6,
+                   kTimeNanos = 9, kComment = 13;
+}
+namespace value_type {
+constexpr uint32_t kType = 1, kUnit = 2;
+}
+namespace sample {
+constexpr uint32_t kLocationId = 1, kValue = 2, kLabel = 3;
+}
+namespace label {
+constexpr uint32_t kKey = 1, kText = 2;
+}
+namespace location {
+constexpr uint32_t kId = 1, kLine = 4;
+}
+namespace line {
+constexpr uint32_t kFunctionId = 1, kNumber = 2;
+}
+namespace function {
+constexpr uint32_t kId = 1, kName = 2, kFile = 4;
+}
+
+// Innermost first, and never none.
+std::vector<CodeFrame> FramesOf(const Holder& holder, const Sites& sites) {
+  std::vector<CodeFrame> frames = sites.Frames(holder.stack);
+  if (frames.empty()) frames.push_back({.function = "(no stack)"});
+  return frames;
+}
+
+std::string NameOf(const CodeFrame& frame) {
+  return frame.function.empty() ? Place(frame) : std::string(frame.function);
+}
+
+std::string Fold(const CodeFrame& frame) {
+  std::string text = NameOf(frame);
+  if (frame.line != 0) absl::StrAppend(&text, " (", ImportPath(frame.file), ":", frame.line, ")");
+  std::ranges::replace(text, ';', ',');
+  return Printable(text);
+}
+
+class Profile {
+ public:
+  Profile() { StringIndex(""); }
+
+  void AddSampleType(std::string_view type, std::string_view unit) {
+    message_.Message(profile::kSampleType, ProtoMessage()
+                                               .Number(value_type::kType, StringIndex(type))
+                                               .Number(value_type::kUnit, StringIndex(unit)));
+  }
+
+  void AddSample(const Holder& holder, const std::vector<CodeFrame>& frames, int device) {
+    ProtoMessage added;
+    for (const CodeFrame& frame : frames) added.Number(sample::kLocationId, LocationId(frame));
+    added.Number(sample::kValue, holder.count).Number(sample::kValue, holder.bytes);
+    added.Message(sample::kLabel, ProtoMessage()
+                                      .Number(label::kKey, StringIndex("gpu"))
+                                      .Number(label::kText, StringIndex(absl::StrCat(device))));
+    message_.Message(profile::kSample, added);
+  }
+
+  void AddComment(std::string_view text) { message_.Number(profile::kComment, StringIndex(text)); }
+  void SetTime(uint64_t unix_ns) { message_.Number(profile::kTimeNanos, unix_ns); }
+  const std::string& bytes() const { return message_.bytes(); }
+
+ private:
+  // pprof prints these as they are.
+  uint64_t StringIndex(std::string_view text) {
+    const auto [entry, added] = strings_.try_emplace(text, strings_.size());
+    if (added) message_.Text(profile::kString, Printable(text));
+    return entry->second;
+  }
+
+  uint64_t FunctionId(const CodeFrame& frame) {
+    const std::pair key(StringIndex(NameOf(frame)), StringIndex(frame.file));
+    const auto [entry, added] = functions_.try_emplace(key, functions_.size() + 1);
+    if (added) {
+      message_.Message(profile::kFunction, ProtoMessage()
+                                               .Number(function::kId, entry->second)
+                                               .Number(function::kName, key.first)
+                                               .Number(function::kFile, key.second));
+    }
+    return entry->second;
+  }
+
+  uint64_t LocationId(const CodeFrame& frame) {
+    const std::pair<uint64_t, uint64_t> key(FunctionId(frame), frame.line);
+    const auto [entry, added] = locations_.try_emplace(key, locations_.size() + 1);
+    if (added) {
+      const ProtoMessage place =
+          ProtoMessage().Number(line::kFunctionId, key.first).Number(line::kNumber, key.second);
+      message_.Message(
+          profile::kLocation,
+          ProtoMessage().Number(location::kId, entry->second).Message(location::kLine, place));
+    }
+    return entry->second;
+  }
+
+  ProtoMessage message_;
+  absl::flat_hash_map<std::string, uint64_t> strings_;
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, uint64_t> functions_, locations_;
+};
+
+absl::Status WriteGzip(std::string bytes, std::ostream& out) {
+  constexpr int kWithGzipHeader = MAX_WBITS + 16;
+  z_stream stream{};
+  if (bytes.size() > INT32_MAX ||
+      deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWithGzipHeader, MAX_MEM_LEVEL,
+                   Z_DEFAULT_STRATEGY) != Z_OK) {
+    return absl::ResourceExhaustedError(
+        "The profile is too large to compress. Choose one --device.");
+  }
+  std::string packed(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(bytes.data());
+  stream.avail_in = bytes.size();
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = packed.size();
+  deflate(&stream, Z_FINISH);  // Cannot fail, with that much room.
+  packed.resize(stream.total_out);
+  deflateEnd(&stream);
+  out << packed;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void WriteFolded(const FlameReport& report, std::ostream& out) {
+  std::map<std::string, uint64_t> lines;
+  for (size_t i = 0; i < report.holders.size(); ++i) {
+    for (const Holder& holder : report.holders[i].largest) {
+      std::string text = absl::StrCat("GPU ", report.state.devices[i].device);
+      const std::vector<CodeFrame> frames = FramesOf(holder, report.sites);
+      for (const CodeFrame& frame : std::views::reverse(frames)) {
+        absl::StrAppend(&text, ";", Fold(frame));
+      }
+      lines[text] += holder.bytes;
+    }
+  }
+  for (const auto& [text, bytes] : lines) out << text << ' ' << bytes << '\n';
+}
+
+absl::Status WritePprof(const FlameReport& report, std::ostream& out) {
+  Profile profile;
+  profile.AddSampleType("inuse_objects", "count");
+  profile.AddSampleType("inuse_space", "bytes");
+  for (size_t i = 0; i < report.holders.size(); ++i) {
+    for (const Holder& holder : report.holders[i].largest) {
+      profile.AddSample(holder, FramesOf(holder, report.sites), report.state.devices[i].device);
+    }
+  }
+  profile.AddComment(absl::StrCat("GPU memory of job ", report.process.job, ", ",
+                                  ProcessName(report.process), ", ", report.state.name));
+  for (const Caveat& caveat : report.state.coverage.caveats) profile.AddComment(caveat.text);
+  if (const auto start = report.process.start_unix_ns) {
+    profile.SetTime(*start + report.state.mark.time_ns);
+  }
+  return WriteGzip(profile.bytes(), out);
+}
+
+}  // namespace vramshim

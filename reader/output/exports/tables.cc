@@ -1,0 +1,121 @@
+#include "reader/output/exports/tables.h"
+
+#include <algorithm>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "reader/output/history.h"
+#include "reader/output/json/common.h"
+
+namespace vramshim {
+namespace {
+
+// A spreadsheet keeps only 15 digits of a number.
+std::string Hex(std::optional<uint64_t> value) { return value ? FormatAddress(*value) : ""; }
+
+std::vector<std::string> EventColumns() {
+  return {"rank",
+          "pid",
+          "sequence",
+          "seconds",
+          "steps_completed",
+          "thread",
+          "device",
+          "kind",
+          "address",
+          "size_bytes",
+          "requested_bytes",
+          "stream",
+          "pool",
+          "call",
+          "error",
+          "scopes",
+          "file",
+          "line",
+          "function",
+          "autograd_node",
+          "thinned"};
+}
+
+void AddEvent(const ProcessInfo& process, const HistoryEntry& entry, Sites& sites,
+              RowWriter& rows) {
+  const Site& site = sites.SiteOf(entry.stack);
+  const CodeFrame frame = site.frame.value_or(CodeFrame{});
+  rows.Number(process.rank)
+      .Number(process.pid)
+      .Unsigned(entry.sequence)
+      .Seconds(entry.elapsed_ns)
+      .Unsigned(entry.step)
+      .Unsigned(entry.thread)
+      .Unsigned(If(entry.device < format::kHostDevice, entry.device))
+      .Text(KindName(entry.kind))
+      .Text(Hex(entry.address))
+      .Unsigned(entry.size)
+      .Unsigned(entry.requested)
+      .Text(Hex(entry.stream))
+      .Text(Hex(entry.pool))
+      .Text(entry.function)
+      .Unsigned(entry.error)
+      .Text(absl::StrJoin(sites.ScopeNames(entry.scope), " > "))
+      .Text(frame.file)
+      .Unsigned(If(frame.line != 0, frame.line))
+      .Text(frame.function)
+      .Text(site.autograd_node)
+      .Flag(entry.thinned)
+      .EndRow();
+}
+
+std::vector<std::string> TimelineColumns() {
+  std::vector<std::string> columns = {
+      "rank", "pid", "device", "unix_seconds", "from_seconds", "to_seconds", "steps_completed"};
+  for (const std::string_view gauge : kGaugeNames) {
+    for (const std::string_view figure : {"min", "max", "last"}) {
+      columns.push_back(absl::StrCat(gauge, "_", figure, "_bytes"));
+    }
+  }
+  columns.emplace_back("coarse");
+  return columns;
+}
+
+}  // namespace
+
+absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFilter& filter,
+                                         Sites& sites, RowFormat format, std::ostream& out) {
+  RowWriter rows(format, EventColumns(), out);
+  JsonWriter json(out);
+  const auto model = ReadHistory(reading, filter, sites, [&](const HistoryEntry& entry) {
+    format == RowFormat::kCsv ? AddEvent(reading.source.info(), entry, sites, rows)
+                              : WriteHistoryEntry(entry, sites, false, json);
+    return out.good();
+  });
+  if (!model.ok()) return model.status();
+  return AssessCoverage(reading.source, model->get());
+}
+
+TimelineTable::TimelineTable(RowFormat format, std::ostream& out)
+    : rows_(format, TimelineColumns(), out) {}
+
+void TimelineTable::Add(const ProcessInfo& process, const Timeline& timeline) {
+  for (const DeviceTimeline& device : timeline.devices) {
+    int64_t begin_ns = timeline.begin_ns;
+    for (size_t i = 0; i < timeline.steps.size(); ++i, begin_ns += timeline.bucket_ns) {
+      std::optional<int64_t> unix_ns = process.start_unix_ns;
+      if (unix_ns) *unix_ns += timeline.coverage.first_time_ns + begin_ns;
+      rows_.Number(process.rank).Number(process.pid).Number(device.device).Seconds(unix_ns);
+      rows_.Seconds(begin_ns).Seconds(std::min(begin_ns + timeline.bucket_ns, timeline.end_ns));
+      rows_.Unsigned(timeline.steps[i]);
+      for (const Series& series : device.gauges) {
+        const std::optional<Bucket> bucket = series.empty() ? std::nullopt : series[i];
+        for (const auto level : {&Bucket::lowest, &Bucket::highest, &Bucket::last}) {
+          rows_.Unsigned(bucket ? std::optional((*bucket.*level).bytes) : std::nullopt);
+        }
+      }
+      rows_.Flag(begin_ns < timeline.coarse_until_ns).EndRow();
+    }
+  }
+}
+
+}  // namespace vramshim

@@ -1,0 +1,26 @@
+// The tables that `export` writes as CSV or JSON Lines.
+#pragma once
+
+#include <iosfwd>
+
+#include "reader/analysis/history.h"
+#include "reader/analysis/timeline.h"
+#include "reader/output/exports/rows.h"
+
+namespace vramshim {
+
+// In JSON Lines, the objects are those of `history --json`.
+absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFilter& filter,
+                                         Sites& sites, RowFormat format, std::ostream& out);
+
+// A row for each process, device and bucket.
+class TimelineTable {
+ public:
+  TimelineTable(RowFormat format, std::ostream& out);
+  void Add(const ProcessInfo& process, const Timeline& timeline);
+
+ private:
+  RowWriter rows_;
+};
+
+}  // namespace vramshim
