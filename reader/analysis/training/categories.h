@@ -1,0 +1,100 @@
+// What each block is for, judged by where it came from and how long it lived.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "reader/analysis/training/lifetimes.h"
+#include "reader/analysis/training/phases.h"
+#include "reader/analysis/training/workspaces.h"
+
+namespace vramshim {
+
+// From the most to the least lasting, which is also a good order in which to stack them.
+enum class Category : uint8_t {
+  kParameter,  // And a module's buffers.
+  kOptimizerState,
+  kCommunication,
+  kWorkspace,
+  kGradient,
+  kInput,
+  kActivation,
+  kTemporary,
+  kUnknown,
+};
+inline constexpr size_t kCategoryCount = 9;
+
+std::string_view CategoryName(Category category);  // "optimizer state", "gradients"
+std::string_view CategoryKey(Category category);   // "optimizer_state", "gradient"
+
+struct CategoryBytes {
+  std::array<uint64_t, kCategoryCount> bytes = {};
+
+  uint64_t& operator[](Category category) { return bytes[static_cast<size_t>(category)]; }
+  uint64_t operator[](Category category) const { return bytes[static_cast<size_t>(category)]; }
+  uint64_t total() const;
+};
+
+// What the program said about a block. The text lasts as long as the Symbols.
+struct Label {
+  std::string_view name, shape, dtype;
+  std::optional<format::TensorRole> role;
+};
+Label ReadLabel(const format::BlockLabel& fields, const Symbols& symbols);
+
+// Call Observe from Replay's visitor. Then ask about the blocks of any snapshot up to that point,
+// or about those of another replay of the same source. The more it has seen, the better it knows.
+class Categories {
+ public:
+  Categories(const Symbols& symbols, const ProcessInfo& info) : phases_(symbols, info) {}
+
+  void Observe(const Event& event, const Model& model);
+
+  Category CategoryOf(const Block& block) const;
+  // Adds up to the allocated bytes: blocks that are waiting to be freed are left out.
+  CategoryBytes Split(const DeviceSnapshot& snapshot) const;
+  // Null if it has none. Labels are kept for blocks that are live now, at a peak or at a failure.
+  const Label* LabelOf(const Block& block) const;
+  const Phases& phases() const { return phases_; }
+
+ private:
+  using Shape = std::pair<StackId, uint64_t>;  // With the size.
+  struct Made {
+    Position position;
+    Shape shape;
+  };
+
+  void NoteAllocation(const Event& event, const Model& model);
+  void NoteFree(const Event& event, const Model& model);
+  void NoteLabel(const Event& event, const Model& model);
+  void LearnSurvivors(std::vector<Made>& made, bool are_gradients);
+  bool DiesYoung(const Block& block, Activity activity, const Event& free, bool thinned) const;
+  Category InBackward(const Block& block) const;
+  Category InOptimizer(const Block& block) const;
+  Category WithoutClue(const Block& block) const;
+
+  Phases phases_;
+  Lifetimes lifetimes_;
+  Workspaces workspaces_;
+  uint32_t step_ = 0;
+  // Allocated in the backward pass or optimizer call that is under way.
+  std::vector<Made> made_in_backward_;
+  std::vector<Made> made_in_optimizer_;
+  absl::flat_hash_set<Shape> survivors_;  // Of those that have ended.
+  absl::flat_hash_set<uint64_t> gradient_sizes_;
+  absl::flat_hash_set<uint64_t> parameter_sizes_;
+  // Live bytes, by which to tell whether DDP's buckets serve as the gradients.
+  int64_t backward_bytes_ = 0;
+  int64_t bucket_bytes_ = 0;
+  bool gradients_in_buckets_ = false;
+  absl::flat_hash_map<Position, Label> labels_;  // By the block's origin.
+};
+
+}  // namespace vramshim

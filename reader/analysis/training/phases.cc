@@ -1,0 +1,234 @@
+#include "reader/analysis/training/phases.h"
+
+#include <array>
+#include <utility>
+
+#include "reader/analysis/process.h"
+
+namespace vramshim {
+namespace {
+
+using format::Kind;
+
+struct Names {
+  std::string_view name, key;
+};
+constexpr std::array<Names, kPhaseCount> kNames = {{{"setup", "setup"},
+                                                    {"data loading", "data_loading"},
+                                                    {"forward", "forward"},
+                                                    {"backward", "backward"},
+                                                    {"optimizer", "optimizer"},
+                                                    {"evaluation", "evaluation"},
+                                                    {"other", "other"}}};
+
+bool HasGradients(const Origin& origin) { return (origin.flags & format::kGradEnabled) != 0; }
+
+}  // namespace
+
+std::string_view PhaseName(Phase phase) { return kNames[static_cast<size_t>(phase)].name; }
+std::string_view PhaseKey(Phase phase) { return kNames[static_cast<size_t>(phase)].key; }
+
+Phases::Phases(const Symbols& symbols, const ProcessInfo& info)
+    : clues_(symbols),
+      has_scopes_(info.format.starts_with("vramshim") && LayerIsOn(info, "phases")) {}
+
+Activity Phases::ActivityOf(const Origin& origin) const {
+  const StackClues stack = clues_.OfStack(origin.stack);
+  const ScopeClues scope = clues_.OfScope(origin.scope);
+  switch (scope.activity) {
+    case Activity::kOptimizer:  // Its closure may hold all the rest of the step.
+      return stack.activity == Activity::kForward || stack.activity == Activity::kDataParallel ||
+                     stack.activity == Activity::kCommunicating ||
+                     stack.activity == Activity::kBackward
+                 ? stack.activity
+                 : Activity::kOptimizer;
+    case Activity::kLoadingData:
+      return Activity::kLoadingData;
+    default:
+      break;
+  }
+  if (scope.activity == Activity::kBackward || stack.in_backward ||
+      (origin.flags & format::kInBackward) != 0) {
+    return Activity::kBackward;
+  }
+  if (stack.activity != Activity::kNone) return stack.activity;
+  if (scope.activity != Activity::kNone || stack.has_python) return scope.activity;
+  if (scope.outermost_operator != 0) {
+    return clues_.symbols().text(scope.outermost_operator) == "aten::to" ? Activity::kLoadingData
+                                                                         : Activity::kForward;
+  }
+  // PyTorch's backward threads are those without Python frames. In a checkpoint, though, a block
+  // may have none for being older than the recording of stacks.
+  return !has_scopes_ && saw_torch_ && origin.position > checkpoint_end_ ? Activity::kBackward
+                                                                         : Activity::kNone;
+}
+
+Phase Phases::PhaseOf(const Origin& origin) const {
+  switch (ActivityOf(origin)) {
+    case Activity::kBuildingModel:
+      return Phase::kSetup;
+    case Activity::kLoadingData:
+      return Phase::kData;
+    case Activity::kForward:
+      return ForwardOrEvaluation(origin);
+    case Activity::kBackward:
+      return Phase::kBackward;
+    case Activity::kOptimizer:
+      return clues_.OfStack(origin.stack).in_constructor &&
+                     HabitOf(origin.stack).phase == Phase::kSetup
+                 ? Phase::kSetup
+                 : Phase::kOptimizer;
+    case Activity::kScalingGradients:
+    case Activity::kClippingGradients:
+      return Phase::kOptimizer;
+    case Activity::kCommunicating:
+    case Activity::kDataParallel:
+      if (clues_.OfStack(origin.stack).outermost_call != 0) return ForwardOrEvaluation(origin);
+      break;
+    case Activity::kNone:
+      break;
+  }
+  const Phase phase = HabitOf(origin.stack).phase.value_or(Phase::kOther);
+  return phase == Phase::kForward || phase == Phase::kEvaluation ? ForwardOrEvaluation(origin)
+                                                                 : phase;
+}
+
+// Parts of a training forward pass run with gradients off: custom functions, checkpointed and
+// compiled regions, and lines that never have them.
+Phase Phases::ForwardOrEvaluation(const Origin& origin) const {
+  if (HasGradients(origin) || !knows_grad_mode_) return Phase::kForward;
+  const StackClues stack = clues_.OfStack(origin.stack);
+  const Habit own = HabitOf(origin.stack);
+  if (own.had_gradients) return Phase::kEvaluation;
+  if (stack.outermost_call == 0)
+    return own.phase.value_or(Phase::kEvaluation) == Phase::kForward ? Phase::kForward
+                                                                     : Phase::kEvaluation;
+  const Habit call = HabitOf(stack.outermost_call);
+  return call.called_with_gradients || (stack.in_custom_function && !call.called_without_gradients)
+             ? Phase::kForward
+             : Phase::kEvaluation;
+}
+
+void Phases::Follow(const Event& event, const Model& model) {
+  const Origin origin = UpcomingOrigin(event, model);
+  switch (event.kind) {
+    case Kind::kBlockAlloc:
+      FollowAllocation(origin, event.thread, model.thinned());
+      break;
+    case Kind::kScopeEnter:
+    case Kind::kScopeExit:
+      FollowScope(event, origin.position);
+      break;
+    case Kind::kBlockFree:
+      if (clues_.OfStack(event.stack).has_python && ActivityOf(origin) != Activity::kBackward) {
+        Enter(Phase::kOther, origin.position);
+      }
+      break;
+    case Kind::kStepEnd:
+      if (backward_depth_ == 0) Enter(Phase::kOther, origin.position);
+      awaits_update_ = unscaled_ = false;
+      break;
+    default:
+      break;
+  }
+}
+
+void Phases::FollowAllocation(const Origin& origin, uint32_t thread, bool thinned) {
+  const StackClues stack = clues_.OfStack(origin.stack);
+  if (thinned) checkpoint_end_ = origin.position;
+  saw_torch_ |= stack.has_torch;
+  knows_grad_mode_ |= HasGradients(origin);
+  if (origin.stack != 0) LearnHabit(origin, stack);
+  if (backward_depth_ != 0) return;
+  unscaled_ |= awaits_update_ && stack.activity == Activity::kScalingGradients;
+  const Phase phase = PhaseOf(origin);
+  // Another thread may prepare batches or run a replica at any time.
+  if (phase == current_ || loader_depth_ != 0 ||
+      (has_scopes_ && loop_thread_.value_or(thread) != thread && phase == Phase::kData)) {
+    return;
+  }
+  // What has no clue at all interrupts nothing. Nor does the gradient that backward() begins with.
+  if ((phase == Phase::kOther && origin.stack == 0) ||
+      (phase == Phase::kBackward && has_scopes_ && (origin.flags & format::kInBackward) == 0)) {
+    return;
+  }
+  if (thinned) {
+    current_ = phase == Phase::kBackward ? Phase::kOther : phase;
+  } else {
+    Enter(phase, origin.position);
+  }
+}
+
+void Phases::LearnHabit(const Origin& origin, const StackClues& stack) {
+  if (origin.stack >= habits_.size()) habits_.resize(clues_.symbols().stack_count());
+  if (stack.in_backward) {
+    if (stack.forward_stack != 0 && stack.forward_stack < habits_.size()) {
+      habits_[stack.forward_stack].phase = Phase::kForward;
+    }
+    return;
+  }
+  Habit& habit = habits_[origin.stack];
+  habit.had_gradients |= HasGradients(origin);
+  if (stack.outermost_call != 0) {
+    Habit& call = habits_[stack.outermost_call];
+    call.called_with_gradients |= HasGradients(origin);
+    call.called_without_gradients |= !HasGradients(origin) && !stack.in_custom_function;
+    return;
+  }
+  if (!habit.phase && current_ != Phase::kOther && current_ != Phase::kBackward &&
+      current_ != Phase::kOptimizer) {
+    habit.phase = current_;
+  } else if (!habit.phase) {
+    const bool updates = awaits_update_ && knows_grad_mode_ && !HasGradients(origin);
+    habit.phase = updates ? Phase::kOptimizer : saw_loader_ ? Phase::kOther : Phase::kData;
+  } else if (habit.phase == Phase::kSetup && current_ != Phase::kSetup && !stack.in_constructor) {
+    habit.phase = Phase::kData;  // It was making the first batch.
+  }
+}
+
+void Phases::FollowScope(const Event& event, Position position) {
+  const bool enters = event.kind == Kind::kScopeEnter;
+  // A recording may begin inside a scope. Returns whether this is the outermost one's edge.
+  const auto count = [&](uint32_t& depth) {
+    return enters ? depth++ == 0 : depth == 0 || --depth == 0;
+  };
+  switch (clues_.OfScope(event.scope).own_activity) {
+    case Activity::kBackward:
+      if (!count(backward_depth_)) break;
+      loop_thread_ = event.thread;
+      Enter(Phase::kBackward, position);
+      if (!enters) Enter(optimizer_depth_ != 0 ? Phase::kOptimizer : Phase::kOther, position);
+      break;
+    case Activity::kOptimizer:
+      if (!count(optimizer_depth_)) break;
+      if (backward_depth_ == 0) Enter(enters ? Phase::kOptimizer : Phase::kOther, position);
+      if (!enters) optimizer_ended_ = position;
+      awaits_update_ = unscaled_ = false;
+      break;
+    case Activity::kLoadingData:
+      if (enters && loop_thread_.value_or(event.thread) != event.thread) break;
+      saw_loader_ = true;
+      if (count(loader_depth_) && enters && backward_depth_ == 0) Enter(Phase::kData, position);
+      break;
+    default:
+      break;
+  }
+}
+
+void Phases::Enter(Phase phase, Position position) {
+  const Phase left = std::exchange(current_, phase);
+  if (left == phase) return;
+  if (left == Phase::kOptimizer && optimizer_depth_ == 0) optimizer_ended_ = position;
+  if (left == Phase::kBackward) {
+    backward_ended_ = position;
+    ++backward_passes_;
+    awaits_update_ = true;
+  }
+  if (phase == Phase::kBackward) {
+    backward_began_ = position;
+    if (std::exchange(unscaled_, false) && has_scopes_) ++skipped_updates_;
+  }
+  infers_backward_ = phase == Phase::kBackward && !has_scopes_ && backward_depth_ == 0;
+}
+
+}  // namespace vramshim
