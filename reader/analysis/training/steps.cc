@@ -17,7 +17,7 @@ constexpr uint64_t kFullUtilisation = 100;
 
 }  // namespace
 
-void Span::Add(const Span& other) {
+void Stretch::Add(const Stretch& other) {
   time_ns += other.time_ns;
   peak = std::max(peak, other.peak);
   growth += other.growth;
@@ -26,7 +26,7 @@ void Span::Add(const Span& other) {
   utilisation_sum += other.utilisation_sum;
 }
 
-std::optional<double> Span::utilisation() const {
+std::optional<double> Stretch::utilisation() const {
   if (samples == 0) return std::nullopt;
   return static_cast<double>(utilisation_sum) / samples;
 }
@@ -38,7 +38,7 @@ StepTableBuilder::StepTableBuilder(const Phases& phases, const ProcessInfo& info
 }
 
 template <typename Change>
-void StepTableBuilder::ForEachOpenSpan(Change change) {
+void StepTableBuilder::ForEachOpen(Change change) {
   change(step_.whole);
   change(step_.phases[static_cast<size_t>(phase_)]);
   for (auto each = open_.begin(); each != open_.end(); ++each) {
@@ -86,9 +86,9 @@ void StepTableBuilder::Observe(const Event& event, const Model& model) {
     case Kind::kDeviceSample:
       if (const uint64_t busy = event.As<format::DeviceSample>().utilisation;
           busy <= kFullUtilisation && changed_device_ == event.device) {
-        ForEachOpenSpan([&](Span& span) {
-          ++span.samples;
-          span.utilisation_sum += busy;
+        ForEachOpen([&](Stretch& stretch) {
+          ++stretch.samples;
+          stretch.utilisation_sum += busy;
         });
       }
       break;
@@ -119,9 +119,9 @@ void StepTableBuilder::ReadGauge(const Device& device) {
   reserved_ += now.reserved - before.reserved;
   if (!begun_) return;
   step_.peak_reserved = std::max(step_.peak_reserved, reserved_);
-  ForEachOpenSpan([&](Span& span) {
-    span.growth += static_cast<int64_t>(now.bytes - before.bytes);
-    span.peak = std::max(span.peak, bytes_);
+  ForEachOpen([&](Stretch& stretch) {
+    stretch.growth += static_cast<int64_t>(now.bytes - before.bytes);
+    stretch.peak = std::max(stretch.peak, bytes_);
   });
 }
 
@@ -130,7 +130,7 @@ void StepTableBuilder::AdvanceTo(int64_t time_ns) {
   if (elapsed <= 0) return;
   time_ns_ = time_ns;
   if (waiting_) step_.data_wait_ns += elapsed;
-  ForEachOpenSpan([&](Span& span) { span.time_ns += elapsed; });
+  ForEachOpen([&](Stretch& stretch) { stretch.time_ns += elapsed; });
 }
 
 void StepTableBuilder::FollowPhases() {
@@ -157,7 +157,7 @@ void StepTableBuilder::FollowScope(const Event& event) {
 
 size_t StepTableBuilder::BeginNamed(PathId path) {
   auto& named = step_.named_phases;
-  auto entry = std::ranges::find(named, path, &std::pair<PathId, Span>::first);
+  auto entry = std::ranges::find(named, path, &std::pair<PathId, Stretch>::first);
   if (entry == named.end()) entry = named.insert(entry, {path, {}});
   Begin(entry->second);
   return entry - named.begin();
@@ -175,9 +175,9 @@ void StepTableBuilder::AddValue(const format::StepValue& value) {
   entry->second = std::bit_cast<double>(value.value);
 }
 
-void StepTableBuilder::Begin(Span& span) const {
-  ++span.entries;
-  span.peak = std::max(span.peak, bytes_);
+void StepTableBuilder::Begin(Stretch& stretch) const {
+  ++stretch.entries;
+  stretch.peak = std::max(stretch.peak, bytes_);
 }
 
 void StepTableBuilder::BeginStep(uint32_t number, bool complete) {
@@ -209,7 +209,7 @@ StepTable StepTableBuilder::Finish(const Model& model) {
     EndStep(model.now());
   }
   for (const Step& step : table_.steps) {
-    for (const auto& [path, span] : step.named_phases) {
+    for (const auto& [path, stretch] : step.named_phases) {
       while (table_.path_names.size() <= path) {
         table_.path_names.push_back(phases_.clues().PathName(table_.path_names.size()));
       }

@@ -14,7 +14,7 @@
 namespace vramshim {
 
 // Bytes are those allocated or, on a device with no allocator, those asked of the driver.
-struct Span {
+struct Stretch {
   int64_t time_ns = 0;  // On the host, which may run ahead of the GPU.
   uint64_t peak = 0;
   int64_t growth = 0;
@@ -22,7 +22,7 @@ struct Span {
   uint32_t samples = 0;
   uint64_t utilisation_sum = 0;
 
-  void Add(const Span& other);
+  void Add(const Stretch& other);
   // The mean of the samples that fell into it, in per cent.
   std::optional<double> utilisation() const;
 };
@@ -31,17 +31,17 @@ struct Step {
   uint32_t number = 0;   // From 1, as in --at step:N.
   bool complete = true;  // The last may not be, nor the first after a checkpoint.
   Mark end;
-  Span whole;
+  Stretch whole;
   uint64_t bytes_at_end = 0;
   uint64_t peak_reserved = 0;
   int64_t data_wait_ns = 0;      // Inside a DataLoader.
   uint32_t backward_passes = 0;  // Several with gradient accumulation, or after a skipped update.
   uint32_t skipped_updates = 0;
-  std::array<Span, kPhaseCount> phases;  // Their times and growths add up to the whole.
-  std::vector<std::pair<PathId, Span>> named_phases;        // Each includes those nested in it.
+  std::array<Stretch, kPhaseCount> phases;  // Their times and growths add up to the whole.
+  std::vector<std::pair<PathId, Stretch>> named_phases;     // Each includes those nested in it.
   std::vector<std::pair<std::string_view, double>> values;  // The user's, such as the loss.
 
-  const Span& operator[](Phase phase) const { return phases[static_cast<size_t>(phase)]; }
+  const Stretch& operator[](Phase phase) const { return phases[static_cast<size_t>(phase)]; }
 };
 
 struct NamedMoment {
@@ -83,7 +83,7 @@ class StepTableBuilder {
   };
 
   template <typename Change>
-  void ForEachOpenSpan(Change change);
+  void ForEachOpen(Change change);
   void CatchUp(const Model& model);
   void ReadGauge(const Device& device);
   void AdvanceTo(int64_t time_ns);
@@ -91,7 +91,7 @@ class StepTableBuilder {
   void FollowScope(const Event& event);
   void AddValue(const format::StepValue& value);
   size_t BeginNamed(PathId path);
-  void Begin(Span& span) const;
+  void Begin(Stretch& stretch) const;
   void BeginStep(uint32_t number, bool complete);
   void EndStep(const Mark& mark);
 
