@@ -7,7 +7,7 @@ endfunction()
 
 vramshim_reader_layer(input vramshim_recorder simdjson::simdjson vramshim::zstd ZLIB::ZLIB
   absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
-  absl::strings absl::time vramshim::elfutils)
+  absl::status_macros absl::strings absl::time vramshim::elfutils)
 vramshim_reader_layer(model vramshim_input)
 vramshim_reader_layer(analysis vramshim_model absl::node_hash_map)
 vramshim_reader_layer(output vramshim_analysis absl::function_ref)

@@ -49,7 +49,8 @@ absl::StatusOr<const Catalog*> Invocation::Open(const std::vector<std::string>& 
     ABSL_RETURN_IF_ERROR(native::Symbolizer::Shared().AddFolder(folder));
   }
   for (const std::string& path : paths) ABSL_RETURN_IF_ERROR(destination_.Protect(path));
-  const ImportOptions options{.on_progress = [&](double done) { progress_.Show("Opening", done); }};
+  const ImportOptions options{.columns = arguments_.Text("--columns").value_or(""),
+                              .on_progress = [&](double done) { progress_.Show("Opening", done); }};
   absl::StatusOr<Catalog> opened = OpenCatalog(paths, options);
   progress_.Clear();
   ABSL_ASSIGN_OR_RETURN(Catalog catalog, std::move(opened));
@@ -144,6 +145,9 @@ std::vector<std::string> Invocation::CommandFor(std::string_view verb,
                                                 const ProcessInfo& process) const {
   std::vector<std::string> words = {"vramshim-report", std::string(verb)};
   words.insert(words.end(), arguments_.paths().begin(), arguments_.paths().end());
+  if (const auto columns = arguments_.Text("--columns")) {
+    words.insert(words.end(), {"--columns", *columns});
+  }
   for (const Catalog& catalog : catalogs_) {
     for (const Job& job : catalog.jobs) {
       const auto is_it = [&](const auto& other) { return &other->info() == &process; };

@@ -23,6 +23,7 @@ std::vector<Option> ReadingOptions(std::vector<Option> own) {
               {"--device", Takes::kNumber, "N", "Only this GPU, as its process numbers it"},
               {"--user-code", Takes::kText, "PATH",
                "Blame only files with this in their path; a glob too"},
+              {"--columns", Takes::kText, "NAMES", "Those of an nvidia-smi log without a header"},
               {"--symbols", Takes::kText, "DIR", "Also look here for binaries and debug files"}});
   return own;
 }

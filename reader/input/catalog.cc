@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "reader/input/import/byte_reader.h"
 #include "reader/input/import/job_names.h"
+#include "reader/input/import/polled_source.h"
 #include "reader/input/vseg/recording.h"
 #include "recorder/format.h"
 
@@ -40,6 +41,8 @@ bool IsRecording(const fs::path& path, std::string_view head) {
 
 class Finder {
  public:
+  explicit Finder(bool has_columns) : has_columns_(has_columns) {}
+
   absl::Status Add(const fs::path& path) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
@@ -103,6 +106,8 @@ class Finder {
       return absl::InvalidArgumentError(absl::StrCat(path.string(), " is empty."));
     } else if (const Importer* importer = FindFileImporter(*head)) {
       AddForeign({path, importer, true});
+    } else if (has_columns_) {
+      AddForeign({path, &TableImporter(), true});
     } else {
       return absl::InvalidArgumentError(absl::StrCat(
           path.string(), " is not a vramshim recording, nor one of these: ", ListImportedFormats(),
@@ -166,6 +171,7 @@ class Finder {
             {path, std::string(absl::StripPrefix(opened.status().message(), path + ' '))});
       }
     }
+    MergeRepeatedRuns(imported);
     NameRanksAndJobs(imported);
     std::ranges::move(imported, std::back_inserter(sources));
     return absl::OkStatus();
@@ -236,6 +242,7 @@ class Finder {
     return jobs;
   }
 
+  bool has_columns_;
   std::map<fs::path, std::vector<fs::path>> files_;  // By folder.
   std::vector<ForeignInput> foreign_;
   std::set<fs::path> seen_;
@@ -247,7 +254,7 @@ class Finder {
 
 absl::StatusOr<Catalog> OpenCatalog(std::span<const std::string> paths,
                                     const ImportOptions& options) {
-  Finder finder;
+  Finder finder(!options.columns.empty());
   for (const std::string& path : paths) {
     absl::Status status = finder.Add(path);
     if (!status.ok()) return status;

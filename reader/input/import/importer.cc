@@ -4,15 +4,23 @@
 
 #include "absl/strings/str_join.h"
 #include "reader/input/kineto/importer.h"
+#include "reader/input/smi/importer.h"
+#include "reader/input/stormlog/importer.h"
 #include "reader/input/torch_snapshot/importer.h"
+#include "reader/input/vramwatch/importer.h"
 
 namespace vramshim {
 namespace {
+
+constexpr Importer kTableImporter = {"nvidia-smi logs", smi::Open, smi::Recognises, nullptr};
 
 // The first that recognises an input gets it, so the stricter formats come first.
 const std::initializer_list<Importer> kImporters = {
     {"PyTorch snapshots", torch_snapshot::Open, torch_snapshot::Recognises, nullptr},
     {"torch.profiler traces", kineto::Open, kineto::Recognises, nullptr},
+    {"Stormlog's output", stormlog::Open, stormlog::RecognisesFile, stormlog::RecognisesFolder},
+    {"vramwatch files", vramwatch::Open, vramwatch::Recognises, nullptr},
+    kTableImporter,
 };
 
 }  // namespace
@@ -23,6 +31,8 @@ const Importer* FindFileImporter(std::string_view head) {
   }
   return nullptr;
 }
+
+const Importer& TableImporter() { return kTableImporter; }
 
 const Importer* FindFolderImporter(const std::string& folder) {
   for (const Importer& importer : kImporters) {

@@ -31,6 +31,8 @@ struct Importer {
 // Null if there is none.
 const Importer* FindFileImporter(std::string_view head);
 const Importer* FindFolderImporter(const std::string& folder);
+// The one for a file that nothing recognises, when ImportOptions has its columns.
+const Importer& TableImporter();
 
 std::string ListImportedFormats();
 

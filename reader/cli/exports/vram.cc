@@ -1,0 +1,22 @@
+#include "reader/output/exports/vram.h"
+
+#include "reader/cli/verb.h"
+
+namespace vramshim {
+namespace {
+
+absl::Status Run(Invocation& call) {
+  ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_ASSIGN_OR_RETURN(const Coverage coverage,
+                        WriteVram(call.Read(*source), call.device(), call.json()));
+  for (const Caveat& caveat : coverage.caveats) call.Notice(caveat.text);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+ExportFormat VramFormat() {
+  return {.name = "vram", .summary = "One GPU's steps and phases, for vramwatch", .run = Run};
+}
+
+}  // namespace vramshim
