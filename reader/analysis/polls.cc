@@ -105,7 +105,8 @@ class Poller {
     const auto [entry, is_new] = spans_.try_emplace(changed_);
     Span& span = entry->second;
     auto& [most_allocated, most_reserved, most_used, last] = span;
-    const bool basis_changed = device->has_allocator() && allocator_from_[changed_] == poll.mark.position;
+    const bool basis_changed =
+        device->has_allocator() && allocator_from_[changed_] == poll.mark.position;
     if (is_new || basis_changed || poll.mark.time_ns / span_ns_ > last.mark.time_ns / span_ns_) {
       if (!is_new) Keep(span);
       span.fill(poll);
@@ -142,19 +143,23 @@ absl::StatusOr<PolledRun> PollRun(const Reading& reading, const PollingRules& ru
   const ProcessInfo& info = reading.source.info();
   const auto spans = static_cast<int64_t>(rules.max_polls / Poller::kPerSpan);
   Poller poller(rules, (std::max<int64_t>(info.duration_ns, 0) / spans) + 1);
-  ABSL_ASSIGN_OR_RETURN(const auto model, Replay(reading, [&](const Event& event, const Model& now) {
+  ABSL_ASSIGN_OR_RETURN(const auto model,
+                        Replay(reading, [&](const Event& event, const Model& now) {
                           poller.Before(event, now);
                           return true;
                         }));
   PolledRun run = poller.Finish(*model);
   if (run.polls.empty()) {
-    return absl::NotFoundError(absl::StrCat(
-        info.path, " has no figures for ", rules.device ? absl::StrCat("GPU ", *rules.device) : "a GPU",
-        ", so there is nothing to export. `info` lists what it holds."));
+    return absl::NotFoundError(
+        absl::StrCat(info.path, " has no figures for ",
+                     rules.device ? absl::StrCat("GPU ", *rules.device) : "a GPU",
+                     ", so there is nothing to export. `info` lists what it holds."));
   }
   run.coverage = AssessCoverage(reading.source, model.get());
   if (poller.dropped_events()) {
-    run.coverage.caveats.push_back({"thinned", absl::StrCat("Only the last ", FormatCount(rules.max_events), " edges of steps and phases are written.")});
+    run.coverage.caveats.push_back(
+        {"thinned", absl::StrCat("Only the last ", FormatCount(rules.max_events),
+                                 " edges of steps and phases are written.")});
   }
   return run;
 }

@@ -47,7 +47,8 @@ absl::Status Run(Invocation& call) {
 }  // namespace
 
 ExportFormat StormlogFormat() {
-  return {.name = "stormlog", .summary = "Telemetry of all ranks, for gpumemprof analyze", .run = Run};
+  return {
+      .name = "stormlog", .summary = "Telemetry of all ranks, for gpumemprof analyze", .run = Run};
 }
 
 }  // namespace vramshim

@@ -49,7 +49,8 @@ class TextReader::Utf16 {
   static void AppendUtf8(uint32_t code, std::string& text) {
     const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     text += static_cast<char>(more == 0 ? code : (0xff80 >> more) | (code >> (6 * more)));
-    for (int i = more - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+    for (int i = more - 1; i >= 0; --i)
+      text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
   }
 
   size_t high_byte_;

@@ -54,7 +54,8 @@ class EventWriter {
     std::vector<std::pair<ScopeId, std::string>>& open = open_phases_[event.thread];
     ++sequence_;
     if (enters) {
-      open.emplace_back(event.scope, absl::StrCat(info_.pid.value_or(0), ":", info_.rank.value_or(0), ":", sequence_));
+      open.emplace_back(event.scope, absl::StrCat(info_.pid.value_or(0), ":",
+                                                  info_.rank.value_or(0), ":", sequence_));
     }
     if (open.empty() || open.back().first != event.scope) return;  // It began too early.
     std::vector<std::string_view> path;
@@ -66,7 +67,8 @@ class EventWriter {
         json_.Field("path", path);
         json_.Field("depth", path.size());
         json_.Field("scope_id", open.back().second);
-        json_.Field("parent_scope_id", open.size() > 1 ? std::optional(open[open.size() - 2].second) : std::nullopt);
+        json_.Field("parent_scope_id",
+                    open.size() > 1 ? std::optional(open[open.size() - 2].second) : std::nullopt);
         json_.Field("thread_id", event.thread);
         json_.Field("thread_name", absl::StrCat("thread ", event.thread));
         json_.Field("sequence", sequence_);
@@ -106,7 +108,8 @@ class EventWriter {
   void WriteCounters(const Poll& poll) {
     // Without a sample, Stormlog itself gives the allocator's reserve as the device's use.
     const std::optional<uint64_t> used = std::max({poll.used, poll.reserved, poll.allocated});
-    std::optional<uint64_t> total = poll.total ? poll.total : IdentifyDevice(info_, poll.device).total_bytes;
+    std::optional<uint64_t> total =
+        poll.total ? poll.total : IdentifyDevice(info_, poll.device).total_bytes;
     if (total < used) total.reset();
     const auto allocated = static_cast<int64_t>(poll.allocated.value_or(0));
     const int64_t change = allocated - std::exchange(allocated_[poll.device], allocated);
@@ -117,7 +120,8 @@ class EventWriter {
     json_.Key("allocator_inactive_bytes").Null();
     json_.Field("allocator_change_bytes", poll.allocated ? std::optional(change) : std::nullopt);
     json_.Field("device_used_bytes", used);
-    json_.Field("device_free_bytes", total && used && poll.used ? std::optional(*total - *used) : std::nullopt);
+    json_.Field("device_free_bytes",
+                total && used && poll.used ? std::optional(*total - *used) : std::nullopt);
     json_.Field("device_total_bytes", total);
   }
 
@@ -132,8 +136,9 @@ class EventWriter {
       for (const char* name : {"device_used", "device_free", "device_total"}) {
         json_.Field(absl::StrCat("supports_", name), true);
       }
-      for (const char* name : {"allocator_active", "allocator_inactive", "native_allocator_history",
-                               "fragmentation_analysis", "allocator_attribution", "bounded_profiling"}) {
+      for (const char* name :
+           {"allocator_active", "allocator_inactive", "native_allocator_history",
+            "fragmentation_analysis", "allocator_attribution", "bounded_profiling"}) {
         json_.Field(absl::StrCat("supports_", name), false);
       }
     });
@@ -146,7 +151,8 @@ class EventWriter {
   JsonWriter& json_;
   std::string session_;
   std::string host_;
-  bool has_allocator_ = std::ranges::any_of(run_.polls, [](const Poll& poll) { return poll.allocated.has_value(); });
+  bool has_allocator_ =
+      std::ranges::any_of(run_.polls, [](const Poll& poll) { return poll.allocated.has_value(); });
   std::map<int, int64_t> allocated_;  // By device, at the latest event.
   std::map<uint32_t, std::vector<std::pair<ScopeId, std::string>>> open_phases_;  // By thread.
   uint64_t sequence_ = 0;
@@ -161,7 +167,8 @@ absl::StatusOr<PolledRun> PollForStormlog(const Reading& reading, std::optional<
     }
     using enum format::ScopeSource;
     const Scope& scope = reading.symbols.scope(event.scope);
-    return scope.name != 0 && (scope.source == kUser || scope.source == kBackward || scope.source == kRecordFunction);
+    return scope.name != 0 &&
+           (scope.source == kUser || scope.source == kBackward || scope.source == kRecordFunction);
   };
   return PollRun(reading, {device, kMaxPolls, kMaxEvents, keeps});
 }

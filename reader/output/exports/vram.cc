@@ -29,7 +29,8 @@ std::string_view PhaseOf(const Symbols& symbols, ScopeId id) {
   if (name.starts_with("Optimizer.step#")) return "optimizer";
   if (name == "DistributedDataParallel.forward") return "forward";
   for (const std::string_view phase : {"forward", "backward", "optimizer"}) {
-    if (scope.source != format::ScopeSource::kModule && absl::EqualsIgnoreCase(name, phase)) return phase;
+    if (scope.source != format::ScopeSource::kModule && absl::EqualsIgnoreCase(name, phase))
+      return phase;
   }
   return "";
 }
@@ -54,13 +55,17 @@ class RowWriter {
     const Poll* const most_reserved = &*std::ranges::max_element(run_.polls, {}, &Poll::reserved);
     for (const Poll& poll : run_.polls) {
       peak_ = std::max(peak_, poll.allocated);
-      const bool stands_out = &poll == most_allocated || &poll == most_reserved || &poll == &run_.polls.back();
+      const bool stands_out =
+          &poll == most_allocated || &poll == most_reserved || &poll == &run_.polls.back();
       const Kind kind = poll.event ? poll.event->kind : Kind::kAllocatorSample;
       if (kind == Kind::kStepEnd) {
         WriteRow(poll, "step", poll.mark.step - 1);
         loss_.reset();
       } else if (kind == Kind::kScopeEnter || kind == Kind::kScopeExit) {
-        WriteRow(poll, absl::StrCat(PhaseOf(symbols_, poll.event->scope), kind == Kind::kScopeEnter ? "_start" : ""), poll.mark.step);
+        WriteRow(poll,
+                 absl::StrCat(PhaseOf(symbols_, poll.event->scope),
+                              kind == Kind::kScopeEnter ? "_start" : ""),
+                 poll.mark.step);
       } else if (kind == Kind::kStepValue) {
         NoteValue(poll.event->As<format::StepValue>());
       } else if (!has_steps || stands_out || kind == Kind::kOom) {
@@ -90,7 +95,10 @@ class RowWriter {
         json_.Field("torch_version", FindFact(info_.facts, absl::StrCat(fact::kVersion, "torch")));
         json_.Field("hostname", FindFact(info_.facts, fact::kHost));
         json_.Key("created_at");
-        info_.start_unix_ns ? json_.Value(absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(*info_.start_unix_ns), absl::UTCTimeZone())) : json_.Null();
+        info_.start_unix_ns ? json_.Value(absl::FormatTime(
+                                  "%Y-%m-%dT%H:%M:%SZ", absl::FromUnixNanos(*info_.start_unix_ns),
+                                  absl::UTCTimeZone()))
+                            : json_.Null();
         json_.Field("written_by", "vramshim");
       });
     });
@@ -103,14 +111,17 @@ class RowWriter {
         json_.Field("epoch", epoch_);
         json_.Field("phase", phase);
         json_.Field("loss", loss_);
-        json_.Field("ts", static_cast<double>(info_.start_unix_ns.value_or(0) + poll.mark.time_ns) / 1e9);
+        json_.Field("ts",
+                    static_cast<double>(info_.start_unix_ns.value_or(0) + poll.mark.time_ns) / 1e9);
         json_.Field("allocated_mb", Megabytes(poll.allocated));
         json_.Field("reserved_mb", Megabytes(poll.reserved));
         json_.Field("peak_mb", Megabytes(peak_));
         for (const char* name : {"params_mb", "gradients_mb", "activations_mb", "optimizer_mb"}) {
           json_.Key(name).Null();
         }
-        json_.Field("free_mb", poll.used && poll.total >= poll.used ? Megabytes(*poll.total - *poll.used) : std::nullopt);
+        json_.Field("free_mb", poll.used && poll.total >= poll.used
+                                   ? Megabytes(*poll.total - *poll.used)
+                                   : std::nullopt);
         json_.Field("total_vram_mb", total_);
       });
     });
@@ -129,7 +140,7 @@ class RowWriter {
 }  // namespace
 
 absl::StatusOr<Coverage> WriteVram(const Reading& reading, std::optional<int> device,
-                                    JsonWriter& json) {
+                                   JsonWriter& json) {
   const auto keeps = [&](const Event& event) {
     const bool is_edge = event.kind == Kind::kScopeEnter || event.kind == Kind::kScopeExit;
     return is_edge ? !PhaseOf(reading.symbols, event.scope).empty()
@@ -138,13 +149,15 @@ absl::StatusOr<Coverage> WriteVram(const Reading& reading, std::optional<int> de
   ABSL_ASSIGN_OR_RETURN(PolledRun run, PollRun(reading, {device, kMaxPolls, kMaxEvents, keeps}));
   const Poll peak = *std::ranges::max_element(run.polls, {}, &Poll::allocated);
   if (!peak.allocated) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        reading.source.info().path,
-        " has no figures of an allocator, and a .vram file holds no others. Use --format stormlog."));
+    return absl::InvalidArgumentError(absl::StrCat(reading.source.info().path,
+                                                   " has no figures of an allocator, and a .vram "
+                                                   "file holds no others. Use --format stormlog."));
   }
   if (std::ranges::count(run.polls, peak.device, &Poll::device) != std::ssize(run.polls)) {
     ABSL_ASSIGN_OR_RETURN(run, PollRun(reading, {peak.device, kMaxPolls, kMaxEvents, keeps}));
-    run.coverage.caveats.push_back({"device", absl::StrCat("This is GPU ", peak.device, ", which has the highest peak. --device chooses another.")});
+    run.coverage.caveats.push_back(
+        {"device", absl::StrCat("This is GPU ", peak.device,
+                                ", which has the highest peak. --device chooses another.")});
   }
   RowWriter(run, reading, json).Run();
   return run.coverage;

@@ -12,6 +12,6 @@ namespace vramshim {
 
 // With no device named, that with the highest peak.
 absl::StatusOr<Coverage> WriteVram(const Reading& reading, std::optional<int> device,
-                                    JsonWriter& json);
+                                   JsonWriter& json);
 
 }  // namespace vramshim
