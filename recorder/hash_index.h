@@ -24,6 +24,11 @@ class HashIndex {
     }
   }
 
+  // Where a search begins, to fetch it ahead of time. Null while there are no slots.
+  const Slot* Home(uint32_t hash) const {
+    return slots_.size() == 0 ? nullptr : &slots_[hash & mask()];
+  }
+
   void Fill(Slot* slot, uint32_t hash, uint32_t value) {
     if (slot->value == 0) ++count_;
     *slot = {hash, value};

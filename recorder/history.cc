@@ -29,7 +29,12 @@ bool AppendSummary(Pages<uint64_t>& words, RecordHeader header, uint8_t device,
 }  // namespace
 
 void History::Add(Records segment) {
-  for (const RecordHeader* record : segment) {
+  constexpr size_t kAhead = 8;
+  for (size_t index = 0; index < segment.size(); ++index) {
+    if (index + (2 * kAhead) < segment.size()) {
+      live_.Prefetch(*segment[index + kAhead], *segment[index + (2 * kAhead)]);
+    }
+    const RecordHeader* const record = segment[index];
     ++tallies_[record->shape.kind];
     switch (record->shape.role()) {
       case Role::kEvent:

@@ -23,7 +23,21 @@ uint64_t KeySpaceOf(format::Shape shape) {
   return uint64_t{shape.kind} << 16 | uint64_t{shape.device} << 8;
 }
 
+uint32_t HashOfKey(const RecordHeader& record) {
+  return static_cast<uint32_t>(HashMix(KeySpaceOf(record.shape) << 40, FieldOf(record, 0)));
+}
+
 }  // namespace
+
+void LiveSet::Prefetch(const RecordHeader& soon, const RecordHeader& later) const {
+  __builtin_prefetch(open_.Home(HashOfKey(later)));
+  const HashIndex::Slot* const slot = open_.Home(HashOfKey(soon));
+  if (slot != nullptr && slot->value != 0) {
+    const RecordHeader& opener = store_[slot->value].record;
+    __builtin_prefetch(&opener);
+    __builtin_prefetch(format::FieldsOf(opener));
+  }
+}
 
 void LiveSet::Apply(const RecordHeader& record) {
   switch (record.shape.role()) {
@@ -49,7 +63,7 @@ void LiveSet::Apply(const RecordHeader& record) {
 HashIndex::Slot* LiveSet::FindOpen(const RecordHeader& record, uint32_t& hash) {
   const uint64_t key = FieldOf(record, 0);
   const uint64_t key_space = KeySpaceOf(record.shape);
-  hash = static_cast<uint32_t>(HashMix(key_space << 40, key));
+  hash = HashOfKey(record);
   HashIndex::Slot* const slot = open_.Find(hash, [&](Handle head) {
     const RecordHeader& other = store_[head].record;
     return FieldOf(other, 0) == key && KeySpaceOf(other.shape) == key_space;

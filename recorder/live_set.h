@@ -21,6 +21,8 @@ class LiveSet {
 
   // Takes records in order of number.
   void Apply(const format::RecordHeader& record);
+  // Applying a record costs two cache misses, its slot and then its opener. This starts both early.
+  void Prefetch(const format::RecordHeader& soon, const format::RecordHeader& later) const;
 
   // Visits the head of each chain that is open, other than ranges.
   template <typename Visit>

@@ -1,11 +1,11 @@
 // Drives the recorder alone: recording bare|write|sustain FOLDER THREADS RECORDS
 // Prints one JSON object. `bare` and `write` pause between bursts, so no writer waits for the
 // sealer.
+#include <algorithm>
 #include <atomic>
 #include <barrier>
 #include <chrono>
 #include <cstdio>
-#include <cstring>
 #include <random>
 #include <string>
 #include <thread>
@@ -33,18 +33,19 @@ double Seconds(clockid_t clock) {
 void BareBurst(std::vector<uint64_t>& ring, size_t& at) {
   alignas(64) static std::atomic<uint64_t> counter;
   for (uint64_t index = 0; index < kBurst; ++index) {
-    uint64_t words[kWords] = {0, recorder::internal::Now(), 0, 0, 0, index << 9, 512, 512};
-    words[0] = counter.fetch_add(1, std::memory_order_relaxed);
     if (at + kWords > ring.size()) at = 0;
-    std::memcpy(&ring[at], words, sizeof(words));
-    asm volatile("" ::"r"(&ring[at]) : "memory");
+    uint64_t* const words = &ring[at];
+    words[0] = recorder::internal::Now();
+    words[1] = counter.fetch_add(1, std::memory_order_relaxed);
+    std::fill(words + 2, words + kWords, index);
+    asm volatile("" ::"r"(words) : "memory");
     at += kWords;
   }
 }
 
 void WriteBurst() {
   for (uint64_t index = 0; index < kBurst; ++index) {
-    recorder::Write({.device = 0}, BlockAlloc{index << 9, 512, 512, 0, 0});
+    recorder::Write({.device = 0}, BlockAlloc{index % 1024 << 9, 512, 512, 0, 0});
   }
 }
 
@@ -67,7 +68,7 @@ void Churn(uint64_t thread, uint64_t records) {
 // Returns the CPU time of the work.
 double RunThread(const std::string& mode, uint64_t thread, uint64_t records,
                  std::barrier<>& together) {
-  std::vector<uint64_t> ring(mode == "bare" ? 4 * format::kMaxSegmentSize / 8 : 0, 1);
+  std::vector<uint64_t> ring(mode == "bare" ? format::kMaxSegmentSize / 8 : 0, 1);
   size_t at = 0;
   double spent = 0;
   for (uint64_t done = 0; done < records; done += mode == "sustain" ? records : kBurst) {
