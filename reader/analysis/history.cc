@@ -28,6 +28,9 @@ constexpr std::pair<Kind, std::string_view> kNames[] = {
     {Kind::kDriverMap, "driver_map"},
     {Kind::kDriverUnmap, "driver_unmap"},
     {Kind::kDriverCall, "driver_call"},
+    {Kind::kCommunicator, "communicator"},
+    {Kind::kCollective, "collective"},
+    {Kind::kCollectiveEnd, "collective_end"},
     {Kind::kScopeEnter, "scope_enter"},
     {Kind::kScopeExit, "scope_exit"},
     {Kind::kStepEnd, "step_end"},
@@ -111,6 +114,28 @@ void SetDriverFields(const Event& event, const Device* device, const Symbols& sy
   }
 }
 
+// The address is the communicator's.
+void SetCollectiveFields(const Event& event, const Symbols& symbols, HistoryEntry& entry) {
+  entry.address = event.fields[0];
+  entry.function = symbols.text(symbols.scope(event.scope).name);
+  if (event.kind == Kind::kCommunicator) {
+    const auto communicator = event.As<format::Communicator>();
+    entry.numbers = {{"ranks", IfKnown(communicator.ranks)}, {"rank", IfKnown(communicator.rank)}};
+    if (communicator.ranks == 0) {
+      entry.numbers.clear();
+      entry.flag_names = {"destroyed"};
+    }
+  } else if (event.kind == Kind::kCollective) {
+    const auto collective = event.As<format::Collective>();
+    entry.size = IfKnown(collective.bytes);
+    entry.numbers = {{"number", collective.number}};
+  } else {
+    const auto end = event.As<format::CollectiveEnd>();
+    entry.error = end.error;
+    entry.numbers = {{"number", end.number}, {"host_ns", end.host_ns}};
+  }
+}
+
 // Empty for anything but a sample.
 std::vector<SampledFigure> FiguresOf(const Event& event) {
   const auto named = [&](std::initializer_list<std::string_view> fields_after_key) {
@@ -164,6 +189,8 @@ HistoryEntry Describe(const Event& event, const Model& model, const Symbols& sym
     SetAllocatorFields(event, device, entry);
   } else if (event.kind >= Kind::kDriverAlloc && event.kind <= Kind::kDriverCall) {
     SetDriverFields(event, device, symbols, entry);
+  } else if (event.kind >= Kind::kCommunicator && event.kind <= Kind::kCollectiveEnd) {
+    SetCollectiveFields(event, symbols, entry);
   }
   return entry;
 }

@@ -41,9 +41,10 @@ struct HistoryEntry {
   std::optional<uint64_t> device_free;
   std::optional<uint64_t> error;
   std::string_view function;
-  std::string_view family;              // Of the driver's memory, such as "pinned".
+  std::string_view family;                   // Of the driver's memory, such as "pinned".
   std::vector<std::string_view> flag_names;  // Of a driver event, such as "nested".
   std::vector<SampledFigure> figures;
+  std::vector<SampledFigure> numbers;  // Of an NCCL call, such as its "number" or "rank".
 };
 
 // PyTorch's name for the kind, where it has one. Empty for kinds that history leaves out.

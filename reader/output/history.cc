@@ -21,6 +21,9 @@ std::string Detail(const HistoryEntry& entry, Sites& sites) {
   }
   std::string text(entry.family == "linear" ? "" : entry.family);
   text += entry.function;
+  for (const auto& [name, value] : entry.numbers) {
+    absl::StrAppend(&text, " ", name, "=", value ? absl::StrCat(*value) : "unknown");
+  }
   if (entry.error.value_or(0) != 0)
     absl::StrAppend(&text, text.empty() ? "" : " ", "error ", *entry.error);
   if (const auto& frame = sites.SiteOf(entry.stack).frame) {
@@ -77,6 +80,7 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
     if_set("family", IfAny(entry.family));
     if (!entry.flag_names.empty()) json.Field("flags", entry.flag_names);
     if_set("error", entry.error);
+    for (const auto& [name, value] : entry.numbers) json.Field(name, value);
     if (!entry.figures.empty()) {
       json.Key("figures").Object([&] {
         for (const auto& [name, value] : entry.figures) json.Field(name, value);

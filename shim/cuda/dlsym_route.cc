@@ -6,6 +6,7 @@
 #include "shim/cuda/gaps.h"
 #include "shim/cuda/hook_table.h"
 #include "shim/cuda/wrappers.h"
+#include "shim/nccl/hook_table.h"
 #include "shim/system/loader.h"
 #include "shim/system/settings.h"
 
@@ -34,6 +35,10 @@ struct Route {
 
 extern "C" Route VramshimRouteDlsym(void* handle, const char* name, const void* caller) {
   // No string function yet: a sanitizer's own are not ready when it first calls dlsym.
+  if (name != nullptr && name[0] == 'n' && name[1] == 'c' && name[2] == 'c') {
+    void* found = nullptr;
+    if (nccl::LookUp(handle, name, caller, &found)) return {found, nullptr};
+  }
   if (name == nullptr || name[0] != 'c' || name[1] != 'u') return {nullptr, NextDlsym()};
 
   const bool is_driver_function = IsHookedInSomeForm(name);

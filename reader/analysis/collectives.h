@@ -1,0 +1,81 @@
+// What a process did through NCCL, gathered while its events are replayed.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "reader/input/event.h"
+#include "reader/model/model.h"
+
+namespace vramshim {
+
+// A collective, a send or a receive.
+struct CollectiveCall {
+  std::string function;  // Such as "ncclAllReduce".
+  uint64_t communicator = 0;
+  uint64_t number = 0;  // On that communicator, from 1.
+  std::optional<uint64_t> bytes;
+  int64_t time_ns = 0;
+  uint32_t step = 0;  // Steps completed.
+  StackId stack = 0;
+  bool returned = false;  // To the host. The GPU may never have run it.
+  uint64_t error = 0;     // An ncclResult_t.
+};
+
+struct CollectiveTotals {
+  uint64_t calls = 0;
+  uint64_t bytes = 0;
+  uint64_t host_ns = 0;
+  int64_t driver_growth = 0;  // Device memory taken during these calls, less what they freed.
+};
+
+struct Collectives {
+  std::optional<CollectiveCall> last;
+  // The latest call of any kind that never returned, such as "ncclCommInitRank". Empty if none.
+  std::string unfinished;
+  uint64_t calls = 0;  // From the communicators' own numbers, so trimming hardly affects it.
+  uint64_t live_communicators = 0;
+  // By function, those that make and destroy communicators included. Of a trimmed recording, only
+  // the part with full detail.
+  std::map<std::string, CollectiveTotals, std::less<>> by_function;
+};
+
+class CollectiveTracker {
+ public:
+  explicit CollectiveTracker(const Symbols& symbols) : symbols_(symbols) {}
+
+  // Call it before the model applies the event, as Replay's visitor is.
+  void Observe(const Event& event, const Model& model);
+
+  Collectives Result() const;
+
+ private:
+  struct OpenCall {
+    uint32_t thread;
+    ScopeId scope;
+  };
+  struct CommunicatorState {
+    bool is_live = false;
+    uint64_t calls = 0;
+    ScopeId latest = 0;
+  };
+
+  bool IsCall(ScopeId scope) const;
+  std::string_view NameOf(ScopeId scope) const;
+  CollectiveTotals& TotalsOf(ScopeId scope);
+  ScopeId CallBehind(const Event& event) const;
+  void Begin(const Event& event, bool is_counted);
+  void End(const Event& event, bool is_counted);
+  void Grow(const Event& event, const Model& model);
+
+  const Symbols& symbols_;
+  Collectives result_;
+  std::vector<OpenCall> open_;
+  absl::flat_hash_map<uint64_t, CommunicatorState> communicators_;
+};
+
+}  // namespace vramshim

@@ -1,0 +1,155 @@
+"""NCCL's calls are recorded, by either route, and what they allocate is tied to them."""
+
+import re
+import signal
+import sys
+
+import pytest
+
+from harness import Machine, environment
+from harness.cache import cached_folder, digest, run_tool
+from harness.gpu import MIB
+from harness.paths import CMAKE_BUILD, ROOT, SIMULATOR, TOOLCHAIN, binutil, built
+
+pytestmark = pytest.mark.framework  # PyTorch's environment has nccl.h.
+
+DOUBLE = ROOT / "tests" / "sim" / "nccl" / "nccl.cc"
+USER = ROOT / "tests" / "nccl" / "programs" / "user.cc"
+HOOKS = ROOT / "shim" / "nccl" / "hooks.inc"
+# Loads each LIBRARY:FUNCTION as Python loads its extensions, and calls it.
+RUN = """
+import ctypes, sys
+for library, function in (word.split(":") for word in sys.argv[1:]):
+    getattr(ctypes.CDLL(library), function)()
+"""
+
+
+def header():
+    prefix = environment().python.parents[1]
+    (found,) = prefix.glob("lib/python3*/site-packages/nvidia/nccl/include/nccl.h")
+    return found
+
+
+def compile_all(folder):
+    folder.mkdir()
+    for slow in ("cuda_fp16.h", "cuda_bf16.h", "cuda_fp8.h"):  # nccl.h uses nothing of these.
+        (folder / slow).touch()
+    (folder / "cuda_runtime.h").write_text("#include <driver_types.h>\n")
+    includes = [folder, ROOT, header().parent, *TOOLCHAIN.glob("targets/*/include")]
+    driver = built(SIMULATOR / "driver" / "libcuda.so.1")
+    compiler = [binutil("gcc"), "-std=c++20", "-shared", "-fPIC", "-fno-exceptions", "-pthread"]
+    compiler += [f"-I{each}" for each in includes]
+    for copy in (1, 2):
+        nccl = folder / f"libnccl.so.{copy}"
+        run_tool(
+            [*compiler, DOUBLE, f"-DCOPY={copy}", f"-Wl,-soname,{nccl.name}", driver, "-o", nccl]
+        )
+        links = [nccl, driver, "-ldl", f"-Wl,-rpath,{folder}"]
+        run_tool([*compiler, USER, *links, "-o", folder / f"user{copy}.so"])
+
+
+@pytest.fixture(scope="module")
+def run():
+    key = digest([DOUBLE, USER, HOOKS, HOOKS.with_name("api.h"), header()])
+    folder = cached_folder(CMAKE_BUILD / "tests" / "nccl" / "doubles", key, compile_all)
+
+    def run(machine, *calls, **options):
+        words = [f"{folder}/user{copy}.so:{function}" for copy, function in calls]
+        return machine.run([sys.executable, "-Sc", RUN, *words], **options)
+
+    return run
+
+
+def events(machine, kind):
+    return [each for each in machine.report_json("history")["events"] if each["kind"] == kind]
+
+
+def tracked(machine):
+    program = built(CMAKE_BUILD / "tests" / "nccl" / "track_collectives")
+    return Machine(machine.folder, gpu=None).run([program, machine.recordings], shim=False).json()
+
+
+@pytest.mark.parametrize("first", [[], [(1, "LookUpFromNowOn")]], ids=["linked", "dlsym"])
+def test_each_call_is_recorded_once_with_what_it_allocated(machine, run, first):
+    result = run(machine, *first, (1, "Train"))
+    assert result.stdout == run(machine, *first, (1, "Train"), shim=False).stdout
+
+    calls = [(e["function"], e["number"], e["size_bytes"]) for e in events(machine, "collective")]
+    assert calls == [
+        ("ncclAllReduce", 1, 4000),
+        ("ncclAllGather", 2, 60),
+        ("ncclReduce", 3, 40),
+        ("ncclBcast", 4, 7),
+        ("ncclAllReduce", 5, None),
+        ("ncclSend", 6, 8),
+        ("ncclRecv", 7, 12),
+    ]
+    ends = events(machine, "collective_end")
+    assert [(e["number"], e["error"]) for e in ends] == [(n, 4 * (n == 5)) for n in range(1, 8)]
+    made, destroyed = events(machine, "communicator")
+    assert (made["ranks"], made["rank"], made["device"]) == (4, 3, 0)
+    assert (destroyed["flags"], destroyed["address"]) == (["destroyed"], made["address"])
+    assert re.search(r"collective +3.91 KiB +\w+ ncclAllReduce number=1", machine.report("history"))
+    assert tracked(machine) == {
+        "last": ["ncclRecv", 7, True],
+        "unfinished": "",
+        "calls": 7,
+        "live": 0,
+        "totals": {
+            "ncclCommInitRank": [0, 0, 2 * MIB],
+            "ncclAllReduce": [2, 4000, 8 * MIB],
+            "ncclAllGather": [1, 60, 0],
+            "ncclReduce": [1, 40, 0],
+            "ncclBcast": [1, 7, 0],
+            "ncclSend": [1, 8, 0],
+            "ncclRecv": [1, 12, 0],
+            "ncclGroupEnd": [0, 0, 32 * MIB],
+            "ncclCommDestroy": [0, 0, -42 * MIB],
+        },
+    }
+
+
+def test_each_caller_reaches_its_own_nccl(machine, run):
+    run(machine, (2, "Train"), (1, "Train"), (2, "Train"))
+    sizes = [each["size_bytes"] // MIB for each in events(machine, "driver_alloc")]
+    assert sizes == [4, 16, 64, 2, 8, 32, 4, 16, 64]
+    assert tracked(machine)["calls"] == 21
+
+
+def test_a_communicator_is_described_once_it_is_ready(machine, run):
+    run(machine.configure(devices=2), (1, "MakeMany"))
+    made = [
+        (e["function"], e["ranks"], e["rank"], e["device"]) for e in events(machine, "communicator")
+    ]
+    assert made == [
+        ("ncclCommInitRank", 4, 3, 0),
+        ("ncclCommInitAll", 2, 0, 1),
+        ("ncclCommInitAll", 2, 1, 0),
+        ("ncclAllGather", 1, 0, 1),
+    ]
+    assert tracked(machine)["totals"]["ncclCommSplit"] == [0, 0, 2 * MIB]
+
+
+@pytest.mark.parametrize(
+    ("job", "last", "unfinished"),
+    [
+        ("DieInGroup", ["ncclAllReduce", 2, False], "ncclAllReduce"),
+        ("DieInCreation", None, "ncclCommInitRank"),
+    ],
+)
+def test_a_call_that_never_returned_is_known(machine, run, job, last, unfinished):
+    run(machine, (1, job), status=-signal.SIGKILL)
+    found = tracked(machine)
+    assert (found["last"], found["unfinished"]) == (last, unfinished)
+
+
+def test_a_disabled_shim_records_nothing(machine, run):
+    run(machine, (1, "Train"), (1, "LookUpFromNowOn"), (1, "Train"), env={"VRAMSHIM_DISABLE": "1"})
+    assert not machine.recordings.exists()
+
+
+def test_every_collective_of_the_header_is_hooked():
+    pattern = r"^ncclResult_t +(nccl\w+)\([^;]*ncclDataType_t[^;]*cudaStream_t"
+    collectives = set(re.findall(pattern, header().read_text(), re.MULTILINE))
+    hooked = set(re.findall(r"^VRAMSHIM_HOOK\((\w+)", HOOKS.read_text(), re.MULTILINE))
+    assert collectives - hooked == {"ncclPutSignal"}  # One-sided, so no rank waits in it.
