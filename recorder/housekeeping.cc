@@ -11,6 +11,7 @@
 #include "recorder/pages.h"
 #include "recorder/placement.h"
 #include "recorder/record.h"
+#include "recorder/witness.h"
 
 namespace vramshim::recorder {
 namespace {
@@ -55,35 +56,6 @@ void ForEachFolder(const Path& parent, Visit visit) {
   }
 }
 
-// Without a finished file, the folder is not known to be ours and has no bytes.
-JobSummary SummariseProcess(const Path& folder) {
-  uint64_t bytes = 0;
-  format::FileHeader process = {};
-  format::Totals totals = {};
-  ForEachFile(folder, [&](const OurFile& found) {
-    const uint64_t size = found.file.Size();
-    bytes += size;
-    if (found.header == nullptr) return;
-    process = *found.header;
-    format::LiveStatus status = {};
-    if (process.type == format::FileType::kLive) {
-      found.file.Read(&status, sizeof(status), format::kLiveStatusOffset);
-    } else if (const std::optional<BlockAt> last = FindLastBlock(found.file, size)) {
-      const format::Totals& latest = last->header.totals;
-      status = {latest.heartbeat_unix_ns, 0, latest.ending};
-      totals.failures = std::max(totals.failures, latest.failures);
-    }
-    format::AddToTotals(status, totals);
-  });
-  if (process.magic == 0) return {};
-  const uint64_t last_active = std::max(totals.heartbeat_unix_ns, process.start_unix_ns);
-  const bool ended = totals.ending.kind != format::EndKind::kNone;
-  // One that has given its exit status may still be joining its files.
-  const bool running = (!ended || IsOnThisHost(process)) && IsRunning(process, last_active);
-  return {bytes, last_active, running,
-          totals.failures != 0 || totals.ending.exit_code != 0 || (!ended && !running)};
-}
-
 JobSummary SummariseJob(const Path& folder) {
   JobSummary job;
   ForEachFolder(folder, [&](std::string_view name) {
@@ -96,6 +68,19 @@ JobSummary SummariseJob(const Path& folder) {
   return job;
 }
 
+void RemoveWitnessFiles(const Path& folder) {
+  FolderReader reader(folder);
+  for (FolderEntry entry{}; reader.Next(entry);) {
+    if (!entry.is_file || !entry.name.ends_with(witness::kSuffix)) continue;
+    const Path path = folder / entry.name;
+    char head[witness::kFirstLine.size()];
+    if (File(path, O_RDONLY | O_NOFOLLOW).Read(head, sizeof(head), 0) &&
+        std::string_view(head, sizeof(head)) == witness::kFirstLine) {
+      unlink(path.c_str());
+    }
+  }
+}
+
 bool RemoveJob(const Path& folder) {
   bool ok = true;
   ForEachFolder(folder, [&](std::string_view name) {
@@ -105,6 +90,7 @@ bool RemoveJob(const Path& folder) {
     ForEachFile(process, [&](const OurFile& found) { ok &= unlink(found.path.c_str()) == 0; });
     rmdir(process.c_str());
   });
+  if (ok) RemoveWitnessFiles(folder);
   rmdir(folder.c_str());
   return ok;
 }
@@ -144,6 +130,34 @@ void RemoveTrimmed(const Path& folder) {
 }
 
 }  // namespace
+
+JobSummary SummariseProcess(const Path& folder) {
+  uint64_t bytes = 0;
+  format::FileHeader process = {};
+  format::Totals totals = {};
+  ForEachFile(folder, [&](const OurFile& found) {
+    const uint64_t size = found.file.Size();
+    bytes += size;
+    if (found.header == nullptr) return;
+    process = *found.header;
+    format::LiveStatus status = {};
+    if (process.type == format::FileType::kLive) {
+      found.file.Read(&status, sizeof(status), format::kLiveStatusOffset);
+    } else if (const std::optional<BlockAt> last = FindLastBlock(found.file, size)) {
+      const format::Totals& latest = last->header.totals;
+      status = {latest.heartbeat_unix_ns, 0, latest.ending};
+      totals.failures = std::max(totals.failures, latest.failures);
+    }
+    format::AddToTotals(status, totals);
+  });
+  if (process.magic == 0) return {};
+  const uint64_t last_active = std::max(totals.heartbeat_unix_ns, process.start_unix_ns);
+  const bool ended = totals.ending.kind != format::EndKind::kNone;
+  // One that has given its exit status may still be joining its files.
+  const bool running = (!ended || IsOnThisHost(process)) && IsRunning(process, last_active);
+  return {bytes, last_active, running,
+          totals.failures != 0 || totals.ending.exit_code != 0 || (!ended && !running)};
+}
 
 void Prune(const Path& root, const PruneOptions& options) {
   Pages<PrunedJob> jobs;

@@ -15,6 +15,9 @@ struct JobSummary {
   bool failed = false;  // An OOM, a kill or a nonzero exit status, in any process.
 };
 
+// Without a finished file, the folder is not known to be ours and has no bytes.
+JobSummary SummariseProcess(const Path& folder);
+
 enum class Fate : uint8_t { kRemoved, kKept, kKeptRunning, kKeptNewestFailure, kNotRemovable };
 
 struct PruneOptions {

@@ -30,3 +30,8 @@ target_link_options(vramshim PRIVATE
   -static-libgcc "LINKER:--version-script=${exports}"
   "LINKER:--exclude-libs,ALL,--gc-sections,--as-needed,-z,defs,-z,now,-z,nodelete,-z,noexecstack")
 vramshim_remove_rpath(vramshim)
+
+# It is outside the job, so it is ordinary C++.
+vramshim_sources(launch_sources launch)
+add_executable(vramshim-run ${launch_sources})
+target_link_libraries(vramshim-run PRIVATE vramshim_settings)

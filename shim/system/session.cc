@@ -14,6 +14,7 @@
 #include "shim/system/notice.h"
 #include "shim/system/probe/lines.h"
 #include "shim/system/process_facts.h"
+#include "shim/system/roll_call.h"
 #include "shim/system/sampler.h"
 #include "shim/system/settings.h"
 #include "shim/system/site_file.h"
@@ -40,14 +41,14 @@ Text ProcessFolderName(const Job& job) {
   return name.Append(ShortHostName().view()).Append(tail);
 }
 
-bool StartRecorder(const Job& job) {
+bool StartRecorder(const Job& job, const Text& process_folder) {
   const Settings& settings = GetSettings();
   Text job_folder;
   AppendFileName(job_folder, job.name.view());
   return recorder::Start({
       .root = RecordingRoot(StartingFolder(), job_folder.view()).c_str(),
       .job = job_folder.c_str(),
-      .process = ProcessFolderName(job).c_str(),
+      .process = process_folder.c_str(),
       .local_root = LocalRoot(StartingFolder(), job_folder.view()).c_str(),
       .max_size = settings.max_size,
       // A thousand ranks must not all walk the shared folder.
@@ -59,8 +60,10 @@ bool StartRecorder(const Job& job) {
 
 bool Start() {
   const Job job = IdentifyJob();
-  if (!StartRecorder(job)) return false;
+  const Text process_folder = ProcessFolderName(job);
+  if (!StartRecorder(job, process_folder)) return false;
   WriteProcessFacts(job);
+  AnswerRollCall((Text(recorder::JobFolder()) / process_folder.view()).view());
   StartSampling();
   if (job.local_rank.value_or(job.rank.value_or(0)) == 0 && !has_named_folder) {
     Say(Join({"recording to ", recorder::JobFolder()}).view());

@@ -10,6 +10,7 @@
 #include "reader/input/vseg/block_decoder.h"
 #include "reader/input/vseg/snapshot.h"
 #include "reader/input/vseg/stream.h"
+#include "reader/input/vseg/witness.h"
 #include "recorder/fact_names.h"
 #include "recorder/housekeeping.h"
 #include "recorder/identity.h"
@@ -123,6 +124,7 @@ ProcessInfo Describe(const Location& location, const Snapshot& snapshot) {
     const auto since = [](uint64_t end, uint64_t start) {
       return static_cast<int64_t>(std::min(end - std::min(end, start), kLimit / 4));
     };
+    AddTestimony(process, info);
     info.pid = process.pid;
     info.start_unix_ns = std::min(process.start_unix_ns, kLimit);
     info.duration_ns = std::max(since(totals.last_time_ns, process.start_time_ns),

@@ -1,0 +1,155 @@
+#include "shim/launch/options.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "recorder/size.h"
+#include "shim/launch/worker_environment.h"
+#include "shim/system/setting_table.h"
+#include "shim/system/text.h"
+
+namespace vramshim::launch {
+namespace {
+
+using Task = Options::Task;
+
+struct Flag {
+  std::string_view name;
+  const char* argument;  // Null for a switch.
+  std::string_view help;
+  bool (*apply)(Options& options, const std::string& value);  // False if the value is bad.
+};
+
+template <Task kTask>
+bool Choose(Options& options, const std::string&) {
+  options.task = kTask;
+  return true;
+}
+
+constexpr Flag kFlags[] = {
+    {"--no-report", nullptr, "Do not print the verdict after a failure",
+     [](Options& options, const std::string&) {
+       options.report = false;
+       return true;
+     }},
+    {"--oom-dump-dir", "FOLDER", "Write a bundle there after each failure",
+     [](Options& options, const std::string& value) {
+       options.dumps.folder = value;
+       return !value.empty();
+     }},
+    {"--oom-dump-count", "NUMBER", "Keep at most this many bundles, 1 or more (default: 5)",
+     [](Options& options, const std::string& value) {
+       options.dumps.max_count = shim::ParseNumber(value).value_or(0);
+       return options.dumps.max_count != 0;
+     }},
+    {"--oom-dump-size", "SIZE",
+     "Keep at most this much in bundles, but always the newest (default: 2G)",
+     [](Options& options, const std::string& value) {
+       options.dumps.max_bytes = ParseSize(value).value_or(0);
+       return ParseSize(value).has_value();
+     }},
+    {"--oom-dump-redact", nullptr, "Remove user names, hosts and home paths from bundles",
+     [](Options& options, const std::string&) {
+       options.dumps.redact = true;
+       return true;
+     }},
+    {"--print-env", "apptainer|deepspeed|mpirun|ray|k8s",
+     "Print what gets the shim into that launcher's workers",
+     [](Options& options, const std::string& value) {
+       options.task = Task::kPrintEnvironment;
+       options.launcher = value;
+       return FindLauncher(value) != nullptr;
+     }},
+    {"--print-lib", nullptr, "Print the path of libvramshim.so", Choose<Task::kPrintLibrary>},
+    {"--version", nullptr, "Print the version", Choose<Task::kVersion>},
+    {"--help", nullptr, "Show this", Choose<Task::kHelp>},
+};
+
+std::nullopt_t Refuse(const std::string& mistake) {
+  Complain(mistake + " See vramshim-run --help.");
+  return std::nullopt;
+}
+
+void AppendHelp(std::string& help, std::string_view flag, const char* argument,
+                std::string_view text) {
+  constexpr size_t kIndent = 28;
+  constexpr size_t kWidth = 80;
+  std::string line = "  " + std::string(flag) + " " + (argument == nullptr ? "" : argument);
+  for (bool is_first = true; !text.empty(); is_first = false) {
+    const std::string_view word = text.substr(0, text.find(' '));
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
+    if (is_first ? line.size() + 2 > kIndent : line.size() + 1 + word.size() > kWidth) {
+      help += std::exchange(line, "") + "\n";
+    }
+    line.resize(std::max(line.size() + 1, kIndent), ' ');
+    line += word;
+  }
+  help += line + "\n";
+}
+
+}  // namespace
+
+std::optional<Options> ParseOptions(std::span<char* const> words) {
+  Options options;
+  auto next = words.begin();
+  while (next != words.end() && **next == '-') {
+    const std::string word = *next++;
+    if (word == "--") break;
+    const size_t equals = word.find('=');
+    const std::string name = word == "-h" ? "--help" : word.substr(0, equals);
+    const auto* const flag = std::ranges::find(kFlags, name, &Flag::name);
+    const auto* const setting = std::ranges::find(setting::kTable, name, &setting::Setting::flag);
+    const bool is_setting = setting != std::end(setting::kTable);
+    if (!is_setting && flag == std::end(kFlags)) return Refuse("There is no option " + name + ".");
+
+    const char* const argument = is_setting ? setting->argument : flag->argument;
+    std::string value = "1";
+    if (equals != std::string::npos) {
+      if (argument == nullptr && !is_setting) return Refuse(name + " takes no value.");
+      value = word.substr(equals + 1);
+    } else if (argument != nullptr) {
+      if (next == words.end() || std::string_view(*next).starts_with("--")) {
+        return Refuse(name + " needs a value: " + argument + ".");
+      }
+      value = *next++;
+    }
+    if (is_setting) {
+      options.settings.emplace_back(setting->variable, value);
+    } else if (!flag->apply(options, value)) {
+      return Refuse(name + " takes " + argument + ", and cannot be '" + value + "'.");
+    }
+  }
+  options.command.assign(next, words.end());
+  if (options.task == Task::kRun && options.command.empty()) {
+    return Refuse("Give a command, as in: vramshim-run -- python train.py.");
+  }
+  const bool prints =
+      options.task == Task::kPrintEnvironment || options.task == Task::kPrintLibrary;
+  if (prints && !options.command.empty()) return Refuse("The --print options take no command.");
+  return options;
+}
+
+std::string Help() {
+  std::string help =
+      "Usage: vramshim-run [OPTIONS] -- COMMAND [ARGUMENT...]\n\n"
+      "Runs a command with its GPU memory recorded, notes how it ended, and says why\n"
+      "if it failed. The exit status is the command's.\n\nOptions:\n";
+  for (const Flag& flag : kFlags) AppendHelp(help, flag.name, flag.argument, flag.help);
+  help += "\nSettings, each of which sets a variable:\n";
+  for (const setting::Setting& setting : setting::kTable) {
+    std::string text = std::string(setting.help) + " (" + setting.variable;
+    if (setting.argument != nullptr && *setting.fallback != '\0') {
+      text.append(", default: ").append(setting.fallback);
+    }
+    AppendHelp(help, setting.flag, setting.argument, text + ")");
+  }
+  return help;
+}
+
+void Complain(std::string_view text) {
+  shim::Text line("vramshim-run: ");
+  shim::AppendPrintable(line, text);
+  std::fprintf(stderr, "%s\n", line.c_str());
+}
+
+}  // namespace vramshim::launch

@@ -1,0 +1,29 @@
+// The variables that put the shim into a command.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shim/launch/options.h"
+
+namespace vramshim::launch {
+
+// Those that were installed with this program.
+std::string LibraryPath();
+std::string ReportPath();
+
+// Why the library cannot be preloaded, or empty.
+std::string WhyNotPreloadable();
+
+// LD_PRELOAD with the shim after what it already names, and LD_LIBRARY_PATH if that is needed.
+// Without `inherit`, as they would be if both were unset.
+std::vector<Assignment> PreloadVariables(bool inherit);
+
+// Makes VRAMSHIM_DIR absolute, so that processes which start elsewhere record in the same place.
+void AnchorRecordingFolder();
+
+// As one word that a shell reads back unchanged.
+std::string ShellWord(std::string_view word);
+
+}  // namespace vramshim::launch

@@ -1,0 +1,229 @@
+"""vramshim-run: what the command sees, what its caller sees, and what the witness adds."""
+
+import json
+import os
+import pty
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from launch_jobs import RUN, job, launch, only_process, until_paused
+
+from harness import finish
+from harness.paths import INSTALL, ROOT, SHIM
+
+PRINT_VARIABLES = [sys.executable, "-I", "-c", "import os,json; print(json.dumps({**os.environ}))"]
+
+
+def paused(machine, commands, *before, **env):
+    return until_paused(machine.start([*before, RUN, "--", *job(commands)], shim=False, env=env))
+
+
+def test_a_healthy_run_adds_nothing_to_the_output(machine):
+    result = launch(machine, *job("take=8"))
+    (folder,) = machine.recordings.iterdir()
+    assert (result.stdout, result.stderr) == ("", f"vramshim: recording to {folder}\n")
+    facts = only_process(machine)["facts"]
+    assert facts["witness.exit_code"] == "0"
+    assert not Path("/tmp", facts["witness"]).exists()
+
+
+def test_every_setting_has_a_flag_and_others_preloads_stay(machine):
+    table = (ROOT / "shim/system/setting_table.h").read_text()
+    settings = re.findall(r'\{"(VRAMSHIM_\w+)",\s+"(--[\w-]+)",\s+(nullptr)?', table)
+    assert len(settings) >= 15
+    usage = launch(machine, "--help").stdout
+    assert max(map(len, usage.splitlines())) <= 80
+    words, expected = [], {}
+    for variable, flag, is_switch in settings:
+        assert f"  {flag} " in usage
+        if variable != "VRAMSHIM_DISABLE":
+            words += [flag] if is_switch else [flag, "/7"]
+            expected[variable] = "1" if is_switch else "/7"
+    preloads = {"LD_PRELOAD": f"libm.so.6 {SHIM}:libdl.so.2"}
+    seen = launch(machine, *words, "--", *PRINT_VARIABLES, env=preloads).json()
+    assert expected.items() <= seen.items()
+    assert seen["LD_PRELOAD"] == f"libm.so.6:libdl.so.2:{SHIM}"
+    assert "LD_PRELOAD" not in launch(machine, "--disable", *PRINT_VARIABLES).json()
+
+
+def test_a_relative_folder_holds_for_children_that_start_elsewhere(machine):
+    (machine.folder / "elsewhere").mkdir()
+    launch(machine, "--dir=out/%j", "--job-id=j", "env", "-C", "elsewhere", *job("take=8"))
+    assert len(list(machine.folder.glob("out/j/j/*.witness"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ([], 1, "Give a command"),
+        (["--bogus", "true"], 1, "no option --bogus"),
+        (["--dir", "--", "true"], 1, "--dir needs a value"),
+        (["--oom-dump-count=0", "true"], 1, "cannot be '0'"),
+        (["--print-env", "docker"], 1, "apptainer|deepspeed|mpirun|ray|k8s"),
+        (["no-such-program"], 127, "Cannot run no-such-program: No such file"),
+        (["/etc/passwd"], 126, "Permission denied"),
+        (["sh", "-c", "exit 3"], 3, "nothing was recorded"),
+    ],
+)
+def test_mistakes_are_named(machine, words, status, message):
+    result = launch(machine, *words, status=status)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+def test_the_witness_names_the_signal_that_the_recording_cannot(machine):
+    result = launch(machine, *job("take=8 kill"), status=-signal.SIGKILL)
+    assert "ended by signal 9" in result.stderr
+    assert "Record " in result.stderr
+    (process,) = machine.report_json()["processes"]
+    assert (process["ending"], process["signal"], process["exit_code"]) == ("killed", 9, None)
+
+    (witness,) = machine.recordings.glob("*/*.witness")
+    text = witness.read_text()
+    for changed in ("", text.replace("witness 1", "witness 2"), text[: text.index("signal=") + 8]):
+        witness.write_text(changed)
+        (process,) = machine.report_json()["processes"]
+        assert (process["ending"], process["signal"]) == ("killed", None)
+
+
+def test_a_shells_status_is_not_its_childs(machine):
+    result = launch(
+        machine, "--no-report", "sh", "-c", '"$@"; exit 5', "sh", *job("take=8 kill"), status=5
+    )
+    assert "Record " not in result.stderr
+    process = only_process(machine)
+    assert (process["ending"], process["exit_code"], process["signal"]) == ("killed", None, None)
+    assert process["facts"]["witness.exit_code"] == "5"
+
+
+def test_the_verdict_leaves_out_the_jobs_earlier_launches(machine):
+    launch(machine, "--job-id=j", "--quiet", *job("take=9999999 exit=1"), status=1)
+    result = launch(machine, "--job-id=j", *job("take=8 exit=4"), status=4)
+    assert "Record " in result.stderr
+    assert "out of memory" not in result.stderr.lower()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_signals_are_passed_on(machine, number):
+    process = paused(machine, "take=8 pause")
+    process.send_signal(number)
+    process.wait()
+    finish(process, -number)
+    described = only_process(machine)
+    assert described["signal"] == number
+    assert described["facts"]["witness.received"] == str(int(number))
+
+
+def test_killing_the_parent_kills_the_command(machine):
+    process = paused(machine, "take=8 pause")
+    name = only_process(machine)["facts"]["witness"]
+    process.kill()
+    assert process.stdout.read() == ""  # Its input is still open, so only death ends this.
+    finish(process, -signal.SIGKILL)
+    Path("/tmp", name).unlink()
+
+
+def test_the_command_inherits_the_callers_signal_state(machine):
+    caller = ["env", "--ignore-signal=CHLD,HUP", "--block-signal=USR2"]
+    show = ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]
+    direct = machine.run([*caller, *show], shim=False).stdout
+    assert machine.run([*caller, RUN, *show], shim=False).stdout == direct
+
+
+def test_ctrl_c_reaches_the_command_once_and_it_keeps_the_terminal(machine):
+    script = """
+import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [2, 10])
+print("ready", os.tcgetpgrp(0) == os.getpgrp(), flush=True)
+signal.sigwaitinfo([2])
+os.kill(os.getppid(), 10)  # It comes back after any second SIGINT.
+print("next", signal.sigwaitinfo([2, 10]).si_signo, flush=True)
+"""
+    terminal, other_end = pty.openpty()
+    command = ["setsid", "--ctty", "--wait", RUN, "--quiet", sys.executable, "-I", "-c", script]
+    process = subprocess.Popen(
+        command, stdin=other_end, stdout=subprocess.PIPE, env=machine.variables(shim=False)
+    )
+    assert process.stdout.readline() == b"ready True\n"
+    os.write(terminal, b"\x03")
+    assert process.communicate(timeout=120)[0] == b"next 10\n"
+    assert process.returncode == 0
+    os.close(terminal)
+    os.close(other_end)
+
+
+def test_as_pid_1_it_takes_signals_and_reaps_orphans(machine):
+    unshare = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode != 0:
+        pytest.skip("this machine allows no PID namespace")
+    script = 'pid=$("$@" >/dev/null & echo $!); while [ -e /proc/$pid ]; do sleep .05; done; kill 1; exec sleep 99'
+    words = [RUN, "--quiet", "sh", "-c", script, "sh", *job("take=8 kill")]
+    machine.run([*unshare, *words], shim=False, status=128 + signal.SIGTERM)
+    assert only_process(machine)["signal"] == signal.SIGKILL
+
+
+def test_the_last_moment_of_a_staged_recording_is_collected(machine):
+    local = machine.folder / "local"
+    local.mkdir()
+    words = ["--quiet", "--staging=always", "--local-dir", local, *job("take=8 kill")]
+    launch(machine, *words, status=-signal.SIGKILL)
+    assert not list(local.rglob("*.vseg"))
+    (process,) = machine.report_json()["processes"]
+    assert (process["signal"], process["devices"][0]["driver_bytes"]) == (9, 8 << 20)
+
+
+def test_prune_removes_witness_files_but_not_lookalikes(machine):
+    for name in "ab":
+        launch(machine, "--job-id", name, *job("take=8"))
+    stranger = machine.recordings / "b" / "mine.witness"
+    stranger.write_text("notes of my own\n")
+    machine.report("prune", "--max-total", "0")
+    assert sorted(machine.recordings.rglob("*")) == [stranger.parent, stranger]
+
+
+def test_a_tree_with_a_space_in_its_path_or_no_library(machine):
+    tree = machine.folder / "my tools"
+    (tree / "lib").mkdir(parents=True)
+    (tree / "lib" / "vramshim").symlink_to(INSTALL / "lib" / "vramshim")
+    (tree / "bin").mkdir()
+    program = shutil.copy(RUN, tree / "bin")
+    result = machine.run([program, *job("take=8 exit=2")], shim=False, status=2)
+    assert "runs without being recorded" in result.stderr
+    machine.run([program, "--print-lib"], shim=False, status=1)
+    library = shutil.copy(SHIM, tree / "lib")
+    assert machine.run([program, "--print-lib"], shim=False).stdout == f"{library}\n"
+    machine.run([program, *job("take=8")], shim=False)
+    assert only_process(machine)["ending"] == "exited"
+
+
+def test_print_env_gives_each_launcher_what_records(machine):
+    folder = machine.folder / 'it\'s "odd"'
+
+    def printed(launcher):
+        words = ["--dir", f"{folder}/%j", "--stacks=all", "--rank=3", "--print-env", launcher]
+        return launch(machine, *words).stdout
+
+    expected = {"LD_PRELOAD": str(SHIM), "VRAMSHIM_DIR": f"{folder}/%j", "VRAMSHIM_STACKS": "all"}
+    assert json.loads(printed("ray")) == {"env_vars": expected}
+    assert dict(line.split("=", 1) for line in printed("deepspeed").splitlines()) == expected
+    words = shlex.split(printed("mpirun"))
+    assert set(words[::2]) == {"-x"}
+    assert dict(word.split("=", 1) for word in words[1::2]) == expected
+    pairs = re.findall(r"name: (\w+), value: (.*)\}", printed("k8s"))
+    assert {name: json.loads(value) for name, value in pairs} == expected
+    assert printed("k8s").count(json.dumps(str(folder)).replace('\\"', "\\u0022")) == 2
+
+    script = ["sh", "-c", printed("apptainer") + 'exec "$@"', "sh", *PRINT_VARIABLES]
+    seen = machine.run(script, shim=False, env={"APPTAINER_BIND": "/data"}).json()
+    assert {name: seen[f"APPTAINERENV_{name}"] for name in expected} == expected
+    assert seen["APPTAINER_BIND"] == f"/data,{INSTALL}:{INSTALL}:ro,{folder}"
+    assert folder.is_dir()
+
+    machine.run(job("take=8"), shim=False, env=expected)
+    assert only_process(machine, folder)["ending"] == "exited"
