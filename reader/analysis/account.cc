@@ -144,7 +144,7 @@ bool TakeTrueFree(uint64_t device_free, Reported& reported) {
 
 std::string WhyNoSample(const DeviceSnapshot& snapshot, const ProcessInfo& info) {
   if (snapshot.samples.before || snapshot.samples.after) {
-    return "No sample caught the process at rest with the contexts that it had then.";
+    return "The nearest samples fell within an allocation, or outside the life of a context.";
   }
   for (const std::string_view layer : {"samples", "device_samples"}) {
     const auto state = FindFact(info.facts, absl::StrCat(fact::kLayer, layer));

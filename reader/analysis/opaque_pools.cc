@@ -33,7 +33,7 @@ constexpr Pooling kPoolings[] = {
      "PYTORCH_NO_CUDA_MEMORY_CACHING",
      {"1"}},
     {framework::kCuPy, "cupy.cuda.set_allocator(None)"},
-    {framework::kRmm, "RMM's cuda_async_memory_resource in place of the pool"},
+    {framework::kRmm, "rmm.reinitialize(pool_allocator=False), or no pool resource in C++"},
     {framework::kUmpire, "Umpire's plain DEVICE allocator in place of the pool"},
 };
 

@@ -43,6 +43,11 @@ void FailureLog::Add(Failure failure) {
     if (same_call && failure.in_allocator) {
       undecided_.erase(earlier);
     } else if (same_call && last.requested == failure.requested) {
+      // Within one line of Python, a second native call is the framework's own retry.
+      if (now != 0 && now == before && failure.stack != last.stack) {
+        failure.stack = last.stack;
+        earlier->pop_back();
+      }
       earlier->push_back(std::move(failure));
       KeepStateOnlyAtEnds(*earlier, earlier->size() - 1);
       return;

@@ -40,7 +40,12 @@ void AddPiece(const Piece& piece, Sites& sites, JsonWriter& json) {
   WriteFrame(sites.SiteOf(piece.block->origin.stack).frame, json.Key("site"));
 }
 
-void AddSegment(const SegmentLayout& layout, Sites& sites, JsonWriter& json) {
+uint64_t Asleep(const Segment& segment, const DeviceSnapshot& device) {
+  return Overlap(device.asleep, {segment.address, segment.size});
+}
+
+void AddSegment(const SegmentLayout& layout, const DeviceSnapshot& device, Sites& sites,
+                JsonWriter& json) {
   const Segment& segment = *layout.segment;
   json.Field("address", segment.address);
   json.Field("size_bytes", segment.size);
@@ -48,6 +53,7 @@ void AddSegment(const SegmentLayout& layout, Sites& sites, JsonWriter& json) {
   json.Field("pool", IfKnown(segment.pool));
   json.Field("expandable", segment.expandable);
   json.Field("small", segment.small);
+  json.Field("asleep_bytes", Asleep(segment, device));
   json.Field("allocated_bytes", layout.allocated);
   json.Field("waiting_bytes", layout.waiting);
   json.Field("free_bytes", layout.free);
@@ -75,8 +81,11 @@ std::string Draw(const SegmentLayout& layout) {
   return cells;
 }
 
-std::string Traits(const Segment& segment) {
+std::string Traits(const Segment& segment, const DeviceSnapshot& device) {
   std::vector<std::string> traits;
+  if (const uint64_t asleep = Asleep(segment, device); asleep != 0) {
+    traits.push_back(asleep == segment.size ? "asleep" : FormatSize(asleep) + " asleep");
+  }
   if (segment.expandable) traits.emplace_back("expandable");
   if (segment.stream != 0) traits.push_back("stream " + FormatAddress(segment.stream));
   if (IfKnown(segment.pool).value_or(0) != 0) {
@@ -86,7 +95,8 @@ std::string Traits(const Segment& segment) {
   return absl::StrJoin(traits, ", ");
 }
 
-void WriteMap(const SegmentMap& map, const SegmentsReport& report, TextWriter& out) {
+void WriteMap(const SegmentMap& map, const DeviceSnapshot& device, const SegmentsReport& report,
+              TextWriter& out) {
   Table table({{"Address", Align::kRight},
                {"Size", Align::kRight},
                {"Free", Align::kRight},
@@ -96,7 +106,7 @@ void WriteMap(const SegmentMap& map, const SegmentsReport& report, TextWriter& o
     const Segment& segment = *layout->segment;
     table.Add({FormatAddress(segment.address), FormatSize(segment.size),
                layout->free == 0 ? "-" : FormatSize(layout->free), Draw(*layout)});
-    if (!Traits(segment).empty()) table.AddNote(Traits(segment));
+    if (const std::string traits = Traits(segment, device); !traits.empty()) table.AddNote(traits);
     if (const Block* pin = LargestPin(*layout); pin != nullptr && layout->free > segment.size / 4) {
       const auto& frame = report.sites.SiteOf(pin->origin.stack).frame;
       const auto others = std::ranges::count_if(layout->pieces, &Piece::block) - 1;
@@ -145,8 +155,9 @@ void WriteSegments(const SegmentsReport& report, JsonWriter& json) {
         json.Field("block_bytes", pin.block_bytes);
         json.Field("segments", pin.segments);
       });
-      json.Objects("segments", MostFree(map, report.limit),
-                   [&](const SegmentLayout* layout) { AddSegment(*layout, report.sites, json); });
+      json.Objects("segments", MostFree(map, report.limit), [&](const SegmentLayout* layout) {
+        AddSegment(*layout, device, report.sites, json);
+      });
     });
   });
 }
@@ -174,7 +185,7 @@ void WriteSegments(const SegmentsReport& report, TextWriter& out) {
           Style::kYellow);
     }
     out.Gap();
-    WriteMap(map, report, out);
+    WriteMap(map, device, report, out);
     WritePins(map, report.sites, out);
   });
 }

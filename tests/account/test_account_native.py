@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from account_jobs import neighbour, private_runtime_library, rows, iterate, wait_for_a_sample
+from account_jobs import iterate, neighbour, private_runtime_library, rows, wait_for_a_sample
 
 from harness import GIB, MIB, finish
 
@@ -63,7 +63,10 @@ def test_without_samples_the_rest_is_one_row_and_says_why(machine):
         "unsplit": 4 * GIB - 40 * MIB,
         "free": None,
     }
-    assert "Not measured apart: Switched off by VRAMSHIM_SAMPLE_MS=0." in machine.report("explain")
+    assert (
+        "Not measured: context and code; other processes; what is free. "
+        "Switched off by VRAMSHIM_SAMPLE_MS=0."
+    ) in " ".join(machine.report("explain").split())
 
 
 @pytest.mark.parametrize("ending", ["", "reset"])

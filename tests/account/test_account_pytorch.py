@@ -8,18 +8,14 @@ from harness.paths import built
 
 pytestmark = pytest.mark.simulator
 
-# Each OOM marks a moment, and prints what PyTorch and the driver said of it.
+# Prints what PyTorch and the driver said at the peak, and at each of three OOMs.
 CROWDED = """
-    import ctypes, json, sys, torch
+    import ctypes, json, os, sys, torch
 
     def take(mebibytes):
         return torch.empty(mebibytes << 20, dtype=torch.uint8, device="cuda")
 
-    def fail():
-        try:
-            take(3500)
-        except torch.OutOfMemoryError:
-            pass
+    def look():
         truth = dict.fromkeys(["live", "waiting", "free_cache", "private_cache"], 0)
         for segment in torch.cuda.memory_snapshot():
             cache = "private_cache" if any(segment["segment_pool_id"]) else "free_cache"
@@ -29,19 +25,25 @@ CROWDED = """
         truths.append(truth | {"free": torch.cuda.mem_get_info()[0]})
 
     truths = []
-    weights, small = take(400), take(3)
+    weights, small, shared = take(400), take(3), take(30)
+    shared.record_stream(torch.cuda.Stream())
+    del shared
     library, sleeper = ctypes.CDLL(sys.argv[1]), ctypes.CDLL(sys.argv[2])
     library.PluginAllocate(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(150 << 20))
     allocator = torch.cuda.memory.CUDAPluggableAllocator(sys.argv[2], "Allocate", "Free")
     pool = torch.cuda.MemPool(allocator.allocator())
     with torch.cuda.use_mem_pool(pool):
         cache, scratch = take(256), take(64)
+    look()
     del scratch
     for change in (lambda: None, sleeper.Sleep, sleeper.Wake):
         change()
-        fail()
+        try:
+            take(3500)
+        except torch.OutOfMemoryError:
+            look()
     print(json.dumps(truths), flush=True)
-    import os; os._exit(0)
+    os._exit(0)
 """
 
 
@@ -49,7 +51,7 @@ CROWDED = """
 def test_every_row_with_a_library_a_neighbour_and_sleep(torch_machine, torch_env, expandable):
     if not any(version in torch_env.name for version in ("2.16", "2.10")):
         pytest.skip("needs pools with an allocator of their own")
-    machine = torch_machine.configure(capacity=4 * GIB)
+    machine = torch_machine.configure(capacity=4 * GIB, event_polls=1000)
     with neighbour(machine) as neighbour_pid:
         result = machine.python(
             CROWDED,
@@ -63,7 +65,8 @@ def test_every_row_with_a_library_a_neighbour_and_sleep(torch_machine, torch_env
         "context": machine.ledger().of(pid=result.pid).context_bytes,
         "other_processes": theirs.device_bytes + theirs.context_bytes,
     }
-    awake, asleep, woken = result.json()
+    peak, awake, asleep, woken = result.json()
+    assert peak["waiting"] == 30 * MIB
     assert awake == woken
     assert (awake["private_cache"], asleep["free"] - awake["free"]) == (64 * MIB, 320 * MIB)
     asleep["live"] -= 256 * MIB
@@ -71,17 +74,58 @@ def test_every_row_with_a_library_a_neighbour_and_sleep(torch_machine, torch_env
 
     (process,) = machine.report_json("explain")["processes"]
     accounts = [oom["account"] for oom in process["ooms"]]
-    for account, truth in zip(accounts, (awake, asleep, woken), strict=True):
+    moments = [process["devices"][0]["peak"]["account"], *accounts]
+    for account, truth in zip(moments, (peak, awake, asleep, woken), strict=True):
         assert rows(account) == {name: size for name, size in truth.items() if size} | outside
     assert [account["asleep_bytes"] for account in accounts] == [0, 320 * MIB, 0]
-    at_peak = rows(process["devices"][0]["peak"]["account"])
-    assert at_peak.items() >= (outside | {"live": 723 * MIB, "free": awake["free"]}).items()
 
     (device,) = machine.report_json("top", "--by", "library", "--at", "oom:2")["devices"]
     assert device["account"] == accounts[1]
     (library,) = device["libraries"]
     assert library["holders"][0]["site"]["file"].endswith("job1.py")
+    (device,) = machine.report_json("segments", "--at", "oom:2")["devices"]
+    assert sum(segment["asleep_bytes"] for segment in device["segments"]) == 320 * MIB
     assert "320.0 MiB is asleep" in " ".join(machine.report("top", "--at", "oom:2").split())
+
+
+EARLY_PEAK = """
+    import os, random, torch
+
+    def take(size):
+        return torch.empty(size, dtype=torch.uint8, device="cuda")
+
+    kept, brief = take(100 << 20), take(900 << 20)
+    try:
+        take(5 << 30)
+    except torch.OutOfMemoryError:
+        pass
+    del brief
+    torch.cuda.empty_cache()
+    random.seed(4)
+    slots = [None] * 1024  # Random sizes and lives, since regular ones would compress to nothing.
+    for _ in range(1_500_000):
+        slots[random.getrandbits(10)] = take(1 + random.getrandbits(19))
+    os._exit(0)
+"""
+
+
+@pytest.mark.long
+def test_a_trimmed_recording_keeps_the_account_of_its_peak_and_oom(torch_machine):
+    torch_machine.configure(capacity=4 * GIB).python(
+        EARLY_PEAK,
+        env={"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True", "VRAMSHIM_MAX_SIZE": "16M"},
+    )
+    (process,) = torch_machine.report_json("explain")["processes"]
+    assert process["trimmed"]
+    for account in (process["devices"][0]["peak"]["account"], process["ooms"][0]["account"]):
+        assert account["asleep_bytes"] == 0
+        assert rows(account) == {
+            "live": 1000 * MIB,
+            "free_cache": 0,
+            "context": 300 * MIB,
+            "other_processes": 0,
+            "free": 4 * GIB - 1300 * MIB,
+        }
 
 
 BYPASSED = """
@@ -99,10 +143,11 @@ BYPASSED = """
 
     kept = load()
     work()
-    try:
-        len(sys.argv) > 1 or torch.empty(5 << 30, dtype=torch.uint8, device="cuda")
-    except RuntimeError:
-        pass
+    for attempt in range(0 if len(sys.argv) > 1 else 2):
+        try:
+            torch.empty(5 << 30, dtype=torch.uint8, device="cuda")
+        except RuntimeError:
+            pass
     os._exit(0)
 """
 
@@ -129,5 +174,6 @@ def test_without_the_caching_allocator_tensors_still_have_lines(torch_machine, e
     assert rows(device["peak"]["account"])[owner] == 116 * MIB
     assert device["driver_bytes"] == torch_machine.ledger().device_bytes
     assert "opaque_pool" not in [caveat["kind"] for caveat in process["caveats"]]
-    assert [oom["site"]["function"] for oom in process["ooms"]] == ["<module>"] * bool(env)
+    # The backend's own retries are not OOMs, but the program's are.
+    assert [oom["site"]["function"] for oom in process["ooms"]] == ["<module>"] * (2 if env else 0)
     assert "in load" in torch_machine.report("explain")

@@ -45,7 +45,7 @@ struct Line {
   RowKind kind = kLive;
   std::string label;
   std::string detail;
-  std::optional<uint64_t> bytes;
+  uint64_t bytes = 0;
   bool sampled = false;
   std::string figure;
 };
@@ -59,6 +59,7 @@ uint64_t LargestOwnFigure(const Account& account) {
   return largest != 0 ? largest : account.total.value_or(0);
 }
 
+// What the context's row covers, as that grows with each layer that was not recorded.
 std::string ContextName(const Account& account) {
   if (account.basis == Basis::kSamples) return "this process";
   const bool has_cache = account.basis == Basis::kDriver || account.Bytes(kFreeCache);
@@ -71,19 +72,17 @@ std::string Capitalised(std::string text) {
   return text;
 }
 
-std::string UnsplitName(const Account& account) {
-  std::vector<std::string> parts;
-  if (!account.Bytes(kContext)) parts.push_back(ContextName(account));
-  if (!account.Bytes(kOtherProcesses)) parts.emplace_back("other processes");
-  if (!account.Bytes(kFree)) parts.emplace_back("free");
-  return Capitalised(absl::StrJoin(parts, " + "));
-}
-
 std::string DescribeNeighbours(const Account& account) {
   if (!account.sample || account.sample->neighbours.empty()) return "";
   const std::vector<Neighbour>& neighbours = account.sample->neighbours;
   if (!neighbours[0].pid) return "";
   return absl::StrCat(neighbours.size() == 1 ? "pid " : "largest: pid ", *neighbours[0].pid);
+}
+
+std::string DescribeLibrary(const AccountRow& row, const Account& account) {
+  if (row.opaque) return "a pool, inside not measured";
+  if (row.owner.name != framework::kPyTorch) return "";
+  return account.basis == Basis::kBlocks ? "outside its allocator" : "live tensors";
 }
 
 std::pair<std::string, std::string> Name(const AccountRow& row, const Account& account) {
@@ -100,11 +99,7 @@ std::pair<std::string, std::string> Name(const AccountRow& row, const Account& a
                                                 : "largest piece " + FormatSize(*row.largest_hole)};
     case kLibrary:
       if (row.owner.kind == OwnerKind::kUnknown) return {"From the driver", "no stack recorded"};
-      return {std::string(row.owner.name),
-              row.opaque ? "a pool, inside not measured"
-              : row.owner.name == framework::kPyTorch && account.basis == Basis::kBlocks
-                  ? "outside its allocator"
-                  : ""};
+      return {std::string(row.owner.name), DescribeLibrary(row, account)};
     case kPoolCache:
       return {"Free in the driver's pools", ""};
     case kContext:
@@ -113,7 +108,10 @@ std::pair<std::string, std::string> Name(const AccountRow& row, const Account& a
     case kOtherProcesses:
       return {"Other processes", DescribeNeighbours(account)};
     case kUnsplit:
-      return {UnsplitName(account), ""};
+      return {account.basis == Basis::kSamples && !account.Bytes(kContext) && account.Bytes(kFree)
+                  ? "In use"
+                  : "The rest",
+              "not split up"};
     case kFree:
       break;
   }
@@ -127,7 +125,7 @@ void FoldSmallest(RowKind kind, std::string_view label, std::vector<Line>& lines
   std::ranges::stable_sort(run, std::greater(), &Line::bytes);
   const auto last = run.begin() + kMaxRowsOfAKind - 1;
   uint64_t bytes = 0;
-  for (auto each = last; each != run.end(); ++each) bytes += each->bytes.value_or(0);
+  for (auto each = last; each != run.end(); ++each) bytes += each->bytes;
   *last = {kind, std::string(label), FormatCount(run.end() - last), bytes};
   lines.erase(last + 1, run.end());
 }
@@ -137,16 +135,12 @@ void AddFigures(const Account& account, const Scale& scale, std::vector<Line>& l
   int64_t slack = scale.Round(account.total.value_or(0)) + scale.Round(account.not_resident);
   const Line* loosest = nullptr;
   for (const Line& line : lines) {
-    slack -= scale.Round(line.bytes.value_or(0));
+    slack -= scale.Round(line.bytes);
     const bool is_loose = account.total && (line.sampled || line.kind == kUnsplit);
     if (is_loose && (loosest == nullptr || line.bytes > loosest->bytes)) loosest = &line;
   }
   for (Line& line : lines) {
-    if (!line.bytes) {
-      line.figure = "not measured";
-      continue;
-    }
-    const int64_t rounded = scale.Round(*line.bytes) + (&line == loosest ? slack : 0);
+    const int64_t rounded = scale.Round(line.bytes) + (&line == loosest ? slack : 0);
     line.figure =
         rounded <= 0 && line.bytes != 0
             ? "<" + scale.Show(1)
@@ -156,12 +150,13 @@ void AddFigures(const Account& account, const Scale& scale, std::vector<Line>& l
 
 // The last is the total.
 std::vector<Line> LinesOf(const Account& account, const Scale& scale) {
-  const bool has_unsplit = std::ranges::count(account.rows, kUnsplit, &AccountRow::kind) != 0;
   std::vector<Line> lines;
+  uint64_t measured = 0;
   for (const AccountRow& row : account.rows) {
-    if (!row.bytes && has_unsplit && row.kind >= kContext) continue;
+    if (!row.bytes) continue;
+    measured += *row.bytes;
     auto [label, detail] = Name(row, account);
-    lines.push_back({row.kind, std::move(label), std::move(detail), row.bytes, row.sampled});
+    lines.push_back({row.kind, std::move(label), std::move(detail), *row.bytes, row.sampled});
   }
   FoldSmallest(kFreeCache, "Free cache of other pools", lines);
   FoldSmallest(kLibrary, "Other libraries", lines);
@@ -174,18 +169,22 @@ std::vector<Line> LinesOf(const Account& account, const Scale& scale) {
   lines.push_back(
       {.kind = kFree,
        .label = "Total",
-       .figure = account.total ? scale.Show(scale.Round(*account.total)) : "not measured"});
+       .detail = account.total ? "" : "of these rows",
+       .figure = scale.Show(scale.Round(account.total.value_or(measured - account.not_resident)))});
   return lines;
 }
 
 void WriteNote(const std::string& text, TextWriter& out) { out.Paragraph(text, Style::kDim, 2); }
 
 void WriteWhatIsMissing(const Account& account, TextWriter& out) {
-  if (!account.why_not_measured.empty()) {
-    WriteNote(
-        absl::StrCat("Not measured", account.total ? " apart" : "", ": ", account.why_not_measured),
-        out);
-  }
+  std::vector<std::string> parts;
+  if (!account.Bytes(kContext)) parts.push_back(ContextName(account));
+  if (!account.Bytes(kOtherProcesses)) parts.emplace_back("other processes");
+  if (!account.Bytes(kFree)) parts.emplace_back("what is free");
+  if (parts.empty()) return;
+  WriteNote(
+      absl::StrCat("Not measured: ", absl::StrJoin(parts, "; "), ". ", account.why_not_measured),
+      out);
 }
 
 }  // namespace
@@ -196,7 +195,7 @@ void WriteAccount(const Account& account, TextWriter& out) {
   const std::vector<Line> lines = LinesOf(account, scale);
   for (const Line& line : lines) {
     table.Add({line.detail.empty() ? line.label : absl::StrCat(line.label, " (", line.detail, ")"),
-               line.figure, Bar(line.bytes.value_or(0), account.total.value_or(0), kBarWidth)},
+               line.figure, Bar(line.bytes, account.total.value_or(0), kBarWidth)},
               &line == &lines.back() ? Style::kBold : Style::kPlain);
   }
   table.Write(out);
@@ -242,7 +241,7 @@ void WriteAccounts(const std::vector<TitledAccount>& moments, TextWriter& out) {
         row = rows.insert(row, {line.kind, std::vector<std::string>(moments.size() + 1, "-")});
         row->cells[0] = line.label;
       }
-      row->cells[columns.size()] = line.figure == "not measured" ? "?" : std::move(line.figure);
+      row->cells[columns.size()] = std::move(line.figure);
     }
     columns.push_back({title, Align::kRight});
     const int64_t offset_ns = account->sample ? account->sample->offset_ns : 0;
@@ -257,6 +256,13 @@ void WriteAccounts(const std::vector<TitledAccount>& moments, TextWriter& out) {
   Table table(std::move(columns));
   for (const Row& row : rows) {
     table.Add(row.cells, &row == &rows.back() ? Style::kBold : Style::kPlain);
+  }
+  std::vector<std::string> asleep = {"Asleep, and so in no row"};
+  for (const auto& [title, account] : moments) {
+    asleep.push_back(account->asleep == 0 ? "-" : scale.Show(scale.Round(account->asleep)));
+  }
+  if (std::cmp_not_equal(std::ranges::count(asleep, "-"), moments.size())) {
+    table.Add(std::move(asleep), Style::kDim);
   }
   const auto is_sampled = [](const TitledAccount& each) {
     return each.account->sample.has_value();
