@@ -23,6 +23,7 @@ dependencies:
   - cuda-crt-dev_linux-64=13.2.78
   - cuda-driver-dev_linux-64=13.2.75
   - cuda-nvml-dev=13.2.51
+  - cuda-nvtx-dev=13.2.20
   - cuda-cupti-dev=13.2.23
   - libjemalloc=5.3.1
   - patchelf=0.19.2

@@ -7,7 +7,6 @@
 
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
-#include "shim/system/loaded_object.h"
 #include "shim/system/session.h"
 #include "shim/system/settings.h"
 
@@ -22,17 +21,6 @@ using Dealloc = void (*)(Object);
 constinit std::atomic<const char*> version_text = nullptr;
 constinit std::atomic<const char*> layer_status = nullptr;
 constinit std::atomic<Dealloc> real_code_dealloc = nullptr;
-
-// Not by dlsym, which would clear a dlerror that the job has yet to read.
-template <typename Pointer>
-Pointer FindGlobal(const char* name) {
-  void* found = nullptr;
-  VisitLoadedObjects([&](const LoadedObject& object) {
-    found = object.Find(name).address;
-    return found != nullptr;
-  });
-  return reinterpret_cast<Pointer>(found);
-}
 
 void CountCodeDeath(Object code) {
   DeathsAt(code).fetch_add(1, std::memory_order_relaxed);

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "shim/python/layout.h"
+#include "shim/system/loaded_object.h"
 
 namespace vramshim::shim::python {
 
@@ -25,6 +26,17 @@ extern constinit Interpreter interpreter;
 // have no version by which to tell one from an earlier one at the same address.
 inline std::atomic<uint32_t>& DeathsAt(Object code) {
   return interpreter.code_deaths[(reinterpret_cast<uintptr_t>(code) >> 4) % kDeathCounters];
+}
+
+// Not by dlsym, which would clear a dlerror that the job has yet to read.
+template <typename Pointer>
+Pointer FindGlobal(const char* name) {
+  void* found = nullptr;
+  VisitLoadedObjects([&](const LoadedObject& object) {
+    found = object.Find(name).address;
+    return found != nullptr;
+  });
+  return reinterpret_cast<Pointer>(found);
 }
 
 // Fills in `interpreter` and has the recording describe it. Takes the loader's lock.

@@ -82,6 +82,8 @@ void ReadSettings() {
   Read(Named("VRAMSHIM_DISABLE"), Choose<kSwitch>, kBoolean);
   Read(Named("VRAMSHIM_QUIET"), Choose<kSwitch>, kBoolean);
   read(settings.phases, Named("VRAMSHIM_PHASES"), Choose<kSwitch>, kBoolean);
+  read(settings.operators, Named("VRAMSHIM_OPERATORS"), Choose<kSwitch>, kBoolean);
+  read(settings.nvtx, Named("VRAMSHIM_NVTX"), Choose<kSwitch>, kBoolean);
   read(settings.stacks, Named("VRAMSHIM_STACKS"), Choose<kStackModes>, "none, python or all");
   read(settings.staging, Named("VRAMSHIM_STAGING"), Choose<kStagings>, "auto, always or never");
   read(settings.sample_ms, Named("VRAMSHIM_SAMPLE_MS"), ParseNumber, "a number of milliseconds");

@@ -15,6 +15,8 @@ enum class StackMode : uint8_t { kNone, kPython, kAll };
 struct Settings {
   StackMode stacks = {};
   bool phases = {};
+  bool operators = {};
+  bool nvtx = {};
   uint32_t sample_ms = {};
   uint64_t max_size = {};
   uint64_t max_total = {};

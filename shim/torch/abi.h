@@ -84,6 +84,7 @@ struct StdString {
 struct RecordFunction;
 
 struct RecordFunctionCallback {
+  static constexpr size_t kOperatorScope = 0;
   static constexpr size_t kBackwardScope = 1;
   static constexpr size_t kUserScope = 7;
 

@@ -4,6 +4,7 @@
 
 #include "recorder/writer.h"
 #include "shim/origin.h"
+#include "shim/python/collector.h"
 #include "shim/system/session.h"
 #include "shim/torch/autograd.h"
 
@@ -24,6 +25,8 @@ constinit std::atomic<bool> hook_follows = false;
 struct alignas(64) DeviceState {
   uint64_t reserved_at_totals;
   uint32_t reports_until_totals;
+  // These may be read, and the peak reset, without it. They are one too high: zero is unknown.
+  std::atomic<uint64_t> allocated, peak;
 };
 constinit DeviceState devices[UINT8_MAX + 1] = {};
 
@@ -37,6 +40,12 @@ struct ThreadState {
   uint64_t oom_sequence;
 };
 constinit thread_local ThreadState thread = {};
+
+recorder::Origin OriginOfFree(uint8_t device) {
+  recorder::Origin origin = CapturePhase(device);
+  if (python::in_collector) origin.flags |= format::kByCollector;
+  return origin;
+}
 
 uint64_t PoolOf(const TraceEntry& entry) {
   if (!entries_have_pools.load(std::memory_order_relaxed)) return kUnknown;
@@ -57,7 +66,7 @@ uint64_t PoolOf(const TraceEntry& entry) {
     WriteWaitingAlloc((thread.requested + kBlockGranule - 1) / kBlockGranule * kBlockGranule,
                       format::kSizeEstimated);
   } else {
-    recorder::Write(CapturePhase(thread.device), format::BlockFreeRequested{thread.address});
+    recorder::Write(OriginOfFree(thread.device), format::BlockFreeRequested{thread.address});
   }
   thread.waiting = Waiting::kNothing;
 }
@@ -82,7 +91,7 @@ void WriteSegmentChange(const TraceEntry& entry) {
   switch (entry.action) {
     case Action::kFreeCompleted:
       if (!recorder::Active()) return;
-      recorder::Write(CapturePhase(entry.device), format::BlockFreeCompleted{entry.address});
+      recorder::Write(OriginOfFree(entry.device), format::BlockFreeCompleted{entry.address});
       return;
     case Action::kSegmentAlloc:
       if (EnsureRecording()) WriteSegmentChange<format::SegmentAlloc>(entry);
@@ -109,12 +118,13 @@ void WriteSegmentChange(const TraceEntry& entry) {
 
 [[gnu::noinline]] void WriteTotals(uint8_t device, Totals totals) {
   recorder::Write({.device = device}, format::AllocatorTotals{totals.allocated, totals.reserved});
-  devices[device] = {totals.reserved, kReportsBetweenTotals};
+  devices[device].reserved_at_totals = totals.reserved;
+  devices[device].reports_until_totals = kReportsBetweenTotals;
 }
 
 [[gnu::noinline]] void WriteUntrackedBlock(uint8_t device, uint64_t address, int64_t size) {
   if (size < 0) {
-    if (recorder::Active()) recorder::Write(CapturePhase(device), format::BlockFree{address});
+    if (recorder::Active()) recorder::Write(OriginOfFree(device), format::BlockFree{address});
   } else if (EnsureRecording()) {
     recorder::Write(CaptureOrigin(device), format::BlockAlloc{address, static_cast<uint64_t>(size),
                                                               kUnknown, kUnknown, kUnknown});
@@ -136,7 +146,7 @@ void OnTraceEntry(const TraceEntry& entry) {
     if (thread.waiting == Waiting::kFree && entry.action == Action::kFreeCompleted &&
         entry.address == thread.address) [[likely]] {
       thread.waiting = Waiting::kNothing;
-      recorder::Write(CapturePhase(entry.device), format::BlockFree{entry.address});
+      recorder::Write(OriginOfFree(entry.device), format::BlockFree{entry.address});
       return;
     }
     if (thread.waiting == Waiting::kAlloc) hook_follows.store(false, std::memory_order_relaxed);
@@ -167,10 +177,24 @@ void OnUsageReport(uint8_t device, uint64_t address, int64_t size, Totals totals
     hook_follows.store(true, std::memory_order_relaxed);  // Another preload passes it on.
   }
   DeviceState& state = devices[device];
+  state.allocated.store(totals.allocated + 1, std::memory_order_relaxed);
+  if (totals.allocated >= state.peak.load(std::memory_order_relaxed)) {
+    state.peak.store(totals.allocated + 1, std::memory_order_relaxed);
+  }
   if (state.reports_until_totals-- == 0 || state.reserved_at_totals != totals.reserved) {
     WriteTotals(device, totals);
   }
 }
+
+int64_t AllocatedBytes(uint8_t device) {
+  return static_cast<int64_t>(devices[device].allocated) - 1;
+}
+
+int64_t PeakAllocatedBytes(uint8_t device) {
+  return static_cast<int64_t>(devices[device].peak) - 1;
+}
+
+void ResetPeak(uint8_t device) { devices[device].peak = devices[device].allocated.load(); }
 
 void OnOomReport(uint8_t device, uint64_t size, Totals totals) {
   if (!EnsureRecording()) return;

@@ -28,4 +28,9 @@ void OnOomReport(uint8_t device, uint64_t size, Totals totals);
 void OnOom(int64_t device, uint64_t segment_size, uint64_t limit);
 void OnRejection(int64_t device, uint64_t segment_size, uint64_t limit);
 
+// As the allocator last reported them, or -1 if it never has.
+int64_t AllocatedBytes(uint8_t device);
+int64_t PeakAllocatedBytes(uint8_t device);
+void ResetPeak(uint8_t device);
+
 }  // namespace vramshim::shim::torch

@@ -7,9 +7,11 @@
 
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
+#include "shim/python/collector.h"
 #include "shim/python/interpreter.h"
 #include "shim/system/loader.h"
 #include "shim/system/session.h"
+#include "shim/system/settings.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/allocator_events.h"
 #include "shim/torch/allocator_settings.h"
@@ -118,6 +120,7 @@ void Attach(int device_count) {
   facts.version = ReadTorchVersion();
   ReadAllocatorSettings();
   python::FindInterpreter();
+  if (GetSettings().phases) python::WatchCollector();
   facts.phases_layer = WatchPhases();
   // Stands if initialisation throws and a later attempt succeeds.
   facts.allocator_layer =

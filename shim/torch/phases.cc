@@ -6,6 +6,7 @@
 
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
+#include "shim/annotations/annotations.h"
 #include "shim/system/loader.h"
 #include "shim/system/settings.h"
 #include "shim/torch/abi.h"
@@ -65,7 +66,7 @@ UniquePointer StartNode(const RecordFunction* function) {
 
 // An asynchronous scope, such as a collective's, does not enclose what its thread does next.
 UniquePointer StartUserScope(const RecordFunction* function) {
-  if (recorder::Active() && !is_async(function)) {
+  if (recorder::Active() && !is_async(function) && !annotations::ObeyCommand(name_of(function))) {
     FollowGraphTask();
     OpenScope(function, name_of(function), format::ScopeSource::kRecordFunction);
   }
@@ -73,6 +74,32 @@ UniquePointer StartUserScope(const RecordFunction* function) {
 }
 
 void EndUserScope(const RecordFunction* function, void* /*context*/) { CloseScope(function); }
+
+// Only the operator that the program or a node calls, not those that it calls in turn.
+constinit thread_local const RecordFunction* running_operator = nullptr;
+
+// Nodes, custom functions and compiled regions come by the same callback.
+bool IsOperator(std::string_view name) {
+  return name.starts_with("triton_") ||
+         (name.find("::") != name.npos && name.find("autograd::") == name.npos &&
+          !name.starts_with("profiler::"));
+}
+
+UniquePointer StartOperator(const RecordFunction* function) {
+  if (running_operator == nullptr && recorder::Active() && !is_async(function)) {
+    if (const std::string_view name = name_of(function); IsOperator(name)) {
+      FollowGraphTask();
+      if (OpenScope(function, name, format::ScopeSource::kOperator)) running_operator = function;
+    }
+  }
+  return {};
+}
+
+void EndOperator(const RecordFunction* function, void* /*context*/) {
+  if (function != running_operator) return;
+  running_operator = nullptr;
+  CloseScope(function);
+}
 
 template <typename Function>
 bool Find(Function& function, const char* library, const char* name) {
@@ -102,6 +129,11 @@ std::string_view WatchPhases() {
   RecordFunctionCallback user_scopes{.start = StartUserScope, .end = EndUserScope};
   user_scopes.scopes[RecordFunctionCallback::kUserScope] = true;
   add_callback(user_scopes);
+  if (GetSettings().operators) {
+    RecordFunctionCallback operators{.start = StartOperator, .end = EndOperator};
+    operators.scopes[RecordFunctionCallback::kOperatorScope] = true;
+    add_callback(operators);
+  }
   return fact::kLayerOn;
 }
 

@@ -94,11 +94,11 @@ format::Id BorrowedParent() { return borrowed.on_top_of == top ? borrowed.id : 0
 
 }  // namespace
 
-void OpenScope(const void* key, std::string_view name, format::ScopeSource source) {
+bool OpenScope(const void* key, std::string_view name, format::ScopeSource source) {
   PopClosedScopes();
-  if (top != nullptr && top->nesting == kMaxNesting) return;
+  if (top != nullptr && top->nesting == kMaxNesting) return false;
   Scope* const scope = Claim(key);
-  if (scope == nullptr) return;
+  if (scope == nullptr) return false;
   scope->below = top;
   scope->borrowed_parent = BorrowedParent();
   scope->nesting = top != nullptr ? top->nesting + 1 : 1;
@@ -110,7 +110,8 @@ void OpenScope(const void* key, std::string_view name, format::ScopeSource sourc
   scope->hash = HashMix(HashMix(top != nullptr ? top->hash : kScopeSeed, HashText(name)),
                         uint64_t{scope->borrowed_parent} << 8 | static_cast<uint64_t>(source));
   top = scope;
-  recorder::Write({.scope = IdOf(*scope)}, format::ScopeEnter{});
+  if (recorder::Active()) recorder::Write({.scope = IdOf(*scope)}, format::ScopeEnter{});
+  return true;
 }
 
 void CloseScope(const void* key) {

@@ -7,8 +7,8 @@
 
 namespace vramshim::shim::torch {
 
-// `key` is any address that stands for the scope until it is closed.
-void OpenScope(const void* key, std::string_view name, format::ScopeSource source);
+// `key` is any address that stands for the scope until it is closed. False if there is no room.
+bool OpenScope(const void* key, std::string_view name, format::ScopeSource source);
 
 // Scopes may be closed in any order, and by any thread. Unknown keys are ignored.
 void CloseScope(const void* key);

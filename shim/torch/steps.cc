@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "recorder/writer.h"
+#include "shim/torch/scopes.h"
 
 namespace vramshim::shim::torch {
 namespace {
@@ -13,9 +14,10 @@ namespace {
 constinit std::atomic<uint32_t> expected_calls = 1;
 constinit std::atomic<uint32_t> calls = 0;  // Since the last backward pass.
 constinit std::atomic<bool> step_is_open = false;
+constinit std::atomic<bool> user_ends_steps = false;
 
 void EndOpenStep(format::Id scope) {
-  if (step_is_open.exchange(false)) recorder::EndStep({.scope = scope});
+  if (step_is_open.exchange(false) && !user_ends_steps) recorder::EndStep({.scope = scope});
 }
 
 }  // namespace
@@ -33,6 +35,12 @@ void NoteBackwardPass() {
 
 void NoteOptimizerCall(format::Id scope) {
   if (++calls >= expected_calls) EndOpenStep(scope);
+}
+
+void EndUsersStep() {
+  // The first call usually follows an optimizer call that has ended this very step.
+  const bool has_ended = !user_ends_steps.exchange(true) && calls != 0 && !step_is_open;
+  if (!has_ended && recorder::Active()) recorder::EndStep({.scope = CurrentScope()});
 }
 
 }  // namespace vramshim::shim::torch

@@ -9,5 +9,7 @@ void NoteForward();
 void NoteBackwardPass();
 // Call when the outermost optimizer call has returned, with the scope around it.
 void NoteOptimizerCall(format::Id scope);
+// The program says that a step ends here. From then on nothing else ends one.
+void EndUsersStep();
 
 }  // namespace vramshim::shim::torch
