@@ -32,22 +32,6 @@ std::pair<std::string_view, std::string_view> SplitAtColon(std::string_view text
   return absl::StrSplit(text, absl::MaxSplits(':', 1));
 }
 
-// At the commas that are outside brackets.
-std::vector<std::string> SplitOptions(std::string_view conf) {
-  std::vector<std::string> options(1);
-  bool in_brackets = false;
-  for (const char c : conf) {
-    if (c == '[' || c == ']') in_brackets = c == '[';
-    if (c == ',' && !in_brackets) {
-      options.emplace_back();
-    } else if (!absl::ascii_isspace(c)) {
-      options.back() += c;
-    }
-  }
-  std::erase(options, "");
-  return options;
-}
-
 bool ParseDivisionCount(std::string_view text, uint32_t& count) {
   return absl::SimpleAtoi(text, &count) && (count == 0 || std::has_single_bit(count));
 }
@@ -125,17 +109,34 @@ std::optional<std::string_view> Apply(std::string_view name, std::string_view va
     return unless(ParseDivisions(value, rules.divisions),
                   "takes a power of two, or a list of them such as [256:1,512:2,>:4]");
   }
-  const bool changes_no_size = name.starts_with("pinned_") ||
-                               name.starts_with("release_lock_on_") ||
-                               name == "graph_capture_record_stream_reuse";
+  const bool changes_no_size =
+      name.starts_with("pinned_") || name.starts_with("release_lock_on_") ||
+      name.starts_with("expandable_segments_reserve") ||
+      name == "graph_capture_record_stream_reuse" || name == "throw_on_cudamalloc_oom";
   return unless(changes_no_size, "is not a known option");
 }
 
 }  // namespace
 
+// At the commas that are outside brackets.
+std::vector<std::string> SplitAllocatorOptions(std::string_view conf) {
+  std::vector<std::string> options(1);
+  bool in_brackets = false;
+  for (const char c : conf) {
+    if (c == '[' || c == ']') in_brackets = c == '[';
+    if (c == ',' && !in_brackets) {
+      options.emplace_back();
+    } else if (!absl::ascii_isspace(c)) {
+      options.back() += c;
+    }
+  }
+  std::erase(options, "");
+  return options;
+}
+
 absl::StatusOr<AllocatorRules> AllocatorRules::Parse(std::string_view conf) {
   AllocatorRules rules;
-  for (const std::string& option : SplitOptions(conf)) {
+  for (const std::string& option : SplitAllocatorOptions(conf)) {
     const auto [name, value] = SplitAtColon(option);
     if (const auto complaint = Apply(name, value, rules)) {
       return absl::InvalidArgumentError(

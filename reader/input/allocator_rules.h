@@ -3,7 +3,9 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -39,5 +41,8 @@ struct AllocatorRules {
   // For sizes from 2^index MiB, how many steps lead to the next power of two. Below 2 is off.
   std::array<uint32_t, 16> divisions = {};
 };
+
+// The "name:value" options of a PYTORCH_CUDA_ALLOC_CONF, without spaces.
+std::vector<std::string> SplitAllocatorOptions(std::string_view conf);
 
 }  // namespace vramshim

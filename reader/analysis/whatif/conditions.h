@@ -1,0 +1,58 @@
+// All that a device's allocator was subject to, apart from its requests. Much of it shows only in
+// hindsight, so it takes a pass of its own.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "reader/input/allocator_rules.h"
+#include "reader/model/replay.h"
+
+namespace vramshim::whatif {
+
+// Takes effect just before the event at `position`.
+struct Change {
+  enum class Kind : uint8_t {
+    kCeiling,         // The most that the process could hold, given its context and its neighbours.
+    kOutside,         // What its libraries hold.
+    kCap,             // The memory fraction that the program set, in bytes. Zero for none.
+    kLibraryRequest,  // A library got memory, and with it the libraries held `value`.
+    kLibraryFailure,  // One did not. It would have, had the allocator held at most `value`.
+    kEmptyCache,
+    kPoolEnded,
+    kPoolEmptied,
+    kRetry,  // The frees that complete from here to the next request were forced by its retry.
+  };
+
+  Position position = 0;
+  Kind kind = Kind::kCeiling;
+  int64_t value = 0;
+  uint64_t size = 0;  // Of a library's request.
+};
+
+struct Conditions {
+  std::vector<Change> changes;  // In order.
+  std::optional<uint64_t> total;
+  std::optional<uint64_t> first_ceiling;
+  bool ceiling_measured = false;
+  bool has_cap = false;
+  bool cap_inferred = false;  // Only retries showed it, so it may be higher.
+  uint64_t empty_cache_calls = 0;
+  absl::flat_hash_set<uint64_t> rigid_pools;
+  bool has_custom_pool = false;
+};
+
+struct Survey {
+  std::map<int, Conditions> devices;  // Those on which the allocator was asked for something.
+  std::unique_ptr<Model> model;
+};
+
+// `rules` are those that the process ran with.
+absl::StatusOr<Survey> SurveyConditions(const Reading& reading, const AllocatorRules& rules);
+
+}  // namespace vramshim::whatif

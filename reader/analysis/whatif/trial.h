@@ -1,0 +1,81 @@
+// One scenario on one device: an allocator, and the device that it draws on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "reader/analysis/whatif/conditions.h"
+#include "reader/analysis/whatif/outcome.h"
+#include "reader/analysis/whatif/requests.h"
+#include "reader/model/block_allocator.h"
+
+namespace vramshim::whatif {
+
+struct Setup {
+  AllocatorRules rules;
+  AllocatorTraits traits;
+  std::optional<uint64_t> device_size;  // In place of the recorded one.
+};
+
+// Numbers the recording's live blocks, for all trials alike.
+using Slot = uint32_t;
+
+// What the recorded allocator got from the driver for a request.
+struct Growth {
+  uint64_t address = 0;
+  bool expandable = false;
+};
+
+class Trial : private BlockAllocator::Driver {
+ public:
+  Trial(const Setup& setup, const Conditions& conditions, int device);
+
+  // For a recording that begins in mid-run. A block's slot is its index.
+  void Resume(const DeviceSnapshot& state);
+  void Apply(const Change& change, const Mark& now);
+  // With no slot, it is one that failed in the recording.
+  std::optional<BlockAllocator::Block> Ask(const Request& request, std::optional<Slot> slot,
+                                           std::optional<Growth> growth, const Mark& now);
+  // The program let go of the block, but another stream holds it back.
+  void Await(Slot slot) { waiting_.insert(slot); }
+  void Free(Slot slot);
+
+  uint64_t reserved() const { return allocator_.reserved(); }
+  Outcome outcome() const;
+
+ private:
+  std::optional<uint64_t> AllocateSegment(uint64_t size, BlockAllocator::Arena arena) override;
+  void FreeSegment(uint64_t address, uint64_t size, BlockAllocator::Arena arena) override;
+  std::optional<uint64_t> ReserveAddresses(uint64_t size) override { return Place(size, true); }
+  void FreeAddresses(uint64_t address) override { ranges_.erase(address); }
+  bool CanMap(uint64_t size) override { return Vacant() >= static_cast<int64_t>(size); }
+  void Synchronize() override;
+
+  void AdoptLayout(const DeviceSnapshot& state);
+  uint64_t Place(uint64_t size, bool expandable);
+  void SetCap(uint64_t recorded);
+  int64_t Vacant() const;   // On the device.
+  int64_t Allowed() const;  // The same, within the cap.
+  // `left` is the room that remains with the request served.
+  void CheckLibrary(const Change& change, int64_t left, const Mark& now);
+
+  BlockAllocator allocator_;
+  const Conditions& conditions_;
+  int device_;
+  std::optional<uint64_t> total_;
+  int64_t extra_bytes_ = 0;  // That this device has over the recorded one.
+  int64_t ceiling_;
+  int64_t outside_ = 0;
+  std::optional<uint64_t> cap_;
+
+  std::vector<BlockAllocator::Handle> handles_;  // By slot.
+  absl::flat_hash_set<Slot> waiting_;
+  absl::btree_map<uint64_t, uint64_t> ranges_;  // Segments' sizes, by address.
+  std::optional<Growth> growth_;
+  Outcome outcome_;
+};
+
+}  // namespace vramshim::whatif
