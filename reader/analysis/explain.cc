@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/polls.h"
 #include "reader/analysis/units.h"
 
 namespace vramshim {
@@ -63,7 +64,7 @@ Verdict JudgeOom(const ProcessSummary& process, size_t process_index) {
                    oom.site.frame ? absl::StrCat(" at ", Place(*oom.site.frame)) : "", ".");
 
   const auto total = IdentifyDevice(*process.info, failure.device).total_bytes;
-  if (total && failure.requested > *total) {
+  if (total && IfKnown(failure.requested) > total) {
     verdict.cause = "oversized_request";
     absl::StrAppend(&verdict.summary, " That is more than the whole GPU (", FormatSize(*total),
                     ").");
@@ -87,8 +88,14 @@ Verdict JudgeWithoutOom(const std::vector<ProcessSummary>& processes) {
             .severity = Severity::kInfo,
             .process = index};
   }
+  if (!SeesOoms(info)) {
+    return {.cause = "unknown",
+            .summary = "This file shows how much was in use, and not whether an allocation failed.",
+            .severity = Severity::kInfo,
+            .process = index};
+  }
   const bool complete = std::ranges::all_of(processes, [](const ProcessSummary& process) {
-    return process.coverage.exact == true && !process.info->starts_late;
+    return process.coverage.exact == true && !process.info->starts_late && !IsPolled(*process.info);
   });
   const bool killed = info.ending == Ending::kKilled;
   return {
@@ -111,7 +118,7 @@ Finding FindingOf(const ProcessSummary& process, const Verdict& verdict) {
       .kind = oversized ? verdict.cause : "oom",
       .severity = verdict.severity,
       .process = verdict.process,
-      .bytes = failure.requested,
+      .bytes = IfKnown(failure.requested),
       .site = verdict.site,
       .evidence = {{"oom_number", oom.number},
                    {"oom_count", process.ooms.size() + process.trimmed_ooms},

@@ -35,6 +35,7 @@ constexpr std::pair<Kind, std::string_view> kNames[] = {
     {Kind::kScopeExit, "scope_exit"},
     {Kind::kStepEnd, "step_end"},
     {Kind::kDeviceSample, "sample_device"},
+    {Kind::kAllocatorSample, "sample_allocator"},
     {Kind::kNeighbourSample, "sample_process"},
     {Kind::kHostSample, "sample_host"},
     {Kind::kCgroupSample, "sample_cgroup"},
@@ -52,9 +53,9 @@ void SetBlock(const Block& block, HistoryEntry& entry) {
 void SetAllocatorFields(const Event& event, const Device* device, HistoryEntry& entry) {
   if (event.kind == Kind::kOom) {
     const auto oom = event.As<format::Oom>();
-    entry.size = entry.requested = oom.requested;
+    entry.size = entry.requested = IfKnown(oom.requested);
     entry.device_free = IfKnown(oom.device_free);
-    entry.stream = oom.stream;
+    entry.stream = IfKnown(oom.stream);
     entry.pool = IfKnown(oom.pool);
     return;
   }
@@ -151,6 +152,12 @@ std::vector<SampledFigure> FiguresOf(const Event& event) {
           {"used_bytes", "free_bytes", "total_bytes", "own_bytes", "others_bytes", "utilisation"});
       figures.push_back({"steady", (event.flags & format::kUnsteady) == 0});
       return figures;
+    }
+    case Kind::kAllocatorSample: {
+      const auto sample = event.As<format::AllocatorSample>();
+      return {{"allocated_bytes", IfKnown(sample.allocated)},
+              {"reserved_bytes", IfKnown(sample.reserved)},
+              {"peak_allocated_bytes", IfKnown(sample.peak_allocated)}};
     }
     case Kind::kNeighbourSample: {
       auto figures = named({"used_bytes", "pid"});

@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
+#include "recorder/fact_names.h"
 
 namespace vramshim {
 namespace {
@@ -138,6 +139,14 @@ class Poller {
 };
 
 }  // namespace
+
+bool IsPolled(const ProcessInfo& info) {
+  return info.facts.contains(absl::StrCat(fact::kLayer, "blocks"));
+}
+
+bool SeesOoms(const ProcessInfo& info) {
+  return !info.facts.contains(absl::StrCat(fact::kLayer, "ooms"));
+}
 
 absl::StatusOr<PolledRun> PollRun(const Reading& reading, const PollingRules& rules) {
   const ProcessInfo& info = reading.source.info();

@@ -12,6 +12,10 @@
 
 namespace vramshim {
 
+// Whether the source is itself such a tool's file, and whether that tool can see an OOM.
+bool IsPolled(const ProcessInfo& info);
+bool SeesOoms(const ProcessInfo& info);
+
 // With no allocator, `allocated` is what was asked of the driver and `reserved` what it holds.
 struct Poll {
   Mark mark;

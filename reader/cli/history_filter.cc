@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "reader/analysis/polls.h"
 #include "reader/analysis/units.h"
 #include "reader/cli/verb.h"
 
@@ -12,8 +13,11 @@ constexpr std::string_view kKinds =
     "alloc, free, segment, oom, driver, scope, step, loss, sample, or a full name such as "
     "segment_free";
 
-absl::Status AddKinds(const Arguments& arguments, HistoryFilter& filter) {
-  for (const std::string& list : arguments.All("--kind")) {
+absl::Status AddKinds(const Arguments& arguments, const Source& source, HistoryFilter& filter) {
+  std::vector<std::string> lists = arguments.All("--kind");
+  // Samples are left out of a recording's history, but are most of what a poller has.
+  if (lists.empty() && IsPolled(source.info())) lists = {"sample,oom,scope,step"};
+  for (const std::string& list : lists) {
     for (const std::string_view name : absl::StrSplit(list, ',')) {
       const std::vector<format::Kind> kinds = KindsNamed(name);
       if (kinds.empty()) {
@@ -63,7 +67,7 @@ absl::StatusOr<HistoryFilter> MakeHistoryFilter(Invocation& call, Source& source
                        .stream = arguments.Number("--stream"),
                        .thread = arguments.Number("--thread"),
                        .site = arguments.Text("--site").value_or("")};
-  ABSL_RETURN_IF_ERROR(AddKinds(arguments, filter));
+  ABSL_RETURN_IF_ERROR(AddKinds(arguments, source, filter));
   if (arguments.Has("--min-size") || arguments.Has("--max-size")) {
     filter.size = {arguments.Size("--min-size").value_or(0),
                    arguments.Size("--max-size").value_or(UINT64_MAX)};

@@ -54,6 +54,9 @@ absl::StatusOr<const Catalog*> Invocation::Open(const std::vector<std::string>& 
   absl::StatusOr<Catalog> opened = OpenCatalog(paths, options);
   progress_.Clear();
   ABSL_ASSIGN_OR_RETURN(Catalog catalog, std::move(opened));
+  for (const std::string& file : catalog.imported_files) {
+    ABSL_RETURN_IF_ERROR(destination_.Protect(file));
+  }
   for (const Job& job : catalog.jobs) {
     for (const auto& process : job.processes) {
       ABSL_RETURN_IF_ERROR(destination_.Protect(process->info().path));

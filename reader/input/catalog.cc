@@ -74,6 +74,14 @@ class Finder {
     if (absl::Status status = Import(options, sources, catalog.unreadable); !status.ok()) {
       return status;
     }
+    for (const ForeignInput& input : foreign_) {
+      catalog.imported_files.push_back(input.path);
+      std::error_code error;
+      for (fs::directory_iterator entry(input.path, error);
+           !error && entry != fs::directory_iterator(); entry.increment(error)) {
+        catalog.imported_files.push_back(entry->path());
+      }
+    }
     for (auto& [folder, files] : files_) {
       std::ranges::sort(files);
       absl::Status status = vseg::OpenRecordings(files, sources, catalog.unreadable);

@@ -21,6 +21,8 @@ struct Catalog {
   std::vector<Job> jobs;  // Newest first. Never empty.
   // Files that look like recordings but belong to no readable process.
   std::vector<Damage> unreadable;
+  // Other tools' files, of which a process may have several.
+  std::vector<std::string> imported_files;
 };
 
 // A path is a folder of recordings, a job's or a process's folder, or a file. A folder with no

@@ -1,6 +1,6 @@
 #include "reader/output/exports/vram.h"
 
-#include "reader/cli/verb.h"
+#include "reader/cli/exports/common.h"
 
 namespace vramshim {
 namespace {
@@ -9,7 +9,7 @@ absl::Status Run(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const Coverage coverage,
                         WriteVram(call.Read(*source), call.device(), call.json()));
-  for (const Caveat& caveat : coverage.caveats) call.Notice(caveat.text);
+  NoteCaveats(call, coverage);
   return absl::OkStatus();
 }
 

@@ -43,7 +43,8 @@ class LogReader {
       return Refuse(rows_.empty() ? "has no whole row of figures. Let nvidia-smi run for longer."
                                   : "has no figure for the memory in use: nvidia-smi gave none.");
     }
-    source_.SetNotMeasured("allocator", "nvidia-smi sees a whole GPU, and no process or OOM on it");
+    source_.SetNotMeasured("allocator", "nvidia-smi sees a whole GPU, and no process on it");
+    source_.SetNotMeasured("ooms", "nvidia-smi does not see failed requests");
     return AddPolls(std::move(rows_), source_);
   }
 

@@ -206,8 +206,10 @@ class ProcessWriter {
       ProtoMessage details;
       details.Text(event::kName, absl::StrCat("OOM: ", FormatSize(failure.requested)))
           .Message(event::kAnnotation, Annotation("device", failure.device))
-          .Message(event::kAnnotation, Annotation("requested_bytes", failure.requested))
           .Message(event::kAnnotation, Annotation("stack", stack));
+      if (IfKnown(failure.requested)) {
+        details.Message(event::kAnnotation, Annotation("requested_bytes", failure.requested));
+      }
       if (failure.device_free) {
         details.Message(event::kAnnotation, Annotation("device_free_bytes", *failure.device_free));
       }

@@ -124,8 +124,7 @@ void AddState(const ProcessInfo& info, const StateAtMoment& state, JsonWriter& j
               absl::FunctionRef<void(size_t)> add) {
   AddProcessName(info, json);
   json.Field("moment", state.name);
-  json.Field("requested_bytes",
-             state.failure ? std::optional(state.failure->requested) : std::nullopt);
+  json.Field("requested_bytes", state.failure ? IfKnown(state.failure->requested) : std::nullopt);
   Coverage coverage = state.coverage;
   coverage.exact = state.exact;
   AddCoverage(info, coverage, json);

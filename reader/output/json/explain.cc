@@ -82,7 +82,7 @@ void AddOom(const OomSummary& oom, const ProcessSummary& process, const Sites& s
   json.Field("layer", failure.in_allocator ? "allocator" : "driver");
   json.Field("caught", oom.caught);
   AddMark(failure.mark, process.coverage, json);
-  json.Field("requested_bytes", failure.requested);
+  json.Field("requested_bytes", IfKnown(failure.requested));
   AddAllocatorUsage(failure.usage, oom.has_allocator, json);
   json.Field("driver_bytes", If(process.driver_recorded, failure.usage.driver));
   json.Field("device_free_bytes", failure.device_free);

@@ -1,4 +1,5 @@
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/polls.h"
 #include "reader/output/text/explain/explain.h"
 
 namespace vramshim {
@@ -6,6 +7,10 @@ namespace vramshim {
 void WriteNextSection(const ExplainReport& report, TextWriter& out) {
   const ProcessSummary& process = report.subject();
   if (process.devices.empty()) return;
+  if (IsPolled(*process.info)) {
+    out.Labelled("Next", "To see who holds the memory, run the job under vramshim-run.");
+    return;
+  }
   std::string_view verb = "top";
   std::string moment = "peak";
   if (const std::optional<size_t> index = report.explanation.verdict.oom) {
