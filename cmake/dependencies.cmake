@@ -24,5 +24,8 @@ target_link_libraries(vramshim::elfutils INTERFACE "${DW_LIBRARY}" "${ELF_LIBRAR
 find_path(CUDA_INCLUDE_DIR cuda.h REQUIRED
   HINTS ENV CUDA_HOME PATHS /usr/local/cuda
   PATH_SUFFIXES targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include include)
+find_path(CUPTI_INCLUDE_DIR cupti_callbacks.h REQUIRED
+  HINTS "${CUDA_INCLUDE_DIR}" ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES extras/CUPTI/include)
 add_library(vramshim::cuda_headers INTERFACE IMPORTED)
-target_include_directories(vramshim::cuda_headers INTERFACE "${CUDA_INCLUDE_DIR}")
+target_include_directories(vramshim::cuda_headers INTERFACE
+  "${CUDA_INCLUDE_DIR}" "${CUPTI_INCLUDE_DIR}")

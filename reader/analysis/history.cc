@@ -118,7 +118,9 @@ void SetDriverFields(const Event& event, const Device* device, const Symbols& sy
 // The address is the communicator's.
 void SetCollectiveFields(const Event& event, const Symbols& symbols, HistoryEntry& entry) {
   entry.address = event.fields[0];
-  entry.function = symbols.text(symbols.scope(event.scope).name);
+  if (event.kind != Kind::kCollectiveEnd) {
+    entry.function = symbols.text(symbols.scope(event.scope).name);
+  }
   if (event.kind == Kind::kCommunicator) {
     const auto communicator = event.As<format::Communicator>();
     entry.numbers = {{"ranks", IfKnown(communicator.ranks)}, {"rank", IfKnown(communicator.rank)}};
@@ -135,6 +137,14 @@ void SetCollectiveFields(const Event& event, const Symbols& symbols, HistoryEntr
     entry.error = end.error;
     entry.numbers = {{"number", end.number}, {"host_ns", end.host_ns}};
   }
+}
+
+// A collective has events of its own for its start and its end.
+bool IsEdgeOfCollective(const Event& event, const Symbols& symbols) {
+  if (event.kind != Kind::kScopeEnter && event.kind != Kind::kScopeExit) return false;
+  const Scope& scope = symbols.scope(event.scope);
+  return scope.source == format::ScopeSource::kCollective &&
+         !symbols.text(scope.name).starts_with("ncclComm");
 }
 
 // Empty for anything but a sample.
@@ -268,6 +278,7 @@ absl::StatusOr<std::unique_ptr<Model>> ReadHistory(
   return Replay(reading, [&](const Event& event, const Model& model) {
     if (model.now().position >= filter.until) return false;
     if (model.thinned() && reading.source.info().starts_late) return true;
+    if (IsEdgeOfCollective(event, reading.symbols)) return true;
     if (event.kind != Kind::kBlockFree) {
       return KindName(event.kind).empty() || offer(Describe(event, model, reading.symbols));
     }

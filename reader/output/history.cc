@@ -12,6 +12,20 @@ namespace {
 
 constexpr char kRow[] = "%9s %3s %-14s %10s %14s ";
 
+std::string DescribeCollective(const HistoryEntry& entry) {
+  const auto number = [&](size_t at) {
+    return entry.numbers[at].value ? absl::StrCat(*entry.numbers[at].value) : "?";
+  };
+  if (entry.kind == format::Kind::kCommunicator) {
+    return absl::StrCat("rank ", number(1), " of ", number(0));
+  }
+  if (entry.kind == format::Kind::kCollective) {
+    return absl::StrCat("#", number(0), " ", absl::StripPrefix(entry.function, "nccl"));
+  }
+  const auto host_ns = static_cast<int64_t>(entry.numbers[1].value.value_or(0));
+  return absl::StrCat("#", number(0), " after ", FormatDuration(host_ns));
+}
+
 std::string Detail(const HistoryEntry& entry, Sites& sites) {
   if (entry.kind == format::Kind::kStepEnd) return absl::StrCat("step ", entry.step);
   if (entry.kind == format::Kind::kLoss) return "events are missing here";
@@ -21,9 +35,7 @@ std::string Detail(const HistoryEntry& entry, Sites& sites) {
   }
   std::string text(entry.family == "linear" ? "" : entry.family);
   text += entry.function;
-  for (const auto& [name, value] : entry.numbers) {
-    absl::StrAppend(&text, " ", name, "=", value ? absl::StrCat(*value) : "unknown");
-  }
+  if (!entry.numbers.empty()) text = DescribeCollective(entry);
   if (entry.error.value_or(0) != 0)
     absl::StrAppend(&text, text.empty() ? "" : " ", "error ", *entry.error);
   if (const auto& frame = sites.SiteOf(entry.stack).frame) {

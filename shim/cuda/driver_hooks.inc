@@ -3,9 +3,11 @@
 // VRAMSHIM_HOOK(name, CUDA version that began the ABI, suffix of its symbol,
 //               suffix of a per-thread-stream twin, handler, number of parameters)
 
-// Finding functions.
+// Finding functions, which matters only to the routes that hand out wrappers.
+#ifndef VRAMSHIM_WITHOUT_RESOLVER
 VRAMSHIM_HOOK(cuGetProcAddress, 11030, , , GetProcAddress, 4)
 VRAMSHIM_HOOK(cuGetProcAddress, 12000, _v2, , GetProcAddressV2, 5)
+#endif
 
 // Memory that belongs to a context.
 VRAMSHIM_HOOK(cuMemAlloc, 3020, _v2, , MemAlloc, 2)

@@ -2,8 +2,6 @@
 // exports.map must list it too. The assembler label keeps it clear of NVIDIA's declarations.
 #pragma once
 
-#include "shim/cuda/wrappers.h"
-
 #define VRAMSHIM_EACH_0(item, ...)
 #define VRAMSHIM_EACH_1(item, ...) item(0, __VA_ARGS__)
 #define VRAMSHIM_EACH_2(item, ...) VRAMSHIM_EACH_1(item, __VA_ARGS__), item(1, __VA_ARGS__)
@@ -18,7 +16,7 @@
 #define VRAMSHIM_ARGUMENT(index, Hooked) argument##index
 #define VRAMSHIM_LIST(first, ...) first __VA_OPT__(, ) __VA_ARGS__
 
-// Also names the hook's Wrappers `Hooked`.
+// Also gives the name `Hooked` to the hook's Wrappers, which the namespace must have.
 #define VRAMSHIM_EXPORT(Hooked, symbol, Function, handler, arity)                            \
   using Hooked = Wrappers<symbol, Function, handler>;                                        \
   [[gnu::visibility("default")]] Hooked::Result Exported##Hooked(                            \

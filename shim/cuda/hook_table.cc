@@ -15,6 +15,7 @@
 #include "shim/cuda/resolver.h"
 #include "shim/cuda/sharing.h"
 #include "shim/cuda/virtual_memory.h"
+#include "shim/cuda/wrappers.h"
 
 namespace vramshim::shim::cuda {
 

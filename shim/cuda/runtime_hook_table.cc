@@ -7,6 +7,7 @@
 #include "shim/cuda/exported.h"
 #include "shim/cuda/hook_table.h"
 #include "shim/cuda/runtime.h"
+#include "shim/cuda/wrappers.h"
 
 namespace vramshim::shim::cuda {
 

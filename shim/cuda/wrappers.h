@@ -21,6 +21,11 @@ constexpr std::string_view WithoutSuffixes(std::string_view symbol) {
 
 constexpr bool IsPerThread(std::string_view symbol) { return symbol.ends_with("_ptsz"); }
 
+// A job spends much of its time in these, and they seldom change memory.
+constexpr bool IsRoutine(std::string_view name) {
+  return name.ends_with("Synchronize") || name == "cuGraphLaunch";
+}
+
 template <Symbol kSymbol, typename Function, auto kHandler>
 class Wrappers;
 
@@ -46,7 +51,7 @@ class Wrappers<kSymbol, Result (*)(Args...), kHandler>
     // Another preload beneath us may come back through a second wrapper: it is the same call.
     if (is_in_hook || this_thread.is_in_driver_hook) return function(args...);
     std::optional<MemoryCall> in_flight;
-    if (!kIsRoutine) in_flight.emplace();
+    if constexpr (!IsRoutine(kName)) in_flight.emplace();
     is_in_hook = true;
     if (kIsRuntime) this_thread.saw_driver_call = false;
 
@@ -61,8 +66,6 @@ class Wrappers<kSymbol, Result (*)(Args...), kHandler>
   static constexpr int kSymbolNotFound = 302;  // In both layers.
   static constexpr std::string_view kName = WithoutSuffixes(kSymbol.view());
   static constexpr bool kIsRuntime = kName.starts_with("cuda");
-  // A job spends much of its time in these, and they seldom change memory.
-  static constexpr bool kIsRoutine = kName.ends_with("Synchronize") || kName == "cuGraphLaunch";
 };
 
 }  // namespace vramshim::shim::cuda

@@ -54,7 +54,8 @@ void* Remembered(const char* name, uint64_t scope, Search search) {
   return address;
 }
 
-// The definitions in objects loaded after this one that an import of `version` would accept.
+// The definitions in objects loaded after this one that an import of `version` would accept. If
+// the driver loaded us, and not LD_PRELOAD, that is all from the C library on.
 struct Candidates {
   LoadedObject::Definition first;
   int count = 0;
@@ -65,9 +66,10 @@ Candidates FindCandidates(const char* name, const char* version) {
   bool is_later = false;
   VisitLoadedObjects([&](const LoadedObject& object) {
     if (!is_later) {
-      is_later = object.Contains(__ehdr_start);
+      is_later = object.Contains(__ehdr_start) || object.IsNamed("libc.so.6");
       return false;
     }
+    if (object.Contains(__ehdr_start)) return false;
     const LoadedObject::Definition found = object.Find(name);
     const bool fits =
         version == nullptr || found.version == nullptr || std::strcmp(version, found.version) == 0;

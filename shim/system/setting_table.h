@@ -29,6 +29,8 @@ inline constexpr Setting kTable[] = {
     {"VRAMSHIM_STAGING", "--staging", "auto|always|never", "auto",
      "Record on the node and copy to the folder; auto does on network file systems"},
     {"VRAMSHIM_LOCAL_DIR", "--local-dir", "FOLDER", "", "The node's own folder, for staging"},
+    {"VRAMSHIM_CUPTI", "--cupti", nullptr, "0", "Also record driver calls that pass the hooks"},
+    {"VRAMSHIM_CUPTI_LIBRARY", "--cupti-library", "FILE", "", "The libcupti to load for that"},
     {"VRAMSHIM_QUIET", "--quiet", nullptr, "0", "Write nothing to standard error"},
     {"VRAMSHIM_DISABLE", "--disable", nullptr, "0", "Pass every call straight through"},
     {"VRAMSHIM_EXCLUDE", "--exclude", "NAME,...", "", "Programs to leave alone; * is a wildcard"},

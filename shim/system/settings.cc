@@ -84,6 +84,7 @@ void ReadSettings() {
   read(settings.phases, Named("VRAMSHIM_PHASES"), Choose<kSwitch>, kBoolean);
   read(settings.operators, Named("VRAMSHIM_OPERATORS"), Choose<kSwitch>, kBoolean);
   read(settings.nvtx, Named("VRAMSHIM_NVTX"), Choose<kSwitch>, kBoolean);
+  read(settings.cupti, Named("VRAMSHIM_CUPTI"), Choose<kSwitch>, kBoolean);
   read(settings.stacks, Named("VRAMSHIM_STACKS"), Choose<kStackModes>, "none, python or all");
   read(settings.staging, Named("VRAMSHIM_STAGING"), Choose<kStagings>, "auto, always or never");
   read(settings.sample_ms, Named("VRAMSHIM_SAMPLE_MS"), ParseNumber, "a number of milliseconds");
@@ -126,6 +127,8 @@ bool Disabled() {
   }
   return answer.load(std::memory_order_relaxed) == kYes;
 }
+
+bool IsOn(std::string_view text) { return Choose<kSwitch>(text) == true; }
 
 bool Quiet() { return Read(Named("VRAMSHIM_QUIET"), Choose<kSwitch>) == true; }
 

@@ -17,6 +17,7 @@ struct Settings {
   bool phases = {};
   bool operators = {};
   bool nvtx = {};
+  bool cupti = {};
   uint32_t sample_ms = {};
   uint64_t max_size = {};
   uint64_t max_total = {};
@@ -26,6 +27,9 @@ struct Settings {
 // VRAMSHIM_DISABLE or VRAMSHIM_EXCLUDE. Silent, safe under the loader's lock, and cheap after the
 // first call, which reads the administrator's file.
 bool Disabled();
+
+// Whether the text is one of the ways to switch something on.
+bool IsOn(std::string_view text);
 
 // VRAMSHIM_QUIET.
 bool Quiet();

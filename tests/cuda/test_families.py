@@ -23,10 +23,10 @@ pytestmark = pytest.mark.simulator
 CONTEXT_BYTES = 5 * MIB
 
 
-def assert_replays_to_the_ledger(machine, seed, rounds, steps):
+def assert_replays_to_the_ledger(machine, seed, rounds, steps, **options):
     machine.configure(devices=2, capacity=2 * GIB, context_bytes=CONTEXT_BYTES)
     command = [built(PROGRAMS / "random_families"), str(seed), str(rounds), str(steps)]
-    truths = [json.loads(line) for line in machine.run(command).stdout.splitlines()]
+    truths = [json.loads(line) for line in machine.run(command, **options).stdout.splitlines()]
     assert len(truths) == rounds + 1
 
     text = (machine.folder / "gpusim" / "ledger.tsv").read_text()

@@ -19,11 +19,14 @@ class SimulatedGpu:
     event_polls: int = 0  # How many times a recorded event answers "not ready".
     init_error: int = 0  # What cuInit returns.
     real_runtime: bool = False  # Double only the driver and NVML, under NVIDIA's own libraries.
+    cupti: bool = False  # Add CUPTI, and a driver that honours CUDA_INJECTION64_PATH.
 
     def variables(self, state: Path, environment: Environment | None = None) -> dict[str, str]:
         """Processes that are given the same `state` folder share the devices and the ledger."""
         state.mkdir(parents=True, exist_ok=True)
         libraries = [built(SIMULATOR / "driver")]
+        if self.cupti:
+            libraries.insert(0, built(SIMULATOR / "cupti"))
         if not self.real_runtime:
             libraries.append(built(SIMULATOR / "runtime"))
             if environment is not None:

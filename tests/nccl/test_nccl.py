@@ -89,7 +89,7 @@ def test_each_call_is_recorded_once_with_what_it_allocated(machine, run, first):
     made, destroyed = events(machine, "communicator")
     assert (made["ranks"], made["rank"], made["device"]) == (4, 3, 0)
     assert (destroyed["flags"], destroyed["address"]) == (["destroyed"], made["address"])
-    assert re.search(r"collective +3.91 KiB +\w+ ncclAllReduce number=1", machine.report("history"))
+    assert re.search(r"collective +3.91 KiB +\w+ #1 AllReduce", machine.report("history"))
     assert tracked(machine) == {
         "last": ["ncclRecv", 7, True],
         "unfinished": "",

@@ -39,6 +39,8 @@ gpusim_double(gpusim_driver driver libcuda.so.1 "" "cu*"
 target_include_directories(gpusim_driver PRIVATE "${generated}")
 target_link_libraries(gpusim_driver PRIVATE gpusim_common)
 
+include(cupti/traced.cmake)
+
 gpusim_double(gpusim_nvml driver libnvidia-ml.so.1 "" "nvml*" nvml/nvml.cc)
 target_link_libraries(gpusim_nvml PRIVATE gpusim_common)
 
