@@ -78,7 +78,7 @@ bool TimelineBuilder::operator()(const Event& event, const Model& model) {
   }
   Advance(elapsed_ns, event.step);
   changed_device_ = event.device;
-  ReadSample(event, model);
+  ReadSample(event);
   return true;
 }
 
@@ -179,19 +179,13 @@ void TimelineBuilder::ReadUsage(const Model& model, uint8_t index) {
   set(Gauge::kDriver, device->peak_driver() != 0, device->usage().driver);
 }
 
-void TimelineBuilder::ReadSample(const Event& event, const Model& model) {
-  const auto set = [&](Gauge gauge, uint64_t bytes) {
-    Track* const track = FindTrack(event.device, gauge);
-    if (track != nullptr && bytes != format::kUnknown) Set(*track, {now_ns_, bytes});
-  };
-  if (event.kind == Kind::kDeviceSample) {
-    set(Gauge::kDeviceUsed, event.As<format::DeviceSample>().used);
-  } else if (event.kind == Kind::kAllocatorSample) {
-    began_empty_ = false;  // Nobody knows what came before the first poll.
-    const Device* const device = model.FindDevice(event.device);
-    if (device != nullptr && device->has_allocator()) return;
-    set(Gauge::kAllocated, event.As<format::AllocatorSample>().allocated);
-  }
+void TimelineBuilder::ReadSample(const Event& event) {
+  // Nobody knows what came before the first poll.
+  if (event.kind == Kind::kAllocatorSample) began_empty_ = false;
+  if (event.kind != Kind::kDeviceSample) return;
+  Track* const track = FindTrack(event.device, Gauge::kDeviceUsed);
+  const std::optional<uint64_t> used = IfKnown(event.As<format::DeviceSample>().used);
+  if (track != nullptr && used) Set(*track, {now_ns_, *used});
 }
 
 // Each gauge's points come together and in order, and each holds until the next.
@@ -221,6 +215,9 @@ void TimelineBuilder::SpreadCurves(const Model& model) {
     if (std::min(end_ns, now_ns_) >= window.lowest) {
       const size_t first = BucketAt(std::clamp(begin_ns, window.lowest, now_ns_));
       const size_t last = BucketAt(std::min(end_ns, now_ns_));
+      if (!track->level && *gauge != Gauge::kDeviceUsed && begin_ns >= window.lowest) {
+        Extend(track->buckets, first + 1, Level{});
+      }
       Extend(track->buckets, last + 1, std::nullopt);
       for (size_t bucket = first; bucket <= last; ++bucket) {
         Merge(track->buckets[bucket],

@@ -15,7 +15,8 @@
 
 namespace vramshim {
 
-// kDeviceUsed is polled and covers all processes. The others are the process's, and exact.
+// kDeviceUsed is polled and covers all processes. The others are the process's, and exact
+// unless they come from a tool that polls.
 enum class Gauge : uint8_t { kAllocated, kReserved, kDriver, kDeviceUsed };
 inline constexpr std::array<std::string_view, 4> kGaugeNames = {"allocated", "reserved", "driver",
                                                                 "device_used"};
@@ -83,7 +84,7 @@ class TimelineBuilder {
   Track* FindTrack(uint8_t device, Gauge gauge);
   void Set(Track& track, Level level);
   void ReadUsage(const Model& model, uint8_t device);
-  void ReadSample(const Event& event, const Model& model);
+  void ReadSample(const Event& event);
   void CatchUp(const Model& model);
   void SpreadCurves(const Model& model);
 

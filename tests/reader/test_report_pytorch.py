@@ -20,6 +20,16 @@ JOB = """
     assert "raise OutOfMemoryError" in viz.trace(ours)
     assert os.path.basename(__file__) + ":4" in viz.memory(ours, format_flamegraph=str)
     assert "<script" in viz.trace_plot(ours) and "<script" in viz.segment_plot(ours)
+
+    # A window that opens in mid-step frees blocks whose allocation it does not show.
+    subprocess.run([sys.argv[1], "sample", "made-up", "--steps", "3"], check=True)
+    window = ["--from", "14.8", "--to", "16.2", "-o", "w.pickle"]
+    subprocess.run([sys.argv[1], "export", "made-up", "-f", "torch-snapshot", *window], check=True)
+    with open("w.pickle", "rb") as file:
+        ours = pickle.load(file)
+    assert "total_allocated" in viz.segsum(ours) and "del " in viz.trace(ours)
+    assert "train.py:88" in viz.memory(ours, format_flamegraph=str)
+    assert "<script" in viz.trace_plot(ours) and "<script" in viz.segment_plot(ours)
 """
 
 

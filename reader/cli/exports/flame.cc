@@ -23,6 +23,11 @@ absl::Status Export(Invocation& call, absl::FunctionRef<absl::Status(const Flame
     report.holders.push_back(FindHolders(device, layer ? asked : DefaultLayer(device),
                                          GroupBy::kStack, SIZE_MAX, call.sites()));
   }
+  if (!report.holders.empty() && std::ranges::none_of(report.holders, &Holders::measured)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        source->info().path,
+        " has totals only, and no allocations to draw. Try --format csv --table timeline."));
+  }
   NoteCaveats(call, state.coverage);
   if (std::ranges::all_of(report.holders,
                           [](const Holders& each) { return each.largest.empty(); })) {

@@ -144,7 +144,7 @@ absl::StatusOr<Written> Write(const Plan& plan, const std::string& root,
   if (!folder.ok()) return folder.status();
   // A rehearsal tells how long the job takes, so that it can be made to have just ended.
   const uint64_t now = recorder::UnixTimeNs();
-  const Outcome unlucky = Train(plan, UnluckyRank(plan), now, std::nullopt);
+  const Outcome unlucky = Rehearse(plan);
   recorder::made_up_unix_ns = 0;
   constexpr uint64_t kEndedAgo = 120 * recorder::kSecond;  // No heartbeat then passes for alive.
   if (!RunRanks({plan, fs::absolute(*folder), now - kEndedAgo - unlucky.end_ns, unlucky},

@@ -57,6 +57,10 @@ std::vector<Stage> MakeStages(const Program& program) {
   return stages;
 }
 
+uint64_t StepLength(const Plan& plan, uint32_t step) {
+  return kStepNs + (HashMix(plan.seed, ~uint64_t{step}) % (60 * kMillisecond));
+}
+
 class Trainer {
  public:
   Trainer(const Plan& plan, uint32_t rank, uint64_t start_unix_ns)
@@ -74,7 +78,7 @@ class Trainer {
         plan_.scenario == Scenario::kLeak || plan_.scenario == Scenario::kKilled;
     for (uint64_t start_ns = kFirstStepNs; must_end_badly || step_ < plan_.steps; ++step_) {
       gpu_.WorkUntil(start_ns);
-      start_ns += kStepNs + (HashMix(plan_.seed, ~uint64_t{step_}) % (60 * kMillisecond));
+      start_ns += StepLength(plan_, step_);
       Forward();
       if (gpu_.halted()) return End();
       tape_.Enter("backward", format::ScopeSource::kBackward);
@@ -262,6 +266,13 @@ uint64_t DeviceBytes(const Plan& plan) {
 }
 
 uint32_t UnluckyRank(const Plan& plan) { return plan.seed % plan.ranks; }
+
+Outcome Rehearse(const Plan& plan) {
+  if (plan.scenario != Scenario::kHealthy) return Train(plan, UnluckyRank(plan), 0, std::nullopt);
+  Outcome outcome{.steps = plan.steps, .end_ns = kFirstStepNs};
+  for (uint32_t step = 0; step < plan.steps; ++step) outcome.end_ns += StepLength(plan, step);
+  return outcome;
+}
 
 Outcome Train(const Plan& plan, uint32_t rank, uint64_t start_unix_ns,
               const std::optional<Outcome>& failure) {

@@ -19,6 +19,9 @@ uint64_t DeviceBytes(const Plan& plan);
 // The one that the scenario befalls.
 uint32_t UnluckyRank(const Plan& plan);
 
+// What will become of that rank. The end of a healthy run is good to a second.
+Outcome Rehearse(const Plan& plan);
+
 // The other ranks need the unlucky one's outcome: they wait for it in vain, and are then killed.
 // Ranks keep in step, as if they shared a clock.
 Outcome Train(const Plan& plan, uint32_t rank, uint64_t start_unix_ns,

@@ -1,0 +1,232 @@
+"""Other tools' parsers read what `export` writes, and find the right figures in it."""
+
+import csv
+import gzip
+import io
+import json
+import pickle
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import MIB, Machine, environment
+from harness.paths import REPORT, built
+from reader.recordings import BASE, Script
+
+
+@pytest.fixture(scope="module")
+def leak(tmp_path_factory):
+    """Two made-up ranks, of which rank 1 runs out."""
+    machine = Machine(tmp_path_factory.mktemp("leak"), gpu=None)
+    machine.report("sample", "--steps", "6", "--ranks", "2")
+    return machine
+
+
+def rows(machine, *options):
+    return list(csv.DictReader(io.StringIO(machine.report("export", "-f", "csv", *options))))
+
+
+def objects(machine, *options):
+    return list(map(json.loads, machine.report("export", "-f", "jsonl", *options).splitlines()))
+
+
+def perfetto(machine, *options):
+    """The tracks by rank and name."""
+    machine.report("export", "-f", "perfetto", "-o", "trace", *options)
+    reader = [environment("perfetto").python, Path(__file__).with_name("read_perfetto.py")]
+    tracks = json.loads(subprocess.check_output([*reader, machine.folder / "trace"]))
+    assert tracks[0]["name"] == "Job sample-leak-1 (made up)"
+    return {
+        (int(track["path"][1].split()[1]), track["name"]): track
+        for track in tracks
+        if len(track["path"]) == 3
+    }
+
+
+def slices(track):
+    found, begun = [], []
+    times = [event["time"] for event in track["events"]]
+    assert times == sorted(times)
+    for event in track["events"]:
+        if event["type"] == "TYPE_SLICE_BEGIN":
+            begun.append(event)
+        else:
+            begin = begun.pop()
+            found.append((begin["name"], begin["time"], event["time"]))
+    assert not begun
+    return found
+
+
+def phases(tracks, rank):
+    (track,) = [each for key, each in tracks.items() if key[0] == rank and "Phases" in key[1]]
+    return slices(track)
+
+
+def test_perfetto_has_each_ranks_peak_steps_phases_and_oom(leak):
+    tracks = perfetto(leak, "--buckets", "20")
+    for process in leak.report_json()["processes"]:
+        rank = process["rank"]
+        counter = tracks[rank, "GPU 0 allocated"]
+        assert counter["counter"]["unit"] == "UNIT_SIZE_BYTES"
+        values = [int(event["counterValue"]) for event in counter["events"]]
+        assert len(values) <= 3 * 20
+        assert max(values) == process["devices"][0]["peak_allocated_bytes"]
+        assert values[-1] == process["devices"][0]["allocated_bytes"]
+        steps = [name for name, _, _ in slices(tracks[rank, "Steps"])]
+        assert steps == [f"Step {step + 1}" for step in range(process["steps"])]
+        names = [name for name, _, _ in phases(tracks, rank)]
+        assert names.count("Optimizer.step#AdamW.step") == process["steps"]
+
+    (mark,) = tracks[1, "OOMs"]["events"]
+    details = {each["name"]: each for each in mark["debugAnnotations"]}
+    assert int(details["requested_bytes"]["uintValue"]) == process["ooms"][0]["requested_bytes"]
+    assert "train_step" in details["stack"]["stringValue"]
+    assert (0, "OOMs") not in tracks
+    # Rank 0 waits in a collective until it is killed, a few seconds after that OOM.
+    name, _, end = phases(tracks, 0)[-1]
+    assert name == "ncclAllReduce"
+    assert 4e9 < end - mark["time"] < 5e9
+
+
+def test_a_perfetto_window_cuts_the_phases_at_its_edges(leak):
+    tracks = perfetto(leak, "--from", "14.8", "--to", "14.9")
+    ((name, begin, end),) = phases(tracks, 0)
+    assert (name, end - begin) == ("backward", 100_000_000)
+    times = [event["time"] for track in tracks.values() for event in track["events"]]
+    assert (min(times), max(times)) == (begin, end)
+
+
+def test_a_snapshots_window_ends_with_the_state_at_that_time(leak):
+    leak.report("export", "-f", "torch-snapshot", "--from", "16", "--to", "16.5", "-o", "window")
+    snapshot = pickle.loads((leak.folder / "window").read_bytes())
+    times = [entry["time_us"] for entry in snapshot["device_traces"][0]]
+    assert 400_000 < times[-1] - times[0] <= 500_000
+    (device,) = leak.report_json("top", "--at", "16.5")["devices"]
+    assert sum(each["allocated_size"] for each in snapshot["segments"]) == device["allocated_bytes"]
+
+
+def test_folded_stacks_add_up_to_the_moment(machine):
+    Script().train("a;b.py", "line\x1bone").record(machine.recordings)
+    assert machine.report("export", "-f", "folded").splitlines() == [
+        rf"GPU 0;line\x1bone (a,b.py:2) {30 * MIB}",
+        rf"GPU 0;line\x1bone (a,b.py:3) {40 * MIB}",
+    ]
+    driver = machine.report("export", "-f", "folded", "--at", "end", "--layer", "driver")
+    assert driver.endswith(f":1) {100 * MIB}\n")
+
+
+def test_pprof_is_gzip_and_says_what_it_shows(leak):
+    leak.report("export", "-f", "pprof", "--at", "oom", "-o", "heap")
+    profile = gzip.decompress((leak.folder / "heap").read_bytes())
+    for text in (b"inuse_space", b"compute_loss", b"at OOM 1", b"Made up by"):
+        assert text in profile
+
+
+@pytest.mark.long
+def test_pprof_itself_finds_the_same_holders(leak):
+    leak.report("export", "-f", "pprof", "--at", "oom", "-o", "heap")
+    (pprof,) = environment("pprof").python.parents[1].glob("go/pkg/tool/*/pprof")
+    top = subprocess.check_output(
+        [pprof, "-top", "-lines", "-unit=B", "-symbolize=none", leak.folder / "heap"], text=True
+    )
+    (device,) = leak.report_json("top", "--at", "oom")["devices"]
+    assert f"of {device['allocated_bytes']}B total" in top
+    leaked = device["holders"][0]["bytes"]
+    assert re.search(rf"^ *{leaked}B .* compute_loss /sample/train.py:88$", top, re.MULTILINE)
+
+
+def test_the_event_table_is_the_history(leak):
+    options = ["--step", "2", "--kind", "alloc,step"]
+    history = leak.report_json("history", *options)["events"]
+    assert objects(leak, *options) == history
+    table = rows(leak, *options)
+    assert len(table) == len(history) > 500
+    for row, event in zip(table[:-1], history, strict=False):
+        assert (int(row["address"], 16), float(row["seconds"])) == (
+            event["address"],
+            event["seconds"],
+        )
+        assert (int(row["size_bytes"]), int(row["line"])) == (
+            event["size_bytes"],
+            event["site"]["line"],
+        )
+    assert (table[-1]["kind"], table[-1]["size_bytes"]) == ("step_end", "")
+
+
+def test_a_spreadsheet_runs_nothing_in_a_csv(machine):
+    names = {
+        "=1+1": "'=1+1",
+        "+1": "'+1",
+        "-1": "'-1",
+        "@SUM(A1)": "'@SUM(A1)",
+        " =1": "' =1",
+        "a;=1": "a;'=1",
+        "\r=1": r"\x0d=1",
+        'a,"b"-c': 'a,"b"-c',
+    }
+    script = Script()
+    for index, name in enumerate(names):
+        script.at("train.py", 1, name).do("alloc", BASE + index * MIB, MIB)
+    script.record(machine.recordings)
+    assert [row["function"] for row in rows(machine)] == list(names.values())
+    assert [event["site"]["function"] for event in objects(machine)] == list(names)
+
+
+def test_the_timeline_keeps_every_ranks_peak(leak):
+    options = ["--table", "timeline", "--buckets", "7"]
+    timeline = objects(leak, *options)
+    for process in leak.report_json()["processes"]:
+        own = [row for row in timeline if row["rank"] == process["rank"]]
+        assert 3 <= len(own) <= 7
+        assert own[-1]["steps_completed"] == process["steps"]
+        for gauge in ("allocated", "reserved"):
+            peak = process["devices"][0][f"peak_{gauge}_bytes"]
+            assert max(row[f"{gauge}_max_bytes"] for row in own) == peak
+    for row, same in zip(rows(leak, *options), timeline, strict=True):
+        assert {name: json.loads(cell) for name, cell in row.items()} == same
+
+
+@pytest.mark.long
+def test_a_trimmed_runs_timeline_is_coarse_at_first_and_misses_nothing(tmp_path):
+    timelines = []
+    for budget in ("16M", "1G"):
+        (tmp_path / budget).mkdir()
+        machine = Machine(tmp_path / budget, gpu=None)
+        machine.report("sample", "--steps", "6000", "--max-size", budget)
+        timelines.append(objects(machine, "--table", "timeline", "--buckets", "100"))
+    trimmed, whole = timelines
+    assert trimmed[0]["coarse"] and not trimmed[-1]["coarse"]
+    for ours, truth in zip(trimmed, whole, strict=True):
+        low, high = "allocated_min_bytes", "allocated_max_bytes"
+        assert ours[low] <= truth[low] <= truth[high] <= ours[high] <= 1.02 * truth[high]
+        assert ours["coarse"] or (ours[low], ours[high]) == (truth[low], truth[high])
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["perfetto", "--from", "9", "--to", "3"], "--from is later than --to"),
+        (["perfetto", "--buckets", "0"], "--buckets takes a number from 1"),
+        (["torch-snapshot", "--to", "3", "--at", "peak"], "Give only one"),
+        (["csv", "--buckets", "5"], "does not apply to --table events"),
+        (["jsonl", "--table", "timeline", "--kind", "oom"], "does not apply to --table timeline"),
+        (["pprof", "--at", "oom:2"], "has only 1 OOM"),
+    ],
+)
+def test_a_refused_export_leaves_the_old_file(leak, words, complaint):
+    kept = leak.folder / "kept"
+    kept.write_text("before")
+    result = leak.run([built(REPORT), "export", "-o", kept, "-f", *words], shim=False, status=1)
+    assert complaint in result.stderr
+    assert kept.read_text() == "before"
+    assert not list(leak.folder.glob(".vramshim-*"))
+
+
+def test_no_format_writes_over_its_input(machine):
+    (recording,) = Script().train().record(machine.recordings).iterdir()
+    before = recording.read_bytes()
+    for name in ("perfetto", "pprof", "folded", "csv", "jsonl"):
+        machine.report("export", "-f", name, "-o", recording, status=1)
+    assert recording.read_bytes() == before
