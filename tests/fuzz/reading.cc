@@ -38,6 +38,15 @@ void ReplayAll(const Catalog& catalog) {
   }
 }
 
+void Read(const std::vector<std::string>& paths, std::string_view columns) {
+  if (scratch.files.empty()) return;
+  if (const auto catalog = OpenCatalog(paths, {.columns = std::string(columns)}); catalog.ok()) {
+    ReplayAll(*catalog);
+  }
+  for (const std::string& path : scratch.files) unlink(path.c_str());
+  scratch.files.clear();
+}
+
 }  // namespace
 
 void AddFile(std::string_view name, std::string_view bytes) {
@@ -49,13 +58,8 @@ void AddFile(std::string_view name, std::string_view bytes) {
   std::fclose(file);
 }
 
-void ReadFiles() {
-  if (scratch.files.empty()) return;
-  if (const absl::StatusOr<Catalog> catalog = OpenCatalog(scratch.files); catalog.ok()) {
-    ReplayAll(*catalog);
-  }
-  for (const std::string& path : scratch.files) unlink(path.c_str());
-  scratch.files.clear();
-}
+void ReadFiles(std::string_view columns) { Read(scratch.files, columns); }
+
+void ReadFolder() { Read({scratch.folder}, ""); }
 
 }  // namespace vramshim::fuzz

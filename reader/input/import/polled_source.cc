@@ -27,6 +27,18 @@ Entry CopyEntry(Entry entry, SymbolCopier& copier) {
   return entry;
 }
 
+// Among entries that are in order of time.
+Entry* FindSame(std::deque<Entry>& entries, const Entry& wanted) {
+  constexpr int kMostAtOneMoment = 64;
+  auto each =
+      std::ranges::lower_bound(entries, wanted.unix_ns - kSameMomentNs, {}, &Entry::unix_ns);
+  for (int n = 0; n < kMostAtOneMoment && each != entries.end(); ++n, ++each) {
+    if (each->unix_ns - kSameMomentNs > wanted.unix_ns) break;
+    if (each->kind == wanted.kind && each->device == wanted.device) return &*each;
+  }
+  return nullptr;
+}
+
 Event Expand(const Entry& entry) {
   const auto [a, b, c, d] = entry.fields;
   switch (entry.kind) {
@@ -168,25 +180,18 @@ std::unique_ptr<EventStream> PolledSource::Open(Symbols& symbols) {
   return std::make_unique<PolledStream>(entries_, symbols_, symbols);
 }
 
-// The other has no more entries than this one.
 void PolledSource::Absorb(const PolledSource& other) {
-  std::map<int64_t, Entry*> ooms;
-  for (Entry& entry : entries_) {
-    if (entry.kind == Kind::kOom) ooms[entry.unix_ns] = &entry;
-  }
-  const int64_t first = empty() ? 0 : entries_.front().unix_ns - kSameMomentNs;
-  const int64_t last = empty() ? 0 : entries_.back().unix_ns + kSameMomentNs;
   SymbolCopier copier(other.symbols_, symbols_);
+  std::vector<Entry> added;
   for (const Entry& entry : other.entries_) {
-    if (entry.unix_ns < first || entry.unix_ns > last) {
-      entries_.push_back(CopyEntry(entry, copier));
+    Entry* const same = FindSame(entries_, entry);
+    if (same == nullptr) {
+      added.push_back(CopyEntry(entry, copier));
     } else if (entry.kind == Kind::kOom && entry.fields[0] != kUnknown) {
-      const auto same = ooms.lower_bound(entry.unix_ns - kSameMomentNs);
-      if (same != ooms.end() && same->first <= entry.unix_ns + kSameMomentNs) {
-        same->second->fields[0] = entry.fields[0];
-      }
+      same->fields[0] = entry.fields[0];
     }
   }
+  entries_.insert(entries_.end(), added.begin(), added.end());
   ProcessInfo& info = mutable_info();
   const ProcessInfo& more = other.info();
   info.facts.insert(more.facts.begin(), more.facts.end());
@@ -206,13 +211,7 @@ void MergeRepeatedRuns(ImportedSources& sources) {
   }
   for (auto& [id, copies] : runs) {
     const auto length = [](const PolledSource* copy) { return copy->entries_.size(); };
-    std::ranges::stable_sort(copies, std::ranges::greater(), length);
-    // Each joins in order of time, so that none falls into a hole between two others.
-    PolledSource& kept = *copies.front();
-    const int64_t start = kept.info().start_unix_ns.value_or(0);
-    std::ranges::stable_sort(copies, {}, [&](const PolledSource* copy) {
-      return std::abs(copy->info().start_unix_ns.value_or(0) - start);
-    });
+    PolledSource& kept = **std::ranges::max_element(copies, {}, length);
     for (const PolledSource* copy : copies) {
       if (copy != &kept) kept.Absorb(*copy);
     }

@@ -179,7 +179,7 @@ class FolderReader {
     if (end <= 0 || like.counters.total == 0 || like.counters.total == format::kUnknown) {
       return absl::OkStatus();
     }
-    like.unix_ns = end.value_or(0);
+    like.unix_ns = std::min(end.value_or(0), kLatestNs);
     like.counters.allocated = bytes("allocated_bytes");
     like.counters.reserved = bytes("reserved_bytes");
     like.counters.peak = bytes("peak_bytes");

@@ -14,7 +14,6 @@ namespace {
 using format::kUnknown;
 
 constexpr int64_t kNewestSchema = 4;
-constexpr int64_t kLatestNs = int64_t{7} * 1'000'000'000 * 1'000'000'000;
 
 constexpr auto kNames = std::to_array<std::string_view>(
     {"schema_version", "session_id", "timestamp_ns", "event_type", "collector", "pid", "host",

@@ -12,6 +12,9 @@
 
 namespace vramshim::stormlog {
 
+// Late enough for any run, and early enough for arithmetic.
+inline constexpr int64_t kLatestNs = int64_t{7} * 1'000'000'000 * 1'000'000'000;
+
 struct Identity {
   std::string_view session, host, job;
   std::optional<int64_t> pid, rank, local_rank, world_size;

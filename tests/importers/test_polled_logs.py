@@ -1,0 +1,132 @@
+"""vramwatch's files and nvidia-smi's logs."""
+
+import json
+
+import pytest
+from made_telemetry import caveats, lines, process_of, queried, refusal, save, table, watched
+
+from harness import MIB
+from harness.paths import ROOT
+
+REAL = ROOT.parent / "shared" / "data" / "nvidia-smi"
+
+
+def peaks(process):
+    return [device["peak_sampled_bytes"] / MIB for device in process["devices"]]
+
+
+def columns(*keep):
+    return [[row[i] for i in keep] for row in queried()]
+
+
+@pytest.mark.parametrize("saved", [True, False])
+def test_vramwatch_gives_its_sound_figures_in_decimal_megabytes(machine, saved):
+    report = machine.report_json(save(machine, lines(watched()[0 if saved else 1 :])))
+    (process,) = report["processes"]
+    (device,) = process["devices"]
+    assert (process["steps"], device["name"]) == (3, "Test GPU" if saved else None)
+    assert (device["allocated_bytes"], device["reserved_bytes"]) == (500_250_000, 4 * 10**9)
+    assert (device["peak_allocated_bytes"], device["total_bytes"]) == (35 * 10**8, 8 * 10**9)
+    assert device["peak_sampled_bytes"] is None
+    assert report["verdict"]["cause"] == "unknown"
+    assert ("killed or is still going" in caveats(process)) != saved
+
+
+def test_vramwatch_keeps_its_phases_losses_and_epochs(machine):
+    exported = machine.report("export", "-f", "vram", save(machine, lines(watched())))
+    rows = [json.loads(line) for line in exported.splitlines()[1:]]
+    steps = [(row["step"], row["epoch"], row["loss"]) for row in rows if row["phase"] == "step"]
+    assert steps == [(0, 4, 0.5), (1, 4, None), (2, 4, 0.25)]
+    assert [row["allocated_mb"] for row in rows if row["phase"] == "forward"] == [1000, 2000, 3000]
+
+
+def test_vramwatch_without_cuda_has_steps_and_no_figures(machine):
+    rows = [{"step": 0, "phase": "step", "ts": 1.75e9, "allocated_mb": None}]
+    process = process_of(machine, save(machine, lines(rows)))
+    assert (process["steps"], process["devices"]) == (1, [])
+    assert "no memory figures" in caveats(process)
+
+
+DMON = """\
+#Time         gpu     sm    mem     fb   bar1   ccpm
+#HH:MM:SS     Idx      %      %     MB     MB     MB
+ 23:59:59       0      -      -      2      5      0
+ 23:59:59       1      0      0   1094      5      0
+#Time         gpu     sm    mem     fb   bar1   ccpm
+#HH:MM:SS     Idx      %      %     MB     MB     MB
+ 00:00:01       0     99     40  20137      5      0
+ 00:00:01       1      0      0      -      5      0
+"""
+HEADER, *ROWS = queried()
+LOGS = {
+    "units": table(queried()).replace(",", ", "),
+    "no units": table(queried()).replace(" MiB", ""),
+    "no index": table(columns(0, 4)),
+    "no time": table(columns(1, 4)),
+    "only headers to go by": "".join(
+        f"memory.used [MiB]\n{a[4]}\n{b[4]}\n" for a, b in zip(ROWS[::2], ROWS[1::2], strict=True)
+    ),
+    "uuid": table([["uuid", HEADER[4]]] + [[f"GPU-{row[1]}", row[4]] for row in ROWS]),
+    "free and total": table(
+        [["index", "memory.free [MiB]", "memory.reserved [MiB]", "memory.total [MiB]"]]
+        + [[row[1], 32000 - int(row[4][:-4]), 768, 32768] for row in ROWS]
+    ),
+    "complaints": table([*queried()[:3], ["Unable to determine the device handle"], *ROWS[2:]]),
+    "dmon": DMON,
+    "dmon without times": "".join(
+        "#" * (line[0] == "#") + line[9:] for line in DMON.splitlines(True)
+    ),
+    "dmon as csv": "".join(", ".join(line.split()) + "\n" for line in DMON.splitlines()),
+}
+
+
+@pytest.mark.parametrize("log", LOGS)
+def test_each_gpu_of_a_log_has_its_own_peak(machine, log):
+    report = machine.report_json(save(machine, LOGS[log]))
+    (process,) = report["processes"]
+    assert peaks(process) == [20137, 1094]
+    assert process["devices"][0]["peak_allocated_bytes"] is None
+    assert report["verdict"]["cause"] == "unknown"
+
+
+def test_a_clock_without_a_date_passes_midnight(machine):
+    assert process_of(machine, save(machine, DMON))["devices"][0]["peak"]["seconds"] == 2
+
+
+def test_a_log_without_a_header_takes_its_columns(machine):
+    path = save(machine, table(ROWS))
+    assert "--columns timestamp,_,_,memory.total,memory.used" in refusal(path)
+    assert "line 1, 5 cells where --columns names 2" in refusal(path, "--columns", "time,used")
+    assert "needs memory.used" in refusal(path, "--columns", "time,_,_,_,usde")
+    assert peaks(process_of(machine, path, "--columns", "time,index,_,_,used")) == [20137, 1094]
+    bare = save(machine, "0 5\n1 7\n0 9\n")
+    assert peaks(process_of(machine, bare, "--columns", "index,memory.used")) == [9, 7]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("# gpu pwr gtemp mtemp sm mem\n# Idx W C C % %\n0 9 30 - 0 0\n", "dmon -s m"),
+        ("utilization.gpu [%], memory.total [MiB]\n0 %, 9 MiB\n", "no memory.used column"),
+        ("index, memory.used [MiB]\n0, [N/A]\n", "nvidia-smi gave none"),
+        ("index, memory.used [MiB]\n", "no whole row"),
+        ("index, memory.used [MiB]\n0, 5\n0, many\n", 'line 3, "many" where a size'),
+        ("timestamp, memory.used [MiB]\n27:52.2, 5\n", 'line 2, "27:52.2" where a time'),
+        (
+            "timestamp, memory.used [MiB]\n01/02/2025 23:00, 5\n02/02/2025 01:00, 5\n",
+            "may begin with the day or with the month",
+        ),
+    ],
+)
+def test_a_log_that_cannot_be_read_says_why(machine, content, message):
+    assert message in refusal(save(machine, content))
+
+
+@pytest.mark.skipif(not REAL.is_dir(), reason=f"{REAL} is missing")
+def test_real_logs(machine):
+    process = process_of(machine, REAL / "smi_v100s.csv")
+    assert (peaks(process), process["events"]) == ([1094], 107)
+    assert process["devices"][0]["total_bytes"] == 32768 * MIB
+    guess = refusal(REAL / "smi_noheader.csv").split()[-1]
+    process = process_of(machine, REAL / "smi_noheader.csv", "--columns", guess)
+    assert (peaks(process), process["events"]) == ([20137], 1923)
