@@ -36,6 +36,7 @@ TEXT_CHANGES = {
     "cr": lambda text: text.replace("\n", "\r"),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n \n"),
     "no final newline": lambda text: text.rstrip("\n"),
+    "markdown": lambda text: f"```text\n{text}```\n",
     "title": lambda text: "Memory of run 7, June\n\n" + text,
 }
 TABLE_CHANGES = {
@@ -47,6 +48,7 @@ TABLE_CHANGES = {
     "empty columns": lambda rows: table([[*row, "", ""] for row in rows]),
     "row numbers": lambda rows: table([[i or "", *row] for i, row in enumerate(rows)]),
     "columns reversed": lambda rows: table([row[::-1] for row in rows]),
+    "split unit": lambda rows: table(rows).replace("[MiB]", "[Mi B]"),
     "upper case": lambda rows: table([[name.upper() for name in rows[0]], *rows[1:]]),
     "spaced names": lambda rows: table([[n.replace("_", " ").title() for n in rows[0]], *rows[1:]]),
     "joined files": lambda rows: table([*rows[:3], rows[0], *rows[3:]]),

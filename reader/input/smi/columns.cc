@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "reader/input/text/table.h"
@@ -43,7 +44,7 @@ std::optional<double> UnitBytes(std::string_view unit) {
 
 Column ReadColumn(std::string_view cell) {
   Column column;
-  std::string name = text::ColumnName(cell);
+  std::string name = absl::StrReplaceAll(text::ColumnName(cell), {{"_mi_b", "_mib"}});
   if (const size_t last = name.rfind('_'); last != name.npos && UnitBytes(name.substr(last + 1))) {
     column.unit = name.substr(last + 1);
     name.resize(last);

@@ -106,8 +106,8 @@ Identity IdentityOf(Values& values) {
 
 int64_t TimeOf(Values& values) {
   std::optional<int64_t> time = values.Whole("timestamp_ns");
-  if (!time) {
-    const std::string_view value = values.Text("timestamp");
+  if (!time && !values.Text("timestamp", Field("timestamp_ns")).empty()) {
+    const std::string_view value = values.Text("timestamp", Field("timestamp_ns"));
     time = text::ParseUnixSeconds(value);
     if (const auto date = time ? std::nullopt : text::ParseTimestamp(value);
         date && date->day_first == date->month_first) {

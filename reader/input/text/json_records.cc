@@ -78,7 +78,8 @@ absl::StatusOr<bool> JsonRecords::Next(JsonFields& record) {
       text_.Consume(1);
       continue;
     }
-    if (next != '{' && count_ == 0 && !in_list_) {  // A title.
+    if (next != '{' && (count_ == 0 || next == '`') &&
+        !in_list_) {  // A title, or Markdown's fence.
       ABSL_RETURN_IF_ERROR(SkipLine());
       continue;
     }

@@ -79,7 +79,9 @@ Extent SplitRow(std::string_view text, char delimiter, std::vector<std::string>&
   return row;
 }
 
+// So is the fence around text that was copied from Markdown.
 bool IsBlank(const std::vector<std::string>& cells) {
+  if (cells.size() == 1 && cells[0].starts_with("```")) return true;
   return std::ranges::all_of(cells, [](const std::string& cell) { return cell.empty(); });
 }
 
