@@ -150,21 +150,31 @@ void ListDoubts(const Survey& survey, const TorchSettings& settings, WhatIf& ans
   }
   if (answer.coverage.exact == false) estimates.emplace_back("The recording itself is inexact.");
   if (!answer.agreement.is_complete()) {
-    estimates.push_back(absl::StrCat(
-        "With unchanged settings, the replay departs from the recording at ",
-        FormatCount(answer.agreement.requests - answer.agreement.same_reserved), " of ",
-        Counted(answer.agreement.requests, "request"),
-        ". Settings that changed during the run, or CUDA graph trees, can cause that."));
+    estimates.push_back(
+        absl::StrCat("With unchanged settings, the replay departs from the recording at ",
+                     FormatCount(answer.agreement.requests - answer.agreement.same_reserved),
+                     " of ", Counted(answer.agreement.requests, "request"),
+                     ". Settings that changed during the run can cause that, as can CUDA graph "
+                     "trees, or a memory fraction, which --memory-fraction supplies."));
   }
   if (AnyDevice(survey, &Conditions::cap_inferred)) {
     estimates.emplace_back(
-        "The allocator made room as if at a limit that was not recorded, such as a memory "
-        "fraction. The replay allows it no more than it was seen to get.");
+        "The allocator made room as if at a limit that was not recorded, so the replay allows it "
+        "no more than it was seen to get. If the program set a memory fraction, give it with "
+        "--memory-fraction.");
   } else if (std::ranges::any_of(survey.devices, [](const auto& entry) {
                return !entry.second.ceiling_measured;
              })) {
     estimates.emplace_back(
         "The GPU's free memory was not recorded, so the replay may allow more than there was.");
+  }
+  if (answer.ooms != 0 && std::ranges::max(settings.rules.divisions) > 1 &&
+      std::ranges::any_of(answer.scenarios, [&](const Scenario& scenario) {
+        return whatif::ParseLeniently(scenario.conf).divisions != settings.rules.divisions;
+      })) {
+    estimates.emplace_back(
+        "A failed request is recorded only as roundup_power2_divisions rounded it, so under other "
+        "rounding the replay may ask for too much.");
   }
   if (!settings.unknown.empty()) {
     estimates.push_back(absl::StrCat("The replay does not know ",
@@ -184,7 +194,8 @@ void ListNotes(const Survey& survey, const TorchSettings& settings, WhatIf& answ
         return rules.garbage_collection_threshold > 0 && rules.memory_fraction == 1;
       })) {
     answer.notes.emplace_back(
-        "garbage_collection_threshold does nothing without a memory fraction, and none was seen.");
+        "garbage_collection_threshold does nothing without a memory fraction, and none was seen. "
+        "If the program set one, give it with --memory-fraction.");
   }
   if (any_scenario([](const Scenario& scenario) { return scenario.device_size.has_value(); }) &&
       std::ranges::any_of(survey.devices, [](const auto& entry) { return !entry.second.total; })) {
@@ -226,7 +237,8 @@ absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& q
                 .inapplicable = WhyInapplicable(info, settings)};
   if (answer.inapplicable) return answer;
 
-  absl::StatusOr<Survey> survey = whatif::SurveyConditions(reading, settings.rules);
+  absl::StatusOr<Survey> survey =
+      whatif::SurveyConditions(reading, settings.rules, question.memory_fraction);
   if (!survey.ok()) return survey.status();
   answer.coverage = AssessCoverage(reading.source, survey->model.get());
   if (question.device) {
@@ -250,8 +262,8 @@ absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& q
     answer.scenarios[i].outcome = results->outcomes[i + 1];
     Warn(*survey, settings, answer.scenarios[i]);
   }
-  ListDoubts(*survey, settings, answer);
   CountRecorded(*survey, answer);
+  ListDoubts(*survey, settings, answer);
   ListNotes(*survey, settings, answer);
 
   answer.ranked = question.confs.empty() && question.device_sizes.empty();

@@ -86,7 +86,7 @@ std::string Headline(const WhatIf& answer) {
   if (!answer.ranked) {
     return absl::StrCat("The job fits in ", fitting, " of ", answer.scenarios.size(), " cases.");
   }
-  if (answer.ooms == 0) return "The job fitted, and no setting that is safe for it saves much.";
+  if (answer.ooms == 0) return "The job fitted, and needs no other setting.";
   return fitting == 0 ? "None of these settings would have made the job fit."
                       : "No setting can be recommended, although some fit in the replay.";
 }
@@ -98,6 +98,7 @@ void WriteTable(const WhatIf& answer, TextWriter& out) {
       });
   std::vector<Column> columns = {
       {"With"}, {"Fits"}, {"Reserved", Align::kRight}, {"Retries", Align::kRight}};
+  if (answer.ooms > 1) columns.push_back({"OOMs", Align::kRight});
   if (has_margins) columns.push_back({"Margin", Align::kRight});
   Table table(std::move(columns));
   const auto add = [&](std::string name, const Scenario& scenario, Style style) {
@@ -107,6 +108,8 @@ void WriteTable(const WhatIf& answer, TextWriter& out) {
     if (!scenario.warnings.empty()) fits += "!";
     std::vector<std::string> cells = {std::move(name), fits, FormatSize(outcome.peak_reserved),
                                       FormatCount(outcome.retries)};
+    if (answer.ooms > 1)
+      cells.push_back(outcome.new_failure ? "" : FormatCount(answer.ooms - outcome.ooms_served));
     if (has_margins) cells.push_back(Margin(outcome));
     table.Add(std::move(cells), style);
   };
@@ -197,7 +200,8 @@ void WriteWhatIf(const WhatIf& answer, TextWriter& out) {
     out.Paragraph("whatif does not apply: it replays PyTorch's caching allocator.", Style::kBold);
     out.Paragraph(*answer.inapplicable);
   } else {
-    out.Paragraph((answer.estimates.empty() ? "" : "Estimate: ") + Headline(answer), Style::kBold);
+    out.Paragraph(Headline(answer) + (answer.estimates.empty() ? "" : " This is an estimate."),
+                  Style::kBold);
   }
   out.Paragraph(DescribeProcess(*answer.info));
   out.Gap();

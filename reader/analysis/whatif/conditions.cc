@@ -38,17 +38,17 @@ struct Refusal {
 class DeviceSurvey {
  public:
   DeviceSurvey(const Reading& reading, const AllocatorRules& rules, const Requests& requests,
-               int index)
+               int index, std::optional<double> fraction)
       : symbols_(reading.symbols),
         rules_(rules),
         requests_(requests),
         sees_driver_(LayerIsOn(reading.source.info(), "driver")) {
     conditions_.total = IdentifyDevice(reading.source.info(), index).total_bytes;
     if (conditions_.total == 0 || conditions_.total > kMaxBytes) conditions_.total.reset();
-    if (conditions_.total && rules.memory_fraction < 1) {
-      configured_cap_ =
-          static_cast<uint64_t>(rules.memory_fraction * static_cast<double>(*conditions_.total));
-    }
+    if (!conditions_.total) return;
+    if (rules.memory_fraction < 1)
+      configured_cap_ = ShareOf(*conditions_.total, rules.memory_fraction);
+    if (fraction) caps_[0] = ShareOf(*conditions_.total, *fraction);
   }
 
   // `usage` is that before the event.
@@ -306,7 +306,8 @@ class DeviceSurvey {
 
 }  // namespace
 
-absl::StatusOr<Survey> SurveyConditions(const Reading& reading, const AllocatorRules& rules) {
+absl::StatusOr<Survey> SurveyConditions(const Reading& reading, const AllocatorRules& rules,
+                                        std::optional<double> fraction) {
   Requests requests(reading.symbols);
   std::vector<std::optional<DeviceSurvey>> surveys(format::kHostDevice);
   auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
@@ -314,7 +315,7 @@ absl::StatusOr<Survey> SurveyConditions(const Reading& reading, const AllocatorR
     if (event.kind == Kind::kDriverCall) requests.NoteCall(event.As<format::DriverCall>());
     if (event.device >= surveys.size()) return true;
     std::optional<DeviceSurvey>& survey = surveys[event.device];
-    if (!survey) survey.emplace(reading, rules, requests, event.device);
+    if (!survey) survey.emplace(reading, rules, requests, event.device, fraction);
     const Device* const device = model.FindDevice(event.device);
     survey->Note(event, model.now().position + 1, device != nullptr ? device->usage() : Usage{});
     return true;

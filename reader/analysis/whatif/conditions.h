@@ -52,7 +52,8 @@ struct Survey {
   std::unique_ptr<Model> model;
 };
 
-// `rules` are those that the process ran with.
-absl::StatusOr<Survey> SurveyConditions(const Reading& reading, const AllocatorRules& rules);
+// `rules` are those that the process ran with, and `fraction` what the user says that it set.
+absl::StatusOr<Survey> SurveyConditions(const Reading& reading, const AllocatorRules& rules,
+                                        std::optional<double> fraction);
 
 }  // namespace vramshim::whatif

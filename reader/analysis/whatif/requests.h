@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string_view>
 
 #include "reader/input/event.h"
 #include "reader/model/block_allocator.h"
@@ -11,6 +12,11 @@ namespace vramshim::whatif {
 
 // Keeps sums of a damaged recording's sizes from overflowing.
 inline constexpr uint64_t kMaxBytes = uint64_t{1} << 50;
+
+// A memory fraction in bytes, cut off as PyTorch does it.
+inline uint64_t ShareOf(uint64_t total, double fraction) {
+  return static_cast<uint64_t>(fraction * static_cast<double>(total));
+}
 
 struct Request {
   uint64_t bytes = 0;

@@ -33,7 +33,7 @@ void RoomSurvey::Measure(Position position, uint64_t free, const Usage& usage) {
   SetCeiling(position, ceiling);
   // A refusal is followed at once by a sample, which knows better than the one before.
   for (DriverRequest& request : std::span(refused_).subspan(refused_lately_)) {
-    request.ceiling = std::min(request.ceiling, ceiling);
+    request.ceiling = ceiling;
   }
   refused_lately_ = refused_.size();
 }
@@ -51,7 +51,7 @@ void RoomSurvey::NoteDriverAlloc(Position position, const Event& event, const Us
 void RoomSurvey::NoteDriverFailure(Position position, const Event& event, const Usage& usage) {
   const auto fields = event.As<format::DriverFailure>();
   const uint64_t size = std::clamp<uint64_t>(fields.size, 1, kMaxBytes);
-  refused_.push_back({position, event.thread, size, Outside(usage) + size, Held(usage) + size - 1});
+  refused_.push_back({position, event.thread, size, Outside(usage) + size, Held(usage), ceiling_});
   // The pages of a growth that failed part of the way are given back.
   if (static_cast<format::Family>(fields.family) != format::Family::kVirtual) return;
   while (granted_.size() > granted_lately_ && granted_.back().thread == event.thread &&
@@ -99,7 +99,8 @@ void RoomSurvey::Finish(const std::vector<const Failure*>& failures, Conditions&
     const auto request =
         std::ranges::lower_bound(refused_, failure->mark.position, {}, &DriverRequest::position);
     if (request == refused_.end() || request->position != failure->mark.position) continue;
-    const uint64_t ceiling = std::min(request->ceiling, conditions.total.value_or(kMaxBytes));
+    const uint64_t ceiling = std::min(request->ceiling.value_or(first.value_or(kMaxBytes)),
+                                      request->held + request->size - 1);
     changes.push_back({request->position, Change::Kind::kLibraryFailure,
                        static_cast<int64_t>(ceiling) - static_cast<int64_t>(request->outside),
                        request->size});

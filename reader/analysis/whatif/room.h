@@ -33,8 +33,10 @@ class RoomSurvey {
     Position position;
     uint32_t thread;
     uint64_t size;
-    uint64_t outside;      // With it.
-    uint64_t ceiling = 0;  // At most, if it failed.
+    uint64_t outside;  // With it.
+    // If it failed:
+    uint64_t held = 0;
+    std::optional<uint64_t> ceiling;
   };
 
   void SetCeiling(Position position, uint64_t ceiling);

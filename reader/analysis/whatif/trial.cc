@@ -50,11 +50,10 @@ void Trial::SetCap(uint64_t recorded) {
   if (recorded != 0 && extra_bytes_ == 0) {
     cap_ = recorded;
   } else if (recorded != 0 && conditions_.total) {
-    cap_ = static_cast<uint64_t>(static_cast<double>(recorded) /
-                                 static_cast<double>(*conditions_.total) *
-                                 static_cast<double>(*total_));
+    cap_ =
+        ShareOf(*total_, static_cast<double>(recorded) / static_cast<double>(*conditions_.total));
   } else if (fraction < 1 && total_) {
-    cap_ = static_cast<uint64_t>(fraction * static_cast<double>(*total_));
+    cap_ = ShareOf(*total_, fraction);
   }
   allocator_.set_cap(cap_);
 }

@@ -1,5 +1,7 @@
 #include "reader/output/whatif.h"
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "reader/cli/verb.h"
 #include "recorder/size.h"
 
@@ -10,6 +12,14 @@ absl::Status Run(Invocation& call) {
   WhatIfQuestion question{.confs = call.arguments().All("--conf"), .device = call.device()};
   for (const std::string& size : call.arguments().All("--device-size")) {
     question.device_sizes.push_back(ParseSize(size).value_or(0));
+  }
+  if (const auto text = call.arguments().Text("--memory-fraction")) {
+    double& fraction = question.memory_fraction.emplace();
+    const bool is_valid = absl::SimpleAtod(*text, &fraction) && fraction > 0 && fraction <= 1;
+    if (!is_valid) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--memory-fraction takes a number above 0, up to 1, not '", *text, "'."));
+    }
   }
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const WhatIf answer, AskWhatIf(call.Read(*source), question));
@@ -26,9 +36,11 @@ Verb WhatIfVerb() {
               {"--conf", Takes::kText, "SETTINGS",
                "Try this whole value of PYTORCH_CUDA_ALLOC_CONF; may be repeated"},
               {"--device-size", Takes::kSize, "SIZE", "Try a GPU of this size; may be repeated"},
+              {"--memory-fraction", Takes::kText, "SHARE",
+               "What the program gave set_per_process_memory_fraction()"},
           }),
           .run = Run,
-          .details = "With neither option, the usual settings are tried and ranked."};
+          .details = "Without --conf and --device-size, the usual settings are tried and ranked."};
 }
 
 }  // namespace vramshim
