@@ -10,8 +10,8 @@ namespace vramshim {
 namespace {
 
 constexpr std::string_view kKinds =
-    "alloc, free, segment, oom, driver, scope, step, loss, sample, or a full name such as "
-    "segment_free";
+    "alloc, free, segment, oom, driver, collective, communicator, scope, step, loss, sample, "
+    "or a full name such as segment_free";
 
 absl::Status AddKinds(const Arguments& arguments, const Source& source, HistoryFilter& filter) {
   std::vector<std::string> lists = arguments.All("--kind");

@@ -207,7 +207,7 @@ void SampleDevice(uint8_t device, const char* uuid) {
   SampleSoon();
   if (!state.has_started_nvml.exchange(true)) {
     // Stands if the job ends first.
-    recorder::WriteFact(fact::kLayer, kDeviceLayer, "NVML had not yet answered.");
+    recorder::WriteFact(fact::kLayer, kDeviceLayer, kNvmlIsPending);
     GuardForkAndExit();
     if (!Launch("vramshim-nvml", SampleDevices, state.device_schedule)) {
       recorder::WriteFact(fact::kLayer, kDeviceLayer, kNoThread);

@@ -17,7 +17,7 @@ from test_driver_calls import EVERY_CALL
 from test_families import assert_replays_to_the_ledger
 from test_runtimes import WORK, load
 
-from harness.paths import ROOT, SHIM, SIMULATOR
+from harness.paths import ROOT, SHIM, SIMULATOR, TOOLCHAIN
 
 pytestmark = pytest.mark.simulator
 
@@ -82,6 +82,14 @@ def test_without_a_subscription_the_hooks_carry_on(machine, env, reason):
     assert reason in info(machine)["layers"]["cupti"]
 
 
+def test_the_real_cupti_loads_and_refuses_a_simulated_driver(machine):
+    (real,) = TOOLCHAIN.glob("targets/*/lib/libcupti.so.*.*")
+    env = BOTH["env"] | {"VRAMSHIM_CUPTI_LIBRARY": str(real)}
+    run_unchanged(machine, driver_script(EVERY_CALL), env=env)
+    assert_matches_ledger(machine)
+    assert "CUPTI refused with error" in info(machine)["layers"]["cupti"]
+
+
 def test_another_tools_injection_is_left_alone(machine):
     other = str(SIMULATOR / "redirect.so")
     env = BOTH["env"] | {"CUDA_INJECTION64_PATH": other}
@@ -106,6 +114,15 @@ def test_it_is_off_unless_asked_for(machine):
     assert not machine.recordings.exists()
     machine.run(driver_script(EVERY_CALL))
     assert "cupti" not in info(machine)["layers"]
+
+
+@pytest.mark.long
+def test_pytorch_by_injection_alone_has_its_segments_and_python_stacks(torch_machine):
+    job = "import torch; kept = torch.empty(64 << 20, dtype=torch.uint8, device='cuda')"
+    torch_machine.configure(cupti=True).python(job, **ALONE)
+    assert_matches_ledger(torch_machine)
+    (segment,) = events(torch_machine, "driver_alloc")
+    assert (segment["size_bytes"], segment["site"]["function"]) == (64 << 20, "<module>")
 
 
 def test_the_check_for_real_gpus_passes_on_the_simulator(machine):
