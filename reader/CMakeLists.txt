@@ -17,4 +17,11 @@ add_executable(vramshim-report ${sources})
 target_link_libraries(vramshim-report PRIVATE
   vramshim_output vramshim_settings CLI11::CLI11 absl::status_macros)
 # It runs once on a few words, and optimising CLI11 takes longer than any other file.
-set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/command_line.cc PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+
+vramshim_precompile(vramshim_input)
+foreach(layer model analysis output)
+  vramshim_precompile(vramshim_${layer} vramshim_input)
+endforeach()
+vramshim_precompile(vramshim-report)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import layers
 import tidy
 from harness.environments import environment
 from harness.paths import ROOT, HarnessError
@@ -77,6 +78,7 @@ def main() -> int:
         "ruff format": run(tools, ["ruff", "format", "--quiet", "--diff"], python),
         "mypy": run(tools, ["mypy", "--no-error-summary"], list(filter(is_typed, python))),
         "shellcheck": run(tools, ["shellcheck", "--external-sources"], shell),
+        "includes": layers.check(c),
         "clang-tidy": options.no_tidy or tidy.check(tools / "clang-tidy", c),
     }
     if failed := [name for name, ok in passed.items() if not ok]:
