@@ -53,7 +53,7 @@ std::optional<int64_t> Nanoseconds(Json value) {
     return std::nullopt;
   }
   const double total = static_cast<double>(whole) + rest;
-  if (!(total >= 0 && total < static_cast<double>(kMaxTimeNs / kNsPerUs))) return std::nullopt;
+  if (!(total >= 0 && total < static_cast<double>(kMaxTimeNs) / kNsPerUs)) return std::nullopt;
   return (whole * kNsPerUs) + std::llround(rest * kNsPerUs);
 }
 
