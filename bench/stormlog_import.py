@@ -1,6 +1,7 @@
 """Explaining a million Stormlog events, against Stormlog's own analysis of them."""
 
 import json
+import os
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
@@ -69,7 +70,8 @@ def measure(bench: Bench) -> Iterator[Row]:
     if (process["events"], process["devices"][0]["peak_allocated_bytes"]) != (EVENTS, PEAK):
         raise HarnessError(f"{path} was misread")
     # Once, since it takes minutes and gigabytes.
-    theirs = run([environment("peers").python.with_name("gpumemprof"), "analyze", path])
+    gpumemprof = environment("peers").python.with_name("gpumemprof")
+    theirs = run([gpumemprof, "analyze", path], os.environ | environment().as_library())
     seconds = statistics.median(each.cpu_seconds for each in ours)
     memory = max(each.peak_resident_bytes for each in ours)
     yield Row(

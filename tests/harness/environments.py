@@ -29,6 +29,11 @@ class Environment:
     name: str
     python: Path
 
+    def as_library(self) -> dict[str, str]:
+        """The variables that lend its packages to another environment of the same Python."""
+        (packages,) = self.python.parents[1].glob("lib/python3.*/site-packages")
+        return {"PYTHONPATH": str(packages)}
+
 
 def environment(name: str = DEFAULT_TORCH) -> Environment:
     """Returns the named environment, installing it first if its pins are new."""

@@ -1,6 +1,7 @@
 """The exports for Stormlog and vramwatch, and both ways against the real packages."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -12,7 +13,7 @@ from harness import DEFAULT_TORCH, MIB, environment
 @pytest.fixture
 def recording(machine):
     path = machine.folder / "made"
-    machine.report("sample", "--scenario", "leak", "--ranks", "2", "-o", path)
+    machine.report("sample", "--scenario", "leak", "--ranks", "2", "--steps", "12", "-o", path)
     return path
 
 
@@ -29,7 +30,9 @@ def peaks(process):
 
 def peer(program, *arguments):
     command = [environment("peers").python.with_name(program), *arguments]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(
+        command, env=os.environ | environment().as_library(), capture_output=True, text=True
+    )
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
@@ -82,7 +85,7 @@ def test_gpumemprof_analyzes_the_export(machine, recording):
 def test_vramwatch_describes_the_export(machine, recording):
     allocated, _ = peaks(process_of(machine, recording, "--rank", "0"))
     shown = peer("vramwatch", "info", export(machine, "vram", recording, "--rank", "0"))
-    assert f"{allocated / 1e6:.1f}" in shown.replace(",", "")
+    assert f"{allocated / 1e6:.2f}" in shown.replace(",", "")
 
 
 TRACKED_JOB = """
@@ -91,6 +94,7 @@ from stormlog.telemetry_sink import TelemetrySinkConfig
 from stormlog.tracker import MemoryTracker
 from vramwatch import VRAMWatch
 
+torch.backends.cudnn.version = lambda: None  # A bundle asks, and the simulator has no cuDNN.
 tracker = MemoryTracker(
     sampling_interval=0.01,
     enable_oom_flight_recorder=True,
@@ -122,8 +126,7 @@ print(json.dumps([torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reser
 def test_files_that_the_real_packages_have_just_written(torch_machine, torch_env):
     if torch_env.name != DEFAULT_TORCH:
         pytest.skip("the packages are installed for the default environment's Python")
-    (packages,) = environment("peers").python.parents[1].glob("lib/python*/site-packages")
-    job = torch_machine.python(TRACKED_JOB, shim=False, env={"PYTHONPATH": str(packages)})
+    job = torch_machine.python(TRACKED_JOB, shim=False, env=environment("peers").as_library())
     for name in ("track.json", "track.csv", "sink", "bundles"):
         process = process_of(torch_machine, torch_machine.folder / name)
         assert list(peaks(process)) == job.json(), name
