@@ -174,6 +174,16 @@ def test_a_spreadsheet_runs_nothing_in_a_csv(machine):
     assert [event["site"]["function"] for event in objects(machine)] == list(names)
 
 
+def test_the_step_table_shows_the_leak(leak):
+    steps = objects(leak, "--table", "steps", "--rank", "1")
+    process = leak.report_json()["processes"][1]
+    whole = [row for row in steps if row["complete"]]
+    assert [row["step"] for row in whole] == list(range(1, process["steps"] + 1))
+    assert max(row["peak_bytes"] for row in steps) == process["devices"][0]["peak_allocated_bytes"]
+    assert all(row["growth_bytes"] > 1000 * MIB for row in whole)
+    assert all(0 < row["backward_seconds"] < row["seconds"] for row in whole)
+
+
 def test_the_timeline_keeps_every_ranks_peak(leak):
     options = ["--table", "timeline", "--buckets", "7"]
     timeline = objects(leak, *options)

@@ -32,6 +32,14 @@ absl::Status ExportTimeline(Invocation& call, RowFormat format) {
       });
 }
 
+absl::Status ExportSteps(Invocation& call, RowFormat format) {
+  ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
+  StepRows rows(format, call.out());
+  return ExportEach(call, selection, [&](const Reading& reading, uint32_t) {
+    return rows.Add(reading, call.device());
+  });
+}
+
 struct Table {
   std::string_view name;
   std::vector<Option> options;
@@ -41,12 +49,13 @@ struct Table {
 // The first is the default.
 std::vector<Table> Tables() {
   return {{"events", HistoryFilterOptions(), ExportEvents},
+          {"steps", {}, ExportSteps},
           {"timeline", {kFromOption, kToOption, kBucketsOption}, ExportTimeline}};
 }
 
 std::vector<Option> Options() {
   std::vector<Option> options = {
-      {"--table", Takes::kChoice, "events|timeline", "What the rows are (default: events)"}};
+      {"--table", Takes::kChoice, "events|steps|timeline", "What the rows are (default: events)"}};
   for (const Table& table : Tables()) {
     options.insert(options.end(), table.options.begin(), table.options.end());
   }

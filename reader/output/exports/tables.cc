@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "reader/analysis/training/steps.h"
 #include "reader/output/history.h"
 #include "reader/output/json/common.h"
 
@@ -80,6 +81,17 @@ std::vector<std::string> TimelineColumns() {
   return columns;
 }
 
+std::vector<std::string> StepColumns() {
+  std::vector<std::string> columns = {
+      "rank",    "pid",        "step",         "complete",  "end_seconds",
+      "seconds", "peak_bytes", "growth_bytes", "end_bytes", "peak_reserved_bytes"};
+  for (size_t phase = 0; phase < kPhaseCount; ++phase) {
+    const std::string name(PhaseKey(static_cast<Phase>(phase)));
+    columns.insert(columns.end(), {name + "_seconds", name + "_peak_bytes"});
+  }
+  return columns;
+}
+
 }  // namespace
 
 absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFilter& filter,
@@ -116,6 +128,34 @@ void TimelineTable::Add(const ProcessInfo& process, const Timeline& timeline) {
       rows_.Flag(begin_ns < timeline.coarse_until_ns).EndRow();
     }
   }
+}
+
+StepRows::StepRows(RowFormat format, std::ostream& out) : rows_(format, StepColumns(), out) {}
+
+absl::StatusOr<Coverage> StepRows::Add(const Reading& reading, std::optional<int> device) {
+  const ProcessInfo& process = reading.source.info();
+  Phases phases(reading.symbols, process);
+  StepTableBuilder builder(phases, process, device);
+  const auto model = Replay(reading, [&](const Event& event, const Model& before) {
+    phases.Observe(event, before);
+    builder.Observe(event, before);
+    return true;
+  });
+  if (!model.ok()) return model.status();
+  const StepTable table = builder.Finish(**model);
+  for (const Step& step : table.steps) {
+    rows_.Number(process.rank).Number(process.pid).Unsigned(step.number).Flag(step.complete);
+    rows_.Seconds(step.end.time_ns - (*model)->first_time_ns()).Seconds(step.whole.time_ns);
+    rows_.Unsigned(step.whole.peak).Number(step.whole.growth).Unsigned(step.bytes_at_end);
+    rows_.Unsigned(If(table.has_allocator, step.peak_reserved));
+    for (const Stretch& phase : step.phases) {
+      const bool occurred = phase.entries != 0;
+      rows_.Seconds(occurred ? std::optional(phase.time_ns) : std::nullopt);
+      rows_.Unsigned(If(occurred, phase.peak));
+    }
+    rows_.EndRow();
+  }
+  return AssessCoverage(reading.source, model->get());
 }
 
 }  // namespace vramshim

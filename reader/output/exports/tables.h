@@ -23,4 +23,15 @@ class TimelineTable {
   RowWriter rows_;
 };
 
+// A row for each process and step.
+class StepRows {
+ public:
+  StepRows(RowFormat format, std::ostream& out);
+  // With no device, all GPUs together.
+  absl::StatusOr<Coverage> Add(const Reading& reading, std::optional<int> device);
+
+ private:
+  RowWriter rows_;
+};
+
 }  // namespace vramshim
