@@ -4,9 +4,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/polls.h"
-#include "reader/analysis/units.h"
 
 namespace vramshim {
+
+#define JOB_RULE(name) void name(Explanation& explanation);
+#include "reader/analysis/verdict/rules.def"
+
 namespace {
 
 // The process with the earliest of the times that `time_of` gives, by the hosts' own clocks.
@@ -23,15 +26,6 @@ std::optional<size_t> Earliest(const std::vector<ProcessSummary>& processes, Tim
   return best ? std::optional(best->second) : std::nullopt;
 }
 
-bool EndedAfterOom(const ProcessSummary& process) {
-  return !process.ooms.empty() && process.ooms.back().caught != true && EndedBadly(*process.info);
-}
-
-std::optional<int64_t> FinalOomTime(const ProcessSummary& process) {
-  if (!EndedAfterOom(process)) return std::nullopt;
-  return process.ooms.back().failure.mark.time_ns;
-}
-
 std::optional<int64_t> FirstOomTime(const ProcessSummary& process) {
   if (process.ooms.empty()) return std::nullopt;
   return process.ooms.front().failure.mark.time_ns;
@@ -42,42 +36,28 @@ std::optional<int64_t> BadEndTime(const ProcessSummary& process) {
   return process.info->duration_ns;
 }
 
-const Holder* TopHolder(const OomSummary& oom) {
-  if (!oom.state || oom.state->holders.largest.empty()) return nullptr;
-  return &oom.state->holders.largest.front();
+std::optional<int64_t> FatalTime(const ProcessSummary& process) {
+  const std::optional<Verdict>& verdict = process.verdict;
+  if (!verdict || verdict->severity != Severity::kCritical) return std::nullopt;
+  return verdict->oom ? process.ooms[*verdict->oom].failure.mark.time_ns
+                      : process.info->duration_ns;
 }
 
-Verdict JudgeOom(const ProcessSummary& process, size_t process_index) {
-  const bool final = EndedAfterOom(process);
-  const size_t index = final ? process.ooms.size() - 1 : 0;
-  const OomSummary& oom = process.ooms[index];
-  const Failure& failure = oom.failure;
-  Verdict verdict{.cause = "unknown",
-                  .site = oom.site.frame,
-                  .severity = final ? Severity::kCritical : Severity::kWarning,
-                  .process = process_index,
-                  .oom = index};
-  verdict.summary =
-      absl::StrCat("Out of memory", oom.caught == true ? " (caught)" : "",
-                   process.info->rank ? absl::StrCat(" on rank ", *process.info->rank) : "", ": ",
-                   FormatSize(failure.requested), " could not be allocated",
-                   oom.site.frame ? absl::StrCat(" at ", Place(*oom.site.frame)) : "", ".");
-
-  const auto total = IdentifyDevice(*process.info, failure.device).total_bytes;
-  if (total && IfKnown(failure.requested) > total) {
-    verdict.cause = "oversized_request";
-    absl::StrAppend(&verdict.summary, " That is more than the whole GPU (", FormatSize(*total),
-                    ").");
-  } else if (const Holder* holder = TopHolder(oom); holder != nullptr && holder->site.frame) {
-    verdict.site = holder->site.frame;
-    absl::StrAppend(&verdict.summary, " The largest holder was ", Place(*verdict.site), ", with ",
-                    FormatSize(holder->bytes), " of the ",
-                    FormatSize(oom.state->holders.total_bytes), " allocated.");
-  }
-  return verdict;
+uint64_t LeakedBytes(const ProcessSummary& process) {
+  uint64_t bytes = 0;
+  for (const DeviceLeaks& device : process.leaks.devices) bytes += device.bytes;
+  return bytes;
 }
 
-Verdict JudgeWithoutOom(const std::vector<ProcessSummary>& processes) {
+// The failure that ended the job, or else the first that was caught, or else the largest leak.
+std::optional<size_t> ChooseSubject(const std::vector<ProcessSummary>& processes) {
+  if (const std::optional<size_t> fatal = Earliest(processes, FatalTime)) return fatal;
+  if (const std::optional<size_t> caught = Earliest(processes, FirstOomTime)) return caught;
+  const auto most = std::ranges::max_element(processes, {}, LeakedBytes);
+  return most->verdict ? std::optional<size_t>(most - processes.begin()) : std::nullopt;
+}
+
+Verdict JudgeUneventful(const std::vector<ProcessSummary>& processes) {
   const std::optional<size_t> ended_badly = Earliest(processes, BadEndTime);
   const size_t index = ended_badly.value_or(std::ranges::max_element(processes, {}, HighestPeak) -
                                             processes.begin());
@@ -108,32 +88,6 @@ Verdict JudgeWithoutOom(const std::vector<ProcessSummary>& processes) {
       .process = index};
 }
 
-Finding FindingOf(const ProcessSummary& process, const Verdict& verdict) {
-  const OomSummary& oom = process.ooms[*verdict.oom];
-  const Failure& failure = oom.failure;
-  const bool oversized = verdict.cause == "oversized_request";
-  const Holder* holder = oversized ? nullptr : TopHolder(oom);
-  const bool has_cache = oom.has_allocator && oom.state && oom.state->holders.measured;
-  return {
-      .kind = oversized ? verdict.cause : "oom",
-      .severity = verdict.severity,
-      .process = verdict.process,
-      .bytes = IfKnown(failure.requested),
-      .site = verdict.site,
-      .evidence = {{"oom_number", oom.number},
-                   {"oom_count", process.ooms.size() + process.trimmed_ooms},
-                   {"site_bytes", holder ? std::optional(holder->bytes) : std::nullopt},
-                   {"device_free_bytes", failure.device_free},
-                   {"free_cache_bytes",
-                    has_cache ? std::optional(failure.usage.free_cache()) : std::nullopt},
-                   {"largest_hole_bytes",
-                    has_cache ? std::optional(oom.state->largest_hole) : std::nullopt}},
-      .advice = oversized
-                    ? "Check the shape of this request: no amount of freeing would fit it."
-                    : absl::StrCat("See who held the memory with: vramshim-report top --at oom:",
-                                   oom.number)};
-}
-
 }  // namespace
 
 Explanation Explain(std::string job, const std::vector<const ProcessInfo*>& members,
@@ -141,18 +95,24 @@ Explanation Explain(std::string job, const std::vector<const ProcessInfo*>& memb
   Explanation result{.job = std::move(job), .ranks = ListRanks(members)};
   const std::optional<size_t> first_oom = Earliest(processes, FirstOomTime);
   result.first_failure = first_oom ? first_oom : Earliest(processes, BadEndTime);
-  if (first_oom) {
-    const size_t index = Earliest(processes, FinalOomTime).value_or(*first_oom);
-    result.verdict = JudgeOom(processes[index], index);
+  const std::optional<size_t> subject = ChooseSubject(processes);
+  if (subject && processes[*subject].verdict) {
+    result.verdict = *processes[*subject].verdict;
+    result.verdict.process = *subject;
   } else {
-    result.verdict = JudgeWithoutOom(processes);
+    result.verdict = JudgeUneventful(processes);
   }
   for (size_t i = 0; i < processes.size(); ++i) {
-    if (processes[i].ooms.empty()) continue;
-    result.findings.push_back(FindingOf(processes[i], JudgeOom(processes[i], i)));
+    for (const Finding& finding : processes[i].findings) {
+      result.findings.emplace_back(finding).process = i;
+    }
   }
-  std::ranges::stable_sort(result.findings, std::greater(), &Finding::severity);
   result.processes = std::move(processes);
+#define JOB_RULE(name) name(result);
+#include "reader/analysis/verdict/rules.def"
+  std::ranges::stable_sort(result.findings, std::greater(), [&](const Finding& finding) {
+    return std::pair(finding.severity, finding.process == result.verdict.process);
+  });
   return result;
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/segment_map.h"
+#include "reader/analysis/verdict/diagnose.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
@@ -115,7 +116,11 @@ uint64_t HighestPeak(const ProcessSummary& process) {
 
 absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<int> device,
                                          Sites& sites) {
-  const auto replayed = Replay(reading);
+  Watch watch(reading, sites);
+  const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
+    watch.Note(event, model);
+    return true;
+  });
   if (!replayed.ok()) return replayed.status();
   const Model& model = **replayed;
   const ProcessInfo& info = reading.source.info();
@@ -137,6 +142,7 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
     if (device && model.failures()[i].device != *device) continue;
     summary.ooms.push_back(SummarizeOom(i, model, reading, sites));
   }
+  Diagnose({summary, model, watch, reading.symbols, sites}, device, summary);
   return summary;
 }
 

@@ -7,7 +7,9 @@
 
 #include "reader/analysis/account.h"
 #include "reader/analysis/coverage.h"
+#include "reader/analysis/finding.h"
 #include "reader/analysis/holders.h"
+#include "reader/analysis/leaks/leaks.h"
 #include "reader/analysis/process.h"
 #include "reader/model/replay.h"
 
@@ -66,6 +68,9 @@ struct ProcessSummary {
   HostSummary host;
   // Those held at the peak or the end. With any, no finding of leaks is "not measured".
   std::vector<OpaquePool> opaque_pools;
+  LeakReport leaks;
+  std::optional<Verdict> verdict;  // On this process alone, if something went wrong in it.
+  std::vector<Finding> findings;
 };
 
 // Of its devices.

@@ -30,7 +30,11 @@ void AddJob(const Explanation& explanation, JsonWriter& json) {
 void AddVerdict(const Verdict& verdict, JsonWriter& json) {
   json.Field("cause", verdict.cause);
   json.Field("summary", verdict.summary);
-  WriteFrame(verdict.site, json.Key("site"));
+  WriteFrame(verdict.site.frame, json.Key("site"));
+  WriteFrame(verdict.site.library, json.Key("library_frame"));
+  json.Field("detail", IfAny(verdict.text));
+  json.Field("advice", IfAny(verdict.advice));
+  json.Field("shortfall_bytes", verdict.shortfall);
 }
 
 void AddFinding(const Finding& finding, const Explanation& explanation, JsonWriter& json) {
@@ -38,7 +42,11 @@ void AddFinding(const Finding& finding, const Explanation& explanation, JsonWrit
   json.Field("severity", kSeverities[static_cast<size_t>(finding.severity)]);
   AddRankAndPid(explanation.processes[finding.process], json);
   json.Field("bytes", finding.bytes);
-  WriteFrame(finding.site, json.Key("site"));
+  json.Field("device", If(finding.device.value_or(format::kHostDevice) < format::kHostDevice,
+                          finding.device.value_or(0)));
+  WriteFrame(finding.site.frame, json.Key("site"));
+  WriteFrame(finding.site.library, json.Key("library_frame"));
+  json.Field("summary", finding.text);
   json.Key("evidence").Object([&] {
     for (const auto& [name, value] : finding.evidence) json.Field(name, value);
   });

@@ -11,12 +11,16 @@ void WriteNextSection(const ExplainReport& report, TextWriter& out) {
     out.Labelled("Next", "To see who holds the memory, run the job under vramshim-run.");
     return;
   }
+  if (report.explanation.verdict.cause == "leak") {
+    out.Command("Next", report.command_for("leaks", *process.info));
+    return;
+  }
   std::string_view verb = "top";
   std::string moment = "peak";
   if (const std::optional<size_t> index = report.explanation.verdict.oom) {
     const OomSummary& oom = process.ooms[*index];
     moment = absl::StrCat("oom:", oom.number);
-    if (oom.failure.usage.free_cache() >= oom.failure.requested) verb = "segments";
+    if (report.explanation.verdict.cause == "fragmentation") verb = "segments";
   }
   std::vector<std::string> words = report.command_for(verb, *process.info);
   words.insert(words.end(), {"--at", moment});

@@ -1,15 +1,16 @@
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
 
 namespace vramshim {
+namespace {
 
-void WriteVerdictSection(const ExplainReport& report, TextWriter& out) {
-  constexpr Style kStyles[] = {Style::kBold, Style::kYellow, Style::kRed};
-  const Verdict& verdict = report.explanation.verdict;
-  const ProcessSummary& process = report.subject();
-  out.Paragraph(verdict.summary, kStyles[static_cast<size_t>(verdict.severity)]);
+constexpr size_t kMaxFindings = 4;
+
+void WriteContext(const ProcessSummary& process, TextWriter& out) {
   if (process.info->ending == Ending::kUnknown && process.info->duration_ns == 0) {
     out.Paragraph(DescribeProcess(*process.info) + ".");
     return;
@@ -18,6 +19,65 @@ void WriteVerdictSection(const ExplainReport& report, TextWriter& out) {
       DescribeProcess(*process.info), ": ", DescribeEnding(*process.info), " after ",
       FormatDuration(process.info->duration_ns),
       process.steps.value_or(0) == 0 ? "" : " and " + Counted(*process.steps, "step"), "."));
+}
+
+void WriteBlame(std::string_view label, const Site& site, std::string_view text,
+                const ProcessInfo& info, TextWriter& out) {
+  if (site.frame) WriteSite(label, site, info, out);
+  out.Labelled(site.frame ? "" : label, text);
+}
+
+// Each kind at each line once, however many ranks have it.
+void WriteFindings(const ExplainReport& report, TextWriter& out) {
+  const Explanation& explanation = report.explanation;
+  const Verdict& verdict = explanation.verdict;
+  const auto key = [](std::string_view kind, const Site& site) {
+    return absl::StrCat(kind, " ", site.frame ? Place(*site.frame) : "");
+  };
+  std::vector<std::string> shown = {key(verdict.cause, verdict.site)};
+  std::string advised = verdict.advice;
+  size_t left_out = 0;
+  for (const Finding& finding : explanation.findings) {
+    if (std::ranges::count(shown, key(finding.kind, finding.site)) != 0) continue;
+    shown.push_back(key(finding.kind, finding.site));
+    if (shown.size() > kMaxFindings + 1) {
+      ++left_out;
+      continue;
+    }
+    const ProcessInfo& info = *explanation.processes[finding.process].info;
+    const bool is_note = finding.severity == Severity::kInfo;
+    std::string text = finding.text;
+    if (finding.process != verdict.process)
+      text = absl::StrCat("In ", ProcessName(info), ": ", text);
+    if (advised.find(finding.advice) == std::string::npos) {
+      absl::StrAppend(&text, " ", finding.advice);
+      advised += finding.advice;
+    }
+    out.Gap();
+    WriteBlame(is_note ? "Note" : (verdict.text.empty() ? "Warning" : "Also"), finding.site, text,
+               info, out);
+  }
+  if (left_out != 0) {
+    out.Labelled("", absl::StrCat("--json has ", Counted(left_out, "more finding"), "."),
+                 Style::kDim);
+  }
+}
+
+}  // namespace
+
+void WriteVerdictSection(const ExplainReport& report, TextWriter& out) {
+  constexpr Style kStyles[] = {Style::kBold, Style::kYellow, Style::kRed};
+  const Verdict& verdict = report.explanation.verdict;
+  const ProcessSummary& process = report.subject();
+  out.Paragraph(verdict.summary, kStyles[static_cast<size_t>(verdict.severity)]);
+  WriteContext(process, out);
+  if (!verdict.text.empty()) {
+    out.Gap();
+    WriteBlame(verdict.cause == "leak" ? "Leak" : (verdict.cause == "unknown" ? "Seen" : "Cause"),
+               verdict.site, verdict.text, *process.info, out);
+  }
+  if (!verdict.advice.empty()) out.Labelled("Try", verdict.advice, Style::kGreen);
+  WriteFindings(report, out);
 }
 
 }  // namespace vramshim

@@ -1,0 +1,256 @@
+#include "reader/analysis/leaks/assess.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "reader/analysis/process.h"
+
+namespace vramshim {
+namespace {
+
+constexpr double kHourNs = 3600e9;
+constexpr uint64_t kMinLoopRounds = 4;
+// A leak matters from this rate and size on, or once it holds a hundredth of the device.
+constexpr double kSlightRate = 4 << 10;
+constexpr uint64_t kSlightBytes = 256 << 10;
+constexpr uint64_t kSlightPolledBytes = 64 << 20;
+constexpr uint64_t kAssumedDevice = uint64_t{16} << 30;
+
+// Of the stacks that repeat, the one with the median number of rounds: most lines of a loop's
+// body run once in each iteration.
+const Tally* FindLoop(const Tallies& tallies) {
+  std::vector<const Tally*> repeating;
+  for (const Tally& tally : tallies.all()) {
+    if (tally.rounds >= kMinLoopRounds && !tally.backs_segments) repeating.push_back(&tally);
+  }
+  if (repeating.empty()) return nullptr;
+  const auto median = repeating.begin() + std::ssize(repeating) / 2;
+  std::ranges::nth_element(repeating, median, {}, &Tally::rounds);
+  return *median;
+}
+
+Rate RateOf(const Rise& rise) {
+  const auto bytes = static_cast<double>(rise.to.bytes - rise.from.bytes);
+  Rate rate;
+  if (SpansSteps(rise)) rate.per_step = bytes / (rise.to.step - rise.from.step);
+  if (rise.to.time_ns > rise.from.time_ns) {
+    rate.per_hour = bytes * kHourNs / static_cast<double>(rise.to.time_ns - rise.from.time_ns);
+  }
+  return rate;
+}
+
+Rate RateOf(const Growth& growth, const Tally* loop) {
+  const Rise& rise = growth.rise;
+  Rate rate = RateOf(rise);
+  if (rate.per_step || rise.to.round <= rise.from.round) return rate;
+  auto iterations = static_cast<double>(rise.to.round - rise.from.round);
+  // A line that runs in only some iterations has fewer rounds than the loop around it.
+  if (loop != nullptr && loop->first_activity <= rise.from.activity &&
+      loop->last_activity + (rise.to.activity - rise.from.activity) / 8 >= rise.to.activity &&
+      rise.from.step == 0) {
+    const double by_loop = static_cast<double>(rise.to.activity - rise.from.activity) *
+                           static_cast<double>(loop->rounds - 1) /
+                           static_cast<double>(loop->last_activity - loop->first_activity);
+    if (by_loop > 1.5 * iterations) iterations = by_loop;
+  }
+  rate.per_iteration = static_cast<double>(rise.to.bytes - rise.from.bytes) / iterations;
+  return rate;
+}
+
+// A model's output is one block a round. More than that are what its graph has saved.
+std::set<StackId> FindKeptGraphs(const std::vector<Growth>& found) {
+  std::map<StackId, double> blocks_a_round;
+  for (const Growth& growth : found) {
+    const auto& [from, to] = growth.rise;
+    const Tally& tally = *growth.tally;
+    if (tally.statement.work != Work::kForward || (tally.flags & format::kGradEnabled) == 0 ||
+        to.blocks <= from.blocks || to.round <= from.round) {
+      continue;
+    }
+    blocks_a_round[tally.statement.stack] +=
+        static_cast<double>(to.blocks - from.blocks) / static_cast<double>(to.round - from.round);
+  }
+  std::set<StackId> statements;
+  for (const auto& [statement, blocks] : blocks_a_round) {
+    if (blocks >= 1.5) statements.insert(statement);
+  }
+  return statements;
+}
+
+LeakKind KindOf(const Growth& growth, const std::set<StackId>& graphs, const Tallies& tallies) {
+  const Tally& tally = *growth.tally;
+  if (tally.layer == Layer::kDriver) return LeakKind::kDriver;
+  if (growth.pattern == Pattern::kConcatenation) return LeakKind::kConcatenation;
+  if (!graphs.contains(tally.statement.stack)) return LeakKind::kTensors;
+  // It may be that the stack has another round in each epoch, with training in between.
+  const uint64_t lately =
+      tally.last_activity -
+      (2 * std::min(tally.last_activity / 2,
+                    (growth.rise.to.activity - growth.rise.from.activity) /
+                        std::max<uint64_t>(1, growth.rise.to.round - growth.rise.from.round)));
+  return tallies.last_backward() > lately ? LeakKind::kGraph : LeakKind::kEvaluation;
+}
+
+void AddByLine(const Tallies& tallies, uint32_t steps, Occasion occasion, bool trimmed,
+               Sites& sites, std::map<int, DeviceLeaks>& devices) {
+  std::vector<Growth> found = FindGrowth(tallies, steps, occasion);
+  std::ranges::stable_sort(found, std::greater(), &Growth::bytes);
+  const std::set<StackId> graphs = FindKeptGraphs(found);
+  const Tally* const loop = found.empty() ? nullptr : FindLoop(tallies);
+  std::map<std::tuple<int, Layer, std::string_view, uint32_t, uint64_t>, size_t> places;
+  for (const Growth& growth : found) {
+    const Tally& tally = *growth.tally;
+    const Site& site = sites.SiteOf(tally.stack);
+    const CodeFrame frame = site.frame.value_or(CodeFrame{});
+    std::vector<Leak>& leaks = devices[tally.device].leaks;
+    const auto [place, added] = places.try_emplace(
+        {tally.device, tally.layer, frame.file, frame.line, frame.line == 0 ? frame.address : 0},
+        leaks.size());
+    if (added) {
+      leaks.push_back({.kind = KindOf(growth, graphs, tallies),
+                       .stack = tally.stack,
+                       .site = site,
+                       .statement = tally.statement.work == Work::kForward
+                                        ? sites.SiteOf(tally.statement.stack)
+                                        : Site{},
+                       .since = growth.since,
+                       .levels = tally.carried->floors.levels(),
+                       .is_hoard = growth.pattern == Pattern::kHoard,
+                       .in_private_pool = tally.in_private_pool});
+    }
+    Leak& leak = leaks[place->second];
+    leak.bytes += growth.bytes;
+    leak.blocks += occasion == Occasion::kFailure ? tally.blocks : tally.carried->latest.blocks;
+    Rate rate = RateOf(growth, loop);
+    // A checkpoint does not say how many iterations it stands for.
+    if (trimmed) rate.per_iteration.reset();
+    leak.rate += rate;
+  }
+}
+
+void AddPolled(const Floors& floors, LeakKind kind, uint64_t total, DeviceLeaks& device) {
+  std::span<const Holding> levels = floors.levels();
+  // The last few may be of the program's end.
+  for (size_t spare = 1 + (levels.size() / 8); spare != 0 && levels.size() > 2; --spare) {
+    if (levels.back().bytes >= levels[levels.size() / 2].bytes) break;
+    levels = levels.first(levels.size() - 1);
+  }
+  const std::optional<Rise> rise = FindRisingFloor(levels, &Holding::bytes);
+  if (!rise || rise->to.bytes - rise->from.bytes < std::max(kSlightPolledBytes, total / 200))
+    return;
+  const uint64_t last = std::max(rise->to.bytes, levels.back().bytes);
+  device.leaks.push_back({.kind = kind,
+                          .bytes = last - rise->from.bytes,
+                          .rate = RateOf(*rise),
+                          .since = rise->from,
+                          .levels = {levels.begin(), levels.end()}});
+}
+
+bool IsSlight(const Leak& leak, uint64_t total, uint32_t steps, Occasion occasion) {
+  if (leak.kind == LeakKind::kCounters || leak.kind == LeakKind::kUnrecorded) return false;
+  // A last evaluation may well collect its results, and generation extends its cache.
+  const bool may_be_bounded =
+      !leak.rate.per_step && (steps != 0 || leak.kind == LeakKind::kConcatenation);
+  if (may_be_bounded && occasion == Occasion::kEnd && leak.kind != LeakKind::kEvaluation) {
+    return leak.bytes < total / (steps != 0 ? 5 : 50);
+  }
+  const double rate = leak.rate.per_step.value_or(leak.rate.per_iteration.value_or(
+      static_cast<double>(leak.bytes) / static_cast<double>(std::max<uint64_t>(1, leak.blocks))));
+  return leak.bytes < total / 100 && (rate < kSlightRate || leak.bytes < kSlightBytes);
+}
+
+std::optional<Forecast> ForecastOf(const DeviceLeaks& leaks, const Device& device,
+                                   const Tallies& tallies, const Model& model,
+                                   std::optional<uint64_t> total) {
+  // What the device could give to the layer that the curve follows.
+  std::optional<uint64_t> ceiling = total;
+  if (const DeviceReading* const sample = device.fullest_sample(); sample && sample->free) {
+    ceiling = *sample->free + (device.has_allocator() ? sample->reserved
+                               : device.basis() == Basis::kDriver
+                                   ? sample->driver
+                                   : sample->own.value_or(sample->used.value_or(0)));
+  }
+  if (!ceiling) return std::nullopt;
+  const int64_t end_ns = tallies.now().activity != 0 ? tallies.now().time_ns : model.now().time_ns;
+  const int64_t begin_ns = std::min(end_ns, leaks.leaks.front().since.time_ns);
+  const uint64_t high =
+      device.curve().Sample(end_ns - ((end_ns - begin_ns) / 4), end_ns + 1, 1).front();
+  Forecast forecast{.room = *ceiling - std::min(*ceiling, high)};
+  const auto count = [&](double rate) {
+    return static_cast<uint64_t>(std::fmin(static_cast<double>(forecast.room) / rate, 4e18));
+  };
+  const Rate& rate = leaks.rate;
+  if (rate.per_step) forecast.step = model.steps() + count(*rate.per_step) + 1;
+  if (rate.per_iteration) forecast.more_iterations = count(*rate.per_iteration) + 1;
+  if (rate.per_hour) forecast.after_ns = static_cast<int64_t>(count(*rate.per_hour / kHourNs));
+  return forecast;
+}
+
+}  // namespace
+
+LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const ProcessInfo& info,
+                       Occasion occasion, Sites& sites) {
+  std::map<int, DeviceLeaks> devices;
+  AddByLine(tallies, model.steps(), occasion, info.trimmed, sites, devices);
+  for (const auto& [index, gauges] : tallies.gauges()) {
+    const Device* const device = model.FindDevice(index);
+    if (device == nullptr) continue;
+    const uint64_t total = IdentifyDevice(info, index).total_bytes.value_or(0);
+    DeviceLeaks& leaks = devices[index];
+    leaks.floor = gauges.allocated.levels();
+    if (device->basis() == Basis::kCounters) {
+      AddPolled(gauges.allocated, LeakKind::kCounters, total, leaks);
+    }
+    AddPolled(gauges.unrecorded,
+              device->basis() == Basis::kSamples ? LeakKind::kCounters : LeakKind::kUnrecorded,
+              total, leaks);
+  }
+
+  LeakReport report;
+  if (const Tally* const loop = FindLoop(tallies); loop && model.steps() == 0 && !info.trimmed) {
+    report.iterations = loop->rounds;
+  }
+  for (auto& [index, leaks] : devices) {
+    const Device* const device = model.FindDevice(index);
+    if (leaks.leaks.empty() || device == nullptr) continue;
+    leaks.device = index;
+    const std::optional<uint64_t> total = IdentifyDevice(info, index).total_bytes;
+    for (Leak& leak : leaks.leaks) {
+      leak.is_slight = IsSlight(leak, total.value_or(kAssumedDevice), model.steps(), occasion);
+      if (leak.is_slight) continue;
+      leaks.bytes += leak.bytes;
+      leaks.rate += leak.rate;
+    }
+    std::ranges::stable_sort(leaks.leaks, std::greater(), [](const Leak& leak) {
+      return std::pair(!leak.is_slight, leak.bytes);
+    });
+    if (occasion == Occasion::kEnd && leaks.bytes != 0) {
+      leaks.forecast = ForecastOf(leaks, *device, tallies, model, total);
+    }
+    report.devices.push_back(std::move(leaks));
+  }
+  return report;
+}
+
+std::vector<std::string> FindUnmeasured(const Tallies& tallies, const Model& model,
+                                        const ProcessInfo& info) {
+  if (!HasHistory(info)) return {"This snapshot shows one moment, so nothing is seen to grow."};
+  uint64_t rounds = 0;
+  for (const Tally& tally : tallies.all()) rounds = std::max(rounds, tally.rounds);
+  std::vector<std::string> sentences;
+  const auto is_polled = [](const Device* device) {
+    return device->basis() == Basis::kCounters || device->basis() == Basis::kSamples;
+  };
+  if (std::ranges::any_of(model.devices(), is_polled)) {
+    sentences.emplace_back(
+        "Only polled totals were recorded. A small leak would not show in them.");
+  } else if (rounds <= kMinLoopRounds) {
+    sentences.emplace_back("No line allocated often enough for a leak to show.");
+  }
+  return sentences;
+}
+
+}  // namespace vramshim

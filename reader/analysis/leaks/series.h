@@ -1,0 +1,58 @@
+// A quantity over a whole run, in constant space, and whether it keeps rising.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace vramshim {
+
+struct Holding {
+  uint64_t bytes = 0;
+  uint64_t blocks = 0;
+  // Four clocks.
+  uint64_t round = 0;     // How many levels came before in its series.
+  uint64_t activity = 0;  // Allocations so far in the process.
+  int64_t time_ns = 0;
+  uint32_t step = 0;
+};
+
+using Measure = uint64_t Holding::*;
+
+// The lowest level of each of a few dozen equal runs of levels.
+class Floors {
+ public:
+  void Add(const Holding& level);
+  const std::vector<Holding>& levels() const { return levels_; }
+
+ private:
+  std::vector<Holding> levels_;
+  uint64_t stride_ = 1;
+  uint64_t room_ = 0;  // In the last run.
+};
+
+struct Rise {
+  Holding from;
+  Holding to;
+};
+
+// Whether the floor rises from part to part, and still does near the end. Noise above the floor
+// does not matter.
+std::optional<Rise> FindRisingFloor(std::span<const Holding> levels, Measure measure);
+
+// The levels that beat all before them.
+struct Records {
+  uint64_t count = 0;
+  Holding first, second, last;
+  uint64_t deepest_fall = 0;  // From a record.
+  // The longest waits for the next, by three clocks. That for the second is left out, since the
+  // first is often only a variable that outlives its round.
+  uint64_t longest_rounds = 0;
+  uint64_t longest_activity = 0;
+  uint32_t longest_steps = 0;
+
+  void Add(const Holding& level, Measure measure);
+};
+
+}  // namespace vramshim

@@ -1,0 +1,251 @@
+#include "reader/analysis/leaks/tallies.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace vramshim {
+namespace {
+
+using format::Kind;
+
+constexpr uint64_t kPiledUpRounds = 3;
+
+uint64_t Less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
+
+void Touch(Tally& tally, uint32_t step) {
+  if (tally.step == step) return;
+  tally.step = step;
+  tally.bytes_before_step = tally.bytes;
+}
+
+}  // namespace
+
+void Tallies::Note(const Event& event, const Model& model) {
+  if (event.kind == Kind::kBlockAlloc) {
+    const auto fields = event.As<format::BlockAlloc>();
+    Allocate(event, model, Layer::kAllocator, fields.size).in_private_pool =
+        fields.pool != 0 && fields.pool != format::kUnknown;
+  } else if (event.kind == Kind::kBlockFree || event.kind == Kind::kBlockFreeRequested ||
+             event.kind == Kind::kBlockFreeCompleted) {
+    const Device* const device = model.FindDevice(event.device);
+    const Block* const block = device ? device->FindBlock(event.fields[0]) : nullptr;
+    if (block == nullptr || block->waiting()) return;
+    Free(event, block->origin, Layer::kAllocator, block->size);
+    if (event.kind != Kind::kBlockFreeRequested) return;
+    Gauges& gauges = gauges_[event.device];
+    if (const uint64_t waiting = device->usage().waiting + block->size;
+        waiting > gauges.highest_waiting) {
+      gauges.highest_waiting = waiting;
+      gauges.waiting_stack = block->origin.stack;
+    }
+  } else {
+    NoteRare(event, model);
+  }
+}
+
+Tally& Tallies::TallyOf(StackId stack, uint8_t device, Layer layer) {
+  if (stack >= by_stack_.size()) by_stack_.resize(symbols_.stack_count());
+  for (Tally* const tally : by_stack_[stack]) {
+    if (tally->device == device && tally->layer == layer) return *tally;
+  }
+  tallies_.push_back({.stack = stack,
+                      .statement = StatementOf(symbols_, stack),
+                      .device = device,
+                      .layer = layer});
+  return *by_stack_[stack].emplace_back(&tallies_.back());
+}
+
+Tally& Tallies::Allocate(const Event& event, const Model& model, Layer layer, uint64_t size) {
+  Tally& tally = TallyOf(event.stack, event.device, layer);
+  // A checkpoint keeps few events, but their numbers tell how many there were.
+  now_.activity += model.thinned() ? 1 + (Less(event.sequence, sequence_) / 2) : 1;
+  sequence_ = event.sequence;
+  now_.time_ns = std::clamp<int64_t>(event.time_ns, now_.time_ns, int64_t{1} << 60);
+  now_.step = event.step;
+  tally.flags = event.flags;
+  if (!collection_.empty()) EndCollection();
+  if ((event.flags & format::kInBackward) != 0 || tally.statement.work == Work::kBackward) {
+    last_backward_ = now_.activity;
+  }
+  // What a late start opens with is in no order.
+  if (!model.thinned() || !info_.starts_late) {
+    const uint64_t pass = passes_.Note(event, tally.statement, size);
+    if (pass != pass_.number) BeginPass(tally, pass);
+    if (pass != tally.pass) BeginRound(tally, pass);
+  }
+  Touch(tally, event.step);
+  tally.bytes += size;
+  ++tally.blocks;
+  ++tally.allocations;
+  tally.request = std::max(tally.request, size);
+  if (layer == Layer::kAllocator) {
+    pass_.kept_bytes = pass_.bytes += static_cast<int64_t>(size & (~uint64_t{0} >> 16));
+    pass_.kept_blocks = ++pass_.blocks;
+  }
+  return tally;
+}
+
+void Tallies::Free(const Event& event, const Origin& origin, Layer layer, uint64_t size) {
+  Tally& tally = TallyOf(origin.stack, event.device, layer);
+  Touch(tally, event.step);
+  tally.bytes = Less(tally.bytes, size);
+  tally.blocks = Less(tally.blocks, 1);
+  ++frees_;
+  if (layer == Layer::kDriver) return;
+  pass_.bytes -= static_cast<int64_t>(size);
+  --pass_.blocks;
+  if (last_backward_ == now_.activity) tally.freed_in_backward = true;
+  if ((event.flags & format::kByCollector) != 0 && tally.carried &&
+      tally.carried->climb.count >= kPiledUpRounds) {
+    collection_.emplace_back(&tally, size);
+  }
+}
+
+void Tallies::AddPassTo(std::map<StackId, ForwardCall>& calls) const {
+  if (pass_.forward == nullptr || pass_.kept_blocks <= 0) return;
+  ForwardCall& call = calls[pass_.forward->statement.stack];
+  if (pass_.kept_bytes > static_cast<int64_t>(call.kept_bytes)) {
+    call = {pass_.forward->device, static_cast<uint64_t>(pass_.kept_bytes),
+            static_cast<uint64_t>(pass_.kept_blocks)};
+  }
+}
+
+std::map<StackId, ForwardCall> Tallies::ForwardCalls() const {
+  std::map<StackId, ForwardCall> calls = forward_calls_;
+  AddPassTo(calls);
+  return calls;
+}
+
+void Tallies::BeginPass(const Tally& tally, uint64_t pass) {
+  AddPassTo(forward_calls_);
+  const bool builds_graph =
+      tally.statement.work == Work::kForward && (tally.flags & format::kGradEnabled) != 0;
+  pass_ = {pass, builds_graph ? &tally : nullptr};
+}
+
+void Tallies::BeginRound(Tally& tally, uint64_t pass) {
+  if (tally.rounds == 0) tally.first_activity = now_.activity;
+  if (tally.rounds == 1) tally.first_request = tally.request;
+  if (tally.rounds > 1 && tally.request > tally.previous_request) ++tally.larger_rounds;
+  if (tally.rounds != 0) tally.request_sum += tally.request;
+  tally.request_most = std::max(tally.request_most, tally.request);
+  tally.previous_request = std::exchange(tally.request, 0);
+  tally.last_activity = now_.activity;
+  tally.pass = pass;
+  const uint64_t round = tally.rounds++;
+  if (!tally.carried) {
+    if (tally.blocks == 0) return;
+    tally.carried = std::make_unique<Carried>();
+    tally.carried->frees_at_first = frees_;
+  }
+  Carried& carried = *tally.carried;
+  const Holding level{tally.bytes, tally.blocks, round, now_.activity, now_.time_ns, now_.step};
+  if (level.blocks > carried.blocks.last.blocks) carried.frees_at_last = frees_;
+  if (2 * level.blocks <= carried.climb.last.blocks) carried.climb = {};
+  carried.floors.Add(level);
+  carried.blocks.Add(level, &Holding::blocks);
+  carried.bytes.Add(level, &Holding::bytes);
+  carried.climb.Add(level, &Holding::blocks);
+  carried.latest = level;
+}
+
+void Tallies::EndCollection() {
+  std::map<int, uint64_t> by_device;
+  for (const auto& [tally, size] : collection_) {
+    tally->collected += size;
+    by_device[tally->device] += size;
+  }
+  for (const auto& [device, bytes] : by_device) {
+    Gauges& gauges = gauges_[device];
+    gauges.most_collected = std::max(gauges.most_collected, bytes);
+    ++gauges.collections;
+  }
+  collection_.clear();
+}
+
+Holding Tallies::HoldingAt(const Event& event, uint64_t bytes) const {
+  return {.bytes = bytes,
+          .activity = now_.activity,
+          .time_ns = std::clamp<int64_t>(event.time_ns, 0, int64_t{1} << 60),
+          .step = event.step};
+}
+
+void Tallies::NoteRare(const Event& event, const Model& model) {
+  switch (event.kind) {
+    case Kind::kDriverAlloc:
+      latest_from_driver_ =
+          &Allocate(event, model, Layer::kDriver, event.As<format::DriverAlloc>().size);
+      break;
+    case Kind::kDriverFree:
+      if (const Device* const device = model.FindDevice(event.device)) {
+        if (const auto* const gone = device->FindDriverAllocation(event.fields[0])) {
+          Free(event, gone->origin, Layer::kDriver, gone->size);
+        }
+      }
+      break;
+    case Kind::kSegmentAlloc:
+    case Kind::kSegmentMap:
+      if (latest_from_driver_ != nullptr && latest_from_driver_->device == event.device) {
+        std::exchange(latest_from_driver_, nullptr)->backs_segments = true;
+      }
+      break;
+    case Kind::kDriverFailure:
+      ++gauges_[event.device].refusals;
+      break;
+    case Kind::kStepEnd:
+      if (model.thinned()) break;
+      for (const Device* const device : model.devices()) {
+        if (device->basis() != Basis::kBlocks) continue;
+        gauges_[device->index()].allocated.Add(HoldingAt(event, device->usage().allocated));
+      }
+      break;
+    case Kind::kAllocatorSample:
+      if (const auto bytes = IfSize(event.As<format::AllocatorSample>().allocated)) {
+        gauges_[event.device].allocated.Add(HoldingAt(event, *bytes));
+      }
+      break;
+    case Kind::kCurvePoint:
+      if (const auto point = event.As<format::CurvePoint>();
+          point.space == static_cast<uint64_t>(format::Space::kBlocks) && IfSize(point.lowest)) {
+        gauges_[event.device].allocated.Add(HoldingAt(event, point.lowest));
+      }
+      break;
+    case Kind::kSiteTotal: {
+      const auto total = event.As<format::SiteTotal>();
+      const bool of_blocks = total.space == static_cast<uint64_t>(format::Space::kBlocks);
+      auto& kept =
+          TallyOf(event.stack, event.device, of_blocks ? Layer::kAllocator : Layer::kDriver)
+              .summarized;
+      if (!kept || total.bytes > kept->bytes + (kept->bytes / 16)) {
+        kept = HoldingAt(event, total.bytes);
+      }
+      break;
+    }
+    case Kind::kDeviceSample:
+      NoteSample(event, model);
+      break;
+    default:
+      break;
+  }
+}
+
+void Tallies::NoteSample(const Event& event, const Model& model) {
+  if ((event.flags & format::kUnsteady) != 0 || model.thinned()) return;
+  const auto sample = event.As<format::DeviceSample>();
+  Gauges& gauges = gauges_[event.device];
+  if (!gauges.first_others) gauges.first_others = IfSize(sample.others);
+  const Device* const device = model.FindDevice(event.device);
+  const Usage usage = device ? device->usage() : Usage{};
+  // Other tools know only what the whole device holds.
+  const bool is_polled = device == nullptr || device->basis() == Basis::kCounters ||
+                         device->basis() == Basis::kSamples;
+  std::optional<uint64_t> own = IfSize(sample.own);
+  if (!own && is_polled) own = IfSize(sample.used);
+  if (!own) return;
+  const uint64_t outside = Less(*own, usage.reserved);
+  gauges.outside.Add(HoldingAt(event, outside));
+  gauges.unrecorded.Add(HoldingAt(event, Less(*own, std::max(usage.reserved, usage.driver))));
+  gauges.highest_outside = std::max(gauges.highest_outside, outside);
+}
+
+}  // namespace vramshim

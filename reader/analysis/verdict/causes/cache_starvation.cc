@@ -1,0 +1,41 @@
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+
+std::optional<Claim> ClaimCacheStarvation(const Scene& scene) {
+  if (scene.failure.in_allocator) return {};
+  Blame blame;
+  for (const SegmentLayout& layout : scene.segments.segments) {
+    const Segment& segment = *layout.segment;
+    // An expandable segment gives back its free pages, and any other only its whole.
+    if (!IsPrivate(segment.pool) && (segment.expandable || layout.free == segment.size)) {
+      blame.Add(segment.origin.stack, layout.free);
+    }
+  }
+  const uint64_t in_pools = scene.failure.usage.pool_cache;
+  const uint64_t idle = blame.total() + in_pools;
+  if (idle == 0 || (idle < scene.shortfall() && idle < scene.size() / 10)) return {};
+  const Owner asker = OwnerOfStack(scene.symbols, scene.failure.stack);
+  const std::string_view who = asker.kind == OwnerKind::kUnknown ? "a library" : asker.name;
+  const Site cached = blame.Largest(scene.sites).site;
+  return Claim{
+      {.kind = "cache_starvation",
+       .bytes = idle,
+       .site = scene.oom.site,
+       .text = absl::StrCat("It asked the driver for ", FormatSize(scene.failure.requested),
+                            " while ", FormatSize(idle), " lay unused in a cache",
+                            cached.frame ? ", most of it first needed" + At(cached) : "",
+                            ". An allocator lets that go only when its own request fails."),
+       .evidence = {{"releasable_bytes", idle}},
+       .advice = in_pools > blame.total()
+                     ? "Trim the stream-ordered pool before this call, or lower its release "
+                       "threshold."
+                     : "Call torch.cuda.empty_cache() before this call, or leave a margin with "
+                       "set_per_process_memory_fraction()."},
+      absl::StrCat("idle cache starved ", who, At(scene.oom.site)),
+      idle >= scene.size() / 20 ? Standing::kImmediate : Standing::kAbnormal};
+}
+
+}  // namespace vramshim

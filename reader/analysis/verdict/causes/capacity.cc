@@ -1,0 +1,94 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+namespace {
+
+Claim Unknown(const Scene& scene, std::string text, std::string advice) {
+  return {{.kind = "unknown",
+           .bytes = IfKnown(scene.failure.requested),
+           .site = scene.oom.site,
+           .text = std::move(text),
+           .advice = std::move(advice)},
+          absl::StrCat(FormatSize(scene.failure.requested), " could not be allocated",
+                       At(scene.oom.site), ", and the evidence does not say why")};
+}
+
+std::optional<Claim> FindDoubt(const Scene& scene) {
+  constexpr uint64_t kContextAndCrumbs = uint64_t{2} << 30;
+  if (scene.shortfall() == 0) {
+    return Unknown(scene,
+                   absl::StrCat("The GPU reported ", FormatSize(scene.free().value_or(0)),
+                                " free, which should have been enough."),
+                   "Look for a process that took memory for a moment, or a limit set by MPS or a "
+                   "container. A lower VRAMSHIM_SAMPLE_MS may catch it.");
+  }
+  if (scene.snapshot.basis == Basis::kCounters || scene.snapshot.basis == Basis::kSamples) {
+    return Unknown(scene, "Only totals were recorded, and not what they were made of.",
+                   "Record the job with vramshim-run.");
+  }
+  const uint64_t unsplit = scene.account.Bytes(RowKind::kUnsplit).value_or(0);
+  if (unsplit >= scene.shortfall() &&
+      unsplit > std::min(std::max(kContextAndCrumbs, scene.size() / 8), scene.size() / 2) &&
+      (scene.free() || unsplit > scene.needed())) {
+    return Unknown(scene,
+                   absl::StrCat(FormatSize(unsplit),
+                                " of the GPU is unaccounted for, and may be "
+                                "another process's. ",
+                                scene.account.why_not_measured),
+                   "Record it where NVML can see this process (`doctor` checks that), or look at "
+                   "nvidia-smi as it runs.");
+  }
+  for (const AccountRow& row : scene.account.rows) {
+    if (row.opaque && row.opaque->bytes >= scene.size() / 2) {
+      return Unknown(scene,
+                     absl::StrCat("Most of the GPU was in the pool of ", row.opaque->name, "."),
+                     DescribeOpaquePool(*row.opaque));
+    }
+  }
+  return std::nullopt;
+}
+
+std::string_view AdviceFor(Work work, bool has_allocator) {
+  if (!has_allocator) return "Make the problem smaller, work on it in pieces, or use a larger GPU.";
+  switch (work) {
+    case Work::kBuilding:
+    case Work::kLoading:
+      return "The weights are the bulk, so a smaller batch will hardly help. Use a narrower type, "
+             "shard or offload them, or use a larger GPU.";
+    case Work::kOptimizer:
+      return "The optimizer is the bulk. Use one with less state, shard it, or use a larger GPU.";
+    case Work::kForward:
+    case Work::kBackward:
+      return "Use a smaller batch with gradient accumulation, activation checkpointing or mixed "
+             "precision.";
+    case Work::kPlain:
+      break;
+  }
+  return "Make these tensors smaller, free them sooner, or keep them on the host.";
+}
+
+}  // namespace
+
+Claim ClaimTheRest(const Scene& scene) {
+  if (std::optional<Claim> doubt = FindDoubt(scene)) return *doubt;
+  Blame blame;
+  for (const Habit& habit : scene.witness.habits) blame.Add(habit.stack, habit.bytes);
+  const Holder line = blame.Largest(scene.sites);
+  return {{.kind = "capacity",
+           .bytes = blame.total(),
+           .site = line.site,
+           .text = absl::StrCat(
+               "The job needed at least ", FormatSize(blame.total()), " at once, and was ",
+               FormatSize(scene.shortfall()),
+               " short. This line's part was the largest: ", FormatSize(line.bytes), "."),
+           .evidence = {{"site_bytes", line.bytes}, {"usable_bytes", scene.usable()}},
+           .advice = std::string(
+               AdviceFor(StatementOf(scene.symbols, line.stack).work, scene.oom.has_allocator))},
+          "what the job needs at once does not fit"};
+}
+
+}  // namespace vramshim

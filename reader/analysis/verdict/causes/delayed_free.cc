@@ -1,0 +1,53 @@
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+namespace {
+
+constexpr std::string_view kAdvice =
+    "Make the streams wait for each other in place of record_stream(), or synchronise now and "
+    "then. For NCCL, set TORCH_NCCL_AVOID_RECORD_STREAMS=1.";
+
+}  // namespace
+
+std::optional<Claim> ClaimDelayedFree(const Scene& scene) {
+  Blame blame;
+  for (const Block& block : scene.snapshot.blocks) {
+    if (block.waiting()) blame.Add(block.origin.stack, block.size);
+  }
+  if (blame.total() == 0 || blame.total() < scene.usable() / 20) return {};
+  const Site site = blame.Largest(scene.sites).site;
+  return Claim{{.kind = "delayed_free",
+                .bytes = blame.total(),
+                .site = site,
+                .text = absl::StrCat(FormatSize(blame.total()),
+                                     " had been freed, but could not be "
+                                     "used until another stream had finished with it."),
+                .evidence = {{"waiting_bytes", blame.total()}},
+                .advice = std::string(kAdvice)},
+               absl::StrCat("freed blocks", At(site), " were still waiting for another stream"),
+               blame.total() >= scene.usable() / 4 ? Standing::kImmediate : Standing::kAbnormal};
+}
+
+// PyTorch waits for such blocks before it gives up, so they more often cost time than the job.
+void FindDelayedFrees(const Case& facts, std::vector<Finding>& findings) {
+  for (const DeviceSummary& device : facts.process.devices) {
+    const Gauges& gauges = facts.GaugesOf(device.identity.index);
+    if (gauges.highest_waiting <= SizeOf(device) / 10) continue;
+    findings.push_back(
+        {.kind = "delayed_free",
+         .severity = gauges.refusals != 0 && gauges.highest_waiting > SizeOf(device) / 4
+                         ? Severity::kWarning
+                         : Severity::kInfo,
+         .device = device.identity.index,
+         .bytes = gauges.highest_waiting,
+         .site = facts.sites.SiteOf(gauges.waiting_stack),
+         .text = absl::StrCat("Up to ", FormatSize(gauges.highest_waiting),
+                              " of freed blocks waited for another stream."),
+         .evidence = {{"waiting_bytes", gauges.highest_waiting}},
+         .advice = std::string(kAdvice)});
+  }
+}
+
+}  // namespace vramshim

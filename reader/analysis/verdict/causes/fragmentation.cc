@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+#include "recorder/fact_names.h"
+
+namespace vramshim {
+namespace {
+
+std::string Advise(const Scene& scene, bool expandable, bool on_other_streams) {
+  if (on_other_streams) {
+    return "Each stream has a cache of its own. Allocate these tensors on one stream.";
+  }
+  const std::string settings = FindFact(scene.info().facts, fact::kAllocatorSettings).value_or("");
+  const bool is_on = expandable || absl::StrContains(settings, "expandable_segments:True");
+  return absl::StrCat(
+      "Make the long-lived tensors of this line before the large temporary ones, or run the "
+      "largest batch first.",
+      is_on ? "" : " `whatif` shows whether an allocator setting would have fitted.");
+}
+
+}  // namespace
+
+std::optional<Claim> ClaimFragmentation(const Scene& scene) {
+  const Failure& failure = scene.failure;
+  Blame pins;
+  uint64_t largest_hole = 0;
+  uint64_t on_other_streams = 0;
+  bool expandable = false;
+  for (const SegmentLayout& layout : scene.segments.segments) {
+    const Block* const pin = LargestPin(layout);
+    if (pin == nullptr || pin->waiting() || IsPrivate(layout.segment->pool)) continue;
+    // Those pages can be given back, so they are the cache that starves a library.
+    if (layout.segment->expandable && !failure.in_allocator) continue;
+    pins.Add(pin->origin.stack, layout.free);
+    largest_hole = std::max(largest_hole, layout.largest_hole);
+    expandable |= layout.segment->expandable;
+    if (failure.in_allocator && layout.segment->stream != failure.stream) {
+      on_other_streams += layout.free;
+    }
+  }
+  // A full device always has crumbs. They are to blame when they are a good part of it, and
+  // sooner if the same work has fitted before or the request is itself large.
+  const uint64_t pieces = pins.total();
+  const bool would_hold = pieces >= failure.requested;
+  const bool is_telling = failure.mark.step >= 2 || failure.requested >= scene.usable() / 12;
+  const uint64_t least = scene.usable() / (would_hold && is_telling ? 12 : 5);
+  if (pieces == 0 || pieces < least) return {};
+
+  const Holder pin = pins.Largest(scene.sites);
+  return Claim{
+      {.kind = "fragmentation",
+       .bytes = pieces,
+       .site = pin.site,
+       .text = absl::StrCat(FormatSize(pieces), " of cache was free, in pieces of at most ",
+                            FormatSize(largest_hole), ". Live blocks from this line kept ",
+                            FormatSize(pin.bytes), " of it from being released."),
+       .evidence = {{"free_cache_bytes", failure.usage.free_cache()},
+                    {"largest_hole_bytes", largest_hole},
+                    {"site_bytes", pin.bytes},
+                    {"other_streams_bytes", on_other_streams}},
+       .advice = Advise(scene, expandable, 2 * on_other_streams > pieces)},
+      absl::StrCat("fragmentation left ", FormatSize(pieces),
+                   " free, but no piece that could serve ", FormatSize(failure.requested)),
+      would_hold && pieces >= scene.usable() / 4 ? Standing::kImmediate : Standing::kAbnormal};
+}
+
+}  // namespace vramshim

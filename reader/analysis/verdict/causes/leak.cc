@@ -1,0 +1,92 @@
+#include "reader/analysis/verdict/causes/leak.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+namespace {
+
+std::optional<uint64_t> Whole(std::optional<double> bytes) {
+  if (!bytes) return std::nullopt;
+  return std::llround(std::fmin(*bytes, 1e18));
+}
+
+std::string DescribeGrowth(const Leak& leak) {
+  const std::string since = leak.rate.per_step && leak.since.step > 2
+                                ? absl::StrCat(" since step ", FormatCount(leak.since.step))
+                                : "";
+  const std::string held =
+      leak.blocks == 0 ? " in all" : absl::StrCat(" held in ", Counted(leak.blocks, "block"));
+  return absl::StrCat(leak.kind == LeakKind::kConcatenation ? "Larger by " : "",
+                      DescribeRate(leak.rate), since, ", ", FormatSize(leak.bytes), held, ".");
+}
+
+Evidence EvidenceOf(const Rate& rate, const Leak& leak) {
+  return {{"bytes_per_step", Whole(rate.per_step)},
+          {"bytes_per_iteration", Whole(rate.per_iteration)},
+          {"bytes_per_hour", Whole(rate.per_hour)},
+          {"site_bytes", leak.bytes},
+          {"since_step", rate.per_step ? std::optional(leak.since.step) : std::nullopt}};
+}
+
+}  // namespace
+
+Finding DescribeLeak(const Leak& leak, int device) {
+  return {.kind = "leak",
+          .severity = leak.is_slight ? Severity::kInfo : Severity::kWarning,
+          .device = device,
+          .bytes = leak.bytes,
+          .site = leak.site,
+          .text = DescribeGrowth(leak),
+          .evidence = EvidenceOf(leak.rate, leak),
+          .advice = AdviceFor(leak)};
+}
+
+Finding DescribeLeaks(const DeviceLeaks& device) {
+  const Leak& largest = device.leaks.front();
+  Finding finding = DescribeLeak(largest, device.device);
+  finding.bytes = device.bytes;
+  finding.evidence = EvidenceOf(device.rate, largest);
+  if (const auto lines = std::ranges::count(device.leaks, false, &Leak::is_slight); lines > 1) {
+    absl::StrAppend(&finding.text, " With ", Counted(lines - 1, "other line"), " it is ",
+                    DescribeRate(device.rate), " and ", FormatSize(device.bytes), ".");
+  }
+  if (const std::optional<Forecast>& forecast = device.forecast) {
+    absl::StrAppend(&finding.text, " The GPU would be ", DescribeForecast(*forecast), ".");
+    finding.evidence.emplace_back("full_at_step", forecast->step);
+  }
+  return finding;
+}
+
+std::optional<Claim> ClaimLeak(const Scene& scene) {
+  const std::vector<DeviceLeaks>& devices = scene.witness.leaks.devices;
+  const auto here = std::ranges::find(devices, scene.failure.device, &DeviceLeaks::device);
+  if (here == devices.end()) return {};
+  // Memory that grows in a private pool, or beside the allocator, is for those causes to claim.
+  DeviceLeaks own{.device = here->device};
+  for (const Leak& leak : here->leaks) {
+    const bool is_outside = leak.kind == LeakKind::kDriver || leak.kind == LeakKind::kUnrecorded;
+    if (leak.is_slight || leak.in_private_pool || (is_outside && scene.oom.has_allocator)) continue;
+    own.leaks.push_back(leak);
+    own.bytes += leak.bytes;
+    own.rate += leak.rate;
+  }
+  if (own.bytes < scene.usable() / 50 || own.leaks.empty()) return {};
+  Claim claim{DescribeLeaks(own)};
+  const bool is_most = own.bytes >= scene.usable() / 3;
+  claim.headline = absl::StrCat("a leak", At(claim.finding.site),
+                                is_most ? " filled the GPU" : " took the room that was left");
+  if (own.leaks.front().is_hoard) {
+    claim.standing = Standing::kDoubtful;
+  } else if (own.bytes >= scene.usable() / 8) {
+    claim.standing = Standing::kRelentless;
+  }
+  absl::StrAppend(&claim.finding.advice, " A smaller batch would only delay the failure.");
+  return claim;
+}
+
+}  // namespace vramshim

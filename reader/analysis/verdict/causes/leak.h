@@ -1,0 +1,12 @@
+#pragma once
+
+#include "reader/analysis/finding.h"
+#include "reader/analysis/leaks/leaks.h"
+
+namespace vramshim {
+
+// One finding for all the leaks on a device that matter, at the line of the largest.
+Finding DescribeLeaks(const DeviceLeaks& device);
+Finding DescribeLeak(const Leak& leak, int device);
+
+}  // namespace vramshim

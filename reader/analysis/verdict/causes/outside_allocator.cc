@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/libraries.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+namespace {
+
+// A context with all of its code loaded stays below this.
+constexpr uint64_t kLargestContext = uint64_t{3} << 29;
+
+uint64_t BeyondContext(const Account& account) {
+  const uint64_t bytes = account.Bytes(RowKind::kContext).value_or(0);
+  return bytes - std::min(bytes, kLargestContext);
+}
+
+std::string_view AdviceFor(const Owner& owner) {
+  if (owner.name == "NCCL")
+    return "Use fewer process groups, or fewer channels (NCCL_MAX_NCHANNELS).";
+  if (owner.name == "cuFFT") return "Limit the plan cache: torch.backends.cuda.cufft_plan_cache.";
+  if (owner.name == framework::kJax) return "Set XLA_PYTHON_CLIENT_PREALLOCATE=false.";
+  if (owner.name == framework::kTensorFlow) return "Set TF_FORCE_GPU_ALLOW_GROWTH=true.";
+  if (owner.name == framework::kCuPy) return "Call free_all_blocks() on CuPy's pool, or limit it.";
+  return "Free or limit what is allocated here. empty_cache() and the allocator's settings do "
+         "not reach it.";
+}
+
+}  // namespace
+
+std::optional<Claim> ClaimOutsideAllocator(const Scene& scene) {
+  if (scene.free() >= scene.needed()) return {};
+  const Owner asker = OwnerOfStack(scene.symbols, scene.failure.stack);
+  Blame blame;
+  for (const Library& library : FindLibraries(scene.snapshot, scene.symbols).largest) {
+    // With no recorded allocator, only a framework's pool and its neighbours are outside each
+    // other.
+    const bool is_beside = library.owner != asker && (library.owner.kind == OwnerKind::kFramework ||
+                                                      asker.kind == OwnerKind::kFramework);
+    if (!scene.oom.has_allocator && !is_beside) continue;
+    for (const DriverAllocation& allocation : library.allocations) {
+      if (allocation.family == format::Family::kGraph) continue;
+      blame.Add(allocation.origin.stack, allocation.size);
+    }
+  }
+  const uint64_t unrecorded = BeyondContext(scene.account);
+  const uint64_t held = blame.total() + unrecorded;
+  if (held == 0 || held < scene.size() / 20) return {};
+
+  Claim claim{{.kind = "outside_allocator",
+               .bytes = held,
+               .evidence = {{"library_bytes", blame.total()}, {"unrecorded_bytes", unrecorded}}}};
+  if (unrecorded > blame.total()) {
+    claim.headline = absl::StrCat(FormatSize(held), " was held outside the allocator");
+    claim.finding.text = absl::StrCat("The process held ", FormatSize(unrecorded),
+                                      " more than its recorded allocations and a context explain.");
+    claim.finding.advice = "Record the job with vramshim-run, and check `info` for gaps.";
+    return claim;
+  }
+  const Holder line = blame.Largest(scene.sites);
+  const Owner owner = OwnerOfStack(scene.symbols, line.stack);
+  claim.headline = absl::StrCat(owner.kind == OwnerKind::kUnknown ? "a library" : owner.name,
+                                " held memory outside the allocator");
+  claim.finding.site = line.site;
+  claim.finding.text = absl::StrCat(FormatSize(held), " was taken straight from the driver, ",
+                                    FormatSize(line.bytes), " of it here.");
+  claim.finding.advice = AdviceFor(owner);
+  if (held >= scene.size() / 2) claim.standing = Standing::kImmediate;
+  return claim;
+}
+
+// Steady, or with spikes. Where it drifts it is a leak.
+void FindOutsideMemory(const Case& facts, std::vector<Finding>& findings) {
+  if (std::ranges::count(facts.process.findings, "outside_allocator", &Finding::kind) != 0) return;
+  for (const DeviceSummary& device : facts.process.devices) {
+    if (!device.has_allocator) continue;
+    const int index = device.identity.index;
+    const Gauges& gauges = facts.GaugesOf(index);
+    Blame blame;
+    for (const Tally& tally : facts.watch.tallies().all()) {
+      if (tally.device == index && tally.layer == Layer::kDriver && !tally.backs_segments) {
+        blame.Add(tally.stack, std::max({tally.bytes, tally.request, tally.request_most}));
+      }
+    }
+    const uint64_t steady = device.peak_account.Bytes(RowKind::kLibrary).value_or(0) +
+                            BeyondContext(device.peak_account);
+    std::vector<Holding> levels = gauges.outside.levels();
+    std::ranges::sort(levels, {}, &Holding::bytes);
+    const uint64_t usual = levels.empty() ? 0 : levels[levels.size() / 2].bytes;
+    const uint64_t spike = gauges.highest_outside - usual;
+    const auto drifts = [&](const DeviceLeaks& leaks) {
+      return leaks.device == index && std::ranges::any_of(leaks.leaks, [](const Leak& leak) {
+               return leak.kind == LeakKind::kDriver || leak.kind == LeakKind::kUnrecorded;
+             });
+    };
+    if (std::max(steady, spike) <= SizeOf(device) / 20 ||
+        std::ranges::any_of(facts.process.leaks.devices, drifts)) {
+      continue;
+    }
+    const Holder line = blame.Largest(facts.sites);
+    const bool spikes = spike > steady;
+    findings.push_back(
+        {.kind = spikes ? "outside_spike" : "outside_steady",
+         .device = index,
+         .bytes = std::max(steady, spike),
+         .site = line.site,
+         .text = spikes ? absl::StrCat("Memory outside the allocator rose by ", FormatSize(spike),
+                                       " above its usual ", FormatSize(usual), ".")
+                        : absl::StrCat(FormatSize(steady), " is held outside the allocator, ",
+                                       "besides the context. It does not grow."),
+         .evidence = {{"steady_bytes", steady}, {"spike_bytes", spike}},
+         .advice = std::string(AdviceFor(OwnerOfStack(facts.symbols, line.stack)))});
+  }
+}
+
+}  // namespace vramshim

@@ -1,0 +1,56 @@
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+
+std::optional<Claim> ClaimPrivatePool(const Scene& scene) {
+  Blame blame;
+  std::set<uint64_t> pools;
+  uint64_t unused = 0;
+  uint64_t stranded = 0;  // Free segments of the default pool, which a capture cannot release.
+  for (const SegmentLayout& layout : scene.segments.segments) {
+    const Segment& segment = *layout.segment;
+    if (IsPrivate(segment.pool)) {
+      blame.Add(segment.origin.stack, segment.size);
+      pools.insert(segment.pool);
+      unused += layout.free;
+    } else if (layout.free == segment.size) {
+      stranded += segment.size;
+    }
+  }
+  for (const DriverAllocation& allocation : scene.snapshot.driver_allocations) {
+    if (allocation.family == format::Family::kGraph) {
+      blame.Add(allocation.origin.stack, allocation.size);
+    }
+  }
+  const uint64_t held = blame.total();
+  const bool is_inside = IsPrivate(scene.failure.pool);
+  if (!is_inside && held < scene.usable() / 10) return {};
+  if (is_inside) blame.Add(scene.failure.stack, scene.needed());
+  const Site site = blame.Largest(scene.sites).site;
+  return Claim{
+      {.kind = "private_pool",
+       .bytes = blame.total(),
+       .site = site,
+       .text = absl::StrCat(
+           is_inside ? "The request was for a private pool, such as a graph capture's. " : "",
+           "Private pools held ", FormatSize(held), ", of which ", FormatSize(unused),
+           " was unused but closed to other requests.",
+           is_inside && stranded != 0
+               ? absl::StrCat(" They could not use the ", FormatSize(stranded), " of free cache.")
+               : ""),
+       .evidence = {{"pool_bytes", held}, {"unused_bytes", unused}, {"pools", pools.size()}},
+       .advice = pools.size() > 1
+                     ? "Let the graphs share one pool (torch.cuda.graph(pool=...)), capture the "
+                       "largest first, and delete those that are no longer used."
+                     : "Leave more room for the pool, capture a smaller batch, or run without "
+                       "CUDA graphs. A pool lasts until its graph and tensors are deleted."},
+      absl::StrCat(is_inside ? "there was no room for a private pool" : "a private pool", At(site),
+                   is_inside ? "" : " held the memory"),
+      is_inside ? Standing::kImmediate : Standing::kAbnormal};
+}
+
+}  // namespace vramshim

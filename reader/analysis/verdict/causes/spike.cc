@@ -1,0 +1,115 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+namespace {
+
+bool IsLasting(const Habit& habit) {
+  const Work work = habit.statement.work;
+  return work == Work::kBuilding || work == Work::kLoading || work == Work::kOptimizer;
+}
+
+double Ratio(const Habit& habit) {
+  return static_cast<double>(habit.request) / static_cast<double>(habit.mean_request);
+}
+
+// Far above its own past, and not just the next of a rising or widely spread series.
+bool IsUnusual(const Habit& habit) {
+  if (habit.mean_request == 0 || Ratio(habit) < 1.5) return false;
+  if (habit.was_rising) return habit.request / 3 > habit.most_request;
+  return Ratio(habit) >= 2.5 || habit.request > habit.most_request + (habit.most_request / 4);
+}
+
+Claim ClaimOf(const Blame& blame, const Site& site, std::string_view what) {
+  return {{.kind = "spike", .bytes = blame.total(), .site = site}, absl::StrCat(what, At(site))};
+}
+
+// The usual lines ask for much more than they did.
+std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
+  Blame excess;
+  const Habit* worst = nullptr;
+  for (const Habit& habit : scene.witness.habits) {
+    if (!IsUnusual(habit)) continue;
+    // Blocks that it kept from earlier rounds are of the usual size.
+    const uint64_t usual = std::min(habit.bytes, habit.blocks * habit.mean_request);
+    excess.Add(habit.stack, std::max(habit.bytes - usual, habit.request - habit.mean_request));
+    if (worst == nullptr || habit.request > worst->request) worst = &habit;
+  }
+  if (worst == nullptr) return {};
+  const Holder line = excess.Largest(scene.sites);
+  const Habit& shown = *std::ranges::find(scene.witness.habits, line.stack, &Habit::stack);
+  if (IsUnusual(shown)) worst = &shown;
+  Claim claim = ClaimOf(excess, line.site, "one unusually large input caused a spike");
+  claim.finding.text = absl::StrFormat(
+      "This line asked for %s, %.1f times its mean of %s over %s. In all the job wanted %s more "
+      "than usual.",
+      FormatSize(worst->request), Ratio(*worst), FormatSize(worst->mean_request),
+      Counted(worst->earlier_rounds, "earlier round"), FormatSize(excess.total()));
+  claim.finding.evidence = {{"request_bytes", worst->request},
+                            {"usual_request_bytes", worst->mean_request},
+                            {"earlier_rounds", worst->earlier_rounds}};
+  claim.finding.advice = "Limit, split or skip the largest inputs. The usual ones fit.";
+  return claim;
+}
+
+// A few tensors dwarf the rest: on a line that is new to a running loop, or at one point of a
+// model.
+std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
+  constexpr uint64_t kMaxGiantsInModel = 5;
+  constexpr uint64_t kDwarfing = 12;
+  const Witness& witness = scene.witness;
+  const bool has_baseline = scene.failure.mark.step != 0 || witness.loop_rounds >= 3;
+  uint64_t largest = 0;
+  for (const Habit& habit : witness.habits) {
+    if (!IsLasting(habit) && habit.earlier_rounds == 0 && (habit.is_new || !has_baseline)) {
+      largest = std::max(largest, habit.request);
+    }
+  }
+  Blame giants;
+  uint64_t count = 0;
+  uint64_t ordinary = has_baseline ? witness.usual_request : 0;
+  uint64_t ordinary_in_model = 0;
+  for (const Habit& habit : witness.habits) {
+    if (IsLasting(habit) || (has_baseline && !habit.is_new)) continue;
+    if (habit.request >= largest / 4) {
+      giants.Add(habit.stack, habit.bytes);
+      count += habit.blocks;
+    } else if (!has_baseline) {
+      ordinary = std::max(ordinary, habit.request);
+      if (habit.statement.work == Work::kForward) ordinary_in_model += habit.blocks;
+    }
+  }
+  const bool stands_out = has_baseline ? largest / 2 >= ordinary
+                                       : largest / kDwarfing >= ordinary &&
+                                             ordinary_in_model != 0 && count <= kMaxGiantsInModel;
+  if (!stands_out || largest < scene.usable() / 10) return {};
+  const Holder line = giants.Largest(scene.sites);
+  Claim claim = ClaimOf(giants, line.site, "a giant tensor caused a spike");
+  claim.finding.text =
+      absl::StrCat(Counted(count, "tensor"), " of up to ", FormatSize(largest), " needed ",
+                   FormatSize(giants.total()), ", where the job's others take at most ",
+                   FormatSize(ordinary), " each.");
+  claim.finding.evidence = {{"request_bytes", largest}, {"usual_request_bytes", ordinary}};
+  claim.finding.advice =
+      "Compute this in chunks, keep only the part that is needed, or avoid the copy to a wider "
+      "type. The rest of the job fits.";
+  return claim;
+}
+
+}  // namespace
+
+std::optional<Claim> ClaimSpike(const Scene& scene) {
+  const auto bytes = [](const std::optional<Claim>& claim) {
+    return claim ? claim->finding.bytes.value_or(0) : 0;
+  };
+  std::optional<Claim> claim =
+      std::ranges::max(ClaimUnusualInput(scene), ClaimGiantTensor(scene), {}, bytes);
+  if (bytes(claim) < scene.usable() / 10) return {};
+  return claim;
+}
+
+}  // namespace vramshim

@@ -1,0 +1,189 @@
+#include "reader/analysis/verdict/diagnose.h"
+
+#include <algorithm>
+#include <iterator>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/leaks/assess.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/causes/host_memory.h"
+#include "reader/analysis/verdict/causes/leak.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+
+#define CAUSE(name) std::optional<Claim> name(const Scene& scene);
+#define FAILURE_RULE(name) void name(const Scene& scene, std::vector<Finding>& findings);
+#define PROCESS_RULE(name) void name(const Case& facts, std::vector<Finding>& findings);
+#include "reader/analysis/verdict/rules.def"
+
+namespace {
+
+struct Judgement {
+  Claim winner;
+  std::vector<Finding> others;
+  std::optional<uint64_t> shortfall;
+};
+
+Judgement Weigh(const Scene& scene) {
+  std::vector<Claim> claims;
+#define CAUSE(name) \
+  if (std::optional<Claim> claim = name(scene)) claims.push_back(std::move(*claim));
+#include "reader/analysis/verdict/rules.def"
+  const auto covers = [&](const Claim& claim) {
+    return claim.standing >= Standing::kImpossible || claim.finding.bytes >= scene.shortfall();
+  };
+  std::ranges::stable_sort(claims, std::greater(), [&](const Claim& claim) {
+    return std::tuple(covers(claim), claim.standing, claim.finding.bytes);
+  });
+  if (claims.empty() || !covers(claims.front())) claims.insert(claims.begin(), ClaimTheRest(scene));
+
+  Judgement judgement{claims.front()};
+  if (IfKnown(scene.failure.requested)) judgement.shortfall = scene.shortfall();
+  // Nothing else matters to a request that could never be served.
+  if (judgement.winner.standing == Standing::kImpossible) return judgement;
+  for (Claim& claim : std::span(claims).subspan(1)) {
+    if (claim.standing == Standing::kDoubtful) continue;
+    claim.finding.severity = Severity::kWarning;
+    absl::StrAppend(&claim.finding.text, covers(claim) ? " That too would have been enough."
+                                                       : " That alone would not have been enough.");
+    judgement.others.push_back(std::move(claim.finding));
+  }
+#define FAILURE_RULE(name) name(scene, judgement.others);
+#include "reader/analysis/verdict/rules.def"
+  return judgement;
+}
+
+Judgement Judge(const Case& facts, const OomSummary& oom) {
+  const Failure& failure = facts.model.failures()[oom.number - 1];
+  if (failure.device == format::kHostDevice) return {ClaimPinnedMemory(facts, oom)};
+  const Witness* const witness = facts.watch.WitnessOf(failure);
+  if (!failure.state || witness == nullptr || !oom.state || !oom.state->account) {
+    return {{{.kind = "unknown",
+              .site = oom.site,
+              .text = "What the device held at that moment is not in the recording.",
+              .advice = "Record the job again with vramshim-run."},
+             absl::StrCat(FormatSize(failure.requested), " could not be allocated", At(oom.site))}};
+  }
+  const DeviceSnapshot snapshot = facts.model.FindDevice(failure.device)->Snapshot(*failure.state);
+  Judgement judgement =
+      Weigh({facts, oom, failure, *witness, *oom.state->account, snapshot, MapSegments(snapshot)});
+  judgement.winner.finding.device = failure.device;
+  for (Finding& finding : judgement.others) finding.device = failure.device;
+  Evidence& evidence = judgement.winner.finding.evidence;
+  evidence.insert(evidence.end(), {{"oom_number", oom.number},
+                                   {"requested_bytes", IfKnown(failure.requested)},
+                                   {"shortfall_bytes", judgement.shortfall}});
+  return judgement;
+}
+
+Verdict VerdictOf(const Claim& claim, std::string_view event, const ProcessInfo& info) {
+  const Finding& finding = claim.finding;
+  return {.cause = finding.kind,
+          .summary = absl::StrCat(
+              event, info.rank ? absl::StrCat(" on rank ", *info.rank) : "",
+              info.rank && info.world_size ? absl::StrCat(" of ", *info.world_size) : "", ": ",
+              claim.headline, "."),
+          .severity = finding.severity,
+          .site = finding.site,
+          .text = finding.text,
+          .advice = finding.advice};
+}
+
+void AddNew(Finding finding, std::vector<Finding>& findings) {
+  const auto place = [](const Finding& each) {
+    return std::tuple(each.kind, each.device, At(each.site));
+  };
+  const auto same = [&](const Finding& each) { return place(each) == place(finding); };
+  if (std::ranges::none_of(findings, same)) findings.push_back(std::move(finding));
+}
+
+bool EndedAfterOom(const ProcessSummary& process) {
+  if (process.ooms.empty() || process.ooms.back().caught == true) return false;
+  // Another tool's file does not say how the process ended.
+  return EndedBadly(*process.info) || process.info->ending == Ending::kUnknown;
+}
+
+void JudgeOoms(const Case& facts, ProcessSummary& process) {
+  const bool fatal = EndedAfterOom(process);
+  const size_t chosen = fatal ? process.ooms.size() - 1 : 0;
+  const OomSummary& oom = process.ooms[chosen];
+  Judgement judgement = Judge(facts, oom);
+  judgement.winner.finding.severity = fatal ? Severity::kCritical : Severity::kWarning;
+  if (!process.verdict) {
+    process.verdict =
+        VerdictOf(judgement.winner, oom.caught == true ? "Out of memory (caught)" : "Out of memory",
+                  facts.info());
+    process.verdict->oom = chosen;
+    process.verdict->shortfall = judgement.shortfall;
+  }
+  process.findings.push_back(std::move(judgement.winner.finding));
+  std::ranges::move(judgement.others, std::back_inserter(process.findings));
+
+  // Failures with other causes are incidents of their own.
+  for (const OomSummary& other : process.ooms) {
+    if (&other == &oom || !other.state) continue;
+    Judgement more = Judge(facts, other);
+    for (Finding& finding : more.others) {
+      if (finding.kind == "held_by_exception") AddNew(std::move(finding), process.findings);
+    }
+    Finding& finding = more.winner.finding;
+    if (std::ranges::count(process.findings, finding.kind, &Finding::kind) != 0) continue;
+    finding.severity = Severity::kWarning;
+    finding.text = absl::StrCat("At OOM ", other.number, ", ", more.winner.headline, ".");
+    process.findings.push_back(std::move(finding));
+  }
+}
+
+LeakReport ReportLeaks(const Case& facts, std::optional<int> device) {
+  const Tallies& tallies = facts.watch.tallies();
+  LeakReport report = AssessLeaks(tallies, facts.model, facts.info(), Occasion::kEnd, facts.sites);
+  if (const std::vector<OomSummary>& ooms = facts.process.ooms; !ooms.empty()) {
+    // A program that stops at a failure, caught or not, is best seen as it was then.
+    const Failure& last = ooms.back().failure;
+    const Witness* const witness = facts.watch.WitnessOf(last);
+    if (witness != nullptr &&
+        (EndedAfterOom(facts.process) || facts.model.last_allocation() < last.mark.position)) {
+      report = witness->leaks;
+      report.oom = ooms.size() - 1;
+    }
+  }
+  std::erase_if(report.devices, [&](const DeviceLeaks& each) {
+    return device.value_or(each.device) != each.device;
+  });
+  report.unmeasured = FindUnmeasured(tallies, facts.model, facts.info());
+  for (const OpaquePool& pool : facts.process.opaque_pools) {
+    report.unmeasured.push_back(DescribeOpaquePool(pool));
+  }
+  return report;
+}
+
+}  // namespace
+
+void Diagnose(const Case& facts, std::optional<int> device, ProcessSummary& process) {
+  process.leaks = ReportLeaks(facts, device);
+  if (const std::optional<Claim> claim = ClaimHostMemory(facts);
+      claim && (!EndedAfterOom(process) || facts.info().ending == Ending::kKilled)) {
+    process.verdict = VerdictOf(*claim, "Out of host memory", facts.info());
+    process.findings.push_back(claim->finding);
+  }
+  if (!process.ooms.empty()) JudgeOoms(facts, process);
+
+  const auto most = std::ranges::max_element(process.leaks.devices, {}, &DeviceLeaks::bytes);
+  if (!process.verdict && most != process.leaks.devices.end() && most->bytes != 0) {
+    const Finding finding = DescribeLeaks(*most);
+    const std::string headline =
+        absl::StrCat(most->device == format::kHostDevice ? "pinned host memory" : "GPU memory",
+                     " grows by ", DescribeRate(most->rate), At(finding.site));
+    process.verdict = VerdictOf({finding, headline}, "Leak", facts.info());
+  }
+
+  std::vector<Finding> more;
+#define PROCESS_RULE(name) name(facts, more);
+#include "reader/analysis/verdict/rules.def"
+  for (Finding& finding : more) AddNew(std::move(finding), process.findings);
+}
+
+}  // namespace vramshim

@@ -1,0 +1,34 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/case.h"
+
+namespace vramshim {
+
+void FindAllocatorRetries(const Case& facts, std::vector<Finding>& findings) {
+  // Each OOM that reaches the program follows this many refusals at most.
+  constexpr uint64_t kRefusalsPerOom = 3;
+  constexpr uint64_t kFrequent = 10;
+  for (const DeviceSummary& device : facts.process.devices) {
+    const int index = device.identity.index;
+    const uint64_t refusals = facts.GaugesOf(index).refusals;
+    const uint64_t ooms = facts.process.trimmed_ooms +
+                          std::ranges::count(facts.model.failures(), index, &Failure::device);
+    if (!device.has_allocator || refusals <= kRefusalsPerOom * ooms) continue;
+    const uint64_t retries = refusals - (kRefusalsPerOom * ooms);
+    const bool is_habit = retries >= kFrequent && 2 * retries >= facts.model.steps();
+    findings.push_back(
+        {.kind = "allocator_retries",
+         .severity = is_habit ? Severity::kWarning : Severity::kInfo,
+         .device = index,
+         .text = absl::StrCat("The GPU was full at least ", Counted(retries, "time"),
+                              ", and the allocator had to empty its cache and ask again. Each "
+                              "retry stalls the GPU."),
+         .evidence = {{"retries", retries}},
+         .advice = "The job is close to failing. Lower its peak or round its shapes to a few "
+                   "sizes; `whatif` shows whether an allocator setting helps."});
+  }
+}
+
+}  // namespace vramshim

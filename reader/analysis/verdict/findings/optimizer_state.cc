@@ -1,0 +1,28 @@
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+
+// State is made in the first step, so a job can pass its first forward and backward and still
+// not fit.
+void FindOptimizerState(const Scene& scene, std::vector<Finding>& findings) {
+  if (scene.failure.mark.step > 1) return;
+  Blame blame;
+  for (const Habit& habit : scene.witness.habits) {
+    if (habit.statement.work == Work::kOptimizer) blame.Add(habit.stack, habit.bytes);
+  }
+  if (blame.total() < scene.shortfall() || blame.total() < scene.usable() / 10) return;
+  findings.push_back(
+      {.kind = "optimizer_state",
+       .severity = Severity::kWarning,
+       .bytes = blame.total(),
+       .site = blame.Largest(scene.sites).site,
+       .text = absl::StrCat("The first forward and backward passes fitted. Then the optimizer's "
+                            "first step wanted ",
+                            FormatSize(blame.total()), " for its state and temporaries."),
+       .evidence = {{"optimizer_bytes", blame.total()}},
+       .advice = "Use a fused or 8-bit optimizer, or foreach=False for fewer temporaries."});
+}
+
+}  // namespace vramshim

@@ -1,0 +1,33 @@
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+
+// A resumed run has its optimizer's state, and often the checkpoint itself, from the start.
+void FindResumedState(const Scene& scene, std::vector<Finding>& findings) {
+  Blame loaded;
+  bool has_built_model = false;
+  for (const Habit& habit : scene.witness.habits) {
+    if (habit.statement.work == Work::kLoading) loaded.Add(habit.stack, habit.bytes);
+    has_built_model |= habit.statement.work == Work::kBuilding;
+  }
+  // With no other model, what was loaded is simply the weights.
+  if (!has_built_model || scene.failure.mark.step > 1 || loaded.total() < scene.shortfall() ||
+      loaded.total() < scene.usable() / 10) {
+    return;
+  }
+  findings.push_back(
+      {.kind = "resumed_state",
+       .severity = Severity::kWarning,
+       .bytes = loaded.total(),
+       .site = loaded.Largest(scene.sites).site,
+       .text = absl::StrCat(FormatSize(loaded.total()),
+                            " that was loaded from a checkpoint was on "
+                            "the GPU beside the model. A fresh run starts without it."),
+       .evidence = {{"loaded_bytes", loaded.total()}},
+       .advice = "Load with map_location='cpu', and delete the checkpoint after "
+                 "load_state_dict()."});
+}
+
+}  // namespace vramshim

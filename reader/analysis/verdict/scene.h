@@ -1,0 +1,70 @@
+// One failed request, with the evidence on which the causes make their claims.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "reader/analysis/segment_map.h"
+#include "reader/analysis/verdict/case.h"
+
+namespace vramshim {
+
+struct Scene : Case {
+  const OomSummary& oom;
+  const Failure& failure;
+  const Witness& witness;
+  const Account& account;
+  const DeviceSnapshot& snapshot;
+  const SegmentMap& segments;
+
+  // Of the device, or failing that all that is known to have been on it.
+  uint64_t size() const;
+  std::optional<uint64_t> free() const;
+  uint64_t needed() const;  // From the driver.
+  // The allocator's cap, if that is below the device's size and the request would pass it.
+  std::optional<uint64_t> binding_cap() const;
+  uint64_t shortfall() const;
+  // What the job's own allocations could have had.
+  uint64_t usable() const;
+};
+
+// Among claims that cover the shortfall, the highest standing wins, and then the most bytes.
+enum class Standing : uint8_t {
+  kDoubtful,  // It may be just what the job needs.
+  kAbnormal,
+  kImmediate,   // The request failed on this very limit.
+  kRelentless,  // It would have filled any device.
+  kImpossible,
+};
+
+// A cause's bytes are those that would have been available but for it. A cause whose bytes are no
+// more than any run has makes no claim.
+struct Claim {
+  Finding finding;       // Its kind is the cause.
+  std::string headline;  // Follows "Out of memory: ".
+  Standing standing = Standing::kAbnormal;
+};
+
+// What remains when no claim covers the shortfall: `capacity`, or `unknown`.
+Claim ClaimTheRest(const Scene& scene);
+
+// Adds up bytes by stack, to find the line with the most.
+class Blame {
+ public:
+  void Add(StackId stack, uint64_t bytes) {
+    by_stack_[stack] += bytes;
+    total_ += bytes;
+  }
+  uint64_t total() const { return total_; }
+  Holder Largest(Sites& sites) const;
+
+ private:
+  absl::flat_hash_map<StackId, uint64_t> by_stack_;
+  uint64_t total_ = 0;
+};
+
+inline bool IsPrivate(uint64_t pool) { return pool != 0 && pool != format::kUnknown; }
+
+}  // namespace vramshim

@@ -1,0 +1,105 @@
+#include "reader/analysis/verdict/watch.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "reader/analysis/leaks/assess.h"
+
+namespace vramshim {
+namespace {
+
+// The model may yet confirm any of this many.
+constexpr size_t kUndecided = 16;
+// A program that fails all the time must not make the replay slow, so past this much work a
+// witness is taken only as often as the events pay for it.
+constexpr uint64_t kFreeTallies = 1'000'000;
+
+Habit HabitOf(const Tally& tally) {
+  const uint64_t earlier = tally.rounds - std::min<uint64_t>(tally.rounds, 1);
+  return {.stack = tally.stack,
+          .statement = tally.statement,
+          .layer = tally.layer,
+          .bytes = tally.bytes,
+          .blocks = tally.blocks,
+          .request = tally.request,
+          .earlier_rounds = earlier,
+          .mean_request = earlier == 0 ? 0 : tally.request_sum / earlier,
+          .most_request = earlier == 0 ? 0 : tally.request_most,
+          .was_rising = earlier >= 3 && 4 * tally.larger_rounds >= 3 * (earlier - 1)};
+}
+
+void BeginAnotherRound(Habit& habit) {
+  habit.mean_request =
+      ((habit.mean_request * habit.earlier_rounds) + habit.request) / (habit.earlier_rounds + 1);
+  habit.most_request = std::max(habit.most_request, habit.request);
+  ++habit.earlier_rounds;
+  habit.request = 0;
+  habit.is_new = false;
+}
+
+}  // namespace
+
+Witness Watch::Observe(const Event& event, const Model& model) const {
+  Witness witness{AssessLeaks(tallies_, model, reading_.source.info(), Occasion::kFailure, sites_)};
+  const Layer layer = event.kind == format::Kind::kOom ? Layer::kAllocator : Layer::kDriver;
+  const auto is_here = [&](const Tally& tally) {
+    return tally.device == event.device && !tally.backs_segments;
+  };
+  uint64_t loop_began = ~uint64_t{0};
+  for (const Tally& tally : tallies_.all() | std::views::filter(is_here)) {
+    witness.loop_rounds = std::max(witness.loop_rounds, tally.rounds);
+    if (tally.rounds < 2) continue;
+    loop_began = std::min(loop_began, tally.last_activity);
+    witness.usual_request = std::max(witness.usual_request, tally.request_sum / (tally.rounds - 1));
+  }
+  Habit failed{.stack = event.stack,
+               .statement = StatementOf(reading_.symbols, event.stack),
+               .layer = layer,
+               .is_new = loop_began != ~uint64_t{0}};
+  for (const Tally& tally : tallies_.all() | std::views::filter(is_here)) {
+    Habit habit = HabitOf(tally);
+    habit.is_new =
+        tally.rounds == 1 && tally.step == event.step && tally.first_activity > loop_began;
+    if (tally.stack == event.stack && tally.layer == layer) {
+      if (tally.rounds != 0 && (tally.pass != tallies_.pass() || event.step != tallies_.now().step))
+        BeginAnotherRound(habit);
+      failed = habit;
+    } else if (tally.blocks != 0) {
+      witness.habits.push_back(habit);
+    }
+  }
+  const uint64_t requested = std::min(IfKnown(event.fields[0]).value_or(0), uint64_t{1} << 60);
+  failed.has_failed = true;
+  failed.bytes += requested;
+  ++failed.blocks;
+  failed.request = std::max(failed.request, requested);
+  witness.habits.push_back(failed);
+  return witness;
+}
+
+void Watch::NoteFailure(const Event& event, const Model& model) {
+  std::shared_ptr<const Witness>& latest = latest_[{event.kind, event.device}];
+  if (!latest || observed_ < kFreeTallies + (model.now().position / 2)) {
+    observed_ += tallies_.all().size() + 1;
+    latest = std::make_shared<Witness>(Observe(event, model));
+  }
+  witnesses_.emplace(model.now().position + 1, latest);
+  if (witnesses_.size() < 4 * kUndecided) return;
+
+  const Position recent = std::prev(witnesses_.end(), kUndecided)->first;
+  const std::vector<Failure>& failures = model.failures();
+  std::erase_if(witnesses_, [&](const auto& entry) {
+    const auto failure = std::ranges::lower_bound(
+        failures, entry.first, {}, [](const Failure& each) { return each.mark.position; });
+    const bool has_state =
+        failure != failures.end() && failure->mark.position == entry.first && failure->state;
+    return entry.first < recent && !has_state;
+  });
+}
+
+const Witness* Watch::WitnessOf(const Failure& failure) const {
+  const auto entry = witnesses_.find(failure.mark.position);
+  return entry == witnesses_.end() ? nullptr : entry->second.get();
+}
+
+}  // namespace vramshim

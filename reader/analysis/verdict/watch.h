@@ -1,0 +1,67 @@
+// Runs beside the replay, and keeps what the rules need to know about the moments of failure.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "reader/analysis/leaks/leaks.h"
+#include "reader/analysis/leaks/tallies.h"
+#include "reader/model/replay.h"
+
+namespace vramshim {
+
+// A stack on the device that failed, as it stood then.
+struct Habit {
+  StackId stack = 0;
+  Statement statement;
+  Layer layer = Layer::kAllocator;
+  uint64_t bytes = 0;
+  uint64_t blocks = 0;
+  uint64_t request = 0;  // Its largest in its latest round.
+  // The same figure for the rounds before that. These are zero if there were none.
+  uint64_t earlier_rounds = 0;
+  uint64_t mean_request = 0;
+  uint64_t most_request = 0;
+  bool was_rising = false;  // Most rounds asked for more than the one before.
+  bool is_new = false;      // It first ran in this step, after a loop had got going.
+  bool has_failed = false;  // The failed request is its, and is counted above.
+};
+
+struct Witness {
+  LeakReport leaks;
+  std::vector<Habit> habits;
+  uint64_t loop_rounds = 0;    // The most that any stack has had.
+  uint64_t usual_request = 0;  // The largest that is made round after round.
+};
+
+class Watch {
+ public:
+  Watch(const Reading& reading, Sites& sites)
+      : reading_(reading), sites_(sites), tallies_(reading.symbols, reading.source.info()) {}
+
+  // Call before the model applies the event.
+  void Note(const Event& event, const Model& model) {
+    tallies_.Note(event, model);
+    if (event.kind == format::Kind::kOom || event.kind == format::Kind::kDriverFailure) [[unlikely]]
+      NoteFailure(event, model);
+  }
+
+  const Tallies& tallies() const { return tallies_; }
+  // Null unless the failure still has its state.
+  const Witness* WitnessOf(const Failure& failure) const;
+
+ private:
+  void NoteFailure(const Event& event, const Model& model);
+  Witness Observe(const Event& event, const Model& model) const;
+
+  const Reading& reading_;
+  Sites& sites_;
+  Tallies tallies_;
+  std::map<Position, std::shared_ptr<const Witness>> witnesses_;
+  std::map<std::pair<format::Kind, uint8_t>, std::shared_ptr<const Witness>> latest_;
+  uint64_t observed_ = 0;  // Tallies gone through so far.
+};
+
+}  // namespace vramshim

@@ -1,0 +1,30 @@
+#include "reader/output/leaks.h"
+
+#include "reader/cli/verb.h"
+
+namespace vramshim {
+namespace {
+
+constexpr size_t kLines = 6;
+
+absl::Status Run(Invocation& call) {
+  ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_ASSIGN_OR_RETURN(const ProcessSummary process,
+                        Summarize(call.Read(*source), call.device(), call.sites()));
+  if (call.device() && process.devices.empty()) {
+    return absl::NotFoundError("The process did not use that GPU. `info` lists its devices.");
+  }
+  const size_t limit = call.Limit(kLines);
+  call.wants_json() ? WriteLeaks(process, limit, call.sites(), call.json())
+                    : WriteLeaks(process, limit, call.sites(), call.text());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Verb LeaksVerb() {
+  return {"leaks", "What grows, how fast, and when the GPU will be full",
+          ReadingOptions({kLimitOption}), Run};
+}
+
+}  // namespace vramshim

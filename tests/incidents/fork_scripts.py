@@ -1,0 +1,35 @@
+"""Runs scripts as `python SCRIPT ARGUMENTS` would, but forked from one import of PyTorch.
+
+The argument is a JSON list of {"script", "arguments", "variables", "log"}.
+"""
+
+import ctypes
+import gc
+import json
+import os
+import runpy
+import sys
+import traceback
+
+
+def run(job):
+    os.environ.update(job["variables"])
+    os.dup2(os.open(job["log"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
+    sys.argv = [job["script"], *job["arguments"]]
+    sys.path.insert(0, os.path.dirname(job["script"]))
+    try:
+        runpy.run_path(job["script"], run_name="__main__")
+    except Exception:
+        traceback.print_exc()
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    gc.freeze()
+    for each in json.loads(sys.argv[1]):
+        if os.fork() == 0:
+            status = run(each)
+            sys.stderr.flush()
+            ctypes.CDLL(None)._exit(status)
+        os.wait()

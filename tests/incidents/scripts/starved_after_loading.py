@@ -1,0 +1,16 @@
+"""A staging buffer is freed but stays cached."""
+
+import sys
+
+from library import allocate
+
+import torch
+
+FIXED = "--fixed" in sys.argv
+
+staging = torch.empty(600 << 18, device="cuda")
+del staging
+if FIXED:
+    torch.cuda.empty_cache()
+for _ in range(3):
+    allocate(60 << 20)
