@@ -39,6 +39,7 @@ struct Verdict {
   std::string text;
   std::string advice;
   std::optional<uint64_t> shortfall;  // How much more the failed request needed.
+  std::vector<std::string> command;   // The words of a shell line that replay shows to help.
 };
 
 }  // namespace vramshim
