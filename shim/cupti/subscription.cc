@@ -5,10 +5,12 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <string_view>
 
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
+#include "shim/cuda/devices.h"
 #include "shim/cupti/callbacks.h"
 #include "shim/system/loaded_object.h"
 #include "shim/system/loader.h"
@@ -27,27 +29,30 @@ Function Find(void* library, const char* name) {
   return reinterpret_cast<Function>(NextDlsym()(library, name));
 }
 
-// A process must not hold two, so the program's own comes first.
+Text SonameOf(int major) { return Join({"libcupti.so.", Decimal(major).view()}); }
+
+// Such as 13. Zero if the driver does not say.
+int DriverMajor() {
+  int version = 0;
+  return cuda::Ask("cuDriverGetVersion", &version) ? version / 1000 : 0;
+}
+
+// A process should not hold two, so the program's own comes before a search.
 void* OpenLibrary() {
-  Text path;
+  Text path(TextOf(setting::Named("VRAMSHIM_CUPTI_LIBRARY")));
   VisitLoadedObjects([&](const LoadedObject& object) {
-    const bool is_cupti =
-        std::string_view(object.path()).find("libcupti") != std::string_view::npos;
-    if (is_cupti) path.Append(object.path());
-    return is_cupti;
+    if (path.view().empty() && std::strstr(object.path(), "libcupti") != nullptr) {
+      path.Append(object.path());
+    }
+    return !path.view().empty();
   });
-  if (path.view().empty()) path.Append(TextOf(setting::Named("VRAMSHIM_CUPTI_LIBRARY")));
   if (!path.view().empty()) return dlopen(path.c_str(), RTLD_NOW);
 
-  int driver = 0;
-  if (auto* const ask = FindInLibrary("libcuda.so.1", "cuDriverGetVersion")) {
-    reinterpret_cast<decltype(&cuDriverGetVersion)>(ask)(&driver);
-  }
   const std::string_view given = Variable("CUDA_HOME");
   const std::string_view toolkit = given.empty() ? "/usr/local/cuda" : given;
   constexpr int kOldestMajor = 12;
-  for (int major = driver / 1000; major >= kOldestMajor; --major) {
-    const Text name = Join({"libcupti.so.", Decimal(major).view()});
+  for (int major = DriverMajor(); major >= kOldestMajor; --major) {
+    const Text name = SonameOf(major);
     if (void* const library = dlopen(name.c_str(), RTLD_NOW)) return library;
     for (const char* folder : {"/lib64/", "/extras/CUPTI/lib64/"}) {
       void* const library = dlopen(Join({toolkit, folder, name.view()}).c_str(), RTLD_NOW);
@@ -55,6 +60,22 @@ void* OpenLibrary() {
     }
   }
   return nullptr;
+}
+
+// Where it cannot use the driver, CUPTI 13 can crash in any call, cuptiGetVersion included. So its
+// soname has to tell.
+bool IsNewerThanDriver(const void* function) {
+  constexpr int kLookAhead = 8;
+  const int driver = DriverMajor();
+  bool is_newer = false;
+  VisitLoadedObjects([&](const LoadedObject& object) {
+    if (!object.Contains(function)) return false;
+    for (int major = driver + 1; major <= driver + kLookAhead; ++major) {
+      is_newer |= object.IsNamed(SonameOf(major).c_str());
+    }
+    return true;
+  });
+  return is_newer;
 }
 
 const char* Refusal(CUptiResult result) {
@@ -71,6 +92,7 @@ const char* Refusal(CUptiResult result) {
 
 // Returns the value of the layer's fact.
 const char* TryToSubscribe() {
+  if (DriverMajor() == 0) return "The process has not loaded a CUDA driver.";
   void* const library = OpenLibrary();
   if (library == nullptr) {
     return "libcupti could not be loaded. Set VRAMSHIM_CUPTI_LIBRARY to its path.";
@@ -80,6 +102,9 @@ const char* TryToSubscribe() {
   const auto enable = Find<decltype(&cuptiEnableCallback)>(library, "cuptiEnableCallback");
   if (subscribe == nullptr || unsubscribe == nullptr || enable == nullptr) {
     return "The libcupti that was found has no callbacks. Set VRAMSHIM_CUPTI_LIBRARY to another.";
+  }
+  if (IsNewerThanDriver(reinterpret_cast<void*>(subscribe))) {
+    return "CUPTI is for a later CUDA than the driver. Set VRAMSHIM_CUPTI_LIBRARY to an older one.";
   }
   CUpti_SubscriberHandle subscriber = nullptr;
   CUptiResult result = subscribe(&subscriber, OnCallback, nullptr);

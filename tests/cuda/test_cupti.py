@@ -17,6 +17,8 @@ from test_driver_calls import EVERY_CALL
 from test_families import assert_replays_to_the_ledger
 from test_runtimes import WORK, load
 
+from harness import environment
+from harness.cache import run_tool
 from harness.paths import ROOT, SHIM, SIMULATOR, TOOLCHAIN
 
 pytestmark = pytest.mark.simulator
@@ -24,6 +26,7 @@ pytestmark = pytest.mark.simulator
 INJECTED = {"CUDA_INJECTION64_PATH": str(SHIM)}
 ALONE = {"shim": False, "env": INJECTED}
 BOTH = {"env": {"VRAMSHIM_CUPTI": "1"}}
+WITH_CUDA_12 = "torch-2.8.0"
 # It has a private runtime, and finds the C library's dlsym before the shim's.
 UNREACHABLE = [f"load p deep {PROGRAMS}/plugin_static.so", *WORK]
 
@@ -82,12 +85,22 @@ def test_without_a_subscription_the_hooks_carry_on(machine, env, reason):
     assert reason in info(machine)["layers"]["cupti"]
 
 
+@pytest.mark.long
+@pytest.mark.framework
 def test_the_real_cupti_loads_and_refuses_a_simulated_driver(machine):
-    (real,) = TOOLCHAIN.glob("targets/*/lib/libcupti.so.*.*")
+    real = next(environment(WITH_CUDA_12).python.parents[1].rglob("libcupti.so.12"))
     env = BOTH["env"] | {"VRAMSHIM_CUPTI_LIBRARY": str(real)}
     run_unchanged(machine, driver_script(EVERY_CALL), env=env)
     assert_matches_ledger(machine)
     assert "CUPTI refused with error" in info(machine)["layers"]["cupti"]
+
+
+def test_a_cupti_for_a_later_cuda_is_never_called(machine):
+    later = machine.folder / "later.so"
+    patchelf = [TOOLCHAIN / "bin" / "patchelf", "--set-soname", "libcupti.so.14", "--output", later]
+    run_tool([*patchelf, SIMULATOR / "cupti" / "libcupti.so.13"])
+    machine.run(driver_script(EVERY_CALL), env=BOTH["env"] | {"VRAMSHIM_CUPTI_LIBRARY": str(later)})
+    assert "later CUDA than the driver" in info(machine)["layers"]["cupti"]
 
 
 def test_another_tools_injection_is_left_alone(machine):
@@ -117,11 +130,13 @@ def test_it_is_off_unless_asked_for(machine):
 
 
 @pytest.mark.long
-def test_pytorch_by_injection_alone_has_its_segments_and_python_stacks(torch_machine):
+@pytest.mark.framework
+def test_pytorch_by_injection_alone_has_its_segments_and_python_stacks(machine):
+    machine.environment = environment(WITH_CUDA_12)  # The double is too small to be PyTorch's own.
     job = "import torch; kept = torch.empty(64 << 20, dtype=torch.uint8, device='cuda')"
-    torch_machine.configure(cupti=True).python(job, **ALONE)
-    assert_matches_ledger(torch_machine)
-    (segment,) = events(torch_machine, "driver_alloc")
+    machine.python(job, shim=False, env=INJECTED | {"VRAMSHIM_CUPTI_LIBRARY": "libcupti.so.13"})
+    assert_matches_ledger(machine)
+    (segment,) = events(machine, "driver_alloc")
     assert (segment["size_bytes"], segment["site"]["function"]) == (64 << 20, "<module>")
 
 

@@ -308,11 +308,11 @@ class SelfTest {
     }
     std::string reason(LineAfter(trial.outcome.errors, "through CUPTI: "));
     if (reason.empty()) {
-      reason = trial.outcome.succeeded ? "It reported no allocation."
+      reason = trial.outcome.succeeded ? "The driver did not call the shim."
                                        : StrCat("The self-test ", trial.outcome.failure);
     }
     Add("cupti", is_wanted ? Health::kProblem : Health::kOff,
-        is_wanted ? reason : "Optional, and would not work: " + reason);
+        is_wanted ? reason : "Optional, and would not work here. " + reason);
   }
 
   const Children& children_;
