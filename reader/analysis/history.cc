@@ -22,6 +22,7 @@ constexpr std::pair<Kind, std::string_view> kNames[] = {
     {Kind::kSegmentMap, "segment_map"},
     {Kind::kSegmentUnmap, "segment_unmap"},
     {Kind::kOom, "oom"},
+    {Kind::kCacheRelease, "cache_release"},
     {Kind::kDriverAlloc, "driver_alloc"},
     {Kind::kDriverFree, "driver_free"},
     {Kind::kDriverFailure, "driver_failure"},
@@ -206,6 +207,10 @@ HistoryEntry Describe(const Event& event, const Model& model, const Symbols& sym
     SetAllocatorFields(event, device, entry);
   } else if (event.kind >= Kind::kDriverAlloc && event.kind <= Kind::kDriverCall) {
     SetDriverFields(event, device, symbols, entry);
+  } else if (event.kind == Kind::kCacheRelease) {
+    const auto [before, after] = event.As<format::CacheRelease>();
+    entry.size = before - std::min(before, after);
+    entry.function = "watchdog";
   } else if (event.kind >= Kind::kCommunicator && event.kind <= Kind::kCollectiveEnd) {
     SetCollectiveFields(event, symbols, entry);
   }

@@ -6,6 +6,7 @@
 #undef __CUDA_API_VERSION_INTERNAL
 
 #include "shim/cuda/arrays.h"
+#include "shim/cuda/captures.h"
 #include "shim/cuda/contexts.h"
 #include "shim/cuda/exported.h"
 #include "shim/cuda/graphs.h"

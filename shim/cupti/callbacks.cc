@@ -19,6 +19,7 @@
 #include <optional>
 
 #include "shim/cuda/arrays.h"
+#include "shim/cuda/captures.h"
 #include "shim/cuda/contexts.h"
 #include "shim/cuda/gaps.h"
 #include "shim/cuda/graphs.h"

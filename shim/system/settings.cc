@@ -49,6 +49,17 @@ std::optional<uint64_t> ParseBudget(std::string_view text) {
   return size < recorder::kMinBudget ? std::nullopt : size;
 }
 
+std::optional<WatchdogLevel> ParseWatchdogLevel(std::string_view text) {
+  constexpr uint32_t kDefaultPercent = 90;
+  if (const auto is_on = Choose<kSwitch>(text)) return WatchdogLevel{*is_on ? kDefaultPercent : 0};
+  const auto percent = ParseNumber(Slice(text, 0, text.size() - (text.ends_with('%') ? 1 : 0)));
+  if (percent && *percent <= 100) return WatchdogLevel{*percent};
+  // Whoever writes 0.9 does not mean bytes.
+  const std::optional<uint64_t> size = ParseSize(text);
+  if (size < ParseSize("1M")) return std::nullopt;
+  return WatchdogLevel{.bytes = *size};
+}
+
 // The first good value of the environment's, the administrator's and the table's. With
 // `expected`, each bad one that is passed over gets a warning.
 template <typename Parse>
@@ -90,6 +101,8 @@ void ReadSettings() {
   read(settings.sample_ms, Named("VRAMSHIM_SAMPLE_MS"), ParseNumber, "a number of milliseconds");
   read(settings.max_size, Named("VRAMSHIM_MAX_SIZE"), ParseBudget,
        "a size of at least 16M, such as 64M or 2GiB");
+  read(settings.watchdog, Named("VRAMSHIM_WATCHDOG"), ParseWatchdogLevel,
+       "a share of the device such as 90%, or a size such as 60G");
   read(settings.max_total, Named("VRAMSHIM_MAX_TOTAL"), ParseSize, "a size such as 64M or 2GiB");
 }
 

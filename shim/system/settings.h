@@ -12,6 +12,14 @@ namespace vramshim::shim {
 
 enum class StackMode : uint8_t { kNone, kPython, kAll };
 
+// At most one is not zero.
+struct WatchdogLevel {
+  uint32_t percent = 0;
+  uint64_t bytes = 0;
+
+  bool is_on() const { return percent != 0 || bytes != 0; }
+};
+
 struct Settings {
   StackMode stacks = {};
   bool phases = {};
@@ -22,6 +30,7 @@ struct Settings {
   uint64_t max_size = {};
   uint64_t max_total = {};
   recorder::Staging staging = {};
+  WatchdogLevel watchdog;
 };
 
 // VRAMSHIM_DISABLE or VRAMSHIM_EXCLUDE. Silent, safe under the loader's lock, and cheap after the

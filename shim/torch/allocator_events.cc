@@ -7,6 +7,7 @@
 #include "shim/python/collector.h"
 #include "shim/system/session.h"
 #include "shim/torch/autograd.h"
+#include "shim/torch/watchdog.h"
 
 namespace vramshim::shim::torch {
 namespace {
@@ -85,6 +86,8 @@ void WriteSegmentChange(const TraceEntry& entry) {
   recorder::Write(CaptureOrigin(entry.device),
                   Change{entry.address, entry.size, entry.stream, PoolOf(entry)});
   devices[entry.device].reports_until_totals = 0;
+  const bool grows = entry.action == Action::kSegmentAlloc || entry.action == Action::kSegmentMap;
+  NoteReserved(entry.device, static_cast<int64_t>(entry.size) * (grows ? 1 : -1));
 }
 
 [[gnu::noinline]] void WriteRareEntry(const TraceEntry& entry) {

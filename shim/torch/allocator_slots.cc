@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <link.h>
 
+#include <algorithm>
 #include <cstddef>
 
 #include "shim/system/loader.h"
@@ -60,6 +61,8 @@ std::optional<AllocatorSlots> FindByName() {
       .attach_oom_observer = vtable.Find("*25attachOutOfMemoryObserverESt8functionIFvlmmmEE"),
       .attach_rejection_observer =
           vtable.Find("*26attachOomRejectionObserverESt8functionIFvlmmmEE"),
+      .empty_cache =
+          std::max(vtable.Find("*10emptyCacheEv"), vtable.Find("*10emptyCacheESt4pairIyyE")),
       // Entries gained their pool in the release in which snapshot() did.
       .has_pools = vtable.Find("*8snapshotESt4pairIyyE*") != kNoSlot};
   if (slots.init == kNoSlot || slots.attach_tracker == kNoSlot ||

@@ -14,6 +14,7 @@ struct AllocatorSlots {
   int attach_tracker;
   int attach_oom_observer;
   int attach_rejection_observer = kNoSlot;
+  int empty_cache = kNoSlot;
   bool has_pools = false;  // Whether trace entries name their pool.
 };
 

@@ -18,6 +18,7 @@
 #include "shim/torch/allocator_slots.h"
 #include "shim/torch/library.h"
 #include "shim/torch/phases.h"
+#include "shim/torch/watchdog.h"
 
 namespace vramshim::shim::torch {
 namespace {
@@ -108,6 +109,8 @@ std::string_view AttachTracker(int device_count) {
   ExpectTracker(slots->has_pools, ProfilerCallsReachUs(static_cast<const void*>(variable)));
   AttachCallbacks(allocator, *slots);
   if (IsCachingOff()) return "PYTORCH_NO_CUDA_MEMORY_CACHING bypasses PyTorch's allocator.";
+  ArmWatchdog(&allocator,
+              slots->empty_cache == kNoSlot ? nullptr : allocator.vtable[slots->empty_cache]);
   framework_announces_ooms = true;
   return fact::kLayerOn;
 }
@@ -128,6 +131,7 @@ void Attach(int device_count) {
   OnRecordingStart(Describe);
   facts.allocator_layer = AttachTracker(device_count);
   if (recorder::Active()) Describe();
+  OnRecordingStart([] { DescribeWatchdog(facts.phases_layer == fact::kLayerOn); });
   errno = saved_errno;
 }
 

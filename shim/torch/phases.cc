@@ -12,6 +12,7 @@
 #include "shim/torch/abi.h"
 #include "shim/torch/autograd.h"
 #include "shim/torch/scopes.h"
+#include "shim/torch/watchdog.h"
 
 namespace vramshim::shim::torch {
 namespace {
@@ -73,7 +74,10 @@ UniquePointer StartUserScope(const RecordFunction* function) {
   return {};
 }
 
-void EndUserScope(const RecordFunction* function, void* /*context*/) { CloseScope(function); }
+void EndUserScope(const RecordFunction* function, void* /*context*/) {
+  CloseScope(function);
+  if (WatchdogIsArmed()) WatchdogAfterScope(name_of(function));
+}
 
 // Only the operator that the program or a node calls, not those that it calls in turn.
 constinit thread_local const RecordFunction* running_operator = nullptr;

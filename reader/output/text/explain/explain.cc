@@ -9,6 +9,7 @@ void WriteExplanation(const ExplainReport& report, TextWriter& out) {
   WriteNeverFreedSection(report, out);
   WriteHostSection(report, out);
   WriteProcessesSection(report, out);
+  WriteWatchdogSection(report, out);
   WriteRecordSection(report, out);
   WriteNextSection(report, out);
 }

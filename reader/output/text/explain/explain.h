@@ -32,6 +32,7 @@ void WritePeakSection(const ExplainReport& report, TextWriter& out);
 void WriteNeverFreedSection(const ExplainReport& report, TextWriter& out);
 void WriteHostSection(const ExplainReport& report, TextWriter& out);
 void WriteProcessesSection(const ExplainReport& report, TextWriter& out);
+void WriteWatchdogSection(const ExplainReport& report, TextWriter& out);
 void WriteRecordSection(const ExplainReport& report, TextWriter& out);
 void WriteNextSection(const ExplainReport& report, TextWriter& out);
 
