@@ -9,6 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "reader/cli/help.h"
 #include "reader/cli/verb.h"
+#include "reader/input/sacct.h"
+#include "shim/system/settings.h"
 
 namespace vramshim {
 namespace {
@@ -71,6 +73,7 @@ absl::StatusOr<int> Run(std::vector<std::string> words) {
         absl::StrCat(arguments.status().message(), " See vramshim-report ", verb.name, " --help."));
   }
 
+  if (shim::IsOn(shim::TextOf(setting::Named("VRAMSHIM_SACCT")))) AllowSacct();
   Destination destination;
   Invocation call(*arguments, destination);
   if (arguments->Has("--help")) {

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "reader/input/bundle/unpack.h"
 #include "reader/input/import/byte_reader.h"
 #include "reader/input/import/job_names.h"
 #include "reader/input/import/polled_source.h"
@@ -112,6 +113,8 @@ class Finder {
       return head.status();
     } else if (head->empty()) {
       return absl::InvalidArgumentError(absl::StrCat(path.string(), " is empty."));
+    } else if (bundle::Recognises(*head)) {
+      return AddBundle(path);
     } else if (const Importer* importer = FindFileImporter(*head)) {
       AddForeign({path, importer, true});
     } else if (has_columns_) {
@@ -122,6 +125,15 @@ class Finder {
           "."));
     }
     return absl::OkStatus();
+  }
+
+  absl::Status AddBundle(const fs::path& path) {
+    if (!seen_.insert(Identity(path)).second) return absl::OkStatus();
+    const absl::StatusOr<std::string> folder = bundle::Unpack(path);
+    if (!folder.ok()) return folder.status();
+    if (AddFolder(*folder).ok()) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat(path.string(), " is a bundle with no recording. tar -tf lists what it has."));
   }
 
   void AddForeign(ForeignInput input) {

@@ -162,7 +162,12 @@ def test_as_pid_1_it_takes_signals_and_reaps_orphans(machine):
     unshare = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--mount-proc"]
     if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode != 0:
         pytest.skip("this machine allows no PID namespace")
-    script = 'pid=$("$@" >/dev/null & echo $!); while [ -e /proc/$pid ]; do sleep .05; done; kill 1; exec sleep 99'
+    script = """
+        orphan=$( (sleep .3; exec "$@") >/dev/null & echo $!)
+        while [ -e /proc/$orphan ]; do sleep .05; done
+        kill 1
+        exec sleep 99
+    """
     words = [RUN, "--quiet", "sh", "-c", script, "sh", *job("take=8 kill")]
     machine.run([*unshare, *words], shim=False, status=128 + signal.SIGTERM)
     assert only_process(machine)["signal"] == signal.SIGKILL

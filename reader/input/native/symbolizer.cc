@@ -57,6 +57,7 @@ class Module {
 
 struct Symbolizer::State {
   std::mutex mutex;
+  bool is_disabled = false;
   std::vector<std::string> folders;
   std::map<std::pair<std::string, std::string>, Module> modules;
 };
@@ -80,9 +81,15 @@ absl::Status Symbolizer::AddFolder(const std::string& folder) {
   return absl::OkStatus();
 }
 
+void Symbolizer::Disable() {
+  const std::lock_guard lock(state_->mutex);
+  state_->is_disabled = true;
+}
+
 std::span<const Location> Symbolizer::Find(std::string_view path, std::string_view build_id,
                                            uint64_t address) {
   const std::lock_guard lock(state_->mutex);
+  if (state_->is_disabled) return {};
   const std::pair<std::string, std::string> key(path, build_id);
   auto module = state_->modules.find(key);
   if (module == state_->modules.end()) {

@@ -29,6 +29,8 @@ class Symbolizer {
 
   // Another place to look for binaries and debug files. Call it before Find.
   absl::Status AddFolder(const std::string& folder);
+  // From now on, Find opens nothing and finds nothing.
+  void Disable();
 
   // Innermost first: each but the last was inlined into the next. Empty if no file with this
   // build ID knows the address. Lasts as long as the symbolizer.

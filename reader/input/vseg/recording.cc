@@ -7,6 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "reader/input/bundle/layout.h"
 #include "reader/input/vseg/block_decoder.h"
 #include "reader/input/vseg/snapshot.h"
 #include "reader/input/vseg/stream.h"
@@ -85,6 +86,8 @@ void DescribeEnding(const Snapshot& snapshot, ProcessInfo& info) {
   }
 }
 
+}  // namespace
+
 ProcessInfo Describe(const Location& location, const Snapshot& snapshot) {
   const format::Totals& totals = snapshot.totals;
   const format::FileHeader& process = snapshot.process;
@@ -119,6 +122,10 @@ ProcessInfo Describe(const Location& location, const Snapshot& snapshot) {
   info.local_rank = NumberFact(info.facts, fact::kLocalRank);
   info.world_size = NumberFact(info.facts, fact::kWorldSize);
   DescribeEnding(snapshot, info);
+  if (recorder::Exists(recorder::Path(info.path) / bundle::kStillRunning)) {
+    info.ending = Ending::kRunning;
+    info.last_moment_missing = false;
+  }
   if (!snapshot.header_is_damaged) {
     constexpr uint64_t kLimit = uint64_t{1} << 62;
     const auto since = [](uint64_t end, uint64_t start) {
@@ -132,6 +139,8 @@ ProcessInfo Describe(const Location& location, const Snapshot& snapshot) {
   }
   return info;
 }
+
+namespace {
 
 class Recording : public Source {
  public:
@@ -209,6 +218,20 @@ std::string WhyUnreadable(HeaderState state) {
 }
 
 }  // namespace
+
+std::optional<Location> Locate(const ProcessInfo& info) {
+  if (!info.format.starts_with("vramshim ")) return std::nullopt;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(info.path, error)) {
+    const recorder::File file(recorder::Path(entry.path().string()), O_RDONLY | O_NONBLOCK);
+    format::FileHeader header;
+    if (recorder::ReadFileHeader(file, header) == HeaderState::kGood && header.pid == info.pid &&
+        static_cast<int64_t>(header.start_unix_ns) == info.start_unix_ns) {
+      return Location{{info.path}, header};
+    }
+  }
+  return Location{{info.path}, {}, true};
+}
 
 absl::Status OpenRecordings(const std::vector<fs::path>& files,
                             std::vector<std::unique_ptr<Source>>& sources,

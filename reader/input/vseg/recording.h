@@ -2,10 +2,12 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "reader/input/source.h"
+#include "reader/input/vseg/snapshot.h"
 
 namespace vramshim::vseg {
 
@@ -13,5 +15,9 @@ namespace vramshim::vseg {
 absl::Status OpenRecordings(const std::vector<std::filesystem::path>& files,
                             std::vector<std::unique_ptr<Source>>& sources,
                             std::vector<Damage>& unreadable);
+
+// For those who need the files themselves. Nothing for another tool's file.
+std::optional<Location> Locate(const ProcessInfo& info);
+ProcessInfo Describe(const Location& location, const Snapshot& snapshot);
 
 }  // namespace vramshim::vseg

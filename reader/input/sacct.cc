@@ -1,0 +1,133 @@
+#include "reader/input/sacct.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
+
+namespace vramshim {
+namespace {
+
+// A busy controller must not hold up a report.
+constexpr absl::Duration kTimeLimit = absl::Seconds(3);
+constexpr size_t kMaxOutput = size_t{4} << 20;
+// Between the clocks of the node and the controller.
+constexpr int64_t kSlackSeconds = 120;
+
+constinit bool is_allowed = false;
+
+std::vector<char*> Pointers(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Zero if it cannot be started.
+pid_t Start(const std::string& job, int output) {
+  std::vector<std::string> words = {"sacct",         "--noheader",
+                                    "--parsable2",   "--duplicates",
+                                    "--jobs=" + job, "--format=JobIDRaw,State,Start,End"};
+  std::vector<std::string> variables = {"SLURM_TIME_FORMAT=%s"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("SLURM_TIME_FORMAT=")) variables.emplace_back(*entry);
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  pid_t pid = 0;
+  const int error = posix_spawnp(&pid, "sacct", &actions, nullptr, Pointers(words).data(),
+                                 Pointers(variables).data());
+  posix_spawn_file_actions_destroy(&actions);
+  return error == 0 ? pid : 0;
+}
+
+// Empty unless all of it came in time.
+std::string Run(const std::string& job) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return "";
+  const pid_t pid = Start(job, ends[1]);
+  close(ends[1]);
+  const absl::Time deadline = absl::Now() + kTimeLimit;
+  std::string output;
+  ssize_t got = 1;
+  while (got > 0 && output.size() < kMaxOutput) {
+    pollfd request = {.fd = ends[0], .events = POLLIN};
+    const int64_t left = absl::ToInt64Milliseconds(deadline - absl::Now());
+    if (left <= 0 || poll(&request, 1, static_cast<int>(left)) <= 0) break;
+    char buffer[4096];
+    got = read(ends[0], buffer, sizeof(buffer));
+    output.append(buffer, std::max<ssize_t>(got, 0));
+  }
+  close(ends[0]);
+  if (pid != 0) {
+    kill(pid, SIGKILL);
+    waitpid(pid, nullptr, 0);
+  }
+  return got == 0 ? output : "";
+}
+
+const std::string& OutputFor(const std::string& job) {
+  static std::mutex mutex;
+  static std::map<std::string, std::string> outputs;
+  const std::lock_guard lock(mutex);
+  const auto [entry, added] = outputs.try_emplace(job);
+  if (added) entry->second = Run(job);
+  return entry->second;
+}
+
+std::string VariableOf(const ProcessInfo& process, const std::string& name) {
+  const auto fact = process.facts.find("env." + name);
+  return fact == process.facts.end() ? "" : fact->second;
+}
+
+}  // namespace
+
+void AllowSacct() { is_allowed = true; }
+
+std::optional<std::string> AskSacct(const ProcessInfo& process) {
+  const std::string job = VariableOf(process, "SLURM_JOB_ID");
+  if (job.empty() || !std::ranges::all_of(job, absl::ascii_isdigit) || !process.start_unix_ns ||
+      !is_allowed) {
+    return std::nullopt;
+  }
+  const std::string step = VariableOf(process, "SLURM_STEP_ID");
+  const std::string own_step = job + "." + (step.empty() ? "batch" : step);
+  const int64_t began = *process.start_unix_ns / 1'000'000'000;
+  std::optional<std::string> of_job;
+  std::optional<std::string> of_step;
+  for (const std::string_view line : absl::StrSplit(OutputFor(job), '\n')) {
+    const std::vector<std::string_view> cells = absl::StrSplit(line, '|');
+    int64_t start = 0;
+    int64_t end = 0;
+    // Ids come round again, other clusters use the same ones, and a requeued job has several rows.
+    if (cells.size() != 4 || !absl::SimpleAtoi(cells[2], &start) || began + kSlackSeconds < start ||
+        (absl::SimpleAtoi(cells[3], &end) && began > end)) {
+      continue;
+    }
+    const std::string state(cells[1].substr(0, cells[1].find(' ')));  // "CANCELLED by 1000"
+    if (cells[0] == job && !of_job) of_job = state;
+    if (cells[0] == own_step && !of_step) of_step = state;
+  }
+  // A step that the job's end took with it is merely CANCELLED, and the job's OUT_OF_MEMORY may be
+  // another step's.
+  return of_step && (of_step == "OUT_OF_MEMORY" || of_job == "OUT_OF_MEMORY" || !of_job) ? of_step
+                                                                                         : of_job;
+}
+
+}  // namespace vramshim
