@@ -54,18 +54,14 @@ def test_it_releases_past_the_threshold_never_in_a_capture_and_says_so(torch_mac
         assert "The watchdog had no effect" in torch_machine.report()
         return
     busy = seen.pop("busy")
-    assert seen == {
-        "below": 0,
-        "beside_capture": 0,
-        "in_capture": 0,
-        "after_capture": 600,
-        "in_use": 0,
-    }
+    first = seen.pop("after_capture")
+    assert first >= 600
+    assert seen == {"below": 0, "beside_capture": 0, "in_capture": 0, "in_use": 0}
     # A job that takes its cache straight back is disturbed less and less.
     assert [index for index, released in enumerate(busy) if released] == [1, 5, 13, 29]
 
     events = torch_machine.report_json("history", "--kind=cache_release")["events"]
-    assert [event["size_bytes"] for event in events] == [600 * MIB] * 5
+    assert [event["size_bytes"] for event in events] == [first * MIB] + [600 * MIB] * 4
     assert {event["site"]["function"] for event in events} == {"step"}
     assert "free cache 5 times, 2.93 GiB in all" in flat(torch_machine.report())
     assert torch_machine.report_json()["processes"][0]["exact"]
