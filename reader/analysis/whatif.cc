@@ -64,7 +64,7 @@ absl::StatusOr<whatif::TrialResults> Try(const Reading& reading, const Survey& s
     for (const Scenario& scenario : scenarios) {
       std::optional<uint64_t> size = scenario.device_size;
       if (size) size = std::min(*size, whatif::kMaxBytes);
-      setups.push_back({whatif::ParseLeniently(scenario.conf), traits, size});
+      setups.push_back({settings.RulesOf(scenario.conf), traits, size});
     }
     return whatif::RunTrials(reading, survey.devices, setups);
   };
@@ -83,8 +83,7 @@ void Warn(const Survey& survey, const TorchSettings& settings, Scenario& scenari
     scenario.warnings.push_back(absl::StrCat("PyTorch ", settings.version->first, ".",
                                              settings.version->second, " has no ", *option, "."));
   }
-  if (!whatif::ParseLeniently(scenario.conf).expandable_segments ||
-      settings.rules.expandable_segments) {
+  if (!settings.RulesOf(scenario.conf).expandable_segments || settings.rules.expandable_segments) {
     return;
   }
   if (std::ranges::any_of(survey.model->devices(),
@@ -170,7 +169,7 @@ void ListDoubts(const Survey& survey, const TorchSettings& settings, WhatIf& ans
   }
   if (answer.ooms != 0 && std::ranges::max(settings.rules.divisions) > 1 &&
       std::ranges::any_of(answer.scenarios, [&](const Scenario& scenario) {
-        return whatif::ParseLeniently(scenario.conf).divisions != settings.rules.divisions;
+        return settings.RulesOf(scenario.conf).divisions != settings.rules.divisions;
       })) {
     estimates.emplace_back(
         "A failed request is recorded only as roundup_power2_divisions rounded it, so under other "
@@ -189,8 +188,8 @@ void ListNotes(const Survey& survey, const TorchSettings& settings, WhatIf& answ
                                         settings.variable, "."));
   }
   const auto any_scenario = [&](auto test) { return std::ranges::any_of(answer.scenarios, test); };
-  if (!AnyDevice(survey, &Conditions::has_cap) && any_scenario([](const Scenario& scenario) {
-        const AllocatorRules rules = whatif::ParseLeniently(scenario.conf);
+  if (!AnyDevice(survey, &Conditions::has_cap) && any_scenario([&](const Scenario& scenario) {
+        const AllocatorRules rules = settings.RulesOf(scenario.conf);
         return rules.garbage_collection_threshold > 0 && rules.memory_fraction == 1;
       })) {
     answer.notes.emplace_back(
@@ -276,14 +275,6 @@ absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& q
     }
   }
   return answer;
-}
-
-bool SettingMightCure(const Failure& failure) {
-  const Usage& usage = failure.usage;
-  if (usage.reserved == 0 || failure.requested > whatif::kMaxBytes) return false;
-  if (failure.limit && usage.allocated + failure.requested > *failure.limit) return false;
-  return !failure.device_free ||
-         usage.allocated + failure.requested <= usage.reserved + *failure.device_free;
 }
 
 }  // namespace vramshim

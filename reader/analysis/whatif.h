@@ -54,7 +54,4 @@ struct WhatIf {
 
 absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& question);
 
-// Whether there was idle memory enough for the request, without which no setting can help.
-bool SettingMightCure(const Failure& failure);
-
 }  // namespace vramshim

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/units.h"
+#include "reader/analysis/whatif/recommend.h"
 #include "reader/input/native/symbolizer.h"
 #include "reader/output/unicode.h"
 #include "shim/system/folders.h"
@@ -116,7 +117,10 @@ absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection) {
     return absl::NotFoundError(
         absl::StrCat("No process used GPU ", *device(), ". `info` lists the devices of each."));
   }
-  return Explain(selection.job->id, selection.Members(), std::move(summaries));
+  Explanation explanation = Explain(selection.job->id, selection.Members(), std::move(summaries));
+  ABSL_RETURN_IF_ERROR(whatif::RecommendSetting(
+      Read(*selection.processes[explanation.verdict.process]), explanation));
+  return explanation;
 }
 
 std::ostream& Invocation::out() {

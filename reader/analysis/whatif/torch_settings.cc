@@ -42,20 +42,33 @@ std::string WithOption(std::string_view conf, std::string_view name, std::string
   return absl::StrJoin(options, ",");
 }
 
+// Before 2.10, the ">" of a list of divisions takes in the last size named too. This spells that
+// out: [64:2,>:4] becomes [64:2,64:4,>:4].
+std::string SpellOutOldDivisions(const std::string& option) {
+  const size_t rest = option.find(",>:");
+  if (NameOf(option) != kDivisions || rest == std::string::npos) return option;
+  const std::string_view text = option;
+  const std::string_view last_size = NameOf(text.substr(text.find_last_of("[,", rest - 1) + 1));
+  const std::string_view count = text.substr(rest + 2, text.find(']', rest) - rest - 2);
+  return absl::StrCat(text.substr(0, rest), ",", last_size, count, text.substr(rest));
+}
+
 }  // namespace
 
-AllocatorRules ParseLeniently(std::string_view conf, std::vector<std::string>* unknown) {
+AllocatorRules TorchSettings::RulesOf(std::string_view text,
+                                      std::vector<std::string>* left_out) const {
   std::string known;
-  AllocatorRules rules;
-  for (const std::string& option : SplitAllocatorOptions(conf)) {
-    if (const auto parsed = AllocatorRules::Parse(absl::StrCat(known, option)); parsed.ok()) {
-      rules = *parsed;
-      absl::StrAppend(&known, option, ",");
-    } else if (unknown != nullptr) {
-      unknown->push_back(option);
+  AllocatorRules result;
+  for (const std::string& option : SplitAllocatorOptions(text)) {
+    const std::string meant = IsBefore({2, 10}) ? SpellOutOldDivisions(option) : option;
+    if (const auto parsed = AllocatorRules::Parse(absl::StrCat(known, meant)); parsed.ok()) {
+      result = *parsed;
+      absl::StrAppend(&known, meant, ",");
+    } else if (left_out != nullptr) {
+      left_out->push_back(option);
     }
   }
-  return rules;
+  return result;
 }
 
 TorchSettings ReadTorchSettings(const ProcessInfo& info) {
@@ -72,7 +85,7 @@ TorchSettings ReadTorchSettings(const ProcessInfo& info) {
       settings.conf.clear();
     }
   }
-  settings.rules = ParseLeniently(settings.conf, &settings.unknown);
+  settings.rules = settings.RulesOf(settings.conf, &settings.unknown);
   return settings;
 }
 

@@ -24,6 +24,8 @@ struct TorchSettings {
 
   // An unknown version is taken to be a recent one.
   bool IsBefore(TorchVersion release) const { return version && *version < release; }
+  // What this version makes of `text`. Options that are not known here are added to `left_out`.
+  AllocatorRules RulesOf(std::string_view text, std::vector<std::string>* left_out = nullptr) const;
 };
 
 TorchSettings ReadTorchSettings(const ProcessInfo& info);
@@ -31,9 +33,6 @@ TorchSettings ReadTorchSettings(const ProcessInfo& info);
 // Whole values for the variable: the recorded one with one option added or taken away. Garbage
 // collection is among them only if `has_cap`.
 std::vector<std::string> SensibleConfs(const TorchSettings& recorded, bool has_cap);
-
-// Leaves out the options that it does not know, and adds them to `unknown`.
-AllocatorRules ParseLeniently(std::string_view conf, std::vector<std::string>* unknown = nullptr);
 
 // The name of an option in `conf` that this version of PyTorch does not have yet.
 std::optional<std::string> FindNewerOption(std::string_view conf, const TorchSettings& recorded);

@@ -1,7 +1,9 @@
 #include "reader/output/json/explain.h"
 
+#include "absl/strings/str_join.h"
 #include "reader/output/json/account.h"
 #include "reader/output/json/common.h"
+#include "reader/output/unicode.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
@@ -34,6 +36,8 @@ void AddVerdict(const Verdict& verdict, JsonWriter& json) {
   WriteFrame(verdict.site.library, json.Key("library_frame"));
   json.Field("detail", IfAny(verdict.text));
   json.Field("advice", IfAny(verdict.advice));
+  const auto quote = [](std::string* line, const std::string& word) { *line += ShellQuote(word); };
+  json.Field("command", IfAny(absl::StrJoin(verdict.command, " ", quote)));
   json.Field("shortfall_bytes", verdict.shortfall);
 }
 

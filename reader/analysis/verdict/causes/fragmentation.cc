@@ -1,24 +1,18 @@
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
 #include "reader/analysis/verdict/scene.h"
-#include "recorder/fact_names.h"
 
 namespace vramshim {
 namespace {
 
-std::string Advise(const Scene& scene, bool expandable, bool on_other_streams) {
+std::string Advise(bool on_other_streams) {
   if (on_other_streams) {
     return "Each stream has a cache of its own. Allocate these tensors on one stream.";
   }
-  const std::string settings = FindFact(scene.info().facts, fact::kAllocatorSettings).value_or("");
-  const bool is_on = expandable || absl::StrContains(settings, "expandable_segments:True");
-  return absl::StrCat(
-      "Make the long-lived tensors of this line before the large temporary ones, or run the "
-      "largest batch first.",
-      is_on ? "" : " `whatif` shows whether an allocator setting would have fitted.");
+  return "Make the long-lived tensors of this line before the large temporary ones, or run the "
+         "largest batch first.";
 }
 
 }  // namespace
@@ -28,7 +22,6 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
   Blame pins;
   uint64_t largest_hole = 0;
   uint64_t on_other_streams = 0;
-  bool expandable = false;
   for (const SegmentLayout& layout : scene.segments.segments) {
     const Block* const pin = LargestPin(layout);
     if (pin == nullptr || pin->waiting() || IsPrivate(layout.segment->pool)) continue;
@@ -36,7 +29,6 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
     if (layout.segment->expandable && !failure.in_allocator) continue;
     pins.Add(pin->origin.stack, layout.free);
     largest_hole = std::max(largest_hole, layout.largest_hole);
-    expandable |= layout.segment->expandable;
     if (failure.in_allocator && layout.segment->stream != failure.stream) {
       on_other_streams += layout.free;
     }
@@ -61,7 +53,7 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
                     {"largest_hole_bytes", largest_hole},
                     {"site_bytes", pin.bytes},
                     {"other_streams_bytes", on_other_streams}},
-       .advice = Advise(scene, expandable, 2 * on_other_streams > pieces)},
+       .advice = Advise(2 * on_other_streams > pieces)},
       absl::StrCat("fragmentation left ", FormatSize(pieces),
                    " free, but no piece that could serve ", FormatSize(failure.requested)),
       would_hold && pieces >= scene.usable() / 4 ? Standing::kImmediate : Standing::kAbnormal};

@@ -76,7 +76,9 @@ void WriteVerdictSection(const ExplainReport& report, TextWriter& out) {
     WriteBlame(verdict.cause == "leak" ? "Leak" : (verdict.cause == "unknown" ? "Seen" : "Cause"),
                verdict.site, verdict.text, *process.info, out);
   }
-  if (!verdict.advice.empty()) out.Labelled("Try", verdict.advice, Style::kGreen);
+  if (!verdict.command.empty()) out.Command("Try", verdict.command);
+  if (!verdict.advice.empty())
+    out.Labelled(verdict.command.empty() ? "Try" : "", verdict.advice, Style::kGreen);
   WriteFindings(report, out);
 }
 

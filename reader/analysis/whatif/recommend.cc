@@ -1,0 +1,80 @@
+#include "reader/analysis/whatif/recommend.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/whatif.h"
+
+namespace vramshim::whatif {
+namespace {
+
+// Whether there was idle memory enough for the request.
+bool SettingMightCure(const Verdict& verdict, const Failure& failure) {
+  // It would only put a leak's failure off.
+  if (verdict.cause == "leak" || verdict.cause == "oversized_request") return false;
+  const Usage& usage = failure.usage;
+  const uint64_t idle = usage.free_cache();
+  if (idle == 0 || verdict.shortfall > idle) return false;
+  if (failure.limit && usage.allocated + failure.requested > *failure.limit) return false;
+  return !failure.device_free || failure.requested <= idle + *failure.device_free;
+}
+
+std::string DescribeCure(const WhatIf& answer, const Scenario& best) {
+  return absl::StrCat(
+      "With ", best.conf.empty() ? "the allocator's default settings" : best.conf,
+      answer.estimates.empty() ? ", a replay" : ", an approximate replay",
+      " serves every recorded request, with ", FormatSize(best.outcome.spare.value_or(0)),
+      " to spare. Replay cannot see past the failed request, so the job may go on to need more.");
+}
+
+std::string DescribeNoCure(const WhatIf& answer) {
+  for (const Scenario& scenario : answer.scenarios) {
+    if (scenario.outcome.fits() && !scenario.warnings.empty()) {
+      return absl::StrCat("The only allocator setting that fits in a replay is risky. ",
+                          scenario.warnings.front());
+    }
+  }
+  const bool none_fits = std::ranges::none_of(
+      answer.scenarios, [](const Scenario& scenario) { return scenario.outcome.fits(); });
+  return answer.inapplicable || !none_fits
+             ? ""
+             : "In a replay, none of the usual allocator settings serves every request.";
+}
+
+}  // namespace
+
+absl::Status RecommendSetting(const Reading& reading, Explanation& explanation) {
+  Verdict& verdict = explanation.verdict;
+  if (!verdict.oom ||
+      !SettingMightCure(verdict,
+                        explanation.processes[verdict.process].ooms[*verdict.oom].failure)) {
+    return absl::OkStatus();
+  }
+  const absl::StatusOr<WhatIf> answer = AskWhatIf(reading, {});
+  if (!answer.ok()) return answer.status();
+
+  std::string advice = verdict.advice;
+  if (answer->recommended && answer->ooms != 0) {
+    const Scenario& best = answer->scenarios[*answer->recommended];
+    advice =
+        absl::StrCat(DescribeCure(*answer, best), advice.empty() ? "" : " Otherwise: ", advice);
+    verdict.command = answer->CommandFor(best);
+  } else if (verdict.cause == "fragmentation") {
+    absl::StrAppend(&advice, " ", DescribeNoCure(*answer));
+  }
+  absl::StripAsciiWhitespace(&advice);
+  for (Finding& finding : explanation.findings) {
+    if (finding.process == verdict.process && finding.kind == verdict.cause &&
+        finding.advice == verdict.advice) {
+      finding.advice = advice;
+    }
+  }
+  verdict.advice = std::move(advice);
+  return absl::OkStatus();
+}
+
+}  // namespace vramshim::whatif
