@@ -100,7 +100,7 @@ std::string VariableOf(const ProcessInfo& process, const std::string& name) {
 
 void AllowSacct() { is_allowed = true; }
 
-std::optional<std::string> AskSacct(const ProcessInfo& process) {
+std::optional<SlurmOutcome> AskSacct(const ProcessInfo& process) {
   const std::string job = VariableOf(process, "SLURM_JOB_ID");
   if (job.empty() || !std::ranges::all_of(job, absl::ascii_isdigit) || !process.start_unix_ns ||
       !is_allowed) {
@@ -109,8 +109,8 @@ std::optional<std::string> AskSacct(const ProcessInfo& process) {
   const std::string step = VariableOf(process, "SLURM_STEP_ID");
   const std::string own_step = job + "." + (step.empty() ? "batch" : step);
   const int64_t began = *process.start_unix_ns / 1'000'000'000;
-  std::optional<std::string> of_job;
-  std::optional<std::string> of_step;
+  std::optional<SlurmOutcome> of_job;
+  std::optional<SlurmOutcome> of_step;
   for (const std::string_view line : absl::StrSplit(OutputFor(job), '\n')) {
     const std::vector<std::string_view> cells = absl::StrSplit(line, '|');
     int64_t start = 0;
@@ -120,14 +120,18 @@ std::optional<std::string> AskSacct(const ProcessInfo& process) {
         (absl::SimpleAtoi(cells[3], &end) && began > end)) {
       continue;
     }
-    const std::string state(cells[1].substr(0, cells[1].find(' ')));  // "CANCELLED by 1000"
-    if (cells[0] == job && !of_job) of_job = state;
-    if (cells[0] == own_step && !of_step) of_step = state;
+    const SlurmOutcome outcome = {
+        std::string(cells[1].substr(0, cells[1].find(' '))),  // "CANCELLED by 7"
+        end == 0 ? std::nullopt : std::optional(end)};
+    if (cells[0] == job && !of_job) of_job = outcome;
+    if (cells[0] == own_step && !of_step) of_step = outcome;
   }
   // A step that the job's end took with it is merely CANCELLED, and the job's OUT_OF_MEMORY may be
   // another step's.
-  return of_step && (of_step == "OUT_OF_MEMORY" || of_job == "OUT_OF_MEMORY" || !of_job) ? of_step
-                                                                                         : of_job;
+  const auto ran_out = [](const auto& outcome) {
+    return outcome && outcome->state == "OUT_OF_MEMORY";
+  };
+  return of_step && (!of_job || ran_out(of_step) || ran_out(of_job)) ? of_step : of_job;
 }
 
 }  // namespace vramshim

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/circumstances.h"
 #include "reader/analysis/units.h"
 
 namespace vramshim {
@@ -37,14 +38,33 @@ void BlameHolder(const Case& facts, Finding& finding) {
   }
 }
 
+// The kill itself comes after the last sample, so these know more than samples do.
+void AddWhatOthersSaw(const Circumstances& seen, bool was_killed, Claim& claim) {
+  Finding& finding = claim.finding;
+  std::string text;
+  if (seen.oom_kills > 0U && (was_killed || (seen.cgroup_limit && !seen.was_stopped()))) {
+    claim.headline =
+        was_killed ? "the kernel killed the process" : "the kernel killed a process of the job";
+    text = absl::StrCat(
+        "vramshim-run saw the cgroup count ", Counted(*seen.oom_kills, "OOM kill"),
+        seen.cgroup_limit ? ", at a limit of " + FormatSize(*seen.cgroup_limit) : "", ".");
+    finding.evidence.emplace_back("witnessed_oom_kills", seen.oom_kills);
+  } else if (seen.slurm_state == "OUT_OF_MEMORY") {
+    claim.headline = "the job went over its memory limit in Slurm";
+    text = "sacct gives its state as OUT_OF_MEMORY.";
+  }
+  if (!text.empty()) absl::StrAppend(&finding.text, finding.text.empty() ? "" : " ", text);
+}
+
 }  // namespace
 
 std::optional<Claim> ClaimHostMemory(const Case& facts) {
   const ProcessInfo& info = facts.info();
   if (!EndedBadly(info)) return {};
   const HostSummary& host = facts.process.host;
-  const bool was_killed =
-      info.ending == Ending::kKilled && info.signal.value_or(SIGKILL) == SIGKILL;
+  const Circumstances seen = CircumstancesOf(info);
+  const bool was_killed = info.ending == Ending::kKilled &&
+                          info.signal.value_or(SIGKILL) == SIGKILL && !seen.was_stopped();
   Claim claim{{.kind = "host_memory", .severity = Severity::kCritical}};
   Finding& finding = claim.finding;
   if (host.cgroup) {
@@ -53,7 +73,7 @@ std::optional<Claim> ClaimHostMemory(const Case& facts) {
     // A cgroup with no limit is mostly other programs', and so are its kills.
     const bool killed_one = last.limit && before && last.oom_kills > before;
     const bool was_full = last.limit && last.needed() >= *last.limit - (*last.limit / 10);
-    if (killed_one || (was_killed && was_full)) {
+    if (killed_one || (was_killed && was_full && !(info.signal && seen.oom_kills == 0U))) {
       claim.headline = killed_one ? "the kernel killed a process at its cgroup's memory limit"
                                   : "the process was killed with its cgroup at its memory limit";
       finding.bytes = host.cgroup->peak.needed();
@@ -72,6 +92,7 @@ std::optional<Claim> ClaimHostMemory(const Case& facts) {
       finding.evidence = {{"available_bytes", last.available}, {"host_bytes", last.total}};
     }
   }
+  AddWhatOthersSaw(seen, was_killed, claim);
   if (claim.headline.empty()) return {};
   BlameHolder(facts, finding);
   return claim;
