@@ -14,10 +14,14 @@ namespace {
 
 constexpr off_t kMaxFileSize = 8 << 20;
 
+constinit bool is_disabled = false;
+
 }  // namespace
 
+void DisableSourceLines() { is_disabled = true; }
+
 std::optional<SourceLine> ReadSourceLine(const CodeFrame& frame, const ProcessInfo& process) {
-  if (frame.line == 0 || !frame.file.ends_with(".py")) return std::nullopt;
+  if (is_disabled || frame.line == 0 || !frame.file.ends_with(".py")) return std::nullopt;
   std::string path(frame.file);
   if (!path.starts_with('/')) {
     const auto folder = FindFact(process.facts, fact::kWorkingFolder);

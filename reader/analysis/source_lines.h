@@ -17,4 +17,7 @@ struct SourceLine {
 // Only Python files are read: a recording from someone else may name any path.
 std::optional<SourceLine> ReadSourceLine(const CodeFrame& frame, const ProcessInfo& process);
 
+// From now on, ReadSourceLine finds nothing. Call before any thread starts.
+void DisableSourceLines();
+
 }  // namespace vramshim

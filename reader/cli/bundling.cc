@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/packages.h"
+#include "reader/analysis/source_lines.h"
 #include "reader/cli/verb.h"
 #include "reader/input/bundle/layout.h"
 #include "reader/input/native/symbolizer.h"
@@ -81,8 +81,11 @@ absl::Status Bundling::Prepare(const Selection& selection) {
                      redactor_ ? redactor_->Apply(version) : version);
   }
   call_.progress().Clear();
-  // Debug information has the paths of whoever built the program.
-  if (redactor_) native::Symbolizer::Shared().Disable();
+  if (redactor_) {
+    // Debug information and source files may hold any name, and reports would quote them.
+    native::Symbolizer::Shared().Disable();
+    DisableSourceLines();
+  }
 
   // From inside, so that the reports name the bundle's files and not the scratch folder's.
   const int home = open(".", O_PATH | O_CLOEXEC);
@@ -119,12 +122,9 @@ absl::Status Bundling::Derive(const std::map<std::string, std::string>& packages
 
 absl::Status Bundling::AddSummaries() {
   ABSL_RETURN_IF_ERROR(WriteFile("summary.txt", [&](std::ostream& out) {
-    std::ostringstream text;
-    TextWriter writer(text, false);
+    TextWriter writer(out, false);
     const auto command_for = std::bind_front(&Invocation::CommandFor, &*on_copy_);
     WriteExplanation({explanation_, on_copy_->sites(), command_for}, writer);
-    // It quotes lines of source, which are not from the recording.
-    out << (redactor_ ? redactor_->Apply(text.str()) : text.str());
     return absl::OkStatus();
   }));
   return WriteJsonFile("summary.json", [&](JsonWriter& json) {

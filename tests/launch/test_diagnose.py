@@ -144,6 +144,15 @@ def test_redaction_reaches_into_every_file(crash):
     crash.report("verify", redacted)
 
 
+def test_redaction_quotes_no_source(machine):
+    source = machine.folder / "train.py"
+    source.write_text("load('/data/saruman')\n" * 4)
+    Script().train(source).run_out(source).record(machine.recordings, status=1)
+    for options, is_quoted in (([], True), (["--redact"], False)):
+        machine.report("diagnose", "-o", "b", *options, status=2)
+        assert (b"saruman" in gzip.decompress((machine.folder / "b").read_bytes())) == is_quoted
+
+
 @pytest.mark.parametrize("steps", [100, pytest.param(9000, marks=pytest.mark.long, id="trimmed")])
 def test_redaction_changes_no_figure(machine, steps):
     machine.report("sample", "--scenario=killed", f"--steps={steps}", "--max-size=16M")

@@ -150,10 +150,12 @@ class Copier {
     if (contents != nullptr) {
       status.lost_events = contents->status().lost_events;
       damaged = contents->damaged_chunks() + (contents->cut_short() ? 1 : 0);
-      // With room for each record to move to a chunk of its own.
+      // A file has only so many chunks, and records do not fill them to the brim.
       size_t bytes = 0;
       for (const auto* record : contents->records()) bytes += format::RecordSize(record->shape);
-      buffer = RecordBuffer(redactor_, bytes < format::kMaxSegmentSize / 4 ? bytes : 0);
+      buffer = RecordBuffer(
+          redactor_,
+          (format::kMaxSegmentSize - std::min(bytes + (bytes / 8), format::kMaxSegmentSize)) / 2);
       for (const format::RecordHeader* record : contents->records()) {
         buffer.Add(*record, format::FieldsOf(*record), format::TextOf(*record));
       }

@@ -53,6 +53,9 @@ std::string VariableOrEmpty(const char* name) {
 
 Redactor::Redactor(const std::vector<const ProcessInfo*>& processes,
                    const std::vector<std::string>& other_words) {
+  // First, so that their numbers follow the ranks.
+  for (const ProcessInfo* process : processes)
+    AddHost(FindFact(process->facts, fact::kHost).value_or(""));
   for (const ProcessInfo* process : processes) LearnFrom(*process);
   if (const passwd* const account = getpwuid(getuid())) AddUser(account->pw_name);
   AddUser(VariableOrEmpty("USER"));
@@ -69,7 +72,6 @@ void Redactor::LearnFrom(const ProcessInfo& process) {
     return FindFact(process.facts, name).value_or("");
   };
   AddUser(fact(fact::kUser));
-  AddHost(fact(fact::kHost));
   AddName(fact("env.SLURM_CLUSTER_NAME"), "cluster");
   LearnFromCommand(fact(fact::kCommand));
   // A launch on several nodes with no other name goes by "MASTER_ADDR-MASTER_PORT".
