@@ -105,7 +105,7 @@ auto RankOf(const Scenario& scenario) {
   const auto& failure = outcome.failure();
   return std::tuple(!outcome.fits(), outcome.new_failure.has_value(), ~outcome.ooms_served,
                     !scenario.warnings.empty(), failure ? ~failure->mark.position : 0,
-                    failure ? failure->shortfall : ~outcome.spare.value_or(0), outcome.retries != 0,
+                    failure ? failure->shortfall : 0, outcome.retries, ~outcome.spare.value_or(0),
                     outcome.peak_reserved);
 }
 
