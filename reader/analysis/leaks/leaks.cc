@@ -47,7 +47,7 @@ std::string AdviceFor(const Leak& leak) {
       leak.statement.frame ? "the call at " + Place(*leak.statement.frame) : "the model";
   switch (leak.kind) {
     case LeakKind::kTensors:
-      return "Stop keeping these tensors, or move them to the host: .detach().cpu()";
+      return "Stop keeping these tensors, or move them to the host with .detach().cpu().";
     case LeakKind::kGraph:
       return absl::StrCat("Something keeps a result of ", call,
                           ", and with it the whole graph. Keep loss.item() or .detach() instead.");
@@ -56,7 +56,7 @@ std::string AdviceFor(const Leak& leak) {
                           ". Run it under torch.no_grad(), and keep only .item() or .detach() of "
                           "its results.");
     case LeakKind::kConcatenation:
-      return "Reduce each batch's result before keeping it, or collect them on the host: .cpu()";
+      return "Reduce each batch's result before keeping it, or collect them on the host.";
     case LeakKind::kDriver:
       return "Free each of these allocations, or make one and reuse it.";
     case LeakKind::kCounters:

@@ -47,6 +47,10 @@ Judgement Weigh(const Scene& scene) {
   for (Claim& claim : std::span(claims).subspan(1)) {
     if (claim.standing == Standing::kDoubtful) continue;
     claim.finding.severity = Severity::kWarning;
+    // Leaked blocks pin their segments, and mending the leak mends that too.
+    if (claim.finding.kind == "fragmentation" && judgement.winner.finding.kind == "leak") {
+      claim.finding.advice = judgement.winner.finding.advice;
+    }
     absl::StrAppend(&claim.finding.text, covers(claim) ? " That too would have been enough."
                                                        : " That alone would not have been enough.");
     judgement.others.push_back(std::move(claim.finding));

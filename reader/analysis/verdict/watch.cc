@@ -47,8 +47,10 @@ Witness Watch::Observe(const Event& event, const Model& model) const {
   };
   uint64_t loop_began = ~uint64_t{0};
   for (const Tally& tally : tallies_.all() | std::views::filter(is_here)) {
+    // A line that only adds to a collection is no baseline.
+    const bool collects = tally.carried && 2 * tally.carried->blocks.count > tally.rounds;
+    if (tally.rounds < 2 || collects) continue;
     witness.loop_rounds = std::max(witness.loop_rounds, tally.rounds);
-    if (tally.rounds < 2) continue;
     loop_began = std::min(loop_began, tally.last_activity);
     witness.usual_request = std::max(witness.usual_request, tally.request_sum / (tally.rounds - 1));
   }

@@ -15,7 +15,7 @@ void FindAllocatorRetries(const Case& facts, std::vector<Finding>& findings) {
     const uint64_t refusals = facts.GaugesOf(index).refusals;
     const uint64_t ooms = facts.process.trimmed_ooms +
                           std::ranges::count(facts.model.failures(), index, &Failure::device);
-    if (!device.has_allocator || refusals <= kRefusalsPerOom * ooms) continue;
+    if (!device.has_allocator || refusals <= kRefusalsPerOom * (ooms + 1)) continue;
     const uint64_t retries = refusals - (kRefusalsPerOom * ooms);
     const bool is_habit = retries >= kFrequent && 2 * retries >= facts.model.steps();
     findings.push_back(

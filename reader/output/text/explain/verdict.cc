@@ -53,9 +53,11 @@ void WriteFindings(const ExplainReport& report, TextWriter& out) {
       absl::StrAppend(&text, " ", finding.advice);
       advised += finding.advice;
     }
-    out.Gap();
-    WriteBlame(is_note ? "Note" : (verdict.text.empty() ? "Warning" : "Also"), finding.site, text,
-               info, out);
+    const bool is_same_line = !verdict.text.empty() && finding.process == verdict.process &&
+                              key("", finding.site) == key("", verdict.site) && shown.size() == 2;
+    if (!is_same_line) out.Gap();
+    WriteBlame(is_note ? "Note" : (verdict.text.empty() ? "Warning" : "Also"),
+               is_same_line ? Site{} : finding.site, text, info, out);
   }
   if (left_out != 0) {
     out.Labelled("", absl::StrCat("--json has ", Counted(left_out, "more finding"), "."),
