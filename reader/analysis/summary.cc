@@ -75,11 +75,10 @@ void AddOpaquePools(const DeviceSummary& device, ProcessSummary& summary) {
 std::optional<bool> WasCaught(const Failure& failure, const Model& model, const ProcessInfo& info) {
   const Failure& last = model.failures().back();
   const bool asked_again = &failure != &last && failure.thread == last.thread;
-  if (info.exit_code == 0 || info.ended_in_exec || model.steps() > failure.mark.step ||
-      asked_again) {
-    return true;
-  }
   const bool allocated_after = model.last_allocation() > failure.mark.position;
+  // An exception that leaves the optimizer ends its step too.
+  const bool trained_on = allocated_after && model.steps() > failure.mark.step;
+  if (info.exit_code == 0 || info.ended_in_exec || trained_on || asked_again) return true;
   if (EndedBadly(info)) return allocated_after ? std::nullopt : std::optional(false);
   return allocated_after ? std::optional(true) : std::nullopt;
 }

@@ -1,15 +1,17 @@
 """Runs scripts as `python SCRIPT ARGUMENTS` would, but forked from one import of PyTorch.
 
-The argument is a JSON list of {"script", "arguments", "variables", "log"}.
+The argument names a file with a JSON list of {"script", "arguments", "variables", "log"}.
 """
 
 import ctypes
 import gc
+import importlib
 import json
 import os
 import runpy
 import sys
 import traceback
+from pathlib import Path
 
 
 def run(job):
@@ -26,8 +28,9 @@ def run(job):
 
 
 if __name__ == "__main__":
+    importlib.import_module("torch._dynamo")  # Or the first optimizer would, in every child.
     gc.freeze()
-    for each in json.loads(sys.argv[1]):
+    for each in json.loads(Path(sys.argv[1]).read_text()):
         if os.fork() == 0:
             status = run(each)
             sys.stderr.flush()

@@ -59,4 +59,6 @@ class Run:
 
 
 def record(machine, runs):
-    machine.python(HERE / "fork_scripts.py", json.dumps([run.job() for run in runs]))
+    jobs = machine.folder / "jobs.json"
+    jobs.write_text(json.dumps([run.job() for run in runs]))
+    machine.python(HERE / "fork_scripts.py", jobs)

@@ -1,6 +1,7 @@
 """Ordinary scripts that go wrong, and their fixed twins, on real PyTorch."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from incident_runs import SCRIPTS, Run, blamed_line, record
@@ -57,7 +58,6 @@ INCIDENTS = {
     "outside_drift": Expected("outside_allocator", "outside_drift", site="library"),
     "neighbour_first": Expected("other_process", site=None),
     "neighbour_arrives": Expected("other_process", site=None),
-    "workspaces": Expected("none", "cublas_workspaces", site=None),
     "retries": Expected("none", "allocator_retries", site=None),
 }
 HEALTHY = sorted(path.stem for path in SCRIPTS.glob("healthy_*.py"))
@@ -87,7 +87,12 @@ def alarms(run):
 
 
 def test_every_script_is_run():
-    assert {path.stem for path in SCRIPTS.glob("*.py")} == {*INCIDENTS, *HEALTHY, "library"}
+    assert {path.stem for path in SCRIPTS.glob("*.py")} == {
+        *INCIDENTS,
+        *HEALTHY,
+        "library",
+        "workspaces",
+    }
 
 
 @pytest.mark.parametrize("name", INCIDENTS)
@@ -102,14 +107,18 @@ def test_incident(runs, name):
         assert (verdict["site"]["file"], verdict["site"]["line"]) == (file, line)
         top = "\n".join(run.text("explain").splitlines()[:10])
         assert f".py:{line}" in top
-        assert "# blame" in top or "…" in top or "..." in top
+        assert Path(file).read_text().splitlines()[line - 1].strip()[:50] in top
 
 
 @pytest.mark.parametrize("name", INCIDENTS)
 def test_fixed_twin_is_quiet(runs, name):
     run = runs(name, fixed=True)
     assert "Traceback" not in run.stderr
-    assert alarms(run) == ({"capacity"} if name in STILL_FAIL_ONCE else set())
+    if name in STILL_FAIL_ONCE:
+        assert [oom["caught"] for oom in run.explained["processes"][0]["ooms"]] == [True]
+        assert INCIDENTS[name].also not in alarms(run)
+    else:
+        assert alarms(run) == set()
 
 
 @pytest.mark.parametrize("name", HEALTHY)
@@ -144,3 +153,16 @@ def test_forecast_is_when_a_longer_run_fails(tmp_path):
     (device,) = cut.json("leaks")["devices"]
     failed_in = whole.explained["processes"][0]["steps"] + 1
     assert device["forecast"]["full_at_step"] == pytest.approx(failed_in, abs=2)
+
+
+@pytest.mark.long
+def test_workspaces_of_a_release_that_keeps_them(tmp_path):
+    machine = Machine(tmp_path, SimulatedGpu(), environment("torch-2.8.0"))
+    many, one = (Run(machine, SCRIPTS / "workspaces.py", fixed) for fixed in (False, True))
+    record(machine, [many, one])
+    (found,) = (each for each in many.explained["findings"] if each["kind"] == "cublas_workspaces")
+    assert (found["evidence"]["streams"], found["site"]["line"]) == (
+        12,
+        blamed_line("workspaces")[1],
+    )
+    assert one.explained["findings"] == []

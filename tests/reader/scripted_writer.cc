@@ -34,6 +34,10 @@ void Perform(const Words& words, Origin& origin) {
   if (action == "free") Write(origin, format::BlockFree{n(1)});
   if (action == "oom") Write(origin, format::Oom{n(1), n(2)});
   if (action == "driver_alloc") Write(origin, format::DriverAlloc{n(1), n(2)});
+  if (action == "driver_free") Write(origin, format::DriverFree{n(1)});
+  if (action == "cgroup") {
+    Write(Origin{.device = format::kHostDevice}, format::CgroupSample{0, n(1), 0, n(2), n(3)});
+  }
   if (action == "step") EndStep(origin);
   if (action == "flush") Flush();
   if (action == "kill") std::raise(SIGKILL);

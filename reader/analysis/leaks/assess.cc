@@ -47,14 +47,21 @@ Rate RateOf(const Growth& growth, const Tally* loop) {
   Rate rate = RateOf(rise);
   if (rate.per_step || rise.to.round <= rise.from.round) return rate;
   auto iterations = static_cast<double>(rise.to.round - rise.from.round);
-  // A line that runs in only some iterations has fewer rounds than the loop around it.
-  if (loop != nullptr && loop->first_activity <= rise.from.activity &&
-      loop->last_activity + (rise.to.activity - rise.from.activity) / 8 >= rise.to.activity &&
-      rise.from.step == 0) {
-    const double by_loop = static_cast<double>(rise.to.activity - rise.from.activity) *
-                           static_cast<double>(loop->rounds - 1) /
-                           static_cast<double>(loop->last_activity - loop->first_activity);
-    if (by_loop > 1.5 * iterations) iterations = by_loop;
+  // A line that runs in only some iterations has fewer rounds than the loop around it. Those are
+  // counted by the other lines' allocations, which come at an even pace.
+  const Tally& tally = *growth.tally;
+  const uint64_t activity = rise.to.activity - rise.from.activity;
+  if (loop != nullptr && loop->rounds > tally.rounds && rise.from.step == 0 &&
+      loop->first_activity <= rise.from.activity &&
+      loop->last_activity + (activity / 8) >= rise.to.activity) {
+    const auto own = static_cast<double>(tally.allocations);
+    const double in_rise =
+        static_cast<double>(activity) - (own * iterations / static_cast<double>(tally.rounds));
+    const double in_loop = static_cast<double>(loop->last_activity - loop->first_activity) - own;
+    const double by_loop = in_rise * static_cast<double>(loop->rounds - 1) / std::max(in_loop, 1.0);
+    if (by_loop > 1.1 * iterations) {
+      iterations = std::min(by_loop, static_cast<double>(loop->rounds));
+    }
   }
   rate.per_iteration = static_cast<double>(rise.to.bytes - rise.from.bytes) / iterations;
   return rate;
@@ -247,8 +254,8 @@ std::vector<std::string> FindUnmeasured(const Tallies& tallies, const Model& mod
   if (std::ranges::any_of(model.devices(), is_polled)) {
     sentences.emplace_back(
         "Only polled totals were recorded. A small leak would not show in them.");
-  } else if (rounds <= kMinLoopRounds) {
-    sentences.emplace_back("No line allocated often enough for a leak to show.");
+  } else if (rounds <= kMinLoopRounds || (model.steps() != 0 && model.steps() <= kMinLoopRounds)) {
+    sentences.emplace_back("The recording has too few steps or iterations for a leak to show.");
   }
   return sentences;
 }

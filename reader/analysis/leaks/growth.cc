@@ -16,7 +16,10 @@ class Judge {
   Judge(const Tallies& tallies, uint32_t steps, Occasion occasion)
       : tallies_(tallies), now_(tallies.now()), failed_(occasion == Occasion::kFailure) {
     now_.step = steps;
+    uint64_t most_rounds = 0;
+    for (const Tally& tally : tallies.all()) most_rounds = std::max(most_rounds, tally.rounds);
     for (const Tally& tally : tallies.all()) {
+      if (2 * tally.rounds >= most_rounds) loop_end_ = std::max(loop_end_, tally.last_activity);
       if (tally.carried || tally.rounds <= kMinConcatenations) continue;
       const uint64_t latest = std::max(tally.request, tally.previous_request);
       if (2 * tally.larger_rounds >= tally.rounds && latest > tally.first_request) {
@@ -55,6 +58,7 @@ class Judge {
     if (SpansSteps({records.first, last})) {
       return now_.step > uint64_t{last.step} + (2 * uint64_t{records.longest_steps}) + 1;
     }
+    if (loop_end_ > last.activity + (3 * records.longest_activity) + 1) return true;
     const uint64_t epilogue = (last.activity - records.first.activity) / 8;
     return now_.step > last.step + 1 ||
            now_.activity - last.activity > (2 * records.longest_activity) + epilogue;
@@ -160,6 +164,7 @@ class Judge {
   const Tallies& tallies_;
   Holding now_;
   bool failed_;
+  uint64_t loop_end_ = 0;  // When the busiest lines last ran, by the clock `activity`.
   uint64_t swelling_ = 0;  // The most that any temporary's request has grown.
 };
 

@@ -71,7 +71,10 @@ Tally& Tallies::Allocate(const Event& event, const Model& model, Layer layer, ui
   if (!model.thinned() || !info_.starts_late) {
     const uint64_t pass = passes_.Note(event, tally.statement, size);
     if (pass != pass_.number) BeginPass(tally, pass);
-    if (pass != tally.pass) BeginRound(tally, pass);
+    // A line that has let go of all that it made is running again.
+    const bool is_done =
+        tally.statement.work == Work::kPlain && tally.stack != 0 && tally.blocks == 0;
+    if (pass != tally.pass || is_done) BeginRound(tally, pass);
   }
   Touch(tally, event.step);
   tally.bytes += size;

@@ -43,7 +43,8 @@ Witness Watch::Observe(const Event& event, const Model& model) const {
   Witness witness{AssessLeaks(tallies_, model, reading_.source.info(), Occasion::kFailure, sites_)};
   const Layer layer = event.kind == format::Kind::kOom ? Layer::kAllocator : Layer::kDriver;
   const auto is_here = [&](const Tally& tally) {
-    return tally.device == event.device && !tally.backs_segments;
+    return tally.device == event.device && !tally.backs_segments &&
+           (tally.layer == layer || layer == Layer::kDriver);
   };
   uint64_t loop_began = ~uint64_t{0};
   for (const Tally& tally : tallies_.all() | std::views::filter(is_here)) {

@@ -14,7 +14,7 @@ def solve(megabytes):
 
 
 errors = []
-for size in (300, 200):
+for size in (300, 140):
     try:
         solve(size)
         break

@@ -103,6 +103,8 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
 }  // namespace
 
 std::optional<Claim> ClaimSpike(const Scene& scene) {
+  // A library's request is no part of the allocator's habits.
+  if (scene.oom.has_allocator && !scene.failure.in_allocator) return {};
   const auto bytes = [](const std::optional<Claim>& claim) {
     return claim ? claim->finding.bytes.value_or(0) : 0;
   };

@@ -13,6 +13,8 @@ void FindGradientsInEvaluation(const Case& facts, std::vector<Finding>& findings
   constexpr uint64_t kMinSavedBlocks = 3;
   const Tallies& tallies = facts.watch.tallies();
   if (tallies.last_backward() == 0) return;
+  // An attempt at the first step that failed had no backward pass either.
+  if (!facts.process.ooms.empty() && facts.process.ooms.front().failure.mark.step == 0) return;
   std::set<StackId> trained;
   for (const Tally& tally : tallies.all()) {
     if (tally.freed_in_backward) trained.insert(tally.statement.stack);
