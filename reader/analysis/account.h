@@ -8,6 +8,7 @@
 
 #include "reader/analysis/opaque_pools.h"
 #include "reader/analysis/owners.h"
+#include "reader/analysis/training/category.h"
 #include "reader/input/source.h"
 #include "reader/model/state.h"
 
@@ -37,6 +38,8 @@ struct AccountRow {
   Owner owner;
   uint64_t count = 0;
   std::optional<OpaquePool> opaque;
+  // kLive
+  std::optional<CategoryBytes> categories;  // If they were worked out.
 };
 
 struct SampleUsed {

@@ -1,12 +1,14 @@
 #include "reader/analysis/history.h"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/training/clues.h"
 
 namespace vramshim {
 namespace {
@@ -35,6 +37,9 @@ constexpr std::pair<Kind, std::string_view> kNames[] = {
     {Kind::kScopeEnter, "scope_enter"},
     {Kind::kScopeExit, "scope_exit"},
     {Kind::kStepEnd, "step_end"},
+    {Kind::kStepValue, "value"},
+    {Kind::kUserMark, "mark"},
+    {Kind::kBlockLabel, "label"},
     {Kind::kDeviceSample, "sample_device"},
     {Kind::kAllocatorSample, "sample_allocator"},
     {Kind::kNeighbourSample, "sample_process"},
@@ -217,6 +222,48 @@ HistoryEntry Describe(const Event& event, const Model& model, const Symbols& sym
   return entry;
 }
 
+// Adds what the program said.
+class Annotator {
+ public:
+  explicit Annotator(const Symbols& symbols) : clues_(symbols) {}
+
+  HistoryEntry Annotate(const Event& event, const Model& model) {
+    const Symbols& symbols = clues_.symbols();
+    HistoryEntry entry = Describe(event, model, symbols);
+    entry.module = symbols.text(clues_.OfScope(event.scope).module);
+    if (event.kind == Kind::kStepValue) {
+      entry.text = symbols.text(event.As<format::StepValue>().name);
+      entry.value = std::bit_cast<double>(event.As<format::StepValue>().value);
+    } else if (event.kind == Kind::kUserMark) {
+      entry.text = symbols.text(event.As<format::UserMark>().text);
+    } else if (event.kind == Kind::kBlockLabel) {
+      AddLabel(event.As<format::BlockLabel>(), model, entry);
+    } else if (event.kind >= Kind::kBlockFreeRequested && event.kind <= Kind::kBlockFree) {
+      if (const auto known = labels_.find(*entry.address); known != labels_.end()) {
+        entry.label = known->second;
+        if (event.kind != Kind::kBlockFreeRequested) labels_.erase(known);
+      }
+    }
+    return entry;
+  }
+
+ private:
+  void AddLabel(const format::BlockLabel& fields, const Model& model, HistoryEntry& entry) {
+    entry.address = fields.address;
+    entry.label = ReadLabel(fields, clues_.symbols());
+    for (const Device* device : model.devices()) {
+      if (const Block* const block = device->FindBlock(fields.address)) {
+        SetBlock(*block, entry);
+        entry.device = device->index();
+        labels_[fields.address] = *entry.label;
+      }
+    }
+  }
+
+  Clues clues_;
+  absl::flat_hash_map<uint64_t, Label> labels_;  // By address.
+};
+
 class Matcher {
  public:
   Matcher(const HistoryFilter& filter, const Sites& sites) : filter_(filter), sites_(sites) {}
@@ -277,6 +324,7 @@ absl::StatusOr<std::unique_ptr<Model>> ReadHistory(
     const Reading& reading, const HistoryFilter& filter, const Sites& sites,
     const std::function<bool(const HistoryEntry&)>& emit) {
   Matcher matcher(filter, sites);
+  Annotator annotator(reading.symbols);
   const auto offer = [&](const HistoryEntry& entry) {
     return !matcher.Passes(entry) || emit(entry);
   };
@@ -285,9 +333,9 @@ absl::StatusOr<std::unique_ptr<Model>> ReadHistory(
     if (model.thinned() && reading.source.info().starts_late) return true;
     if (IsEdgeOfCollective(event, reading.symbols)) return true;
     if (event.kind != Kind::kBlockFree) {
-      return KindName(event.kind).empty() || offer(Describe(event, model, reading.symbols));
+      return KindName(event.kind).empty() || offer(annotator.Annotate(event, model));
     }
-    HistoryEntry entry = Describe(event, model, reading.symbols);
+    HistoryEntry entry = annotator.Annotate(event, model);
     entry.kind = Kind::kBlockFreeRequested;
     if (!offer(entry)) return false;
     entry.kind = Kind::kBlockFreeCompleted;

@@ -10,6 +10,7 @@
 
 #include "reader/analysis/coverage.h"
 #include "reader/analysis/sites.h"
+#include "reader/analysis/training/label.h"
 #include "reader/analysis/units.h"
 #include "reader/model/replay.h"
 
@@ -43,6 +44,10 @@ struct HistoryEntry {
   std::string_view function;
   std::string_view family;                   // Of the driver's memory, such as "pinned".
   std::vector<std::string_view> flag_names;  // Of a driver event, such as "nested".
+  std::optional<Label> label;                // For a free, that of what it frees.
+  std::string_view module;                   // The path of the innermost module scope.
+  std::string_view text;                     // Of a mark, or the name of a value.
+  std::optional<double> value;
   std::vector<SampledFigure> figures;
   std::vector<SampledFigure> numbers;  // Of an NCCL call, such as its "number" or "rank".
 };

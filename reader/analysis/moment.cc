@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/training/categories.h"
 #include "reader/analysis/units.h"
 
 namespace vramshim {
@@ -18,11 +19,14 @@ using Kind = Moment::Kind;
 // Sets bookmarks as replay passes a step's end or a time.
 class Watcher {
  public:
-  explicit Watcher(const Moment& moment)
-      : moment_(moment), watching_(moment.kind == Kind::kStep || moment.kind == Kind::kTime) {}
+  Watcher(const Moment& moment, Categories& categories)
+      : moment_(moment),
+        categories_(categories),
+        watching_(moment.kind == Kind::kStep || moment.kind == Kind::kTime) {}
 
   bool operator()(const Event& event, Model& model) {
     if (watching_ && IsPast(event, model)) Stop(model);
+    categories_.Observe(event, model);
     return true;
   }
 
@@ -48,10 +52,12 @@ class Watcher {
   void Stop(Model& model) {
     watching_ = false;
     mark_ = model.now();
+    categories_.KeepLabelsAt(mark_->position);
     bookmarks_ = model.SetBookmarks();
   }
 
   Moment moment_;
+  Categories& categories_;
   bool watching_;
   bool started_ = false;
   bool step_ended_ = false;
@@ -143,7 +149,8 @@ absl::StatusOr<Moment> ParseMoment(std::string_view text) {
 
 absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& moment,
                                         std::optional<int> device) {
-  Watcher watcher(moment);
+  const auto categories = std::make_shared<Categories>(reading.symbols, reading.source.info());
+  Watcher watcher(moment, *categories);
   const auto replayed = Replay(reading, watcher);
   if (!replayed.ok()) return replayed.status();
   Model& model = **replayed;
@@ -152,7 +159,7 @@ absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& mo
   std::vector<const Device*> devices = model.devices();
   std::erase_if(devices, [&](const Device* each) { return device && each->index() != *device; });
 
-  StateAtMoment state{.coverage = AssessCoverage(reading.source, &model)};
+  StateAtMoment state{.coverage = AssessCoverage(reading.source, &model), .categories = categories};
   absl::Status status;
   if (device && devices.empty()) {
     status = absl::NotFoundError(absl::StrCat("did not use GPU ", *device));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,8 @@
 #include "reader/model/replay.h"
 
 namespace vramshim {
+
+class Categories;
 
 struct Moment {
   enum class Kind : uint8_t { kEnd, kPeak, kOom, kStep, kTime };
@@ -31,6 +34,7 @@ struct StateAtMoment {
   std::optional<Failure> failure;
   bool exact = true;
   Coverage coverage;
+  std::shared_ptr<const Categories> categories;  // For the blocks of `devices`.
 };
 
 // One pass, or two for an OOM that is not among the first or latest few. NotFound means that

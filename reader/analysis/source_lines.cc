@@ -3,9 +3,12 @@
 #include <sys/stat.h>
 
 #include <fstream>
+#include <ranges>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "reader/analysis/process.h"
 #include "recorder/fact_names.h"
 
@@ -16,11 +19,12 @@ constexpr off_t kMaxFileSize = 8 << 20;
 
 constinit bool is_disabled = false;
 
-}  // namespace
+struct Beginning {
+  std::vector<std::string> lines;  // Up to the frame's own.
+  bool changed_since_run = false;
+};
 
-void DisableSourceLines() { is_disabled = true; }
-
-std::optional<SourceLine> ReadSourceLine(const CodeFrame& frame, const ProcessInfo& process) {
+std::optional<Beginning> ReadUpTo(const CodeFrame& frame, const ProcessInfo& process) {
   if (is_disabled || frame.line == 0 || !frame.file.ends_with(".py")) return std::nullopt;
   std::string path(frame.file);
   if (!path.starts_with('/')) {
@@ -34,15 +38,41 @@ std::optional<SourceLine> ReadSourceLine(const CodeFrame& frame, const ProcessIn
     return std::nullopt;
   }
   std::ifstream file(path);
-  std::string line;
-  for (uint32_t number = 0; number < frame.line; ++number) {
-    if (!std::getline(file, line)) return std::nullopt;
+  Beginning beginning;
+  while (beginning.lines.size() < frame.line) {
+    if (!std::getline(file, beginning.lines.emplace_back())) return std::nullopt;
   }
-  absl::StripAsciiWhitespace(&line);
-  if (line.empty()) return std::nullopt;
-  const bool changed =
+  beginning.changed_since_run =
       process.start_unix_ns && status.st_mtime > *process.start_unix_ns / 1'000'000'000;
-  return SourceLine{line, changed};
+  return beginning;
+}
+
+}  // namespace
+
+void DisableSourceLines() { is_disabled = true; }
+
+std::optional<SourceLine> ReadSourceLine(const CodeFrame& frame, const ProcessInfo& process) {
+  const std::optional<Beginning> beginning = ReadUpTo(frame, process);
+  if (!beginning) return std::nullopt;
+  const std::string_view line = absl::StripAsciiWhitespace(beginning->lines.back());
+  if (line.empty()) return std::nullopt;
+  return SourceLine{std::string(line), beginning->changed_since_run};
+}
+
+std::optional<std::string> ReadEnclosingClass(const CodeFrame& frame, const ProcessInfo& process) {
+  const std::optional<Beginning> beginning = ReadUpTo(frame, process);
+  if (!beginning || beginning->changed_since_run) return std::nullopt;
+  size_t inner_indent = SIZE_MAX;
+  for (const std::string& line : beginning->lines | std::views::reverse) {
+    std::string_view code = absl::StripLeadingAsciiWhitespace(line);
+    const size_t indent = line.size() - code.size();
+    if (indent >= inner_indent) continue;
+    if (absl::ConsumePrefix(&code, "class ")) {
+      return std::string(code.substr(0, code.find_first_of("(:[ ")));
+    }
+    if (code.starts_with("def ")) inner_indent = indent;
+  }
+  return std::nullopt;
 }
 
 }  // namespace vramshim

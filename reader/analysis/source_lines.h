@@ -16,6 +16,8 @@ struct SourceLine {
 
 // Only Python files are read: a recording from someone else may name any path.
 std::optional<SourceLine> ReadSourceLine(const CodeFrame& frame, const ProcessInfo& process);
+// The name of the class that the line is part of. Nothing if the file has changed since the run.
+std::optional<std::string> ReadEnclosingClass(const CodeFrame& frame, const ProcessInfo& process);
 
 // From now on, ReadSourceLine finds nothing. Call before any thread starts.
 void DisableSourceLines();

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/segment_map.h"
+#include "reader/analysis/training/categories.h"
 #include "reader/analysis/verdict/diagnose.h"
 #include "recorder/fact_names.h"
 
@@ -15,6 +16,17 @@ namespace {
 constexpr size_t kHolders = 5;
 constexpr size_t kNeverFreed = 20;
 constexpr size_t kCurvePoints = 60;
+
+Account SplitAccount(const DeviceSnapshot& snapshot, const Reading& reading,
+                     const Categories& categories, std::optional<uint64_t> device_free = {}) {
+  Account account = AccountFor(snapshot, reading.source.info(), reading.symbols, device_free);
+  const CategoryBytes parts = categories.Split(snapshot);
+  for (AccountRow& row : account.rows) {
+    // They differ where blocks are asleep, or only their total was polled.
+    if (row.kind == RowKind::kLive && row.bytes == parts.total()) row.categories = parts;
+  }
+  return account;
+}
 
 Holders TopHolders(const DeviceSnapshot& snapshot, Sites& sites) {
   return FindHolders(snapshot, DefaultLayer(snapshot), GroupBy::kLine, kHolders, sites);
@@ -27,7 +39,7 @@ bool ShouldHaveFreedAll(const Device& device, const ProcessInfo& info) {
 }
 
 DeviceSummary SummarizeDevice(const Device& device, const Model& model, const Reading& reading,
-                              Sites& sites) {
+                              const Categories& categories, Sites& sites) {
   const ProcessInfo& info = reading.source.info();
   const DeviceSnapshot at_peak = device.Snapshot(device.peak());
   const DeviceSnapshot at_end = device.Snapshot(model.now());
@@ -46,8 +58,8 @@ DeviceSummary SummarizeDevice(const Device& device, const Model& model, const Re
           .curve = device.curve().Sample(model.first_time_ns(), model.now().time_ns, kCurvePoints),
           .basis = device.basis(),
           .peak_allocated = device.peak_allocated(),
-          .peak_account = AccountFor(at_peak, info, reading.symbols),
-          .end_account = AccountFor(at_end, info, reading.symbols),
+          .peak_account = SplitAccount(at_peak, reading, categories),
+          .end_account = SplitAccount(at_end, reading, categories),
           .never_freed = std::move(never_freed)};
 }
 
@@ -83,7 +95,8 @@ std::optional<bool> WasCaught(const Failure& failure, const Model& model, const 
   return allocated_after ? std::optional(true) : std::nullopt;
 }
 
-OomSummary SummarizeOom(size_t index, const Model& model, const Reading& reading, Sites& sites) {
+OomSummary SummarizeOom(size_t index, const Model& model, const Reading& reading,
+                        const Categories& categories, Sites& sites) {
   const ProcessInfo& info = reading.source.info();
   const Failure& failure = model.failures()[index];
   const Device& device = *model.FindDevice(failure.device);
@@ -96,7 +109,7 @@ OomSummary SummarizeOom(size_t index, const Model& model, const Reading& reading
     const DeviceSnapshot snapshot = device.Snapshot(*failure.state);
     oom.state = {MapSegments(snapshot).largest_hole, TopHolders(snapshot, sites)};
     if (failure.device < format::kHostDevice) {
-      oom.state->account = AccountFor(snapshot, info, reading.symbols, failure.device_free);
+      oom.state->account = SplitAccount(snapshot, reading, categories, failure.device_free);
     }
     oom.failure.state.reset();
   }
@@ -116,8 +129,10 @@ uint64_t HighestPeak(const ProcessSummary& process) {
 absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<int> device,
                                          Sites& sites) {
   Watch watch(reading, sites);
+  Categories categories(reading.symbols, reading.source.info());
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     watch.Note(event, model);
+    categories.Observe(event, model);
     return true;
   });
   if (!replayed.ok()) return replayed.status();
@@ -134,12 +149,12 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
   for (const Device* each : model.devices()) {
     if (each->peak_driver() != 0) summary.driver_recorded = true;
     if (device.value_or(each->index()) != each->index()) continue;
-    summary.devices.push_back(SummarizeDevice(*each, model, reading, sites));
+    summary.devices.push_back(SummarizeDevice(*each, model, reading, categories, sites));
     AddOpaquePools(summary.devices.back(), summary);
   }
   for (size_t i = 0; i < model.failures().size(); ++i) {
     if (device && model.failures()[i].device != *device) continue;
-    summary.ooms.push_back(SummarizeOom(i, model, reading, sites));
+    summary.ooms.push_back(SummarizeOom(i, model, reading, categories, sites));
   }
   Diagnose({summary, model, watch, reading.symbols, sites}, device, summary);
   return summary;

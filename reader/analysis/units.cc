@@ -39,6 +39,12 @@ std::string FormatDuration(int64_t ns) {
   return absl::StrFormat("%dd %02dh", whole / 86400, whole / 3600 % 24);
 }
 
+std::string FormatShortDuration(int64_t ns) {
+  if (ns < 999'500) return absl::StrFormat("%.0f us", static_cast<double>(ns) / 1e3);
+  if (ns < 99'950'000) return absl::StrFormat("%.1f ms", static_cast<double>(ns) / 1e6);
+  return FormatDuration(ns);
+}
+
 std::string FormatAddress(uint64_t address) { return absl::StrCat("0x", absl::Hex(address)); }
 
 std::string Counted(uint64_t count, std::string_view noun) {

@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "reader/output/json/common.h"
+#include "reader/output/labels.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {
@@ -26,6 +27,13 @@ std::string DescribeCollective(const HistoryEntry& entry) {
   return absl::StrCat("#", number(0), " after ", FormatDuration(host_ns));
 }
 
+// A driver's event uses the same bit for something else.
+bool IsByCollector(const HistoryEntry& entry) {
+  return (entry.flags & format::kByCollector) != 0 &&
+         (entry.kind == format::Kind::kBlockFreeRequested ||
+          entry.kind == format::Kind::kBlockFreeCompleted);
+}
+
 std::string Detail(const HistoryEntry& entry, Sites& sites) {
   if (entry.kind == format::Kind::kStepEnd) return absl::StrCat("step ", entry.step);
   if (entry.kind == format::Kind::kLoss) return "events are missing here";
@@ -33,6 +41,9 @@ std::string Detail(const HistoryEntry& entry, Sites& sites) {
     const std::vector<std::string_view> names = sites.ScopeNames(entry.scope);
     return std::string(names.empty() ? "" : names.back());
   }
+  if (entry.value) return absl::StrCat(entry.text, " = ", *entry.value);
+  if (entry.kind == format::Kind::kUserMark) return std::string(entry.text);
+  if (entry.label) return DescribeLabel(*entry.label);
   std::string text(entry.family == "linear" ? "" : entry.family);
   text += entry.function;
   if (!entry.numbers.empty()) text = DescribeCollective(entry);
@@ -41,6 +52,10 @@ std::string Detail(const HistoryEntry& entry, Sites& sites) {
   if (const auto& frame = sites.SiteOf(entry.stack).frame) {
     absl::StrAppend(&text, text.empty() ? "" : " ", Place(*frame));
   }
+  if (entry.kind == format::Kind::kBlockAlloc && !entry.module.empty()) {
+    absl::StrAppend(&text, text.empty() ? "" : " ", "in ", entry.module);
+  }
+  if (IsByCollector(entry)) absl::StrAppend(&text, " (gc)");
   return text;
 }
 
@@ -102,6 +117,11 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
     if (entry.thinned) json.Field("thinned", true);
     if ((entry.flags & format::kInBackward) != 0) json.Field("in_backward", true);
     if ((entry.flags & format::kGradEnabled) != 0) json.Field("grad_enabled", true);
+    if (IsByCollector(entry)) json.Field("by_collector", true);
+    if (entry.label) WriteLabel(*entry.label, json.Key("label"));
+    if_set("module", IfAny(entry.module));
+    if_set("text", IfAny(entry.text));
+    if_set("value", entry.value);
     if (entry.scope != 0) json.Field("scopes", sites.ScopeNames(entry.scope));
     WriteFrame(sites.SiteOf(entry.stack).frame, json.Key("site"));
     if (with_stack) WriteStack(sites.Frames(entry.stack), json.Key("stack"));

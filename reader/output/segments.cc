@@ -5,8 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "reader/analysis/segment_map.h"
+#include "reader/analysis/training/categories.h"
 #include "reader/analysis/units.h"
 #include "reader/output/json/common.h"
+#include "reader/output/labels.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
 
@@ -28,7 +30,12 @@ std::vector<const SegmentLayout*> MostFree(const SegmentMap& map, size_t limit) 
   return chosen;
 }
 
-void AddPiece(const Piece& piece, Sites& sites, JsonWriter& json) {
+std::string_view ModuleScopeOf(const Block& block, const Categories& categories) {
+  Clues& clues = categories.phases().clues();
+  return clues.symbols().text(clues.OfScope(block.origin.scope).module);
+}
+
+void AddPiece(const Piece& piece, const SegmentsReport& report, JsonWriter& json) {
   json.Field("address", piece.address);
   json.Field("size_bytes", piece.size);
   if (piece.block == nullptr) {
@@ -37,15 +44,22 @@ void AddPiece(const Piece& piece, Sites& sites, JsonWriter& json) {
   }
   json.Field("state", piece.block->waiting() ? "waiting" : "allocated");
   json.Field("requested_bytes", piece.block->requested);
-  WriteFrame(sites.SiteOf(piece.block->origin.stack).frame, json.Key("site"));
+  WriteFrame(report.sites.SiteOf(piece.block->origin.stack).frame, json.Key("site"));
+  const Categories& categories = *report.state.categories;
+  json.Field("category", CategoryKey(categories.CategoryOf(*piece.block)));
+  json.Field("phase", PhaseKey(categories.phases().PhaseOf(piece.block->origin)));
+  if (const std::string_view module = ModuleScopeOf(*piece.block, categories); !module.empty()) {
+    json.Field("module", module);
+  }
+  if (const Label* label = categories.LabelOf(*piece.block)) WriteLabel(*label, json.Key("label"));
 }
 
 uint64_t Asleep(const Segment& segment, const DeviceSnapshot& device) {
   return Overlap(device.asleep, {segment.address, segment.size});
 }
 
-void AddSegment(const SegmentLayout& layout, const DeviceSnapshot& device, Sites& sites,
-                JsonWriter& json) {
+void AddSegment(const SegmentLayout& layout, const DeviceSnapshot& device,
+                const SegmentsReport& report, JsonWriter& json) {
   const Segment& segment = *layout.segment;
   json.Field("address", segment.address);
   json.Field("size_bytes", segment.size);
@@ -60,7 +74,7 @@ void AddSegment(const SegmentLayout& layout, const DeviceSnapshot& device, Sites
   json.Field("largest_hole_bytes", layout.largest_hole);
   json.Key("blocks").Array([&] {
     for (const Piece& piece : layout.pieces) {
-      json.OneLine([&] { json.Object([&] { AddPiece(piece, sites, json); }); });
+      json.OneLine([&] { json.Object([&] { AddPiece(piece, report, json); }); });
     }
   });
 }
@@ -95,6 +109,15 @@ std::string Traits(const Segment& segment, const DeviceSnapshot& device) {
   return absl::StrJoin(traits, ", ");
 }
 
+std::string NameBlock(const Block& block, const SegmentsReport& report) {
+  const Categories& categories = *report.state.categories;
+  if (const Label* label = categories.LabelOf(block)) return std::string(label->name);
+  const auto& frame = report.sites.SiteOf(block.origin.stack).frame;
+  const std::string_view module = ModuleScopeOf(block, categories);
+  return absl::StrCat(frame ? Place(*frame) : FormatSize(block.size), module.empty() ? "" : " in ",
+                      module);
+}
+
 void WriteMap(const SegmentMap& map, const DeviceSnapshot& device, const SegmentsReport& report,
               TextWriter& out) {
   Table table({{"Address", Align::kRight},
@@ -108,9 +131,8 @@ void WriteMap(const SegmentMap& map, const DeviceSnapshot& device, const Segment
                layout->free == 0 ? "-" : FormatSize(layout->free), Draw(*layout)});
     if (const std::string traits = Traits(segment, device); !traits.empty()) table.AddNote(traits);
     if (const Block* pin = LargestPin(*layout); pin != nullptr && layout->free > segment.size / 4) {
-      const auto& frame = report.sites.SiteOf(pin->origin.stack).frame;
       const auto others = std::ranges::count_if(layout->pieces, &Piece::block) - 1;
-      table.AddNote(absl::StrCat("pinned by ", frame ? Place(*frame) : FormatSize(pin->size),
+      table.AddNote(absl::StrCat("pinned by ", NameBlock(*pin, report),
                                  others == 0 ? "" : absl::StrCat(" and ", others, " more")));
     }
   }
@@ -155,9 +177,8 @@ void WriteSegments(const SegmentsReport& report, JsonWriter& json) {
         json.Field("block_bytes", pin.block_bytes);
         json.Field("segments", pin.segments);
       });
-      json.Objects("segments", MostFree(map, report.limit), [&](const SegmentLayout* layout) {
-        AddSegment(*layout, device, report.sites, json);
-      });
+      json.Objects("segments", MostFree(map, report.limit),
+                   [&](const SegmentLayout* layout) { AddSegment(*layout, device, report, json); });
     });
   });
 }

@@ -1,7 +1,10 @@
 #include "reader/output/top.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
+#include "reader/output/groups.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/common.h"
 
@@ -21,6 +24,17 @@ void WriteStacks(const Holders& holders, Sites& sites, TextWriter& out) {
   if (holders.other_holders == 0) return;
   out.Heading(absl::StrCat(title(holders.other_bytes, holders.other_count), " from ",
                            Counted(holders.other_holders, "other stack")));
+}
+
+void WriteNamedTensors(const TopReport& report, const DeviceSnapshot& device, TextWriter& out) {
+  constexpr size_t kTensors = 5;
+  const Categories& categories = *report.state.categories;
+  const auto is_named = [&](const Block& block) { return categories.LabelOf(block) != nullptr; };
+  if (std::ranges::none_of(device.blocks, is_named)) return;
+  out.Heading("By name");
+  WriteGroups(
+      Grouper(categories, report.process, report.sites).Group(device, Facet::kTensor, kTensors),
+      out);
 }
 
 }  // namespace
@@ -50,6 +64,7 @@ void WriteTop(const TopReport& report, TextWriter& out) {
     } else {
       WriteHolders(holders, report.process, out);
     }
+    WriteNamedTensors(report, report.state.devices[i], out);
     if (const auto& failure = report.state.failure; failure && failure->stack != 0) {
       out.Heading("The request that failed, innermost frame first");
       WriteStack(failure->stack, report.sites, 4, out);

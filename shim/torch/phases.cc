@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "recorder/fact_names.h"
+#include "recorder/operator_names.h"
 #include "recorder/writer.h"
 #include "shim/annotations/annotations.h"
 #include "shim/system/loader.h"
@@ -82,16 +83,9 @@ void EndUserScope(const RecordFunction* function, void* /*context*/) {
 // Only the operator that the program or a node calls, not those that it calls in turn.
 constinit thread_local const RecordFunction* running_operator = nullptr;
 
-// Nodes, custom functions and compiled regions come by the same callback.
-bool IsOperator(std::string_view name) {
-  return name.starts_with("triton_") ||
-         (name.find("::") != name.npos && name.find("autograd::") == name.npos &&
-          !name.starts_with("profiler::"));
-}
-
 UniquePointer StartOperator(const RecordFunction* function) {
   if (running_operator == nullptr && recorder::Active() && !is_async(function)) {
-    if (const std::string_view name = name_of(function); IsOperator(name)) {
+    if (const std::string_view name = name_of(function); IsOperatorName(name)) {
       FollowGraphTask();
       if (OpenScope(function, name, format::ScopeSource::kOperator)) running_operator = function;
     }

@@ -137,8 +137,8 @@ void Categories::NoteFree(const Event& event, const Model& model) {
     backward_bytes_ -= static_cast<int64_t>(block->size);
   }
   if (activity == Activity::kDataParallel) bucket_bytes_ -= static_cast<int64_t>(block->size);
-  if (!labels_.empty() &&
-      origin.position > std::max(device->peak().mark.position, lifetimes_.last_failure())) {
+  if (!labels_.empty() && origin.position > std::max({device->peak().mark.position,
+                                                      lifetimes_.last_failure(), kept_position_})) {
     labels_.erase(origin.position);
   }
 }
@@ -225,6 +225,11 @@ Category Categories::CategoryOf(const Block& block) const {
 Category Categories::InBackward(const Block& block) const {
   const Origin& origin = block.origin;
   const StackClues stack = phases_.clues().OfStack(origin.stack);
+  // The gradient that backward() begins with is made before the pass, and freed after it.
+  if (stack.activity == Activity::kBackward && !stack.in_backward &&
+      (origin.flags & format::kInBackward) == 0) {
+    return Category::kTemporary;
+  }
   bool is_gradient = lifetimes_.Get(origin.position) != Fate::kBrief;
   if (is_gradient && (lifetimes_.WasCutShort(origin.position) ||
                       (origin.position >= phases_.backward_ended() && origin.step == step_))) {

@@ -1,53 +1,19 @@
 // What each block is for, judged by where it came from and how long it lived.
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
-#include <optional>
-#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "reader/analysis/training/category.h"
+#include "reader/analysis/training/label.h"
 #include "reader/analysis/training/lifetimes.h"
 #include "reader/analysis/training/phases.h"
 #include "reader/analysis/training/workspaces.h"
 
 namespace vramshim {
-
-// From the most to the least lasting, which is also a good order in which to stack them.
-enum class Category : uint8_t {
-  kParameter,  // And a module's buffers.
-  kOptimizerState,
-  kCommunication,
-  kWorkspace,
-  kGradient,
-  kInput,
-  kActivation,
-  kTemporary,
-  kUnknown,
-};
-inline constexpr size_t kCategoryCount = 9;
-
-std::string_view CategoryName(Category category);  // "optimizer state", "gradients"
-std::string_view CategoryKey(Category category);   // "optimizer_state", "gradient"
-
-struct CategoryBytes {
-  std::array<uint64_t, kCategoryCount> bytes = {};
-
-  uint64_t& operator[](Category category) { return bytes[static_cast<size_t>(category)]; }
-  uint64_t operator[](Category category) const { return bytes[static_cast<size_t>(category)]; }
-  uint64_t total() const;
-};
-
-// What the program said about a block. The text lasts as long as the Symbols.
-struct Label {
-  std::string_view name, shape, dtype;
-  std::optional<format::TensorRole> role;
-};
-Label ReadLabel(const format::BlockLabel& fields, const Symbols& symbols);
 
 // Call Observe from Replay's visitor. Then ask about the blocks of any snapshot up to that point,
 // or about those of another replay of the same source. The more it has seen, the better it knows.
@@ -62,6 +28,8 @@ class Categories {
   CategoryBytes Split(const DeviceSnapshot& snapshot) const;
   // Null if it has none. Labels are kept for blocks that are live now, at a peak or at a failure.
   const Label* LabelOf(const Block& block) const;
+  // Also keeps those of the blocks that are live at this position, which is the present one.
+  void KeepLabelsAt(Position position) { kept_position_ = position; }
   const Phases& phases() const { return phases_; }
 
  private:
@@ -84,6 +52,7 @@ class Categories {
   Lifetimes lifetimes_;
   Workspaces workspaces_;
   uint32_t step_ = 0;
+  Position kept_position_ = 0;
   // Allocated in the backward pass or optimizer call that is under way.
   std::vector<Made> made_in_backward_;
   std::vector<Made> made_in_optimizer_;

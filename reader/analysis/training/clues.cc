@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "recorder/operator_names.h"
 
 namespace vramshim {
 namespace {
@@ -160,9 +161,9 @@ void Clues::ReadScopesUpTo(ScopeId scope) {
         (next.source == ScopeSource::kRecordFunction && !IsPyTorchsOwnRange(name));
     if (clues.is_named_phase) clues.path = Extend(clues.path, name);
     if (next.source == ScopeSource::kModule) clues.module = next.name;
-    if (next.source == ScopeSource::kOperator && clues.outermost_operator == 0) {
-      clues.outermost_operator = next.name;
-    }
+    clues.is_outermost_operator = next.source == ScopeSource::kOperator &&
+                                  clues.outermost_operator == 0 && IsOperatorName(name);
+    if (clues.is_outermost_operator) clues.outermost_operator = next.name;
     scopes_.push_back(clues);
   }
 }

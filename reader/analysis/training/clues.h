@@ -45,6 +45,7 @@ struct ScopeClues {
   Activity activity = Activity::kNone;
   Activity own_activity = Activity::kNone;  // Not inherited from a scope around it.
   bool is_named_phase = false;              // This very scope is one of the user's.
+  bool is_outermost_operator = false;
   PathId path = 0;
   StringId module = 0;              // The innermost.
   StringId outermost_operator = 0;  // The one that the program called.

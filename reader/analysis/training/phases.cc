@@ -10,6 +10,8 @@ namespace {
 
 using format::Kind;
 
+constexpr uint32_t kMostTensorsOfABatch = 32;
+
 struct Names {
   std::string_view name, key;
 };
@@ -88,7 +90,9 @@ Phase Phases::PhaseOf(const Origin& origin) const {
     case Activity::kNone:
       break;
   }
-  const Phase phase = HabitOf(origin.stack).phase.value_or(Phase::kOther);
+  const Habit habit = HabitOf(origin.stack);
+  const Phase phase = habit.phase.value_or(Phase::kOther);
+  if (phase == Phase::kData && habit.is_bulk) return Phase::kOther;
   return phase == Phase::kForward || phase == Phase::kEvaluation ? ForwardOrEvaluation(origin)
                                                                  : phase;
 }
@@ -120,7 +124,8 @@ void Phases::Follow(const Event& event, const Model& model) {
       FollowScope(event, origin.position);
       break;
     case Kind::kBlockFree:
-      if (clues_.OfStack(event.stack).has_python && ActivityOf(origin) != Activity::kBackward) {
+      if (event.thread == forward_thread_ && clues_.OfStack(event.stack).has_python &&
+          ActivityOf(origin) != Activity::kBackward) {
         Enter(Phase::kOther, origin.position);
       }
       break;
@@ -142,6 +147,9 @@ void Phases::FollowAllocation(const Origin& origin, uint32_t thread, bool thinne
   if (backward_depth_ != 0) return;
   unscaled_ |= awaits_update_ && stack.activity == Activity::kScalingGradients;
   const Phase phase = PhaseOf(origin);
+  if (current_ != Phase::kBackward && phase != Phase::kBackward) forward_thread_ = thread;
+  // A trace does not put all of the backward thread's work inside a node.
+  if (infers_backward_ && thread != forward_thread_) return;
   // Another thread may prepare batches or run a replica at any time.
   if (phase == current_ || loader_depth_ != 0 ||
       (has_scopes_ && loop_thread_.value_or(thread) != thread && phase == Phase::kData)) {
@@ -168,6 +176,8 @@ void Phases::LearnHabit(const Origin& origin, const StackClues& stack) {
     return;
   }
   Habit& habit = habits_[origin.stack];
+  repeats_ = std::exchange(latest_stack_, origin.stack) == origin.stack ? repeats_ + 1 : 0;
+  habit.is_bulk |= repeats_ >= kMostTensorsOfABatch;
   habit.had_gradients |= HasGradients(origin);
   if (stack.outermost_call != 0) {
     Habit& call = habits_[stack.outermost_call];

@@ -62,6 +62,7 @@ class Phases {
   struct Habit {
     std::optional<Phase> phase;
     bool had_gradients : 1 = false;
+    bool is_bulk : 1 = false;  // It made more tensors in a row than a batch has.
     // For the frame at which a model is called:
     bool called_with_gradients : 1 = false;
     bool called_without_gradients : 1 = false;
@@ -86,6 +87,9 @@ class Phases {
   bool unscaled_ = false;       // And GradScaler has looked at its gradients.
   Phase current_ = Phase::kSetup;
   std::optional<uint32_t> loop_thread_;
+  uint32_t forward_thread_ = 0;
+  StackId latest_stack_ = 0;
+  uint32_t repeats_ = 0;  // Of that stack.
   uint32_t backward_depth_ = 0;
   uint32_t optimizer_depth_ = 0;
   uint32_t loader_depth_ = 0;

@@ -34,6 +34,7 @@ std::optional<double> Stretch::utilisation() const {
 StepTableBuilder::StepTableBuilder(const Phases& phases, const ProcessInfo& info,
                                    std::optional<int> device, std::vector<Position> ends)
     : phases_(phases), device_(device), ends_(std::move(ends)) {
+  table_.found_from_pattern = !ends_.empty();
   table_.has_allocator = LayerIsOn(info, "allocator");
 }
 
@@ -61,7 +62,7 @@ void StepTableBuilder::Observe(const Event& event, const Model& model) {
     begun_ = true;
     time_ns_ = mark.time_ns;
     phase_ = phases_.current();
-    BeginStep(model.steps() + 1, !model.full_detail_from());
+    BeginStep(event.step + (event.kind == Kind::kStepEnd ? 0 : 1), !model.full_detail_from());
   }
   AdvanceTo(mark.time_ns);
   if (event.kind == Kind::kStepEnd && ends_.empty()) EndStep(mark);
@@ -71,6 +72,7 @@ void StepTableBuilder::Observe(const Event& event, const Model& model) {
     case Kind::kDriverAlloc:
     case Kind::kOom:
       has_work_ = true;
+      OpenEnclosing(event.scope);
       break;
     case Kind::kScopeEnter:
     case Kind::kScopeExit:
@@ -148,10 +150,27 @@ void StepTableBuilder::FollowScope(const Event& event) {
   if (!scope.is_named_phase) return;
   if (event.kind == Kind::kScopeExit) {
     std::erase_if(open_, [&](const OpenPhase& open) {
-      return open.scope == event.scope && open.thread == event.thread;
+      return open.scope == event.scope && open.thread.value_or(event.thread) == event.thread;
     });
-  } else if (open_.size() < kMaxOpenPhases && step_.named_phases.size() < kMaxPerStep) {
+    return;
+  }
+  OpenEnclosing(phases_.clues().symbols().scope(event.scope).parent);
+  if (open_.size() < kMaxOpenPhases && step_.named_phases.size() < kMaxPerStep) {
     open_.push_back({event.scope, event.thread, scope.path, BeginNamed(scope.path)});
+  }
+}
+
+// A phase may have begun before the first use of the GPU, or before what a checkpoint replaced.
+void StepTableBuilder::OpenEnclosing(ScopeId scope) {
+  Clues& clues = phases_.clues();
+  for (ScopeClues each = clues.OfScope(scope); each.path != 0; each = clues.OfScope(scope)) {
+    if (std::ranges::find(open_, each.path, &OpenPhase::path) != open_.end() ||
+        open_.size() >= kMaxOpenPhases || step_.named_phases.size() >= kMaxPerStep) {
+      return;
+    }
+    if (each.is_named_phase)
+      open_.push_back({scope, std::nullopt, each.path, BeginNamed(each.path)});
+    scope = clues.symbols().scope(scope).parent;
   }
 }
 
@@ -204,7 +223,10 @@ void StepTableBuilder::EndStep(const Mark& mark) {
 
 StepTable StepTableBuilder::Finish(const Model& model) {
   CatchUp(model);
-  if (has_work_ || !step_.values.empty() || (begun_ && table_.steps.empty())) {
+  // GradScaler and a scheduler tidy up after the last step's end.
+  const bool only_tidied = follows_update_ && step_.whole.growth == 0 &&
+                           step_[Phase::kEvaluation].entries == 0 && model.failures().empty();
+  if ((has_work_ && !only_tidied) || !step_.values.empty() || (begun_ && table_.steps.empty())) {
     step_.complete = false;
     EndStep(model.now());
   }

@@ -54,7 +54,8 @@ struct StepTable {
   std::vector<Step> steps;              // Those that a trimmed recording still has in full.
   std::vector<std::string> path_names;  // By PathId.
   std::vector<NamedMoment> marks;
-  std::vector<int> devices;  // Whose bytes were added together.
+  std::vector<int> devices;         // Whose bytes were added together.
+  bool found_from_pattern = false;  // The steps are a loop's iterations.
   bool has_allocator = false;
   bool has_loader = false;  // Otherwise waiting for data was not measured.
 };
@@ -72,7 +73,7 @@ class StepTableBuilder {
  private:
   struct OpenPhase {
     ScopeId scope;
-    uint32_t thread;
+    std::optional<uint32_t> thread;  // Unknown if its start was not recorded.
     PathId path;
     size_t index;  // In the step's named phases.
   };
@@ -89,6 +90,7 @@ class StepTableBuilder {
   void AdvanceTo(int64_t time_ns);
   void FollowPhases();
   void FollowScope(const Event& event);
+  void OpenEnclosing(ScopeId scope);
   void AddValue(const format::StepValue& value);
   size_t BeginNamed(PathId path);
   void Begin(Stretch& stretch) const;

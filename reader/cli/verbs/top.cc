@@ -1,6 +1,10 @@
 #include "reader/output/top.h"
 
+#include <map>
+#include <utility>
+
 #include "reader/cli/verb.h"
+#include "reader/output/groups.h"
 #include "reader/output/libraries.h"
 
 namespace vramshim {
@@ -9,6 +13,11 @@ namespace {
 constexpr size_t kLines = 15;
 constexpr size_t kStacks = 5;
 constexpr size_t kLinesOfALibrary = 3;
+constexpr std::pair<std::string_view, Facet> kFacets[] = {{"category", Facet::kCategory},
+                                                          {"phase", Facet::kPhase},
+                                                          {"module", Facet::kModule},
+                                                          {"op", Facet::kOperator},
+                                                          {"tensor", Facet::kTensor}};
 
 absl::Status RunByLibrary(Invocation& call, Source& source, const StateAtMoment& state) {
   LibrariesReport report{source.info(), state, call.sites()};
@@ -21,12 +30,33 @@ absl::Status RunByLibrary(Invocation& call, Source& source, const StateAtMoment&
   return absl::OkStatus();
 }
 
+absl::Status RunByFacet(Invocation& call, Source& source, const StateAtMoment& state, Facet facet) {
+  if (call.arguments().Text("--layer") == "driver") {
+    return absl::InvalidArgumentError("--layer driver goes with --by line, stack or library.");
+  }
+  std::map<int, OperatorTable> operators;
+  if (facet == Facet::kOperator) {
+    ABSL_ASSIGN_OR_RETURN(operators, MeasureOperators(call.Read(source)));
+  }
+  Grouper grouper(*state.categories, source.info(), call.sites());
+  GroupsReport report{source.info(), state};
+  for (const DeviceSnapshot& device : state.devices) {
+    report.devices.push_back(
+        grouper.Group(device, facet, call.Limit(kLines), operators[device.device]));
+  }
+  call.wants_json() ? WriteGroups(report, call.json()) : WriteGroups(report, call.text());
+  return absl::OkStatus();
+}
+
 absl::Status Run(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At({Moment::Kind::kPeak}));
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
                         FindState(call.Read(*source), moment, call.device()));
   if (call.arguments().Text("--by") == "library") return RunByLibrary(call, *source, state);
+  for (const auto& [name, facet] : kFacets) {
+    if (call.arguments().Text("--by") == name) return RunByFacet(call, *source, state, facet);
+  }
   const std::optional<std::string> layer = call.arguments().Text("--layer");
   TopReport report{source->info(), state, call.sites()};
   if (call.arguments().Text("--by") == "stack") report.by = GroupBy::kStack;
@@ -46,7 +76,8 @@ Verb TopVerb() {
   return {"top", "Who held the memory at a moment, by default the peak",
           ReadingOptions({
               kAtOption,
-              {"--by", Takes::kChoice, "line|stack|library", "What to add up by (default: line)"},
+              {"--by", Takes::kChoice, "line|stack|library|category|phase|module|op|tensor",
+               "What to add up by (default: line)"},
               {"--layer", Takes::kChoice, "allocator|driver",
                "The framework's blocks (the default), or what the driver handed out"},
               kLimitOption,

@@ -6,6 +6,7 @@
 
 #include "reader/input/import/torch_steps.h"
 #include "reader/input/kineto/contexts.h"
+#include "recorder/operator_names.h"
 
 namespace vramshim::kineto {
 namespace {
@@ -54,14 +55,24 @@ class EventMaker {
     return event;
   }
 
+  // Annotations, and the operators that no other operator called.
+  bool HasEdges(size_t index) const {
+    const Symbols& symbols = trace_.symbols;
+    const Range& range = trace_.ranges[index];
+    const std::string_view name = symbols.text(range.name);
+    if (range.kind == RangeKind::kAnnotation) return !IsProfilerStep(name);
+    if (range.kind == RangeKind::kPythonCall || !IsOperatorName(name)) return false;
+    const Scope& caller = symbols.scope(symbols.scope(contexts_.Within(index).scope).parent);
+    return caller.source != format::ScopeSource::kOperator ||
+           !IsOperatorName(symbols.text(caller.name));
+  }
+
   void AddScopeEdges(Kind kind) {
     const size_t count = trace_.ranges.size();
     for (size_t n = 0; n < count; ++n) {
       const size_t i = kind == Kind::kScopeEnter ? n : count - 1 - n;  // Inner ones end first.
       const Range& range = trace_.ranges[i];
-      if (range.kind != RangeKind::kAnnotation || IsProfilerStep(trace_.symbols.text(range.name))) {
-        continue;
-      }
+      if (!HasEdges(i)) continue;
       Add(format::ScopeEnter{}, kind == Kind::kScopeEnter ? range.begin_ns : range.end_ns,
           format::kNoDevice, range.thread, contexts_.Within(i))
           .kind = kind;

@@ -1,6 +1,7 @@
 #include "reader/output/json/account.h"
 
 #include "reader/output/json/common.h"
+#include "reader/output/labels.h"
 
 namespace vramshim {
 namespace {
@@ -19,6 +20,7 @@ void AddRow(const AccountRow& row, JsonWriter& json) {
   json.Field("kind", kRowKinds[static_cast<size_t>(row.kind)]);
   json.Field("bytes", row.bytes);
   json.Field("sampled", row.sampled);
+  if (row.categories) WriteCategories(*row.categories, json.Key("categories"));
   if (row.kind == RowKind::kFreeCache) {
     json.Field("pool", IfKnown(row.pool));
     json.Field("largest_hole_bytes", row.largest_hole);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <iterator>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -48,6 +50,7 @@ struct Line {
   uint64_t bytes = 0;
   bool sampled = false;
   std::string figure;
+  size_t place = 0;  // Among the lines of its kind.
 };
 
 // What the process itself is known to hold decides the unit.
@@ -148,6 +151,27 @@ void AddFigures(const Account& account, const Scale& scale, std::vector<Line>& l
   }
 }
 
+// False if nothing is known about its parts.
+bool AddParts(const AccountRow& row, std::vector<Line>& lines) {
+  using enum Category;
+  if (!row.categories) return false;
+  const CategoryBytes& of = *row.categories;
+  const uint64_t rest = of[kInput] + of[kWorkspace] + of[kUnknown];
+  if (of.total() == rest + of[kTemporary]) return false;
+  const std::pair<std::string_view, uint64_t> parts[] = {
+      {"Parameters", of[kParameter]},
+      {"Gradients", of[kGradient]},
+      {"Optimizer state", of[kOptimizerState]},
+      {"Communication buffers", of[kCommunication]},
+      {"Activations and temporaries", of[kActivation] + of[kTemporary]},
+      {"Other live tensors", rest}};
+  for (size_t place = 0; place < std::size(parts); ++place) {
+    const auto [label, bytes] = parts[place];
+    if (bytes != 0) lines.push_back({.label = std::string(label), .bytes = bytes, .place = place});
+  }
+  return true;
+}
+
 // The last is the total.
 std::vector<Line> LinesOf(const Account& account, const Scale& scale) {
   std::vector<Line> lines;
@@ -155,6 +179,7 @@ std::vector<Line> LinesOf(const Account& account, const Scale& scale) {
   for (const AccountRow& row : account.rows) {
     if (!row.bytes) continue;
     measured += *row.bytes;
+    if (AddParts(row, lines)) continue;
     auto [label, detail] = Name(row, account);
     lines.push_back({row.kind, std::move(label), std::move(detail), *row.bytes, row.sampled});
   }
@@ -229,6 +254,7 @@ void WriteAccounts(const std::vector<TitledAccount>& moments, TextWriter& out) {
 
   struct Row {
     RowKind kind;
+    size_t place;
     std::vector<std::string> cells;  // The label, and then one for each moment.
   };
   std::vector<Row> rows;
@@ -238,7 +264,8 @@ void WriteAccounts(const std::vector<TitledAccount>& moments, TextWriter& out) {
     for (Line& line : LinesOf(*account, scale)) {
       auto row = std::ranges::find(rows, line.label, [](const Row& each) { return each.cells[0]; });
       if (row == rows.end()) {
-        row = rows.insert(row, {line.kind, std::vector<std::string>(moments.size() + 1, "-")});
+        row = rows.insert(
+            row, {line.kind, line.place, std::vector<std::string>(moments.size() + 1, "-")});
         row->cells[0] = line.label;
       }
       row->cells[columns.size()] = std::move(line.figure);
@@ -250,8 +277,9 @@ void WriteAccounts(const std::vector<TitledAccount>& moments, TextWriter& out) {
                        ? "<1 ms"
                        : (offset_ns < 0 ? "-" : "+") + FormatDuration(std::abs(offset_ns)));
   }
-  std::ranges::stable_sort(
-      rows, {}, [](const Row& row) { return std::pair(row.kind, row.cells[0] == "Total"); });
+  std::ranges::stable_sort(rows, {}, [](const Row& row) {
+    return std::tuple(row.kind, row.place, row.cells[0] == "Total");
+  });
 
   Table table(std::move(columns));
   for (const Row& row : rows) {

@@ -1,0 +1,56 @@
+#include "reader/output/steps.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/process.h"
+#include "reader/analysis/training/find_steps.h"
+#include "reader/analysis/units.h"
+#include "reader/cli/verb.h"
+
+namespace vramshim {
+namespace {
+
+constexpr size_t kRows = 12;
+
+absl::StatusOr<std::span<const Step>> Within(std::span<const Step> steps, Interval<uint64_t> range,
+                                             const ProcessInfo& info) {
+  const auto begin = std::ranges::lower_bound(steps, range.lowest, {}, &Step::number);
+  const auto end = std::ranges::upper_bound(steps, range.highest, {}, &Step::number);
+  if (begin < end) return std::span(begin, end);
+  return absl::NotFoundError(absl::StrCat(
+      ProcessName(info), " has ",
+      steps.empty() ? "no steps."
+                    : absl::StrCat("only steps ", steps.front().number, " to ", steps.back().number,
+                                   info.trimmed ? ": the earlier ones were trimmed." : ".")));
+}
+
+absl::Status Run(Invocation& call) {
+  const std::optional<std::string> asked = call.arguments().Text("--step");
+  const std::optional<Interval<uint64_t>> range = ParseInterval(asked.value_or(""));
+  if (asked && !range) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--step takes steps such as 7 or 7-9, not '", *asked, "'."));
+  }
+  ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_ASSIGN_OR_RETURN(const FoundSteps found, FindSteps(call.Read(*source), call.device()));
+  StepsReport report{source->info(), found.coverage, found.table, found.table.steps,
+                     call.Limit(kRows)};
+  if (range) {
+    ABSL_ASSIGN_OR_RETURN(report.steps, Within(report.steps, *range, source->info()));
+  }
+  call.wants_json() ? WriteSteps(report, call.json()) : WriteSteps(report, call.text());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Verb StepsVerb() {
+  return {"steps", "Memory and time for each step and phase of training",
+          ReadingOptions({{"--step", Takes::kText, "N[-M]", "Only these steps, from 1"},
+                          {kLimitOption.name, kLimitOption.takes, kLimitOption.value,
+                           "Fit the text's steps into this many rows; 0 for one each", 'n'}}),
+          Run};
+}
+
+}  // namespace vramshim

@@ -1,0 +1,25 @@
+// What `top` shows by category, phase, module, operator or tensor.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "reader/analysis/moment.h"
+#include "reader/analysis/training/groups.h"
+#include "reader/output/json/writer.h"
+#include "reader/output/text/writer.h"
+
+namespace vramshim {
+
+struct GroupsReport {
+  const ProcessInfo& process;
+  const StateAtMoment& state;
+  std::vector<BlockGroups> devices;  // For each of state.devices.
+};
+
+void WriteGroups(const GroupsReport& report, JsonWriter& json);
+void WriteGroups(const GroupsReport& report, TextWriter& out);
+// One device's table.
+void WriteGroups(const BlockGroups& groups, TextWriter& out);
+
+}  // namespace vramshim
