@@ -125,7 +125,8 @@ bool ChoosePlacement(Placement& placement, const Path& local_folder, bool stage,
   RemoveEmptyFolders(local_folder);
   placement.work_folder = wanted;
   placement.segments_are_files = false;
-  if (stage || (Exists(wanted) && error != EACCES && error != EROFS && error != EMFILE)) {
+  const bool was_made = !stage && access(wanted.c_str(), F_OK) == 0;
+  if (stage || (was_made && error != EACCES && error != EROFS && error != EMFILE)) {
     errno = stage ? local_error : error;
     trouble.ReportError("map files in", (stage ? local_folder : wanted).c_str(),
                         "Writing four times a second instead, so a kill may lose the last moment.");

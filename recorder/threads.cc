@@ -14,6 +14,11 @@
 #include "recorder/made_up.h"
 
 namespace vramshim::recorder {
+namespace {
+
+constinit thread_local bool has_left_table = false;
+
+}  // namespace
 
 uint64_t UnixTimeNs() {
   if (MadeUpTime() != 0) return MadeUpTime();
@@ -37,7 +42,10 @@ bool StartThread(const char* name, void* (*run)(void*), void* argument) {
   return started;
 }
 
+bool HasLeftDescriptorTable() { return has_left_table; }
+
 void LeaveDescriptorTable() {
+  has_left_table = true;
   // close_range came with Linux 5.9, after the headers that we build against.
   constexpr long kCloseRange = 436;
   constexpr unsigned kUnshareFirst = 2;

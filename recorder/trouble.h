@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstdio>
 
+#include "recorder/threads.h"
+
 namespace vramshim::recorder {
 
 // The recording's one warning. Background threads have no standard error, so they leave it here
@@ -18,7 +20,7 @@ class Trouble {
 
   void Deliver() {
     State expected = State::kWritten;
-    if (state_.load(std::memory_order_relaxed) == expected &&
+    if (state_.load(std::memory_order_relaxed) == expected && !HasLeftDescriptorTable() &&
         state_.compare_exchange_strong(expected, State::kDelivered) && warn_ != nullptr) {
       warn_(message_);
     }
