@@ -100,7 +100,7 @@ void SetDriverFields(const Event& event, const Device* device, const Symbols& sy
   }
   if (event.kind == Kind::kDriverFailure) {
     entry.family = FamilyName(event.As<format::DriverFailure>().family);
-    entry.size = event.As<format::DriverFailure>().size;
+    entry.size = IfKnown(event.As<format::DriverFailure>().size);
     entry.error = event.As<format::DriverFailure>().error;
     return;
   }

@@ -1,22 +1,34 @@
 #include "shim/cuda/contexts.h"
 
+#include <atomic>
+#include <cstdlib>
+
 #include "shim/cuda/devices.h"
 #include "shim/cuda/events.h"
-#include "shim/system/sampler.h"
 
 namespace vramshim::shim::cuda {
 namespace {
+
+constinit std::atomic<bool> is_exiting = false;
+
+// NVIDIA's runtime releases its contexts in an exit handler, which it registers before it makes
+// one. So this handler runs first, and the recording ends with what the job held.
+void WatchForExit() {
+  static constinit std::atomic<bool> is_watching = false;
+  if (!is_watching.exchange(true)) std::atexit([] { is_exiting = true; });
+}
 
 void RecordStart(const Call& call, const Context& context) {
   if (call.succeeded() ? !RecordUseOf(context.device)
                        : !ShouldRecordFailure(call, context.device)) {
     return;
   }
+  WatchForExit();
   const recorder::Origin origin = OriginOf(call, context.device);
   if (!call.succeeded() || allocations.Lock()->StartContext(origin, context)) {
     RecordCall(call, origin);
   }
-  if (call.result == CUDA_ERROR_OUT_OF_MEMORY) SampleNow();
+  RecordLackOfRoom(call, origin);
 }
 
 // The default Context, which never exists, unless this ends the last use of a created one.
@@ -52,7 +64,7 @@ PendingPrimaryRelease::PendingPrimaryRelease() {
 }
 
 void PendingPrimaryRelease::Finish(const Call& call) const {
-  if (!call.succeeded() || !recorder::Active()) return;
+  if (!call.succeeded() || !recorder::Active() || is_exiting) return;
   const auto has_primary = allocations.Lock()->primary_contexts();
   for (uint8_t device = 0; device < format::kHostDevice; ++device) {
     if (has_primary[device] && IsPrimaryContextGone(device)) {

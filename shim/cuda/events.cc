@@ -52,10 +52,19 @@ void RecordCall(const Call& call, recorder::Origin origin, uint64_t address, uin
                                              static_cast<uint64_t>(call.result)});
 }
 
+void RecordLackOfRoom(const Call& call, const recorder::Origin& origin) {
+  if (call.result != CUDA_ERROR_OUT_OF_MEMORY || origin.device == format::kNoDevice) return;
+  this_thread.saw_driver_call = true;  // A cudaMalloc above fails for this reason, and no other.
+  recorder::Write(
+      origin, format::DriverFailure{format::kUnknown, format::kUnknown, CUDA_ERROR_OUT_OF_MEMORY});
+  AnnounceOom();
+}
+
 void NoteCallOn(const Call& call, const void* handle) {
   if (!recorder::Active()) return;
-  RecordCall(call, OriginOf(call, CurrentDevice()), KeyOf(handle));
-  if (call.result == CUDA_ERROR_OUT_OF_MEMORY) SampleNow();
+  const recorder::Origin origin = OriginOf(call, CurrentDevice());
+  RecordCall(call, origin, KeyOf(handle));
+  RecordLackOfRoom(call, origin);
 }
 
 }  // namespace vramshim::shim::cuda

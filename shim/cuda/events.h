@@ -36,6 +36,9 @@ void RecordFailure(const Call& call, const recorder::Origin& origin, uint64_t si
 void RecordCall(const Call& call, recorder::Origin origin, uint64_t address = 0,
                 uint64_t size = format::kUnknown);
 
+// If a call that names no size, such as a new context, ran out of memory. No allocator retries it.
+void RecordLackOfRoom(const Call& call, const recorder::Origin& origin);
+
 // Handlers for calls that only mark a moment, on the thread's current device.
 void NoteCallOn(const Call& call, const void* handle);
 inline void NoteCall(const Call& call) { NoteCallOn(call, nullptr); }

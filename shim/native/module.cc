@@ -1,17 +1,13 @@
 #include "shim/native/module.h"
 
 #include <sys/auxv.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
-#include <ctime>
 #include <string_view>
 
 #include "recorder/hash.h"
-#include "shim/system/process_end.h"
+#include "shim/system/loader_list.h"
 
 namespace vramshim::shim::native {
 
@@ -33,43 +29,12 @@ using Segments = std::span<const ElfW(Phdr)>;
 
 constexpr size_t kSmallestPage = 4096;
 
-// A child that is forked while another thread is in dl_iterate_phdr inherits a lock that nobody
-// will release, and hangs in its first dlopen. So our calls and forks take turns.
-constinit std::atomic<int> forks_under_way = 0;
-constinit std::atomic<int> threads_in_list = 0;
-
-// Gives up after two seconds: the other side may be waiting for a lock that this thread holds.
-bool AwaitZero(const std::atomic<int>& count) {
-  constexpr timespec kPause{.tv_nsec = 200'000};
-  for (int tries = 0; tries < 10'000 && count != 0; ++tries) {
-    syscall(SYS_nanosleep, &kPause, nullptr);
-  }
-  return count == 0;
-}
-
-[[gnu::constructor]] void TakeTurnsWithFork() {
-  OnFork(
-      [] {
-        ++forks_under_way;
-        AwaitZero(threads_in_list);
-      },
-      [] { --forks_under_way; },
-      [] {
-        forks_under_way = 0;
-        threads_in_list = 0;
-      });
-}
-
 std::optional<Module> SearchLoadersList(uintptr_t address) {
-  while (++threads_in_list, forks_under_way != 0) {
-    --threads_in_list;
-    if (!AwaitZero(forks_under_way)) return std::nullopt;
-  }
   struct Search {
     uintptr_t address;
     std::optional<Module> found;
   } search{address};
-  dl_iterate_phdr(
+  WalkLoadersList(
       [](dl_phdr_info* info, size_t, void* data) {
         auto& [address, found] = *static_cast<Search*>(data);
         const Segments segments(info->dlpi_phdr, info->dlpi_phnum);
@@ -83,7 +48,6 @@ std::optional<Module> SearchLoadersList(uintptr_t address) {
         return 0;
       },
       &search);
-  --threads_in_list;
   return search.found;
 }
 

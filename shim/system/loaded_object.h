@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include "shim/system/loader_list.h"
+
 namespace vramshim::shim {
 
 class LoadedObject {
@@ -47,7 +49,7 @@ class LoadedObject {
 // must not call dlopen or dlsym.
 template <typename Visit>
 void VisitLoadedObjects(Visit visit) {
-  dl_iterate_phdr(
+  WalkLoadersList(
       [](dl_phdr_info* info, size_t, void* data) -> int {
         return (*static_cast<Visit*>(data))(LoadedObject(*info));
       },

@@ -6,9 +6,11 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 
 #include "recorder/hash.h"
 #include "shim/system/loaded_object.h"
+#include "shim/system/loader_list.h"
 
 // NOLINTBEGIN: the linker names these, the two ends of this library.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
@@ -27,7 +29,7 @@ constinit Answer answers[kAnswerCount];
 
 uint64_t UnloadCount() {
   uint64_t count = 0;
-  dl_iterate_phdr(
+  WalkLoadersList(
       [](dl_phdr_info* info, size_t, void* data) {
         *static_cast<uint64_t*>(data) = info->dlpi_subs;
         return 1;
@@ -39,17 +41,21 @@ uint64_t UnloadCount() {
 template <typename Search>
 void* Remembered(const char* name, uint64_t scope, Search search) {
   const uint64_t key = HashMix(HashMix(HashText(name), scope), UnloadCount());
-  Answer& answer = answers[key % kAnswerCount];
-  void* address = answer.address.load(std::memory_order_relaxed);
-  if ((answer.check.load(std::memory_order_relaxed) ^ reinterpret_cast<uint64_t>(address)) == key) {
-    return address;
+  // A second place, so that two calls that a job makes all the time do not evict each other.
+  Answer& first = answers[key % kAnswerCount];
+  Answer& second = answers[(key >> 32) % kAnswerCount];
+  for (const Answer* const answer : {&first, &second}) {
+    void* const known = answer->address.load(std::memory_order_relaxed);
+    const uint64_t check = answer->check.load(std::memory_order_relaxed);
+    if ((check ^ reinterpret_cast<uint64_t>(known)) == key) return known;
   }
   const int saved_errno = errno;
-  address = search();
+  void* const address = search();
   errno = saved_errno;
-  if (address != nullptr) {
-    answer.address.store(address, std::memory_order_relaxed);
-    answer.check.store(key ^ reinterpret_cast<uint64_t>(address), std::memory_order_relaxed);
+  if (address == nullptr) return nullptr;
+  for (Answer* const answer : {&first, &second}) {
+    answer->address.store(address, std::memory_order_relaxed);
+    answer->check.store(key ^ reinterpret_cast<uint64_t>(address), std::memory_order_relaxed);
   }
   return address;
 }

@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "shim/system/settings.h"
+#include "shim/system/spare_stack.h"
 #include "shim/system/text.h"
 
 namespace vramshim::shim {
@@ -51,17 +52,17 @@ void WriteWithoutSignals(std::string_view line) {
 void CheckStderr() { started_with_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0; }
 
 void Say(std::string_view message) {
-  if (Quiet()) return;
-  const int saved_errno = errno;
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  // A pipe takes this much in one piece, so ranks' lines do not mix.
-  constexpr size_t kMaxSize = 4000;
-  Text line("vramshim: ");
-  AppendPrintable(line, message);
-  WriteWithoutSignals(Join({Slice(line.view(), 0, kMaxSize), "\n"}).view());
+  OnSpareStack([&] {
+    if (Quiet()) return;
+    // A pipe takes this much in one piece, so ranks' lines do not mix.
+    constexpr size_t kMaxSize = 4000;
+    Text line("vramshim: ");
+    AppendPrintable(line, message);
+    WriteWithoutSignals(Join({Slice(line.view(), 0, kMaxSize), "\n"}).view());
+  });
   pthread_setcancelstate(cancel_state, nullptr);
-  errno = saved_errno;
 }
 
 }  // namespace vramshim::shim

@@ -46,6 +46,7 @@ struct State {
   Schedule host_schedule;
   Schedule device_schedule;
   std::atomic<bool> has_started_nvml = false;
+  std::atomic<bool> first_sample_is_awaited = true;
   std::atomic<uint64_t> wait_debt_ns = 0;
   SampledDevice devices[kMaxDevices];
 };
@@ -157,6 +158,7 @@ void* SampleDevices(void*) {
         is_steady &= WriteDeviceSample(nvml, number, is_in_pid_namespace);
       }
     }
+    state.first_sample_is_awaited.store(false);
     retries = is_steady ? 0 : std::min(retries, kMaxRetries) + 1;
     if (retries != 0 && retries <= kMaxRetries) SampleSoon();
   }
@@ -243,10 +245,13 @@ void SampleNow() {
   calls_ended.fetch_add(calls_on_this_thread);
   const uint32_t of_devices = state.device_schedule.AskNow();
   const uint32_t of_host = state.host_schedule.AskNow();
-  state.device_schedule.WaitFor(of_devices, start + kMaxWait);
+  // NVML can be slow to start, and only its sample can explain a GPU that was full from the outset.
+  constexpr uint64_t kFirstWait = 2 * recorder::kSecond;
+  const bool is_first = state.first_sample_is_awaited.exchange(false);
+  state.device_schedule.WaitFor(of_devices, start + (is_first ? kFirstWait : kMaxWait));
   state.host_schedule.WaitFor(of_host, start + kMaxWait);
   calls_begun.fetch_add(calls_on_this_thread);
-  state.wait_debt_ns.store(paid_off_at + ((Now() - start) * kDebtFactor));
+  state.wait_debt_ns.store(paid_off_at + (std::min(Now() - start, kMaxWait) * kDebtFactor));
   errno = saved_errno;
 }
 

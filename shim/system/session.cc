@@ -18,6 +18,7 @@
 #include "shim/system/sampler.h"
 #include "shim/system/settings.h"
 #include "shim/system/site_file.h"
+#include "shim/system/spare_stack.h"
 #include "shim/system/startup.h"
 
 namespace vramshim::shim {
@@ -90,7 +91,8 @@ bool StartRecording() {
   const int saved_errno = errno;
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  const bool started = !has_tried.load() && Start();
+  bool started = false;
+  if (!has_tried.load()) OnSpareStack([&] { started = Start(); });
   has_tried.store(true);
   pthread_mutex_unlock(&start_mutex);
   // With no lock held, since they call other libraries.
@@ -124,10 +126,12 @@ void AnnounceOom() {
   SampleNow();
   recorder::Flush();
   if (!has_announced_oom.exchange(true)) {
-    Text message("out of GPU memory. To see why, run: ");
-    AppendShellWord(message, ReportProgram().view());
-    AppendShellWord(message.Append(" "), recorder::JobFolder());
-    Say(message.view());
+    OnSpareStack([] {
+      Text message("out of GPU memory. To see why, run: ");
+      AppendShellWord(message, ReportProgram().view());
+      AppendShellWord(message.Append(" "), recorder::JobFolder());
+      Say(message.view());
+    });
   }
   errno = saved_errno;
 }

@@ -12,6 +12,7 @@
 #include "shim/system/notice.h"
 #include "shim/system/probe/lines.h"
 #include "shim/system/site_file.h"
+#include "shim/system/spare_stack.h"
 #include "shim/system/text.h"
 
 namespace vramshim::shim {
@@ -123,9 +124,12 @@ bool IsExcluded() {
 }
 
 [[gnu::noinline]] bool DecideDisabled() {
-  const int saved_errno = errno;
-  const bool disabled = Read(Named("VRAMSHIM_DISABLE"), Choose<kSwitch>) == true || IsExcluded();
-  errno = saved_errno;
+  bool disabled = false;
+  OnSpareStack([&] {
+    // /etc/ld.so.preload reaches setuid programs too, whose caller must not choose their files.
+    disabled = getauxval(AT_SECURE) != 0 ||
+               Read(Named("VRAMSHIM_DISABLE"), Choose<kSwitch>) == true || IsExcluded();
+  });
   return disabled;
 }
 
@@ -147,7 +151,7 @@ bool Quiet() { return Read(Named("VRAMSHIM_QUIET"), Choose<kSwitch>) == true; }
 
 const Settings& GetSettings() {
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, ReadSettings);
+  pthread_once(&once, [] { OnSpareStack([] { ReadSettings(); }); });
   return settings;
 }
 

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "shim/system/loader.h"
+#include "shim/system/loader_list.h"
 #include "shim/torch/abi.h"
 
 namespace vramshim::shim::torch {
@@ -49,7 +50,7 @@ bool NamesSymbol(const link_map& library, std::string_view name) {
 
 std::string_view ReadTorchVersion() {
   char buffer[PATH_MAX];
-  if (dl_iterate_phdr(FindVersionFile, buffer) == 0) return {};
+  if (WalkLoadersList(FindVersionFile, buffer) == 0) return {};
   const int file = open(buffer, O_RDONLY | O_CLOEXEC);
   if (file < 0) return {};
   const ssize_t size = read(file, buffer, sizeof(buffer) - 1);

@@ -110,6 +110,31 @@ def test_a_context_that_does_not_fit_is_recorded(machine):
     assert codes(result) == [OUT_OF_MEMORY]
     (call,) = events(machine, "driver_call")
     assert (call["function"], call["error"]) == ("cuDevicePrimaryCtxRetain", OUT_OF_MEMORY)
+    assert_one_oom_of_unknown_size(machine, result)
+
+
+def assert_one_oom_of_unknown_size(machine, result):
+    assert "vramshim-report" in result.stderr.splitlines()[1]
+    (process,) = machine.report_json("explain")["processes"]
+    assert [(oom["device"], oom["requested_bytes"]) for oom in process["ooms"]] == [(0, None)]
+    assert [event["size_bytes"] for event in events(machine, "driver_failure")] == [None]
+
+
+def test_every_form_of_loading_code_is_noted_and_a_lack_of_room_is_an_oom(machine):
+    forms = ["cuModuleLoad" + form for form in ("", "DataEx", "FatBinary")]
+    forms += ["cuLibraryLoadData", "cuLibraryLoadFromFile"]
+    loads = [*(f"code {form} small" for form in forms), "code cuModuleLoad huge"]
+    result = run_unchanged(machine, driver_script(["retain 0", *loads], "resolver_v2"))
+    calls = [(call["function"], call["error"]) for call in events(machine, "driver_call")[1:]]
+    assert calls == [*((form, 0) for form in forms), ("cuModuleLoad", OUT_OF_MEMORY)]
+    assert_one_oom_of_unknown_size(machine, result)
+
+
+def test_a_green_context_keeps_the_primary_one_alive(machine):
+    commands = ["green 0", "retain 0", "alloc a 3", "release 0", "alloc b 5", "destroy_green"]
+    assert not any(codes(run_unchanged(machine, driver_script(commands))))
+    assert len(events(machine, "driver_free")) == 2
+    assert_matches_ledger(machine)
 
 
 def test_calls_that_fail_for_want_of_a_context_leave_no_file(machine):

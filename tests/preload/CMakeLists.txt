@@ -1,7 +1,9 @@
 find_package(Catch2 3 CONFIG REQUIRED)
 
 add_executable(gpu_user programs/gpu_user.cc)
-target_link_libraries(gpu_user PRIVATE gpusim_driver vramshim::cuda_headers Threads::Threads)
+target_link_libraries(gpu_user PRIVATE
+  gpusim_driver vramshim::cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(gpu_user PRIVATE "LINKER:--export-dynamic-symbol=getauxval")
 
 add_library(odd_nvml SHARED programs/odd_nvml.cc)
 target_link_libraries(odd_nvml PRIVATE vramshim::cuda_headers)

@@ -1,6 +1,7 @@
 """Runs programs/gpu_user, and reads what it leaves."""
 
 from pathlib import Path
+from subprocess import Popen
 from typing import Any
 
 from harness import Machine
@@ -16,6 +17,31 @@ def gpu_user(commands: str) -> list[Word]:
 
 def run(machine: Machine, commands: str, status: int = 0, **variables: str) -> Result:
     return machine.run(gpu_user(commands), env=variables, status=status)
+
+
+def paused(machine: Machine, commands: str, **options: Any) -> "Popen[str]":
+    job = machine.start(gpu_user(commands), **options)
+    assert job.stdout is not None
+    assert job.stdout.readline() == "paused\n"
+    return job
+
+
+def resume(job: "Popen[str]") -> None:
+    """Until its next pause."""
+    assert job.stdin is not None
+    assert job.stdout is not None
+    job.stdin.write("\n")
+    job.stdin.flush()
+    assert job.stdout.readline() == "paused\n"
+
+
+def odd_nvml(machine: Machine, mode: str) -> dict[str, str]:
+    libraries = machine.variables()["GPUSIM_LIBRARY_PATH"]
+    return {"GPUSIM_LIBRARY_PATH": f"{PROGRAMS / 'odd_nvml'}:{libraries}", "ODD_NVML": mode}
+
+
+def warnings(result: Result) -> list[str]:
+    return [line for line in result.stderr.splitlines() if "recording to" not in line]
 
 
 def process_folders(root: Path) -> list[Path]:

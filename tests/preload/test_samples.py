@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from preload_jobs import PROGRAMS, facts, gpu_user, run
+from preload_jobs import facts, odd_nvml, paused, resume, run
 
 from harness import GIB, MIB, finish
 
@@ -24,18 +24,6 @@ def wait_for(machine, kind, accept):
         assert time.monotonic() < deadline, samples(machine, kind)
         time.sleep(0.05)
     return found[-1]
-
-
-def paused(machine, commands, **options):
-    job = machine.start(gpu_user(commands), **options)
-    assert job.stdout.readline() == "paused\n"
-    return job
-
-
-def resume(job):
-    job.stdin.write("\n")
-    job.stdin.flush()
-    assert job.stdout.readline() == "paused\n"
 
 
 def test_a_failure_is_sampled_before_the_program_hears_of_it(machine):
@@ -100,18 +88,21 @@ def test_switched_off(machine):
     assert "VRAMSHIM_SAMPLE_MS" in facts(machine)["layer.samples"]
 
 
-def odd_nvml(machine, mode):
-    libraries = machine.variables()["GPUSIM_LIBRARY_PATH"]
-    return {"GPUSIM_LIBRARY_PATH": f"{PROGRAMS / 'odd_nvml'}:{libraries}", "ODD_NVML": mode}
-
-
-@pytest.mark.parametrize(("mode", "used", "others"), [("mig", 300, 100 * MIB), ("old", 350, None)])
+@pytest.mark.parametrize(
+    ("mode", "used", "others"),
+    [("mig", 300, 100 * MIB), ("old", 350, None), ("long_entries", 300, 100 * MIB)],
+)
 def test_other_drivers(machine, mode, used, others):
     job = paused(machine, "take=2 pause", env=odd_nvml(machine, mode))
     sample = wait_for(machine, "device", bool)
     finish(job)
     names = ("used_bytes", "own_bytes", "others_bytes", "utilisation")
     assert [sample[name] for name in names] == [used * MIB, 200 * MIB, others, None]
+
+
+def test_a_failure_waits_for_an_nvml_that_is_slow_to_start(machine):
+    run(machine, "take=99999 kill", -signal.SIGKILL, **odd_nvml(machine, "late"))
+    assert samples(machine, "device")[-1]["used_bytes"] == 300 * MIB
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,9 @@ import shutil
 import stat
 
 import pytest
-from preload_jobs import facts, process_folders, run
+from preload_jobs import facts, process_folders, run, warnings
 
 from harness.paths import REPORT, ROOT, SHIM
-
-
-def warnings(result):
-    return [line for line in result.stderr.splitlines() if "recording to" not in line]
 
 
 def test_the_default_folder_is_where_the_process_started(machine):

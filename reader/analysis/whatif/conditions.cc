@@ -81,7 +81,7 @@ class DeviceSurvey {
         break;
       case Kind::kDriverFailure:
         if (const auto fields = event.As<format::DriverFailure>();
-            fields.error == kOutOfMemoryError) {
+            fields.error == kOutOfMemoryError && fields.size != format::kUnknown) {
           refusals_.push_back({position, event.thread, fields.size, RoomSurvey::Held(usage)});
           room_.NoteDriverFailure(position, event, usage);
         }

@@ -153,6 +153,37 @@ Commands ContextCommands() {
   };
 }
 
+std::string LoadCode(Words& words) {
+  const std::string form = words.Text();
+  const std::string code = words.Text();
+  const char* const image = code.c_str();
+  CUmodule module = nullptr;
+  CUlibrary library = nullptr;
+  if (form == "cuModuleLoad") return Call(FIND(cuModuleLoad, 2000), &module, image);
+  if (form == "cuModuleLoadFatBinary") {
+    return Call(FIND(cuModuleLoadFatBinary, 2000), &module, image);
+  }
+  if (form == "cuModuleLoadDataEx") {
+    return Call(FIND(cuModuleLoadDataEx, 2010), &module, image, 0, nullptr, nullptr);
+  }
+  const auto load = [&](auto function) {
+    return Call(function, &library, image, nullptr, nullptr, 0, nullptr, nullptr, 0);
+  };
+  return form == "cuLibraryLoadData" ? load(FIND(cuLibraryLoadData, 12000))
+                                     : load(FIND(cuLibraryLoadFromFile, 12000));
+}
+
+Commands GreenCommands() {
+  static CUgreenCtx green = nullptr;
+  return {
+      {"green",
+       [](Words& words) {
+         return Call(FIND(cuGreenCtxCreate, 12040), &green, nullptr, words.Number(), 0);
+       }},
+      {"destroy_green", [](Words&) { return Call(FIND(cuGreenCtxDestroy, 12040), green); }},
+  };
+}
+
 Commands LinearCommands() {
   return {
       {"alloc",
@@ -229,6 +260,8 @@ int Main(char** arguments) {
   cuInit(0);
   cuMemAddressReserve(&range, 4096 * kMebibyte, 0, 0, 0);
   Commands commands = ContextCommands();
+  commands.emplace("code", LoadCode);
+  commands.merge(GreenCommands());
   commands.merge(LinearCommands());
   commands.merge(VirtualCommands());
   return RunScript(commands, arguments + 2);

@@ -1,12 +1,17 @@
 // Does what its arguments say, in order: "take=64" allocates 64 MiB, "exit=3" exits.
 
 #include <cuda.h>
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <barrier>
 #include <cerrno>
 #include <csignal>
@@ -26,6 +31,7 @@ using Argument = const std::string&;
 char** rest = nullptr;  // The arguments after the one being run.
 std::vector<CUdeviceptr> held;
 int device = 0;
+bool is_privileged = false;
 
 size_t Mebibytes(Argument text) { return std::stoull(text) << 20; }
 
@@ -147,7 +153,62 @@ void StartIdleChild(Argument size) {
   if (read(ready[0], &byte, 1) != 0) std::abort();
 }
 
+// One allocation that fits and one that does not, on a thread with that many KiB of stack.
+void TakeOnSmallStack(Argument size) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, std::stoull(size) << 10);
+  pthread_attr_setguardsize(&attributes, 1 << 20);
+  const auto work = [](void*) -> void* {
+    Allocate(2 << 20);
+    Allocate(size_t{1} << 40);
+    return nullptr;
+  };
+  pthread_t thread;
+  if (pthread_create(&thread, &attributes, work, nullptr) != 0) std::abort();
+  pthread_join(thread, nullptr);
+}
+
+// Each child loads a library, which hangs if a hook held the loader's list at the fork.
+void ForkBesideHooks(Argument count) {
+  std::atomic<bool> is_done = false;
+  const std::jthread caller([&] {
+    while (!is_done) cuMemFree(0);
+  });
+  for (int i = std::stoi(count); i > 0; --i) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(30);
+      _exit(dlopen("libutil.so.1", RTLD_NOW) == nullptr ? 1 : 0);
+    }
+    Reap(child);
+  }
+  is_done = true;
+}
+
+void LimitFiles(Argument size) {
+  const rlimit limit = {std::stoull(size) << 10, std::stoull(size) << 10};
+  if (setrlimit(RLIMIT_FSIZE, &limit) != 0) std::abort();
+}
+
+void CloseAboveStandardError(Argument) {
+  for (int descriptor = STDERR_FILENO + 1; descriptor < 1024; ++descriptor) close(descriptor);
+}
+
+void UseUpDescriptors(Argument) {
+  const rlimit limit = {64, 64};
+  if (setrlimit(RLIMIT_NOFILE, &limit) != 0) std::abort();
+  while (dup(STDIN_FILENO) >= 0) {
+  }
+}
+
 }  // namespace
+
+// The loader ignores LD_PRELOAD for a program that really is setuid, so this one only says it is.
+extern "C" unsigned long getauxval(unsigned long type) noexcept {
+  if (type == AT_SECURE) return is_privileged ? 1 : 0;
+  return reinterpret_cast<decltype(&getauxval)>(dlsym(RTLD_NEXT, "getauxval"))(type);
+}
 
 int main(int, char** words) {
   const std::map<std::string, std::function<void(Argument)>> commands = {
@@ -165,6 +226,13 @@ int main(int, char** words) {
       {"set", [](Argument assignment) { putenv(strdup(assignment.c_str())); }},
       {"close", [](Argument descriptor) { close(std::stoi(descriptor)); }},
       {"create", [](Argument path) { open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600); }},
+      {"close_all", CloseAboveStandardError},
+      {"use_up_descriptors", UseUpDescriptors},
+      {"limit_files", LimitFiles},
+      {"privileged", [](Argument) { is_privileged = true; }},
+      {"small_stack", TakeOnSmallStack},
+      {"fork_beside_hooks", ForkBesideHooks},
+      {"release_at_exit", [](Argument) { std::atexit([] { cuDevicePrimaryCtxRelease(device); }); }},
       {"fork", Fork},
       {"end", [](Argument) { std::exit(0); }},
       {"vfork", Vfork},

@@ -1,5 +1,5 @@
-// An NVML that misbehaves as ODD_NVML says: "mig", "old", "stranger", "no_driver", "slow" or
-// "hung".
+// An NVML that misbehaves as ODD_NVML says: "mig", "old", "stranger", "no_driver", "late",
+// "slow", "hung" or "long_entries".
 
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 namespace {
@@ -29,6 +30,7 @@ extern "C" {
 
 nvmlReturn_t nvmlInit_v2() {
   while (Is("hung")) pause();
+  if (Is("late")) usleep(600'000);
   pthread_atfork(nullptr, nullptr, RequireNoCall);
   std::atexit(RequireNoCall);
   return Is("no_driver") ? NVML_ERROR_DRIVER_NOT_LOADED : NVML_SUCCESS;
@@ -61,6 +63,21 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t, unsigned* cou
   *count = 1;
   *list = {static_cast<unsigned>(getpid()), 200 * kMiB};
   return NVML_SUCCESS;
+}
+
+// As the first drivers of series 535.
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t, unsigned* count,
+                                                     nvmlProcessInfo_t* list) {
+  if (!Is("long_entries")) return NVML_ERROR_FUNCTION_NOT_FOUND;
+  const nvmlProcessDetail_v1_t entries[] = {{static_cast<unsigned>(getppid()), 100 * kMiB},
+                                            {static_cast<unsigned>(getpid()), 200 * kMiB}};
+  *count = std::size(entries);
+  std::memcpy(list, entries, sizeof(entries));
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(nvmlDevice_t, nvmlConfComputeMemSizeInfo_t*) {
+  return NVML_ERROR_NOT_SUPPORTED;
 }
 
 }  // extern "C"

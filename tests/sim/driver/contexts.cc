@@ -87,6 +87,15 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return cuDevicePrimaryCtxRelease_v2(device); }
 CUresult cuDevicePrimaryCtxReset(CUdevice device) { return cuDevicePrimaryCtxReset_v2(device); }
 
+// A green context is no more than a use of the primary one.
+CUresult cuGreenCtxCreate(CUgreenCtx* result, CUdevResourceDesc, CUdevice device, unsigned) {
+  return cuDevicePrimaryCtxRetain(reinterpret_cast<CUcontext*>(result), device);
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx green) {
+  return cuDevicePrimaryCtxRelease_v2(reinterpret_cast<CUcontext>(green)->device);
+}
+
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
   GPUSIM_ENTER_DEVICE(device);
   *flags = 0;

@@ -1,4 +1,7 @@
 // Code and launches. Any image loads, takes no memory and has any kernel; kernels do nothing.
+// The one exception is a file named "huge", for which there is no room.
+
+#include <string_view>
 
 #include "tests/sim/driver/streams.h"
 
@@ -15,6 +18,19 @@ CUresult cuModuleLoadData(CUmodule* module, const void*) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuModuleLoad(CUmodule* module, const char* file) {
+  if (std::string_view(file) == "huge") return CUDA_ERROR_OUT_OF_MEMORY;
+  return cuModuleLoadData(module, file);
+}
+
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
+  return cuModuleLoadData(module, image);
+}
+
+CUresult cuModuleLoadFatBinary(CUmodule* module, const void* image) {
+  return cuModuleLoadData(module, image);
+}
+
 CUresult cuModuleUnload(CUmodule) { return CUDA_SUCCESS; }
 
 CUresult cuLibraryLoadData(CUlibrary* library, const void*, CUjit_option*, void**, unsigned,
@@ -22,6 +38,11 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void*, CUjit_option*, void*
   GPUSIM_ENTER();
   *library = &Global<CUlib_st>();
   return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryLoadFromFile(CUlibrary* library, const char* file, CUjit_option*, void**,
+                               unsigned, CUlibraryOption*, void**, unsigned) {
+  return cuLibraryLoadData(library, file, nullptr, nullptr, 0, nullptr, nullptr, 0);
 }
 
 CUresult cuLibraryUnload(CUlibrary) { return CUDA_SUCCESS; }
