@@ -67,7 +67,8 @@ def test_inputs_workspaces_and_buckets(training):
     parameters = sum(blocks[address]["requested_bytes"] for address in job.result["parameter"])
     buckets = size(blocks, called(blocks, "communication_buffer"))
     assert parameters <= buckets < 1.25 * parameters
-    assert "backward" in {blocks[address]["phase"] for address in called(blocks, "workspace")}
+    # Newer versions take a workspace for each product, so none is left at the end.
+    assert called(training("plain").blocks("peak"), "workspace")
 
 
 def test_what_a_failed_forward_pass_saved_is_activations(training):

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "recorder/operator_names.h"
 
 namespace vramshim {
@@ -126,7 +127,9 @@ void Clues::ReadStacksUpTo(StackId stack) {
     StackClues clues = stacks_[frame.parent];
     switch (frame.kind) {
       case FrameKind::kPython:
-        ReadPythonFrame(symbols_.text(frame.file), BareName(function), clues);
+        // A snapshot may come from Windows.
+        ReadPythonFrame(absl::StrReplaceAll(symbols_.text(frame.file), {{"\\", "/"}}),
+                        BareName(function), clues);
         if (clues.outermost_call == 0 && clues.activity == Activity::kForward) {
           clues.outermost_call = id;
         }
