@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -14,6 +15,8 @@
 #include "reader/model/replay.h"
 
 namespace vramshim {
+
+struct Review;
 
 struct DeviceSummary {
   DeviceIdentity identity;
@@ -71,6 +74,7 @@ struct ProcessSummary {
   LeakReport leaks;
   std::optional<Verdict> verdict;  // On this process alone, if something went wrong in it.
   std::vector<Finding> findings;
+  std::shared_ptr<const Review> review;  // Advice, and the parts of the score.
 };
 
 // Of its devices.
