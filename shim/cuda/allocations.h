@@ -49,6 +49,7 @@ class Allocations {
   bool StartContext(const recorder::Origin& origin, const Context& context);
   bool EndContext(const recorder::Origin& origin, const Context& context, uint64_t last_serial,
                   KeyedList<Allocation>& freed);
+  void WriteContexts(recorder::Origin origin, uint8_t device);
   std::bitset<256> primary_contexts() const { return has_primary_; }
 
   struct Created {
@@ -61,7 +62,6 @@ class Allocations {
  private:
   void Open(const recorder::Origin& origin, uint64_t key, const Allocation& allocation);
   bool Exists(const Context& context);
-  void WriteContexts(recorder::Origin origin, uint8_t device);
 
   KeyedTable<Allocation> live_;
   KeyedTable<Created> created_;

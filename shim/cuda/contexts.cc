@@ -5,6 +5,7 @@
 
 #include "shim/cuda/devices.h"
 #include "shim/cuda/events.h"
+#include "shim/system/sampler.h"
 
 namespace vramshim::shim::cuda {
 namespace {
@@ -19,6 +20,7 @@ void WatchForExit() {
 }
 
 void RecordStart(const Call& call, const Context& context) {
+  NoteContextRequest(context.device, call.succeeded());
   if (call.succeeded() ? !RecordUseOf(context.device)
                        : !ShouldRecordFailure(call, context.device)) {
     return;
@@ -28,6 +30,9 @@ void RecordStart(const Call& call, const Context& context) {
   if (!call.succeeded() || allocations.Lock()->StartContext(origin, context)) {
     RecordCall(call, origin);
   }
+  if (call.result != CUDA_ERROR_OUT_OF_MEMORY || context.device == format::kNoDevice) return;
+  // A count of zero too, which tells that the device was watched and held nothing of ours.
+  allocations.Lock()->WriteContexts(origin, context.device);
   RecordLackOfRoom(call, origin);
 }
 

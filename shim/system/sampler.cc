@@ -34,6 +34,8 @@ struct SampledDevice {
   std::atomic<bool> is_wanted = false;  // Set after `uuid`.
   std::atomic<int64_t> held = 0;
   std::atomic<int64_t> held_at_sampled_peak = 0;
+  std::atomic<bool> was_given_context = false;
+  std::atomic<bool> was_refused_context = false;
   char uuid[48] = {};
 
   // The sampler's own.
@@ -97,7 +99,11 @@ bool WriteDeviceSample(const probe::Nvml& nvml, uint8_t number, bool is_in_pid_n
   SampledDevice& device = state.devices[number];
   const uint32_t ended_before = calls_ended.load();
   const probe::DeviceUse use = nvml.Read(device.handle);
-  const probe::Shares shares = probe::SplitUse(use, is_in_pid_namespace);
+  probe::Shares shares = probe::SplitUse(use, is_in_pid_namespace);
+  if (!shares.own && device.was_refused_context && !device.was_given_context && device.held == 0) {
+    shares.own = 0;
+    if (use.reserved) shares.others = use.used;
+  }
 
   // They come first, so that whoever has read a sample also has its neighbours.
   const size_t places = std::max(std::exchange(device.neighbour_count, shares.neighbour_count),
@@ -219,6 +225,12 @@ void SampleDevice(uint8_t device, const char* uuid) {
 }
 
 void SampleSoon() { state.device_schedule.AskSoon(); }
+
+void NoteContextRequest(uint8_t device, bool is_granted) {
+  if (device >= kMaxDevices) return;
+  SampledDevice& sampled = state.devices[device];
+  (is_granted ? sampled.was_given_context : sampled.was_refused_context).store(true);
+}
 
 void NoteDeviceBytes(uint8_t device, int64_t change) {
   if (device >= kMaxDevices) return;

@@ -19,6 +19,9 @@ void SampleDevice(uint8_t device, const char* uuid);
 // After something that changed the devices' use by an unknown amount, such as a new context.
 void SampleSoon();
 
+// NVML does not list a process that never got a context, yet its part is known: nothing.
+void NoteContextRequest(uint8_t device, bool is_granted);
+
 // The process took or returned device memory. A big new peak gets a sample.
 void NoteDeviceBytes(uint8_t device, int64_t change);
 

@@ -51,6 +51,15 @@ def test_a_failure_is_sampled_before_the_program_hears_of_it(machine):
     assert (last["pid"], last["used_bytes"]) == (neighbour.pid, others)
 
 
+def test_a_gpu_that_is_full_at_the_start_is_blamed_on_its_holder(machine):
+    machine.configure(capacity=GIB)
+    neighbour = paused(machine, "take=600 pause", shim=False)
+    run(machine, "take=2 exit=1", 1)
+    finish(neighbour)
+    text = " ".join(machine.report("explain").split())
+    assert f"Other processes held 900.0 MiB of the GPU's 1.00 GiB: pid {neighbour.pid} had" in text
+
+
 def test_a_new_context_and_a_big_peak_are_sampled_soon(machine):
     machine.configure(devices=2)
     job = paused(machine, "take=0 pause take=500 pause device=1 take=0 pause", env=NEVER)
