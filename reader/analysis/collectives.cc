@@ -26,7 +26,8 @@ void CollectiveTracker::Observe(const Event& event, const Model& model) {
     case Kind::kScopeExit:
       if (!IsCall(event.scope) || model.thinned()) break;
       std::erase_if(open_, [&](const OpenCall& call) { return call.thread == event.thread; });
-      if (event.kind == Kind::kScopeEnter) open_.push_back({event.thread, event.scope});
+      if (event.kind == Kind::kScopeEnter)
+        open_.push_back({event.thread, event.scope, event.stack});
       break;
     case Kind::kDriverAlloc:
     case Kind::kDriverFree:
@@ -80,6 +81,7 @@ void CollectiveTracker::Begin(const Event& event, bool is_counted) {
                                 .time_ns = event.time_ns,
                                 .step = event.step,
                                 .stack = event.stack};
+  if (!open_.empty() && open_.back().stack == 0) open_.back().stack = event.stack;
   CommunicatorState& communicator = communicators_[fields.communicator];
   result_.calls += std::max(fields.number, communicator.calls) - communicator.calls;
   communicator.calls = std::max(fields.number, communicator.calls);
@@ -111,7 +113,12 @@ void CollectiveTracker::Grow(const Event& event, const Model& model) {
     const auto* freed = device->FindDriverAllocation(event.As<format::DriverFree>().key);
     if (freed != nullptr) change = -freed->size;
   }
-  int64_t& growth = TotalsOf(call).driver_growth;
+  CollectiveTotals& totals = TotalsOf(call);
+  if (event.kind == Kind::kDriverAlloc && !totals.growth_step) {
+    totals.growth_step = event.step;
+    totals.growth_stack = IsCall(event.scope) ? event.stack : open_.back().stack;
+  }
+  int64_t& growth = totals.driver_growth;
   growth = static_cast<int64_t>(static_cast<uint64_t>(growth) + change);
 }
 

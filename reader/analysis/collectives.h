@@ -31,6 +31,9 @@ struct CollectiveTotals {
   uint64_t bytes = 0;
   uint64_t host_ns = 0;
   int64_t driver_growth = 0;  // Device memory taken during these calls, less what they freed.
+  // Of the first call that took any.
+  std::optional<uint32_t> growth_step;
+  StackId growth_stack = 0;
 };
 
 struct Collectives {
@@ -57,6 +60,7 @@ class CollectiveTracker {
   struct OpenCall {
     uint32_t thread;
     ScopeId scope;
+    StackId stack;
   };
   struct CommunicatorState {
     bool is_live = false;

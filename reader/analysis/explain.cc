@@ -1,6 +1,8 @@
 #include "reader/analysis/explain.h"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/polls.h"
@@ -12,18 +14,23 @@ namespace vramshim {
 
 namespace {
 
-// The process with the earliest of the times that `time_of` gives, by the hosts' own clocks.
+// The process with the earliest of the times that `time_of` gives. The comparison has weighed
+// more than times, so its choices come first.
 template <typename TimeOf>
-std::optional<size_t> Earliest(const std::vector<ProcessSummary>& processes, TimeOf time_of) {
-  std::optional<std::pair<uint64_t, size_t>> best;
-  for (size_t i = 0; i < processes.size(); ++i) {
-    const std::optional<int64_t> time_ns = time_of(processes[i]);
+std::optional<size_t> Earliest(const Explanation& explanation, TimeOf time_of,
+                               const std::optional<FirstCause>& choice) {
+  const RankComparison& job = explanation.comparison;
+  std::optional<std::tuple<bool, size_t, bool, int64_t, size_t>> best;
+  for (size_t i = 0; i < explanation.processes.size(); ++i) {
+    const std::optional<int64_t> time_ns = time_of(explanation.processes[i]);
     if (!time_ns) continue;
-    const std::pair candidate(
-        static_cast<uint64_t>(processes[i].info->start_unix_ns.value_or(0)) + *time_ns, i);
+    const size_t index = job.RowOf(*explanation.processes[i].info);
+    const RankRow& row = job.rows[index];
+    const std::tuple candidate(row.attempt != job.focus, row.attempt,
+                               !choice || choice->row != index, row.offset_ns + *time_ns, i);
     if (!best || candidate < *best) best = candidate;
   }
-  return best ? std::optional(best->second) : std::nullopt;
+  return best ? std::optional(std::get<4>(*best)) : std::nullopt;
 }
 
 std::optional<int64_t> FirstOomTime(const ProcessSummary& process) {
@@ -50,15 +57,19 @@ uint64_t LeakedBytes(const ProcessSummary& process) {
 }
 
 // The failure that ended the job, or else the first that was caught, or else the largest leak.
-std::optional<size_t> ChooseSubject(const std::vector<ProcessSummary>& processes) {
-  if (const std::optional<size_t> fatal = Earliest(processes, FatalTime)) return fatal;
-  if (const std::optional<size_t> caught = Earliest(processes, FirstOomTime)) return caught;
+std::optional<size_t> ChooseSubject(const Explanation& explanation) {
+  const std::vector<ProcessSummary>& processes = explanation.processes;
+  const Attempt& attempt = explanation.comparison.focused();
+  if (const auto fatal = Earliest(explanation, FatalTime, attempt.ended_by)) return fatal;
+  if (const auto caught = Earliest(explanation, FirstOomTime, attempt.first_failure)) return caught;
   const auto most = std::ranges::max_element(processes, {}, LeakedBytes);
   return most->verdict ? std::optional<size_t>(most - processes.begin()) : std::nullopt;
 }
 
-Verdict JudgeUneventful(const std::vector<ProcessSummary>& processes) {
-  const std::optional<size_t> ended_badly = Earliest(processes, BadEndTime);
+Verdict JudgeUneventful(const Explanation& explanation) {
+  const std::vector<ProcessSummary>& processes = explanation.processes;
+  const std::optional<size_t> ended_badly =
+      Earliest(explanation, BadEndTime, explanation.comparison.focused().ended_by);
   const size_t index = ended_badly.value_or(std::ranges::max_element(processes, {}, HighestPeak) -
                                             processes.begin());
   const ProcessInfo& info = *processes[index].info;
@@ -92,22 +103,30 @@ Verdict JudgeUneventful(const std::vector<ProcessSummary>& processes) {
 
 Explanation Explain(std::string job, const std::vector<const ProcessInfo*>& members,
                     std::vector<ProcessSummary> processes) {
-  Explanation result{.job = std::move(job), .ranks = ListRanks(members)};
-  const std::optional<size_t> first_oom = Earliest(processes, FirstOomTime);
-  result.first_failure = first_oom ? first_oom : Earliest(processes, BadEndTime);
-  const std::optional<size_t> subject = ChooseSubject(processes);
+  std::vector<Digest> digests;
+  digests.reserve(processes.size());
+  for (const ProcessSummary& process : processes) digests.push_back(process.digest);
+  return Explain(Compare(std::move(job), members, std::move(digests)), std::move(processes));
+}
+
+Explanation Explain(RankComparison comparison, std::vector<ProcessSummary> summaries) {
+  Explanation result{.job = comparison.job,
+                     .ranks = comparison.focused().ranks,
+                     .processes = std::move(summaries),
+                     .comparison = std::move(comparison)};
+  const std::vector<ProcessSummary>& processes = result.processes;
+  const std::optional<size_t> subject = ChooseSubject(result);
   if (subject && processes[*subject].verdict) {
     result.verdict = *processes[*subject].verdict;
     result.verdict.process = *subject;
   } else {
-    result.verdict = JudgeUneventful(processes);
+    result.verdict = JudgeUneventful(result);
   }
   for (size_t i = 0; i < processes.size(); ++i) {
     for (const Finding& finding : processes[i].findings) {
       result.findings.emplace_back(finding).process = i;
     }
   }
-  result.processes = std::move(processes);
 #define JOB_RULE(name) name(result);
 #include "reader/analysis/verdict/rules.def"
   std::ranges::stable_sort(result.findings, std::greater(), [&](const Finding& finding) {

@@ -84,17 +84,6 @@ void AddOpaquePools(const DeviceSummary& device, ProcessSummary& summary) {
   }
 }
 
-std::optional<bool> WasCaught(const Failure& failure, const Model& model, const ProcessInfo& info) {
-  const Failure& last = model.failures().back();
-  const bool asked_again = &failure != &last && failure.thread == last.thread;
-  const bool allocated_after = model.last_allocation() > failure.mark.position;
-  // An exception that leaves the optimizer ends its step too.
-  const bool trained_on = allocated_after && model.steps() > failure.mark.step;
-  if (info.exit_code == 0 || info.ended_in_exec || trained_on || asked_again) return true;
-  if (EndedBadly(info)) return allocated_after ? std::nullopt : std::optional(false);
-  return allocated_after ? std::optional(true) : std::nullopt;
-}
-
 OomSummary SummarizeOom(size_t index, const Model& model, const Reading& reading,
                         const Categories& categories, Sites& sites) {
   const ProcessInfo& info = reading.source.info();
@@ -129,10 +118,12 @@ uint64_t HighestPeak(const ProcessSummary& process) {
 absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<int> device,
                                          Sites& sites) {
   Watch watch(reading, sites);
+  Digester digester(reading);
   Categories categories(reading.symbols, reading.source.info());
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     watch.Note(event, model);
     categories.Observe(event, model);
+    digester.Note(event, model);
     return true;
   });
   if (!replayed.ok()) return replayed.status();
@@ -141,13 +132,13 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
 
   ProcessSummary summary{.info = &info,
                          .coverage = AssessCoverage(reading.source, &model),
-                         .driver_recorded = LayerIsOn(info, "driver"),
                          .last_event = model.now(),
                          .trimmed_ooms = model.trimmed_failures(),
                          .host = SummarizeHost(model)};
-  if (model.steps() != 0 || LayerIsOn(info, "phases")) summary.steps = model.steps();
+  summary.digest = digester.Result(model, device, sites);
+  summary.steps = summary.digest.steps;
+  summary.driver_recorded = summary.digest.driver_recorded;
   for (const Device* each : model.devices()) {
-    if (each->peak_driver() != 0) summary.driver_recorded = true;
     if (device.value_or(each->index()) != each->index()) continue;
     summary.devices.push_back(SummarizeDevice(*each, model, reading, categories, sites));
     AddOpaquePools(summary.devices.back(), summary);

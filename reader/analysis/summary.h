@@ -12,6 +12,7 @@
 #include "reader/analysis/holders.h"
 #include "reader/analysis/leaks/leaks.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/ranks/digest.h"
 #include "reader/model/replay.h"
 
 namespace vramshim {
@@ -75,6 +76,7 @@ struct ProcessSummary {
   std::optional<Verdict> verdict;  // On this process alone, if something went wrong in it.
   std::vector<Finding> findings;
   std::shared_ptr<const Review> review;  // Advice, and the parts of the score.
+  Digest digest;
 };
 
 // Of its devices.

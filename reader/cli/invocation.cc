@@ -12,6 +12,7 @@
 #include "reader/analysis/process.h"
 #include "reader/analysis/units.h"
 #include "reader/analysis/whatif/recommend.h"
+#include "reader/cli/comparing.h"
 #include "reader/input/native/symbolizer.h"
 #include "reader/output/unicode.h"
 #include "shim/system/folders.h"
@@ -52,7 +53,7 @@ absl::StatusOr<const Catalog*> Invocation::Open(const std::vector<std::string>& 
   for (const std::string& path : paths) ABSL_RETURN_IF_ERROR(destination_.Protect(path));
   const ImportOptions options{.columns = arguments_.Text("--columns").value_or(""),
                               .on_progress = [&](double done) { progress_.Show("Opening", done); }};
-  absl::StatusOr<Catalog> opened = OpenCatalog(paths, options);
+  absl::StatusOr<Catalog> opened = OpenCatalog(paths, options, ThreadCount(arguments_));
   progress_.Clear();
   ABSL_ASSIGN_OR_RETURN(Catalog catalog, std::move(opened));
   for (const std::string& file : catalog.imported_files) {
@@ -72,10 +73,7 @@ absl::StatusOr<Selection> Invocation::SelectJob(const std::vector<std::string>& 
   for (const Damage& file : catalog->unreadable) {
     Notice(absl::StrCat("Left out: ", file.path, " ", file.description));
   }
-  if (jobs.size() > 1) {
-    Notice(absl::StrCat("This is ", jobs[0].job->id, ", the newest of ",
-                        Counted(jobs.size(), "job"), ". `info` lists them, and --job chooses."));
-  }
+  if (jobs.size() > 1) Notice(DescribeChoice(jobs));
   return jobs[0];
 }
 
@@ -108,18 +106,28 @@ Reading Invocation::Read(Source& source, size_t index, size_t count) {
 }
 
 absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection) {
+  constexpr size_t kAllInFull = 16;
+  constexpr size_t kTelling = 8;
+  std::vector<Source*> in_full = selection.processes;
+  std::optional<RankComparison> comparison;
+  if (in_full.size() > kAllInFull) {
+    ABSL_ASSIGN_OR_RETURN(comparison, CompareJob(*this, selection));
+    std::vector<size_t> rows = TellingRows(*comparison, kTelling);
+    std::ranges::sort(rows);
+    in_full.clear();
+    for (const size_t row : rows) in_full.push_back(selection.processes[row]);
+  }
   std::vector<ProcessSummary> summaries;
-  for (Source* source : selection.processes) {
-    const Reading reading = Read(*source, summaries.size(), selection.processes.size());
+  for (Source* source : in_full) {
+    const Reading reading = Read(*source, summaries.size(), in_full.size());
     ABSL_ASSIGN_OR_RETURN(summaries.emplace_back(), Summarize(reading, device(), sites_));
   }
-  if (device() && std::ranges::all_of(summaries, [](auto& each) { return each.devices.empty(); })) {
-    return absl::NotFoundError(
-        absl::StrCat("No process used GPU ", *device(), ". `info` lists the devices of each."));
+  if (!comparison && device() && std::ranges::all_of(summaries, [](auto& each) { return each.devices.empty(); })) {
+    return NoSuchDevice(*device());
   }
-  Explanation explanation = Explain(selection.job->id, selection.Members(), std::move(summaries));
+  Explanation explanation = comparison ? Explain(*std::move(comparison), std::move(summaries)) : Explain(selection.job->id, selection.Members(), std::move(summaries));
   ABSL_RETURN_IF_ERROR(whatif::RecommendSetting(
-      Read(*selection.processes[explanation.verdict.process]), explanation));
+      Read(*in_full[explanation.verdict.process]), explanation));
   return explanation;
 }
 

@@ -16,15 +16,18 @@ const std::vector<Verb>& Verbs() {
 }
 
 std::vector<Option> ReadingOptions(std::vector<Option> own) {
-  own.insert(own.end(),
-             {{"--job", Takes::kText, "ID", "This job, and not the newest"},
-              {"--rank", Takes::kText, "RANKS", "Only these ranks, such as 3 or 0,2-5"},
-              {"--pid", Takes::kNumber, "PID", "Only this process"},
-              {"--device", Takes::kNumber, "N", "Only this GPU, as its process numbers it"},
-              {"--user-code", Takes::kText, "PATH",
-               "Blame only files with this in their path; a glob too"},
-              {"--columns", Takes::kText, "NAMES", "Those of an nvidia-smi log without a header"},
-              {"--symbols", Takes::kText, "DIR", "Also look here for binaries and debug files"}});
+  own.insert(
+      own.end(),
+      {{"--job", Takes::kText, "ID", "This job, and not the newest"},
+       {"--rank", Takes::kText, "RANKS", "Only these ranks, such as 3 or 0,2-5"},
+       {"--attempt", Takes::kNumber, "N", "Only this attempt of a job that restarted, from 1"},
+       {"--pid", Takes::kNumber, "PID", "Only this process"},
+       {"--device", Takes::kNumber, "N", "Only this GPU, as its process numbers it"},
+       {"--user-code", Takes::kText, "PATH",
+        "Blame only files with this in their path; a glob too"},
+       {"--columns", Takes::kText, "NAMES", "Those of an nvidia-smi log without a header"},
+       {"--symbols", Takes::kText, "DIR", "Also look here for binaries and debug files"},
+       {"--jobs", Takes::kNumber, "N", "Read with this many threads (default: up to 4)", 'j'}});
   return own;
 }
 

@@ -5,15 +5,18 @@
 #include <bit>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "reader/input/bundle/unpack.h"
+#include "reader/input/cache.h"
 #include "reader/input/import/byte_reader.h"
 #include "reader/input/import/job_names.h"
 #include "reader/input/import/polled_source.h"
+#include "reader/input/parallel.h"
 #include "reader/input/vseg/recording.h"
 #include "recorder/format.h"
 
@@ -26,6 +29,9 @@ namespace fs = std::filesystem;
 constexpr int kMaxDepth = 4;
 // Each must be opened to be recognised, and the folder may hold a data set.
 constexpr size_t kMaxFilesProbed = 20'000;
+
+// Fewer open quickly enough without threads or a cache.
+constexpr size_t kManyFolders = 16;
 
 // The system's own spelling, so that a path that is given twice is read once.
 fs::path Identity(const fs::path& path) {
@@ -69,7 +75,7 @@ class Finder {
     return AddNamedFile(path);
   }
 
-  absl::StatusOr<Catalog> Open(const ImportOptions& options) {
+  absl::StatusOr<Catalog> Open(const ImportOptions& options, size_t threads) {
     Catalog catalog;
     std::vector<std::unique_ptr<Source>> sources;
     if (absl::Status status = Import(options, sources, catalog.unreadable); !status.ok()) {
@@ -83,10 +89,8 @@ class Finder {
         catalog.imported_files.push_back(entry->path());
       }
     }
-    for (auto& [folder, files] : files_) {
-      std::ranges::sort(files);
-      absl::Status status = vseg::OpenRecordings(files, sources, catalog.unreadable);
-      if (!status.ok()) return status;
+    if (absl::Status status = OpenFolders(threads, sources, catalog.unreadable); !status.ok()) {
+      return status;
     }
     if (sources.empty()) {
       if (catalog.unreadable.empty())
@@ -104,6 +108,36 @@ class Finder {
     const Importer* importer;
     bool named;  // By the user, so it must be readable.
   };
+
+  absl::Status OpenFolders(size_t threads, std::vector<std::unique_ptr<Source>>& sources,
+                           std::vector<Damage>& unreadable) {
+    struct Folder {
+      std::vector<fs::path> files;
+      absl::Status status;
+      std::vector<std::unique_ptr<Source>> sources;
+      std::vector<Damage> unreadable;
+    };
+    std::vector<Folder> folders;
+    folders.reserve(files_.size());
+    for (auto& [path, files] : files_) folders.push_back({std::move(files)});
+    std::optional<Cache> cache;
+    if (folders.size() >= kManyFolders) {
+      cache.emplace(absl::StrCat("processes ", files_.begin()->first.string()));
+    }
+    ForEachInParallel(folders.size(), cache ? threads : 1, [&](size_t index) {
+      Folder& folder = folders[index];
+      std::ranges::sort(folder.files);
+      folder.status = vseg::OpenRecordings(folder.files, folder.sources, folder.unreadable,
+                                           cache ? &*cache : nullptr);
+    });
+    if (cache) cache->Save();
+    for (Folder& folder : folders) {
+      if (!folder.status.ok()) return folder.status;
+      std::ranges::move(folder.sources, std::back_inserter(sources));
+      std::ranges::move(folder.unreadable, std::back_inserter(unreadable));
+    }
+    return absl::OkStatus();
+  }
 
   absl::Status AddNamedFile(const fs::path& path) {
     const absl::StatusOr<std::string> head = ReadHead(path);
@@ -273,13 +307,13 @@ class Finder {
 }  // namespace
 
 absl::StatusOr<Catalog> OpenCatalog(std::span<const std::string> paths,
-                                    const ImportOptions& options) {
+                                    const ImportOptions& options, size_t threads) {
   Finder finder(!options.columns.empty());
   for (const std::string& path : paths) {
     absl::Status status = finder.Add(path);
     if (!status.ok()) return status;
   }
-  return finder.Open(options);
+  return finder.Open(options, threads);
 }
 
 }  // namespace vramshim

@@ -29,6 +29,6 @@ struct Catalog {
 // recording is searched for other tools' files. An error's message is ready for the user, and says
 // whether the path is missing, empty, foreign or too new.
 absl::StatusOr<Catalog> OpenCatalog(std::span<const std::string> paths,
-                                    const ImportOptions& options = {});
+                                    const ImportOptions& options = {}, size_t threads = 1);
 
 }  // namespace vramshim

@@ -48,6 +48,11 @@ class Machine:
     def recordings(self) -> Path:
         return self.folder / "recordings"
 
+    @property
+    def cache(self) -> Path:
+        """The reader's."""
+        return self.folder / "cache"
+
     def configure(self, **settings: Any) -> "Machine":
         """Changes fields of the simulated GPU, before the first job."""
         self.gpu = replace(self._simulated(), **settings)
@@ -57,6 +62,7 @@ class Machine:
         """The whole environment of a job."""
         variables = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
         variables["VRAMSHIM_DIR"] = str(self.recordings)
+        variables["VRAMSHIM_CACHE_DIR"] = str(self.cache)
         if self.gpu is not None:
             variables.pop("CUDA_VISIBLE_DEVICES", None)
             variables |= self.gpu.variables(self.folder / "gpusim", self.environment)

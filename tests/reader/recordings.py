@@ -1,5 +1,6 @@
 """Small recordings with known contents, made by the real recorder."""
 
+import os
 import subprocess
 from pathlib import Path
 from typing import Self
@@ -44,13 +45,17 @@ class Script:
         return self.at(file, 4, function).do("oom", 60 * MIB, 5 * MIB)
 
     def record(
-        self, root: Path, job: str = "job", *, status: int | None = 0, local: Path | None = None
+        self, root: Path, job: str = "job", *, status: int | None = 0, local: Path | None = None, start_ns: int | None = None
     ) -> Path:
-        """A status of None is a SIGKILL. Returns the process's folder."""
+        """Returns the process's folder.
+
+        A status of None is a SIGKILL. With `start_ns`, the clock moves only at each "wait".
+        """
         ending = "kill\n" if status is None else f"exit\t{status}\n"
         writer = built(CMAKE_BUILD / "tests" / "reader" / "scripted_writer")
         command = [str(word) for word in (writer, root, job, local) if word is not None]
-        with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        env = None if start_ns is None else {**os.environ, "SCRIPT_START_NS": str(start_ns)}
+        with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as process:
             process.communicate("".join([*self._lines, ending]).encode(errors="surrogateescape"))
         assert process.returncode == (-9 if status is None else 0)
         return root / job / f"process-{process.pid}"

@@ -3,12 +3,14 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <sstream>
 #include <string>
 #include <vector>
 
 #include "recorder/definitions.h"
+#include "recorder/made_up.h"
 #include "recorder/recorder.h"
 
 namespace vramshim::recorder {
@@ -19,6 +21,8 @@ using Words = std::vector<std::string>;
 void Perform(const Words& words, Origin& origin) {
   const std::string& action = words.at(0);
   const auto n = [&](size_t i) { return static_cast<uint64_t>(std::stoull(words.at(i))); };
+  // Only a record with text heeds a made-up clock.
+  const auto write = [&](const auto& fields) { Write(origin, fields, ""); };
   if (action == "fact") WriteFact(words.at(1), words.at(2));
   if (action == "device_fact") WriteFact(words.at(1), words.at(2), origin.device);
   if (action == "device") origin.device = n(1);
@@ -29,16 +33,20 @@ void Perform(const Words& words, Origin& origin) {
                                               .line = n(2)});
   }
   if (action == "return") origin.stack = 0;
-  if (action == "segment") Write(origin, format::SegmentAlloc{n(1), n(2)});
-  if (action == "alloc") Write(origin, format::BlockAlloc{n(1), n(2), n(2)});
-  if (action == "free") Write(origin, format::BlockFree{n(1)});
-  if (action == "oom") Write(origin, format::Oom{n(1), n(2)});
-  if (action == "driver_alloc") Write(origin, format::DriverAlloc{n(1), n(2)});
-  if (action == "driver_free") Write(origin, format::DriverFree{n(1)});
+  if (action == "segment") write(format::SegmentAlloc{n(1), n(2)});
+  if (action == "alloc") write(format::BlockAlloc{n(1), n(2), n(2)});
+  if (action == "free") write(format::BlockFree{n(1)});
+  if (action == "oom") write(format::Oom{n(1), n(2)});
+  if (action == "driver_alloc") write(format::DriverAlloc{n(1), n(2)});
+  if (action == "step") {
+    ++internal::steps;
+    write(format::StepEnd{});
+  }
+  if (action == "wait") made_up_unix_ns += n(1);
+  if (action == "driver_free") write(format::DriverFree{n(1)});
   if (action == "cgroup") {
     Write(Origin{.device = format::kHostDevice}, format::CgroupSample{0, n(1), 0, n(2), n(3)});
   }
-  if (action == "step") EndStep(origin);
   if (action == "flush") Flush();
   if (action == "kill") std::raise(SIGKILL);
   if (action == "exit") Finish(static_cast<int>(n(1)));
@@ -50,6 +58,7 @@ void Perform(const Words& words, Origin& origin) {
 int main(int argc, char** argv) {
   using namespace vramshim::recorder;
   const std::string process = "process-" + std::to_string(getpid());
+  if (const char* start = std::getenv("SCRIPT_START_NS")) made_up_unix_ns = std::stoull(start);
   const bool staged = argc > 3;
   if (argc < 3 || !Start({.root = argv[1],
                           .job = argv[2],

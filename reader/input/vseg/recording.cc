@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "reader/input/bundle/layout.h"
+#include "reader/input/packed_info.h"
 #include "reader/input/vseg/block_decoder.h"
 #include "reader/input/vseg/snapshot.h"
 #include "reader/input/vseg/stream.h"
@@ -132,6 +133,10 @@ ProcessInfo Describe(const Location& location, const Snapshot& snapshot) {
       return static_cast<int64_t>(std::min(end - std::min(end, start), kLimit / 4));
     };
     AddTestimony(process, info);
+    if (process.boot_id != 0) {
+      info.facts[std::string(kBootFact)] = absl::StrCat(process.boot_id);
+      info.facts[std::string(kMonotonicStartFact)] = absl::StrCat(process.start_time_ns);
+    }
     info.pid = process.pid;
     info.start_unix_ns = std::min(process.start_unix_ns, kLimit);
     info.duration_ns = std::max(since(totals.last_time_ns, process.start_time_ns),
@@ -144,9 +149,27 @@ namespace {
 
 class Recording : public Source {
  public:
-  explicit Recording(Location location) : location_(std::move(location)) {
+  // Describing a killed process means reading its live files, so a cache is worth having.
+  explicit Recording(Location location, Cache* cache = nullptr) : location_(std::move(location)) {
+    const std::string folder = location_.folders.front();
+    const bool is_here = recorder::IsOnThisHost(location_.process);
+    const std::string key =
+        absl::StrCat(location_.process.recording_id, is_here ? "+" : "-", folder);
+    const std::optional<uint64_t> stamp = cache != nullptr ? StampOfFolder(folder) : std::nullopt;
+    if (stamp && Recall(cache->Find(key, *stamp).value_or(""))) return;
     Refresh();
     if (AddLocalFolder()) Refresh();
+    // On its own node, a staged recording has a second folder that the stamp does not cover.
+    if (!stamp || info_.ending == Ending::kRunning || !damage_.empty() ||
+        (is_here && info_.facts.contains(fact::kLocalFolder))) {
+      return;
+    }
+    // Read again after its stamp is taken, in case the witness wrote in between.
+    const uint64_t witness = WitnessStamp();
+    AddTestimony(location_.process, info_);
+    Packer packer;
+    packer(info_, witness);
+    cache->Store(key, *stamp, std::move(packer).Take());
   }
 
   const ProcessInfo& info() const override { return info_; }
@@ -160,6 +183,15 @@ class Recording : public Source {
   }
 
  private:
+  uint64_t WitnessStamp() const { return StampOfFile(WitnessPath(info_).value_or("")); }
+
+  bool Recall(std::string_view bytes) {
+    Unpacker unpacker(bytes);
+    uint64_t witness = 0;
+    unpacker(info_, witness);
+    return unpacker.done() && witness == WitnessStamp();
+  }
+
   std::shared_ptr<const Snapshot> Refresh() {
     auto snapshot = std::make_shared<const Snapshot>(location_);
     info_ = Describe(location_, *snapshot);
@@ -235,7 +267,7 @@ std::optional<Location> Locate(const ProcessInfo& info) {
 
 absl::Status OpenRecordings(const std::vector<fs::path>& files,
                             std::vector<std::unique_ptr<Source>>& sources,
-                            std::vector<Damage>& unreadable) {
+                            std::vector<Damage>& unreadable, Cache* cache) {
   if (files.empty()) return absl::OkStatus();
   const fs::path folder = files.front().has_parent_path() ? files.front().parent_path() : ".";
   std::map<uint64_t, format::FileHeader> processes;
@@ -271,7 +303,7 @@ absl::Status OpenRecordings(const std::vector<fs::path>& files,
         damage);
   }
   for (const auto& [id, header] : processes) {
-    sources.push_back(std::make_unique<Recording>(Location{{folder}, header}));
+    sources.push_back(std::make_unique<Recording>(Location{{folder}, header}, cache));
   }
   if (processes.empty() && salvageable) {
     sources.push_back(std::make_unique<Recording>(Location{{folder}, {}, true}));

@@ -1,8 +1,11 @@
 #include "reader/output/json/explain.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_join.h"
 #include "reader/output/json/account.h"
 #include "reader/output/json/common.h"
+#include "reader/output/ranks.h"
 #include "reader/output/unicode.h"
 #include "recorder/fact_names.h"
 
@@ -19,14 +22,8 @@ void AddRankAndPid(const ProcessSummary& process, JsonWriter& json) {
 
 void AddJob(const Explanation& explanation, JsonWriter& json) {
   json.Field("id", explanation.job);
-  json.Field("present_ranks", explanation.ranks.present);
-  json.Field("missing_ranks", explanation.ranks.missing);
-  json.Key("first_failure");
-  if (explanation.first_failure) {
-    json.Object([&] { AddRankAndPid(explanation.processes[*explanation.first_failure], json); });
-  } else {
-    json.Null();
-  }
+  json.Field("attempts", explanation.comparison.attempt_count);
+  AddAttempt(explanation.comparison, explanation.comparison.focused(), json);
 }
 
 void AddVerdict(const Verdict& verdict, JsonWriter& json) {
@@ -132,8 +129,12 @@ void WriteExplanation(const Explanation& explanation, const Sites& sites, JsonWr
     json.Key("verdict").Object([&] { AddVerdict(explanation.verdict, json); });
     json.Objects("findings", explanation.findings,
                  [&](const Finding& finding) { AddFinding(finding, explanation, json); });
-    json.Objects("processes", explanation.processes,
-                 [&](const ProcessSummary& process) { AddProcess(process, sites, json); });
+    json.Objects("processes", explanation.comparison.rows, [&](const RankRow& row) {
+      const auto& all = explanation.processes;
+      const auto process = std::ranges::find(all, row.digest.info, &ProcessSummary::info);
+      json.Field("in_full", process != all.end());
+      process != all.end() ? AddProcess(*process, sites, json) : AddBriefProcess(row, json);
+    });
   });
 }
 

@@ -1,37 +1,34 @@
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/units.h"
+#include "reader/output/ranks.h"
 #include "reader/output/text/explain/explain.h"
-#include "reader/output/text/table.h"
 
 namespace vramshim {
 
 void WriteProcessesSection(const ExplainReport& report, TextWriter& out) {
   constexpr size_t kRows = 8;
-  const Explanation& explanation = report.explanation;
-  if (explanation.processes.size() == 1) return;
-  std::vector<const ProcessSummary*> shown;
-  for (const ProcessSummary& process : explanation.processes) shown.push_back(&process);
-  std::ranges::stable_sort(shown, {}, [&](const ProcessSummary* process) {
-    return std::tuple(process != &report.subject(), process->ooms.empty(),
-                      !EndedBadly(*process->info));
-  });
-  shown.resize(std::min(shown.size(), kRows));
-  std::ranges::sort(shown);
-
-  Table table({{"Process"}, {"Peak", Align::kRight}, {"OOMs", Align::kRight}, {"Ending"}});
-  for (const ProcessSummary* process : shown) {
-    const bool first =
-        explanation.first_failure && process == &explanation.processes[*explanation.first_failure];
-    table.Add({ProcessName(*process->info), FormatSize(HighestPeak(*process)),
-               FormatCount(process->ooms.size() + process->trimmed_ooms),
-               absl::StrCat(DescribeEnding(*process->info), first ? "; failed first" : "")});
+  const RankComparison& job = report.explanation.comparison;
+  const Attempt& attempt = job.focused();
+  out.Gap();
+  if (attempt.rows.size() > 1) {
+    std::vector<std::string> sentences = {
+        DescribeOutcome(job, attempt), DescribeAftermath(job, attempt), DescribeOrder(job, attempt),
+        DescribeStragglers(job, attempt)};
+    std::erase(sentences, "");
+    out.Labelled("Ranks", absl::StrJoin(sentences, " "));
   }
-  const size_t count = explanation.processes.size();
-  out.Heading(absl::StrCat(shown.size() == count ? "All " : absl::StrCat(shown.size(), " of "),
-                           Counted(count, "process")));
-  table.Write(out);
+  if (job.attempt_count > 1) out.Labelled("Restart", DescribeAttempts(job));
+  if (attempt.rows.size() == 1) return;
+  if (const size_t count = report.explanation.processes.size(); count < job.rows.size()) {
+    out.Labelled("",
+                 absl::StrCat("All ", FormatCount(job.rows.size()), " were compared, and the ",
+                              count, " that stand out were examined. --rank examines another."),
+                 Style::kDim);
+  }
+  out.Gap();
+  WriteRankTable(job, kRows, out);
 }
 
 }  // namespace vramshim

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/ranks/narrative.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
 
@@ -18,7 +18,9 @@ void WriteRecordSection(const ExplainReport& report, TextWriter& out) {
     size_t others = 0;
   };
   std::map<std::string, Example> examples;
-  for (const ProcessSummary& process : report.explanation.processes) {
+  const RankComparison& job = report.explanation.comparison;
+  for (const RankRow& row : job.rows) {
+    const Digest& process = row.digest;
     for (const Caveat& caveat : process.coverage.caveats) {
       if (std::ranges::count(subject.coverage.caveats, caveat.text, &Caveat::text) != 0) continue;
       const auto [entry, added] = examples.try_emplace(
@@ -30,12 +32,8 @@ void WriteRecordSection(const ExplainReport& report, TextWriter& out) {
     const std::string more = absl::StrCat(" (", example.others, " more like it.)");
     out.Labelled("", example.text + (example.others == 0 ? "" : more), Style::kYellow);
   }
-  if (const std::vector<int>& missing = report.explanation.ranks.missing; !missing.empty()) {
-    out.Labelled("",
-                 absl::StrCat("No recording of rank", missing.size() == 1 ? " " : "s ",
-                              FormatRanges(missing), " was read."),
-                 Style::kYellow);
-  }
+  const std::string missing = DescribeMissing(job.focused());
+  if (!missing.empty()) out.Labelled("", missing, Style::kYellow);
 }
 
 }  // namespace vramshim

@@ -1,0 +1,37 @@
+#include "reader/input/parallel.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <system_error>
+#include <vector>
+
+namespace vramshim {
+
+size_t PoliteThreadCount() {
+  constexpr int kMost = 4;
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) != 0) return kMost;  // Too many to list.
+  return std::clamp(CPU_COUNT(&cores), 1, kMost);
+}
+
+void ForEachInParallel(size_t count, size_t threads, const std::function<void(size_t)>& work) {
+  std::atomic<size_t> next = 0;
+  const auto take_turns = [&] {
+    for (size_t index = next++; index < count; index = next++) work(index);
+  };
+  std::vector<std::future<void>> others;
+  while (others.size() + 1 < std::min(threads, count)) {
+    try {
+      others.push_back(std::async(std::launch::async, take_turns));
+    } catch (const std::system_error&) {
+      break;  // Login nodes limit threads, and those that did start can do it all.
+    }
+  }
+  take_turns();
+  for (std::future<void>& other : others) other.get();
+}
+
+}  // namespace vramshim

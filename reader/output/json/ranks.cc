@@ -1,0 +1,185 @@
+#include "reader/output/ranks.h"
+
+#include <algorithm>
+
+#include "reader/analysis/process.h"
+#include "reader/analysis/ranks/narrative.h"
+#include "reader/output/json/common.h"
+
+namespace vramshim {
+namespace {
+
+void AddName(const RankRow& row, JsonWriter& json) {
+  json.Field("rank", row.info().rank);
+  json.Field("pid", row.info().pid);
+}
+
+template <typename Item, typename Add>
+void WriteIfAny(const std::optional<Item>& item, JsonWriter& json, Add add) {
+  item ? json.Object([&] { add(*item); }) : json.Null();
+}
+
+void WriteCause(const RankComparison& comparison, const std::optional<FirstCause>& found,
+                JsonWriter& json) {
+  WriteIfAny(found, json, [&](const FirstCause& cause) {
+    const RankRow& row = comparison.rows[cause.row];
+    const OomDigest* oom = cause.oom ? &row.digest.ooms[*cause.oom] : nullptr;
+    AddName(row, json);
+    json.Field("host", IfAny(row.host));
+    json.Field("kind", oom != nullptr                         ? "oom"
+                       : row.info().ending == Ending::kKilled ? "killed"
+                                                              : "exit");
+    json.Field("caught", oom != nullptr ? oom->caught : std::nullopt);
+    json.Field("seconds", Seconds(cause.time_ns));
+    json.Field("steps_completed", oom != nullptr ? oom->mark.step : row.digest.steps);
+    WriteFrame(oom != nullptr ? row.digest.stacks[oom->stack].site.frame : std::nullopt,
+               json.Key("site"));
+    json.Field("certainty", NameOf(cause.certainty));
+    json.Key("lead_seconds");
+    cause.lead_ns ? json.Value(Seconds(*cause.lead_ns)) : json.Null();
+    std::vector<std::optional<int>> rivals;
+    rivals.reserve(cause.rivals.size());
+    for (const size_t rival : cause.rivals) rivals.push_back(comparison.rows[rival].info().rank);
+    json.Field("too_close_to_tell", rivals);
+  });
+}
+
+void AddClocks(const Clocks& clocks, JsonWriter& json) {
+  json.Field("hosts", clocks.hosts);
+  json.Field("in_step", clocks.in_step);
+  json.Key("tolerance_seconds");
+  clocks.tolerance_ns ? json.Value(Seconds(*clocks.tolerance_ns)) : json.Null();
+  json.Objects("corrected", clocks.corrected, [&](const HostClock& clock) {
+    json.Field("host", clock.host);
+    json.Field("ahead_seconds", Seconds(clock.ahead_ns));
+  });
+}
+
+void AddOutlier(const RankComparison& comparison, const Outlier& outlier, JsonWriter& json) {
+  AddName(comparison.rows[outlier.row], json);
+  json.Field("measure", outlier.measure == RankMeasure::kPeak ? "peak" : "outside");
+  json.Field("bytes", outlier.bytes);
+  json.Field("median_bytes", outlier.typical_bytes);
+  json.Field("median_rank", comparison.rows[outlier.typical_row].info().rank);
+  json.Objects("sites", outlier.sites, [&](const ShareDifference& difference) {
+    WriteFrame(difference.share.site.frame, json.Key("site"));
+    json.Field("library", IfAny(difference.share.library));
+    json.Field("bytes", difference.share.bytes);
+    json.Field("median_bytes", difference.typical_bytes);
+  });
+}
+
+void AddSharedGpu(const RankComparison& comparison, const SharedGpu& gpu, JsonWriter& json) {
+  json.Field("uuid", gpu.uuid);
+  json.Objects("users", gpu.users, [&](const GpuUser& user) {
+    const RankRow& row = comparison.rows[user.row];
+    AddName(row, json);
+    json.Field("device", row.digest.devices[user.device].index);
+    json.Field("use", user.intrusion ? NameOf(*user.intrusion) : "own");
+    json.Field("bytes", user.bytes);
+    WriteFrame(user.site.frame, json.Key("site"));
+  });
+}
+
+void AddCollectives(const RankRow& row, JsonWriter& json) {
+  const Digest& digest = row.digest;
+  WriteIfAny(digest.last_collective, json.Key("last_collective"), [&](const CollectiveCall& call) {
+    json.Field("function", call.function);
+    json.Field("number", call.number);
+    json.Field("bytes", call.bytes);
+    json.Field("seconds", Seconds(row.offset_ns + call.time_ns));
+    json.Field("returned", call.returned);
+    WriteFrame(digest.last_collective_site.frame, json.Key("site"));
+  });
+  json.Field("unfinished_call", IfAny(digest.unfinished_call));
+  json.Objects("collective_growth", digest.collective_growth, [&](const CollectiveGrowth& growth) {
+    json.Field("function", growth.function);
+    json.Field("bytes", growth.bytes);
+    json.Field("steps_completed", growth.step);
+    WriteFrame(growth.site.frame, json.Key("site"));
+  });
+}
+
+void AddRow(const RankComparison& comparison, const RankRow& row, JsonWriter& json) {
+  AddBriefProcess(row, json);
+  json.Field("attempt", comparison.attempts[row.attempt].number);
+  json.Field("fate", NameOf(row.fate));
+  json.Field("peak_bytes", If(!row.digest.devices.empty(), row.peak));
+  json.Field("outside_bytes", row.outside);
+  json.Field("context_bytes", row.context);
+  json.Field("start_seconds", Seconds(row.offset_ns));
+  json.Field("end_seconds", Seconds(row.end_ns()));
+  WriteIfAny(row.digest.last_activity, json.Key("last_activity"), [&](const Mark& mark) {
+    json.Field("seconds", Seconds(row.offset_ns + mark.time_ns));
+    json.Field("steps_completed", mark.step);
+  });
+  AddCollectives(row, json);
+}
+
+}  // namespace
+
+void AddAttempt(const RankComparison& comparison, const Attempt& attempt, JsonWriter& json) {
+  const RankList& ranks = attempt.ranks;
+  json.Field("attempt", attempt.number);
+  json.Field("expected_ranks",
+             If(!ranks.present.empty(), ranks.present.size() + ranks.missing.size()));
+  json.Field("present_ranks", ranks.present);
+  json.Field("missing_ranks", ranks.missing);
+  WriteCause(comparison, attempt.first_failure, json.Key("first_failure"));
+  WriteCause(comparison, attempt.ended_by, json.Key("ended_by"));
+  json.Field("stop_signal", attempt.stop_signal);
+  json.Field("summary", DescribeOutcome(comparison, attempt));
+  const std::string order = DescribeOrder(comparison, attempt);
+  json.Field("order", IfAny(order));
+  json.Key("clocks").Object([&] { AddClocks(attempt.clocks, json); });
+}
+
+void AddBriefProcess(const RankRow& row, JsonWriter& json) {
+  const Digest& digest = row.digest;
+  AddName(row, json);
+  json.Field("host", IfAny(row.host));
+  AddEnding(row.info(), json);
+  json.Field("events", row.info().events);
+  AddCoverage(row.info(), digest.coverage, json);
+  json.Field("steps", digest.steps);
+  json.Objects("devices", digest.devices, [&](const DeviceDigest& device) {
+    const bool has_reserved = device.peak_reserved != 0 || device.peak == 0;
+    const bool has_peaks = device.has_allocator && HasHistory(row.info());
+    json.Field("index", device.index);
+    json.Field("uuid", IdentifyDevice(row.info(), device.index).uuid);
+    AddAllocatorUsage(device.at_end, device.has_allocator, json, has_reserved);
+    json.Field("driver_bytes", If(digest.driver_recorded, device.at_end.driver));
+    json.Field("peak_allocated_bytes", If(has_peaks, device.peak));
+    json.Field("peak_reserved_bytes", If(has_peaks && has_reserved, device.peak_reserved));
+  });
+  json.Objects("ooms", digest.ooms, [&](const OomDigest& oom) {
+    const auto device = std::ranges::find(digest.devices, oom.device, &DeviceDigest::index);
+    json.Field("device", If(oom.device < format::kHostDevice, oom.device));
+    json.Field("caught", oom.caught);
+    AddMark(oom.mark, digest.coverage, json);
+    json.Field("requested_bytes", IfKnown(oom.requested));
+    AddAllocatorUsage(oom.usage, device != digest.devices.end() && device->has_allocator, json);
+    WriteFrame(digest.stacks[oom.stack].site.frame, json.Key("site"));
+    WriteStack(digest.stacks[oom.stack].frames, json.Key("stack"));
+  });
+}
+
+void WriteRanks(const RankComparison& comparison, JsonWriter& json) {
+  WriteDocument(json, [&] {
+    const Attempt& focus = comparison.focused();
+    json.Key("job").Object([&] {
+      json.Field("id", comparison.job);
+      json.Field("attempts", comparison.attempt_count);
+      AddAttempt(comparison, focus, json);
+    });
+    json.Objects("outliers", focus.outliers,
+                 [&](auto& each) { AddOutlier(comparison, each, json); });
+    json.Objects("shared_gpus", focus.shared_gpus,
+                 [&](auto& each) { AddSharedGpu(comparison, each, json); });
+    json.Objects("attempts", comparison.attempts,
+                 [&](auto& each) { AddAttempt(comparison, each, json); });
+    json.Objects("processes", comparison.rows, [&](auto& row) { AddRow(comparison, row, json); });
+  });
+}
+
+}  // namespace vramshim

@@ -1,0 +1,2 @@
+add_library(loopback MODULE programs/loopback.cc)
+target_link_libraries(loopback PRIVATE ${CMAKE_DL_LIBS})
