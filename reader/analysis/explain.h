@@ -18,7 +18,7 @@ struct Explanation {
   Verdict verdict;
   std::vector<Finding> findings;
   std::vector<ProcessSummary> processes;  // Of a large job, only the telling ones.
-  RankComparison comparison;                  // Of all that were selected.
+  RankComparison comparison;              // Of all that were selected.
 };
 
 // `processes` are those that the user selected, and not empty. `members` are all of the job's.

@@ -122,12 +122,15 @@ absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection) {
     const Reading reading = Read(*source, summaries.size(), in_full.size());
     ABSL_ASSIGN_OR_RETURN(summaries.emplace_back(), Summarize(reading, device(), sites_));
   }
-  if (!comparison && device() && std::ranges::all_of(summaries, [](auto& each) { return each.devices.empty(); })) {
+  if (!comparison && device() &&
+      std::ranges::all_of(summaries, [](auto& each) { return each.devices.empty(); })) {
     return NoSuchDevice(*device());
   }
-  Explanation explanation = comparison ? Explain(*std::move(comparison), std::move(summaries)) : Explain(selection.job->id, selection.Members(), std::move(summaries));
-  ABSL_RETURN_IF_ERROR(whatif::RecommendSetting(
-      Read(*in_full[explanation.verdict.process]), explanation));
+  Explanation explanation =
+      comparison ? Explain(*std::move(comparison), std::move(summaries))
+                 : Explain(selection.job->id, selection.Members(), std::move(summaries));
+  ABSL_RETURN_IF_ERROR(
+      whatif::RecommendSetting(Read(*in_full[explanation.verdict.process]), explanation));
   return explanation;
 }
 

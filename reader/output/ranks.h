@@ -12,8 +12,8 @@
 namespace vramshim {
 
 // Past `limit` rows, those that are alike share one. `next` is a command to suggest.
-void WriteRanks(const RankComparison& comparison, size_t limit, const std::vector<std::string>& next,
-                TextWriter& out);
+void WriteRanks(const RankComparison& comparison, size_t limit,
+                const std::vector<std::string>& next, TextWriter& out);
 void WriteRankTable(const RankComparison& comparison, size_t limit, TextWriter& out);
 
 void WriteRanks(const RankComparison& comparison, JsonWriter& json);

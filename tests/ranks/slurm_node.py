@@ -90,8 +90,10 @@ def slurm() -> Iterator[dict[str, str]]:
         munged = ["munged", "--foreground", "--force", f"--socket={state}/munge.socket", *files]
         stack.enter_context(_daemon([*munged], env, state))
         wait_until((state / "munge.socket").exists, "munged")
-        stack.enter_context(_daemon(["slurmctld", "-D"], env, state))
-        stack.enter_context(_daemon(["slurmd", "-D", "-d", tree / "usr/sbin/slurmstepd"], env, state))
+        stack.enter_context(_daemon(["slurmctld-wlm", "-D"], env, state))
+        stack.enter_context(
+            _daemon(["slurmd-wlm", "-D", "-d", tree / "usr/sbin/slurmstepd-wlm"], env, state)
+        )
         wait_until(lambda: run_tool(["sinfo", "-ho", "%t"], variables) == "idle\n", "the node")
         try:
             yield variables

@@ -3,10 +3,10 @@
 import shutil
 
 import pytest
-from launch.launch_jobs import flat, launch
 from launched import JOBS, free_port, line_of, on_loopback
 
 from harness import GIB, MIB, Machine, SimulatedGpu, environment
+from launch.launch_jobs import flat, launch
 
 pytestmark = [pytest.mark.framework, pytest.mark.simulator]
 
@@ -25,8 +25,8 @@ def test_a_restart_does_not_hide_the_rank_that_crashed(elastic):
     report = elastic.report_json()
     job = report["job"]
     assert (job["attempt"], job["attempts"], job["present_ranks"]) == (1, 2, [0, 1, 2, 3])
-    assert (job["first_failure"]["rank"], job["first_failure"]["kind"]) == (2, "oom")
-    assert job["first_failure"]["site"]["line"] == line_of("elastic.py", "failure")
+    assert (job["first_failure"]["rank"], job["first_cause"]["kind"]) == (2, "oom")
+    assert job["first_cause"]["site"]["line"] == line_of("elastic.py", "failure")
     assert report["verdict"]["cause"] == "leak"
     assert report["verdict"]["site"]["line"] == line_of("elastic.py", "leak")
     assert len(report["processes"]) == 8
@@ -64,7 +64,7 @@ def test_a_missing_rank_is_reported_and_the_culprit_is_still_named(elastic, tmp_
     shutil.copytree(elastic.recordings, tmp_path / "copy", ignore=shutil.ignore_patterns("rank0-*"))
     job = elastic.report_json(tmp_path / "copy")["job"]
     assert (job["missing_ranks"], job["first_failure"]["rank"]) == ([0], 2)
-    assert job["first_failure"]["certainty"] != "certain"
+    assert job["first_cause"]["certainty"] != "certain"
     assert "No recording of rank 0 was read" in flat(elastic.report("ranks", tmp_path / "copy"))
 
 
@@ -77,7 +77,10 @@ def test_mpirun_with_a_checkpoint_loaded_onto_gpu_0(tmp_path):
     launch(machine, "--", *mpirun, *job, env=on_loopback(), status=1)
 
     report = machine.report_json()
-    assert (report["job"]["present_ranks"], report["job"]["first_failure"]["rank"]) == ([0, 1, 2], 0)
+    assert (report["job"]["present_ranks"], report["job"]["first_failure"]["rank"]) == (
+        [0, 1, 2],
+        0,
+    )
     verdict = report["verdict"]
     assert verdict["cause"] == "other_process"
     assert "ranks 1-2 held" in verdict["summary"]

@@ -5,11 +5,11 @@ import os
 import shutil
 
 import pytest
-from launch.launch_jobs import flat
-from reader.recordings import BASE, Script
 
 from harness import MIB, Machine
 from harness.paths import REPORT
+from launch.launch_jobs import flat
+from reader.recordings import BASE, Script
 
 RANKS = 40
 SECOND = 10**9
@@ -136,7 +136,7 @@ def test_steps_correct_a_skewed_clock(machine):
         script.record(machine.recordings, status=1, start_ns=(1_700_000_000 + skew) * SECOND)
 
     job = machine.report_json()["job"]
-    assert (job["first_failure"]["rank"], job["first_failure"]["lead_seconds"]) == (2, 5)
+    assert (job["first_failure"]["rank"], job["first_cause"]["lead_seconds"]) == (2, 5)
     assert job["clocks"]["corrected"] == [{"host": "node0", "ahead_seconds": -40}]
     text = flat(machine.report())
     assert text.startswith("Out of memory on rank 2 of 3")

@@ -4,11 +4,11 @@ import re
 
 import pytest
 import slurm_node
-from launch.launch_jobs import flat
 from launched import JOBS
 
 from harness import GIB, Machine, SimulatedGpu, environment
 from harness.paths import INSTALL, ROOT
+from launch.launch_jobs import flat
 
 pytestmark = [
     pytest.mark.long,
@@ -30,7 +30,9 @@ def machine(tmp_path):
 
 
 def submit(machine, variables, failing_rank):
-    recipe = re.search(r"```sh\n(#!/bin/bash\n.*?)```", (ROOT / "docs/jobs.md").read_text(), re.S)[1]
+    recipe = re.search(r"```sh\n(#!/bin/bash\n.*?)```", (ROOT / "docs/jobs.md").read_text(), re.S)[
+        1
+    ]
     recipe = re.sub(r"#SBATCH --gpus.*\n", "", recipe)
     job = " ".join(map(str, machine.python_command(JOBS / "scheduled.py", str(failing_rank))))
     (machine.folder / "job.sh").write_text(recipe.replace("python train.py", job))

@@ -212,8 +212,8 @@ TEST_CASE("ranks that share their only GPU are no strays") {
 }
 
 void Collective(Events& events, std::string_view function, uint64_t number, uint64_t takes) {
-  events.next.scope = events.symbols.Intern(Scope{.name = events.symbols.Intern(function),
-                                                  .source = format::ScopeSource::kCollective});
+  events.next.scope = events.symbols.Intern(
+      Scope{.name = events.symbols.Intern(function), .source = format::ScopeSource::kCollective});
   events.At("moe.py", 30).Add(format::ScopeEnter{}).Add(format::Collective{1, kMiB, number});
   if (takes == 0) return;
   events.DriverAlloc(8 * kGiB, takes).Add(format::CollectiveEnd{1, number});

@@ -45,7 +45,13 @@ class Script:
         return self.at(file, 4, function).do("oom", 60 * MIB, 5 * MIB)
 
     def record(
-        self, root: Path, job: str = "job", *, status: int | None = 0, local: Path | None = None, start_ns: int | None = None
+        self,
+        root: Path,
+        job: str = "job",
+        *,
+        status: int | None = 0,
+        local: Path | None = None,
+        start_ns: int | None = None,
     ) -> Path:
         """Returns the process's folder.
 

@@ -51,7 +51,7 @@ size_t RankComparison::RowOf(const ProcessInfo& info) const {
 }
 
 RankComparison Compare(std::string job, const std::vector<const ProcessInfo*>& members,
-                   std::vector<Digest> digests) {
+                       std::vector<Digest> digests) {
   const std::vector<size_t> numbers = NumberAttempts(members);
   absl::flat_hash_map<const ProcessInfo*, size_t> number_of;
   std::map<size_t, std::vector<const ProcessInfo*>> members_of;

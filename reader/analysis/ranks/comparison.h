@@ -127,7 +127,7 @@ struct RankComparison {
 
 // `digests` are of the selected processes, and not empty. `members` are all of the job's.
 RankComparison Compare(std::string job, const std::vector<const ProcessInfo*>& members,
-                   std::vector<Digest> digests);
+                       std::vector<Digest> digests);
 
 // Up to `limit` rows that between them explain the job, in order of how much they tell.
 std::vector<size_t> TellingRows(const RankComparison& comparison, size_t limit);

@@ -38,7 +38,8 @@ std::vector<Share> SharesOf(const RankRow& row, RankMeasure measure) {
   return shares;
 }
 
-std::vector<ShareDifference> FindDifferences(const Outlier& outlier, const std::vector<RankRow>& rows) {
+std::vector<ShareDifference> FindDifferences(const Outlier& outlier,
+                                             const std::vector<RankRow>& rows) {
   // By the path within its package, since hosts may install in different places.
   std::map<std::tuple<std::string, std::string_view, uint32_t>, ShareDifference> places;
   const auto entry_for = [&](const Share& share) -> ShareDifference& {

@@ -125,7 +125,9 @@ void AddAttempt(const RankComparison& comparison, const Attempt& attempt, JsonWr
              If(!ranks.present.empty(), ranks.present.size() + ranks.missing.size()));
   json.Field("present_ranks", ranks.present);
   json.Field("missing_ranks", ranks.missing);
-  WriteCause(comparison, attempt.first_failure, json.Key("first_failure"));
+  WriteIfAny(attempt.first_failure, json.Key("first_failure"),
+             [&](const FirstCause& cause) { AddName(comparison.rows[cause.row], json); });
+  WriteCause(comparison, attempt.first_failure, json.Key("first_cause"));
   WriteCause(comparison, attempt.ended_by, json.Key("ended_by"));
   json.Field("stop_signal", attempt.stop_signal);
   json.Field("summary", DescribeOutcome(comparison, attempt));

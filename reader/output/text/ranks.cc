@@ -257,8 +257,8 @@ void WriteRankTable(const RankComparison& comparison, size_t limit, TextWriter& 
                 Style::kDim);
 }
 
-void WriteRanks(const RankComparison& comparison, size_t limit, const std::vector<std::string>& next,
-                TextWriter& out) {
+void WriteRanks(const RankComparison& comparison, size_t limit,
+                const std::vector<std::string>& next, TextWriter& out) {
   const Attempt& attempt = comparison.focused();
   out.Paragraph(DescribeOutcome(comparison, attempt), attempt.ended_by        ? Style::kRed
                                                       : attempt.first_failure ? Style::kYellow
