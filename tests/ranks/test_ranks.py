@@ -90,11 +90,11 @@ def test_the_cache_is_never_stale_and_the_folder_is_only_read(machine, made_up):
     assert before[3]["exact"]
 
     # Neither its size nor its time of modification tells.
-    file = max(next(job.glob("*-rank3")).iterdir(), key=lambda each: each.stat().st_blocks)
+    file = min(next(job.glob("*-rank3")).iterdir())
     status = file.stat()
     with file.open("r+b") as opened:
-        opened.seek(min(status.st_size // 2, 8192))
-        opened.write(b"\xff" * 2048)
+        opened.seek(status.st_size // 2)
+        opened.write(b"\xff" * 256)
     os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
     after = machine.report_json("ranks", job)["processes"]
     assert after[3] != before[3]
@@ -140,5 +140,5 @@ def test_steps_correct_a_skewed_clock(machine):
     assert job["clocks"]["corrected"] == [{"host": "node0", "ahead_seconds": -40}]
     text = flat(machine.report())
     assert text.startswith("Out of memory on rank 2 of 3")
-    assert "the clock of node0 is 40.0 s behind" in text
+    assert "the clock of node0 is 40.00 s behind" in text
     assert "Uncorrected, they would name rank 0" in text

@@ -229,7 +229,7 @@ TEST_CASE("collectives show who is behind, and which of them took memory") {
   }
   const Explanation explanation = ranks.Explained();
   const RankComparison& job = explanation.comparison;
-  CHECK(NameLastCollective(job.rows[0].digest) == "ncclAllReduce #2 (in it)");
+  CHECK(NameLastCollective(job.rows[0].digest) == "ncclAllReduce #2*");
   CHECK(absl::StrContains(DescribeStragglers(job, job.focused()), "rank 1 was ncclAlltoAll #1"));
   CHECK(job.rows[0].outside == 500 * kMiB);
   const auto growth = std::ranges::find(explanation.findings, "collective_growth", &Finding::kind);

@@ -175,10 +175,10 @@ std::string Capitalised(std::string text) {
 std::string NameLastCollective(const Digest& digest) {
   const std::optional<CollectiveCall>& last = digest.last_collective;
   if (!digest.unfinished_call.empty() && (!last || last->returned)) {
-    return digest.unfinished_call + " (in it)";
+    return digest.unfinished_call + "*";
   }
   if (!last) return {};
-  return absl::StrCat(last->function, " #", last->number, last->returned ? "" : " (in it)");
+  return absl::StrCat(last->function, " #", last->number, last->returned ? "" : "*");
 }
 
 std::string_view NameOf(RankFate fate) {

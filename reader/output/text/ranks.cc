@@ -251,6 +251,7 @@ void WriteRankTable(const RankComparison& comparison, size_t limit, TextWriter& 
   table.Write(out, 0);
   out.Paragraph(absl::StrCat("Outside: held outside the allocator. Active: the last event, ",
                              attempt.ended_by ? "from the failure." : "from the start.",
+                             has_collectives ? " A star: that call never returned." : "",
                              groups.size() < attempt.rows.size()
                                  ? " A row for many shows their highest figures."
                                  : ""),

@@ -23,8 +23,8 @@ void WriteProcessesSection(const ExplainReport& report, TextWriter& out) {
   if (attempt.rows.size() == 1) return;
   if (const size_t count = report.explanation.processes.size(); count < job.rows.size()) {
     out.Labelled("",
-                 absl::StrCat("All ", FormatCount(job.rows.size()), " were compared, and the ",
-                              count, " that stand out were examined. --rank examines another."),
+                 absl::StrCat("All ", FormatCount(job.rows.size()), " were compared, and ", count,
+                              " examined in full. --rank examines another."),
                  Style::kDim);
   }
   out.Gap();
