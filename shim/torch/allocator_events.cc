@@ -7,6 +7,7 @@
 #include "shim/python/collector.h"
 #include "shim/system/session.h"
 #include "shim/torch/autograd.h"
+#include "shim/torch/scopes.h"
 #include "shim/torch/watchdog.h"
 
 namespace vramshim::shim::torch {
@@ -202,6 +203,7 @@ void ResetPeak(uint8_t device) { devices[device].peak = devices[device].allocate
 void OnOomReport(uint8_t device, uint64_t size, Totals totals) {
   if (!EnsureRecording()) return;
   WriteTotals(device, totals);
+  NoteOomInScopes();
   if (HasTracker()) return;
   recorder::Write(CaptureOrigin(device), format::Oom{size, kUnknown, kUnknown, kUnknown});
   // No later call comes before the exception. Its wait is bounded, and never for PyTorch's lock.

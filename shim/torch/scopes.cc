@@ -26,6 +26,7 @@ struct Scope {
   uint32_t nesting;
   format::ScopeSource source;
   bool in_optimizer_step;
+  bool ran_out_of_memory;
   uint16_t name_size;
   char name[kMaxName];
 };
@@ -72,7 +73,8 @@ void PopClosedScopes() {
     if (borrowed.on_top_of == scope) borrowed.on_top_of = top;
     if (recorder::Active()) {
       recorder::Write({.scope = IdOf(*scope)}, format::ScopeExit{});
-      if (scope->in_optimizer_step && (top == nullptr || !top->in_optimizer_step)) {
+      if (scope->in_optimizer_step && !scope->ran_out_of_memory &&
+          (top == nullptr || !top->in_optimizer_step)) {
         NoteOptimizerCall(top != nullptr ? IdOf(*top) : 0);
       }
     }
@@ -103,6 +105,7 @@ bool OpenScope(const void* key, std::string_view name, format::ScopeSource sourc
   scope->borrowed_parent = BorrowedParent();
   scope->nesting = top != nullptr ? top->nesting + 1 : 1;
   scope->source = source;
+  scope->ran_out_of_memory = false;
   scope->in_optimizer_step =
       name.starts_with(kOptimizerStep) || (top != nullptr && top->in_optimizer_step);
   scope->name_size = static_cast<uint16_t>(std::min(name.size(), kMaxName));
@@ -117,6 +120,10 @@ bool OpenScope(const void* key, std::string_view name, format::ScopeSource sourc
 void CloseScope(const void* key) {
   if (Scope* const scope = Find(key)) KeyOf(scope).store(scope, std::memory_order_relaxed);
   PopClosedScopes();
+}
+
+void NoteOomInScopes() {
+  for (Scope* scope = top; scope != nullptr; scope = scope->below) scope->ran_out_of_memory = true;
 }
 
 format::Id CurrentScope() {

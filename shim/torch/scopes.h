@@ -13,6 +13,9 @@ bool OpenScope(const void* key, std::string_view name, format::ScopeSource sourc
 // Scopes may be closed in any order, and by any thread. Unknown keys are ignored.
 void CloseScope(const void* key);
 
+// An optimizer call that this thread's exception will leave completes no step.
+void NoteOomInScopes();
+
 format::Id CurrentScope();
 
 // A scope of another thread, under which this one works until it opens a further scope.

@@ -171,6 +171,11 @@ def test_accumulated_batches_and_several_optimizers_make_one_step(behaviour):
     assert ["Optimizer.step#Adam.step"] in [event["scopes"] for event in job.allocations()]
 
 
+def test_an_optimizer_call_that_runs_out_of_memory_completes_no_step(behaviour):
+    job = behaviour("oom_in_optimizer")
+    assert (job.explained["steps"], len(job.explained["ooms"])) == (2, 1)
+
+
 def test_a_step_with_fewer_optimizer_calls_ends_at_the_next_forward(behaviour):
     job = behaviour("irregular_steps")
     assert [job.allocation(5100 + turn)["steps_completed"] for turn in range(5)] == [0, 1, 2, 3, 4]

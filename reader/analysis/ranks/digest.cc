@@ -86,7 +86,7 @@ std::optional<bool> WasCaught(const Failure& failure, const Model& model, const 
   const Failure& last = model.failures().back();
   const bool asked_again = &failure != &last && failure.thread == last.thread;
   const bool allocated_after = model.last_allocation() > failure.mark.position;
-  // An exception that leaves the optimizer ends its step too.
+  // In PyTorch's own files, an exception that leaves the optimizer seems to end a step.
   const bool trained_on = allocated_after && model.steps() > failure.mark.step;
   if (info.exit_code == 0 || info.ended_in_exec || trained_on || asked_again) return true;
   if (EndedBadly(info)) return allocated_after ? std::nullopt : std::optional(false);

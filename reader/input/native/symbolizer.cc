@@ -18,7 +18,6 @@
 #include "reader/input/native/function_name.h"
 
 namespace vramshim::native {
-namespace {
 
 class Module {
  public:
@@ -52,8 +51,6 @@ class Module {
   std::optional<DebugInfo> debug_info_;
   std::map<uint64_t, std::vector<Location>> known_;
 };
-
-}  // namespace
 
 struct Symbolizer::State {
   std::mutex mutex;

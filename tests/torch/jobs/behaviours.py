@@ -265,6 +265,16 @@ def irregular_steps():
             optimizer.step()
 
 
+@program
+def oom_in_optimizer():
+    weight = weights(3010)
+    optimizer = torch.optim.SGD([weight], lr=1)
+    for size in (1, 1, 1 << 45):
+        weight.sum().backward()
+        with contextlib.suppress(torch.cuda.OutOfMemoryError):
+            optimizer.step(lambda size=size: torch.empty(size, device="cuda"))
+
+
 def under(name, value):
     os.environ[name] = value
     weight = weights(3009)
