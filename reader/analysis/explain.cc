@@ -89,14 +89,18 @@ Verdict JudgeUneventful(const Explanation& explanation) {
     return process.coverage.exact == true && !process.info->starts_late && !IsPolled(*process.info);
   });
   const bool killed = info.ending == Ending::kKilled;
-  return {
-      .cause = killed || (ended_badly && !complete) ? "unknown" : "none",
-      .summary = absl::StrCat(
-          complete ? "No GPU allocation failed" : "No GPU allocation failed in what was recorded",
-          ended_badly ? ", but " : ", and ", ProcessName(info), " ", DescribeEnding(info), ".",
-          killed && !info.signal ? " The recording does not say by what." : ""),
-      .severity = ended_badly ? Severity::kWarning : Severity::kInfo,
-      .process = index};
+  std::string summary = "No GPU allocation failed";
+  if (!complete) summary += " in what was recorded";
+  if (!SeesGpus(info)) summary = "Only host memory was watched";
+  if (TellsEnding(info)) {
+    absl::StrAppend(&summary, ended_badly ? ", but " : ", and ", ProcessName(info), " ",
+                    DescribeEnding(info));
+  }
+  return {.cause = killed || !SeesGpus(info) || (ended_badly && !complete) ? "unknown" : "none",
+          .summary = absl::StrCat(
+              summary, ".", killed && !info.signal ? " The recording does not say by what." : ""),
+          .severity = ended_badly ? Severity::kWarning : Severity::kInfo,
+          .process = index};
 }
 
 }  // namespace

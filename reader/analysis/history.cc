@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/training/categories.h"
 #include "reader/analysis/training/clues.h"
 
 namespace vramshim {
@@ -222,10 +223,11 @@ HistoryEntry Describe(const Event& event, const Model& model, const Symbols& sym
   return entry;
 }
 
-// Adds what the program said.
+// Adds what the program said, and what its blocks were for.
 class Annotator {
  public:
-  explicit Annotator(const Symbols& symbols) : clues_(symbols) {}
+  Annotator(const Symbols& symbols, const Categories* categories)
+      : clues_(symbols), categories_(categories) {}
 
   HistoryEntry Annotate(const Event& event, const Model& model) {
     const Symbols& symbols = clues_.symbols();
@@ -244,10 +246,30 @@ class Annotator {
         if (event.kind != Kind::kBlockFreeRequested) labels_.erase(known);
       }
     }
+    if (categories_ != nullptr) AddCategory(event, model, entry);
     return entry;
   }
 
  private:
+  void AddCategory(const Event& event, const Model& model, HistoryEntry& entry) const {
+    if (event.kind < Kind::kBlockAlloc || event.kind > Kind::kBlockFree) return;
+    const auto fields = event.As<format::BlockAlloc>();
+    const Block made{.address = fields.address,
+                     .size = fields.size,
+                     .requested = fields.requested,
+                     .stream = fields.stream,
+                     .pool = fields.pool,
+                     .origin = UpcomingOrigin(event, model)};
+    const Block* block = &made;
+    if (event.kind != Kind::kBlockAlloc) {
+      const Device* const device = model.FindDevice(event.device);
+      block = device != nullptr ? device->FindBlock(fields.address) : nullptr;
+    }
+    if (block == nullptr) return;
+    entry.category = CategoryKey(categories_->CategoryOf(*block));
+    entry.phase = PhaseKey(categories_->phases().PhaseOf(block->origin));
+  }
+
   void AddLabel(const format::BlockLabel& fields, const Model& model, HistoryEntry& entry) {
     entry.address = fields.address;
     entry.label = ReadLabel(fields, clues_.symbols());
@@ -261,6 +283,7 @@ class Annotator {
   }
 
   Clues clues_;
+  const Categories* categories_;
   absl::flat_hash_map<uint64_t, Label> labels_;  // By address.
 };
 
@@ -322,9 +345,9 @@ std::vector<Kind> KindsNamed(std::string_view name) {
 
 absl::StatusOr<std::unique_ptr<Model>> ReadHistory(
     const Reading& reading, const HistoryFilter& filter, const Sites& sites,
-    const std::function<bool(const HistoryEntry&)>& emit) {
+    const std::function<bool(const HistoryEntry&)>& emit, const Categories* categories) {
   Matcher matcher(filter, sites);
-  Annotator annotator(reading.symbols);
+  Annotator annotator(reading.symbols, categories);
   const auto offer = [&](const HistoryEntry& entry) {
     return !matcher.Passes(entry) || emit(entry);
   };

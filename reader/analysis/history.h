@@ -16,6 +16,8 @@
 
 namespace vramshim {
 
+class Categories;
+
 // One figure of a sample. Names of sizes end in "_bytes".
 struct SampledFigure {
   std::string_view name;
@@ -48,6 +50,7 @@ struct HistoryEntry {
   std::string_view module;                   // The path of the innermost module scope.
   std::string_view text;                     // Of a mark, or the name of a value.
   std::optional<double> value;
+  std::string_view category, phase;  // Keys, for a block. The phase is that of its allocation.
   std::vector<SampledFigure> figures;
   std::vector<SampledFigure> numbers;  // Of an NCCL call, such as its "number" or "rank".
 };
@@ -72,9 +75,9 @@ struct HistoryFilter {
 };
 
 // Calls `emit` for each entry that passes, until it returns false. Returns the model as it
-// stood when reading stopped.
+// stood when reading stopped. With `categories` from an earlier pass, blocks get theirs.
 absl::StatusOr<std::unique_ptr<Model>> ReadHistory(
     const Reading& reading, const HistoryFilter& filter, const Sites& sites,
-    const std::function<bool(const HistoryEntry&)>& emit);
+    const std::function<bool(const HistoryEntry&)>& emit, const Categories* categories = nullptr);
 
 }  // namespace vramshim

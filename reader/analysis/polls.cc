@@ -148,6 +148,16 @@ bool SeesOoms(const ProcessInfo& info) {
   return !info.facts.contains(absl::StrCat(fact::kLayer, "ooms"));
 }
 
+bool SeesGpus(const ProcessInfo& info) {
+  return !info.facts.contains(absl::StrCat(fact::kLayer, "gpu_memory"));
+}
+
+bool IsImported(const ProcessInfo& info) { return !info.format.starts_with("vramshim"); }
+
+bool TellsEnding(const ProcessInfo& info) {
+  return info.ending != Ending::kUnknown || !IsImported(info);
+}
+
 absl::StatusOr<PolledRun> PollRun(const Reading& reading, const PollingRules& rules) {
   const ProcessInfo& info = reading.source.info();
   const auto spans = static_cast<int64_t>(rules.max_polls / Poller::kPerSpan);

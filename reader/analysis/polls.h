@@ -15,6 +15,12 @@ namespace vramshim {
 // Whether the source is itself such a tool's file, and whether that tool can see an OOM.
 bool IsPolled(const ProcessInfo& info);
 bool SeesOoms(const ProcessInfo& info);
+// False for a tool that watched only host memory.
+bool SeesGpus(const ProcessInfo& info);
+// Whether another tool wrote it. Those keep no count of what they lose.
+bool IsImported(const ProcessInfo& info);
+// False where silence about the ending means nothing, as in a snapshot.
+bool TellsEnding(const ProcessInfo& info);
 
 // With no allocator, `allocated` is what was asked of the driver and `reserved` what it holds.
 struct Poll {

@@ -62,11 +62,11 @@ std::string Detail(const HistoryEntry& entry, Sites& sites) {
 std::string DescribeFigures(const std::vector<SampledFigure>& figures) {
   std::string text;
   for (auto [name, value] : figures) {
+    if (!value) continue;
     const bool is_size = absl::ConsumeSuffix(&name, "_bytes");
-    absl::StrAppend(&text, text.empty() ? "" : ", ", name, "=",
-                    !value    ? "unknown"
-                    : is_size ? absl::StrReplaceAll(FormatSize(*value), {{" ", ""}})
-                              : absl::StrCat(*value));
+    absl::StrAppend(
+        &text, text.empty() ? "" : ", ", name, "=",
+        is_size ? absl::StrReplaceAll(FormatSize(*value), {{" ", ""}}) : absl::StrCat(*value));
   }
   return text;
 }
@@ -119,6 +119,8 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
     if ((entry.flags & format::kGradEnabled) != 0) json.Field("grad_enabled", true);
     if (IsByCollector(entry)) json.Field("by_collector", true);
     if (entry.label) WriteLabel(*entry.label, json.Key("label"));
+    if_set("category", IfAny(entry.category));
+    if_set("phase", IfAny(entry.phase));
     if_set("module", IfAny(entry.module));
     if_set("text", IfAny(entry.text));
     if_set("value", entry.value);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/units.h"
 #include "reader/output/json/common.h"
@@ -37,7 +38,7 @@ void AddProcess(const Source& source, JsonWriter& json) {
   json.Field("files", info.file_count);
   json.Field("file_bytes", info.file_bytes);
   json.Field("events", info.events);
-  json.Field("allocator_ooms", info.ooms);
+  json.Field("allocator_ooms", If(SeesOoms(info) && SeesGpus(info) && HasHistory(info), info.ooms));
   AddCoverage(info, AssessCoverage(source, nullptr), json);
   json.Objects("devices", info.device_facts, [&](const auto& entry) {
     const DeviceIdentity device = IdentifyDevice(info, entry.first);
@@ -64,8 +65,13 @@ void WriteDetails(const Source& source, TextWriter& out) {
   row("Command", FindFact(info.facts, fact::kCommand).value_or(""));
   row("Folder", FindFact(info.facts, fact::kWorkingFolder).value_or(""));
   if (info.start_unix_ns) row("Started", FormatDate(*info.start_unix_ns));
-  row("Ending", absl::StrCat(DescribeEnding(info), " after ", FormatDuration(info.duration_ns),
-                             info.ooms == 0 ? "" : " and " + Counted(info.ooms, "OOM")));
+  const std::string extent = absl::StrCat(
+      FormatDuration(info.duration_ns), info.ooms == 0 ? "" : " and " + Counted(info.ooms, "OOM"));
+  if (TellsEnding(info)) {
+    row("Ending", absl::StrCat(DescribeEnding(info), " after ", extent));
+  } else if (HasHistory(info)) {
+    row("Covers", extent);
+  }
   std::string_view label = "Devices";
   for (const auto& [index, facts] : info.device_facts) {
     row(std::exchange(label, ""), DescribeDevice(info, index));

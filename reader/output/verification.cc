@@ -1,6 +1,7 @@
 #include "reader/output/verification.h"
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/units.h"
 #include "reader/output/json/common.h"
@@ -30,8 +31,8 @@ void WriteVerification(const Verification& verification, TextWriter& out) {
     const bool intact = process.damage.empty();
     out.Labelled(intact ? "Intact" : "DAMAGED", DescribeProcess(info),
                  intact ? Style::kPlain : Style::kRed);
-    out.Labelled("",
-                 absl::StrCat(Counted(info.events, "event"), "; it ", DescribeEnding(info), "."));
+    out.Labelled("", absl::StrCat(Counted(info.events, "event"),
+                                  TellsEnding(info) ? "; it " + DescribeEnding(info) : "", "."));
     for (const Damage& damage : process.damage) {
       out.Labelled("", absl::StrCat(damage.path, ": ", damage.description));
     }

@@ -48,7 +48,7 @@ def test_the_stormlog_export_keeps_ranks_peaks_steps_and_ooms(machine, recording
     assert figures(path) == figures(recording)
     assert any(ooms for *_, ooms in figures(path))
     events = json.loads(path.read_text())
-    assert 100 < sum(e["event_type"] == "sample" and e["rank"] == 0 for e in events) <= 10_000
+    assert 100 < sum(e["event_type"] == "sample" and e["rank"] == 0 for e in events) <= 2_000
     assert any(each["event_type"] == "phase_exit" for each in events)
 
 

@@ -72,6 +72,43 @@ def test_a_real_trace_without_addresses(machine):
     assert process["steps"] == sum(e["name"].startswith("ProfilerStep#") for e in events)
 
 
+@pytest.mark.skipif(not REAL.exists(), reason=f"{REAL} is missing")
+def test_a_real_traces_gpu_time_goes_to_its_operators(machine):
+    events = json.loads(gzip.decompress(REAL.read_bytes()))["traceEvents"]
+    on_gpu = sum(e["dur"] for e in events if e.get("cat") in ("Kernel", "Memcpy", "Memset"))
+    groups = machine.report_json("top", "--by", "op", REAL)["devices"][0]["groups"]
+    assert sum(group["gpu_seconds"] or 0 for group in groups) == pytest.approx(
+        on_gpu / 1e6, rel=0.01
+    )
+    (forward,) = [group for group in groups if group["name"] == "aten::conv2d"]
+    assert forward["calls"] == sum(e["name"] == "aten::conv2d" for e in events)
+
+
+PROFILED = """
+    import json, torch
+
+    older = torch.empty(3 << 20, dtype=torch.uint8, device="cuda")
+    with torch.profiler.profile(profile_memory=True, with_stack=True) as profiler:
+        kept = torch.empty(30 << 20, dtype=torch.uint8, device="cuda")
+        brief = torch.empty(50 << 20, dtype=torch.uint8, device="cuda")
+        del brief
+        try:
+            torch.empty(1 << 42, dtype=torch.uint8, device="cuda")
+        except torch.cuda.OutOfMemoryError:
+            pass
+    profiler.export_chrome_trace("trace.json")
+    print(json.dumps([torch.cuda.max_memory_allocated(), torch.cuda.memory_allocated()]))
+"""
+
+
+def test_a_trace_that_pytorch_has_just_written(torch_machine):
+    expected = torch_machine.python(PROFILED, shim=False).json()
+    (process,) = torch_machine.report_json("trace.json")["processes"]
+    (device,) = process["devices"]
+    assert [device["peak_allocated_bytes"], device["allocated_bytes"]] == expected
+    assert [oom["requested_bytes"] for oom in process["ooms"]] == [1 << 42]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -7,6 +7,7 @@ import json
 import pickle
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -120,7 +121,7 @@ def test_folded_stacks_add_up_to_the_moment(machine):
 def test_pprof_is_gzip_and_says_what_it_shows(leak):
     leak.report("export", "-f", "pprof", "--at", "oom", "-o", "heap")
     profile = gzip.decompress((leak.folder / "heap").read_bytes())
-    for text in (b"inuse_space", b"compute_loss", b"at OOM 1", b"Made up by"):
+    for text in (b"inuse_space", b"compute_loss", b"at OOM 1", b"optimizer_state", b"Made up by"):
         assert text in profile
 
 
@@ -140,9 +141,13 @@ def test_pprof_itself_finds_the_same_holders(leak):
 def test_the_event_table_is_the_history(leak):
     options = ["--step", "2", "--kind", "alloc,step"]
     history = leak.report_json("history", *options)["events"]
-    assert objects(leak, *options) == history
+    exported = objects(leak, *options)
+    kinds = [(event.pop("category", ""), event.pop("phase", "")) for event in exported]
+    assert exported == history
+    assert {("activation", "forward"), ("gradient", "backward"), ("", "")} <= set(kinds)
     table = rows(leak, *options)
     assert len(table) == len(history) > 500
+    assert [(row["category"], row["phase"]) for row in table] == kinds
     for row, event in zip(table[:-1], history, strict=False):
         assert (int(row["address"], 16), float(row["seconds"])) == (
             event["address"],
@@ -182,6 +187,42 @@ def test_the_step_table_shows_the_leak(leak):
     assert max(row["peak_bytes"] for row in steps) == process["devices"][0]["peak_allocated_bytes"]
     assert all(row["growth_bytes"] > 1000 * MIB for row in whole)
     assert all(0 < row["backward_seconds"] < row["seconds"] for row in whole)
+
+
+def test_the_step_table_keeps_the_steps_that_reach_into_a_window(leak):
+    options = ["--table", "steps", "--rank", "1"]
+    steps = objects(leak, *options)
+    window = ["--from", steps[1]["end_seconds"] - 0.01, "--to", steps[2]["end_seconds"] - 0.01]
+    assert objects(leak, *options, *map(str, window)) == steps[1:3]
+
+
+@pytest.mark.parametrize("root", ["category", "phase"])
+def test_folded_stacks_can_be_divided_as_top_divides_them(leak, root):
+    sums = Counter()
+    for line in leak.report("export", "-f", "folded", "--root", root).splitlines():
+        sums[line.split(";")[1]] += int(line.split()[-1])
+    (device,) = leak.report_json("top", "--by", root)["devices"]
+    assert len(sums) > 2
+    assert sorted(sums.values()) == sorted(group["bytes"] for group in device["groups"])
+
+
+def test_perfetto_has_the_phases_of_training_and_the_categories(leak):
+    tracks = perfetto(leak, "--buckets", "20")
+    names = [name for name, _, _ in slices(tracks[0, "Training phase"])]
+    assert names.count("optimizer") == len(slices(tracks[0, "Steps"]))
+    assert {"forward", "backward"} <= set(names)
+    (device,) = leak.report_json("top", "--by", "category", "--rank", "0")["devices"]
+    at_peak = {group["name"]: group["bytes"] for group in device["groups"]}
+    counters = {
+        name.removeprefix("GPU 0 allocated: "): [
+            int(event.get("counterValue", 0)) for event in track["events"]
+        ]
+        for (rank, name), track in tracks.items()
+        if rank == 0 and "allocated: " in name
+    }
+    assert len(at_peak) > 2
+    for name, size in at_peak.items():
+        assert size in counters[name], name
 
 
 def test_the_timeline_keeps_every_ranks_peak(leak):

@@ -156,3 +156,14 @@ def test_prune_keeps_the_newest_failure_and_what_is_not_ours(machine):
     assert "still over the limit" in machine.report("prune", "--max-total", "0")
     assert [job["id"] for job in machine.report_json("info")["jobs"]] == ["new-failure"]
     assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_failure_to_pin_host_memory_is_not_put_on_a_gpu(machine):
+    host, pinned = 254, 7
+    script = Script().train().at("train.py", 9).do("device", host)
+    script.do("driver_failure", 900 * MIB, pinned).record(machine.recordings, status=1)
+    assert machine.report_json()["verdict"]["cause"] == "host_memory"
+    assert "900.0 MiB of pinned host memory" in machine.report()
+    for words in (["explain"], ["top", "--at", "oom"], ["segments"], ["history"]):
+        assert f"GPU {host}" not in machine.report(*words)
+        assert f": {host}," not in machine.report(*words, "--json")

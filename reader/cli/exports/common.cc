@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
 #include "reader/cli/history_filter.h"
 
@@ -21,6 +22,13 @@ absl::StatusOr<TimelineRequest> MakeTimelineRequest(Invocation& call, size_t def
   }
   ABSL_ASSIGN_OR_RETURN(request.elapsed_ns, ReadWindow(call.arguments()));
   return request;
+}
+
+absl::Status RequireAllocations(const ProcessInfo& info) {
+  if (!IsPolled(info)) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      info.path,
+      " has totals only, and no allocations to draw. Try --format csv --table timeline."));
 }
 
 void NoteCaveats(Invocation& call, const Coverage& coverage) {

@@ -13,6 +13,9 @@ inline constexpr Option kBucketsOption = {"--buckets", Takes::kNumber, "N",
 // From --from, --to, --buckets and --device.
 absl::StatusOr<TimelineRequest> MakeTimelineRequest(Invocation& call, size_t default_buckets);
 
+// Fails for a source that polled totals, which leaves nothing for a format made of allocations.
+absl::Status RequireAllocations(const ProcessInfo& info);
+
 // An exported file has no Record lines, so these go to standard error.
 void NoteCaveats(Invocation& call, const Coverage& coverage);
 

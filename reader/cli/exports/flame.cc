@@ -1,8 +1,11 @@
 #include "reader/output/exports/flame.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/training/categories.h"
 #include "reader/cli/exports/common.h"
 
 namespace vramshim {
@@ -11,26 +14,43 @@ namespace {
 constexpr Option kLayerOption = {"--layer", Takes::kChoice, "allocator|driver",
                                  "The framework's blocks (the default), or the driver's memory"};
 
+constexpr Option kRootOption = {"--root", Takes::kChoice, "category|phase",
+                                "Divide the folded stacks by this first"};
+
+void AddBlocks(const DeviceSnapshot& device, const Categories& categories, Sites& sites,
+               std::vector<FlamePart>& parts) {
+  std::map<std::pair<Category, Phase>, DeviceSnapshot> groups;
+  for (const Block& block : device.blocks) {
+    groups[{categories.CategoryOf(block), categories.phases().PhaseOf(block.origin)}]
+        .blocks.push_back(block);
+  }
+  for (const auto& [key, group] : groups) {
+    parts.push_back({device.device, CategoryKey(key.first), PhaseKey(key.second),
+                     FindHolders(group, Layer::kAllocator, GroupBy::kStack, SIZE_MAX, sites)});
+  }
+}
+
 absl::Status Export(Invocation& call, absl::FunctionRef<absl::Status(const FlameReport&)> write) {
   ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At({Moment::Kind::kPeak}));
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_RETURN_IF_ERROR(RequireAllocations(source->info()));
   ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
                         FindState(call.Read(*source), moment, call.device()));
   const std::optional<std::string> layer = call.arguments().Text("--layer");
   const Layer asked = layer == "driver" ? Layer::kDriver : Layer::kAllocator;
   FlameReport report{source->info(), state, call.sites()};
   for (const DeviceSnapshot& device : state.devices) {
-    report.holders.push_back(FindHolders(device, layer ? asked : DefaultLayer(device),
-                                         GroupBy::kStack, SIZE_MAX, call.sites()));
-  }
-  if (!report.holders.empty() && std::ranges::none_of(report.holders, &Holders::measured)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        source->info().path,
-        " has totals only, and no allocations to draw. Try --format csv --table timeline."));
+    if ((layer ? asked : DefaultLayer(device)) == Layer::kAllocator) {
+      AddBlocks(device, *state.categories, call.sites(), report.parts);
+    } else {
+      report.parts.push_back({.device = device.device,
+                              .holders = FindHolders(device, Layer::kDriver, GroupBy::kStack,
+                                                     SIZE_MAX, call.sites())});
+    }
   }
   NoteCaveats(call, state.coverage);
-  if (std::ranges::all_of(report.holders,
-                          [](const Holders& each) { return each.largest.empty(); })) {
+  if (std::ranges::all_of(report.parts,
+                          [](const FlamePart& each) { return each.holders.largest.empty(); })) {
     call.Notice(
         absl::StrCat("The graph is empty: no recorded allocation was live ", state.name, "."));
   }
@@ -42,8 +62,16 @@ absl::Status RunPprof(Invocation& call) {
 }
 
 absl::Status RunFolded(Invocation& call) {
+  std::string_view FlamePart::* root = nullptr;
+  if (const auto name = call.arguments().Text("--root")) {
+    root = name == "phase" ? &FlamePart::phase : &FlamePart::category;
+  }
   return Export(call, [&](const FlameReport& report) {
-    WriteFolded(report, call.out());
+    if (root != nullptr && std::ranges::count(report.parts, std::string_view(), root) != 0) {
+      return absl::InvalidArgumentError(
+          "The driver's memory has no categories or phases. Leave out --root.");
+    }
+    WriteFolded(report, root, call.out());
     return absl::OkStatus();
   });
 }
@@ -61,7 +89,7 @@ ExportFormat PprofFormat() {
 ExportFormat FoldedFormat() {
   return {.name = "folded",
           .summary = "The same as folded stacks, for flame graphs",
-          .options = {kAtOption, kLayerOption},
+          .options = {kAtOption, kLayerOption, kRootOption},
           .run = RunFolded};
 }
 

@@ -33,10 +33,11 @@ absl::Status ExportTimeline(Invocation& call, RowFormat format) {
 }
 
 absl::Status ExportSteps(Invocation& call, RowFormat format) {
+  ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(call.arguments()));
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   StepRows rows(format, call.out());
   return ExportEach(call, selection, [&](const Reading& reading, uint32_t) {
-    return rows.Add(reading, call.device());
+    return rows.Add(reading, call.device(), window);
   });
 }
 
@@ -49,7 +50,7 @@ struct Table {
 // The first is the default.
 std::vector<Table> Tables() {
   return {{"events", HistoryFilterOptions(), ExportEvents},
-          {"steps", {}, ExportSteps},
+          {"steps", {kFromOption, kToOption}, ExportSteps},
           {"timeline", {kFromOption, kToOption, kBucketsOption}, ExportTimeline}};
 }
 

@@ -8,6 +8,7 @@ namespace {
 
 absl::Status Run(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_RETURN_IF_ERROR(RequireAllocations(source->info()));
   ABSL_ASSIGN_OR_RETURN(const HistoryFilter filter, MakeHistoryFilter(call, *source));
   ABSL_ASSIGN_OR_RETURN(const Coverage coverage,
                         WriteTorchSnapshot(call.Read(*source), filter, call.sites(), call.out()));

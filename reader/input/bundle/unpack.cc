@@ -154,14 +154,17 @@ bool Recognises(std::string_view head) {
          path[0].starts_with(kTopPrefix) && path[1] == kManifest;
 }
 
+absl::Status UnpackInto(const std::string& path, const std::string& folder) {
+  const absl::StatusOr<std::unique_ptr<ByteReader>> bytes = ByteReader::Open(path);
+  return bytes.ok() ? Unpacker(**bytes, folder).Run() : bytes.status();
+}
+
 absl::StatusOr<std::string> Unpack(const std::string& path) {
   static std::vector<std::unique_ptr<ScratchFolder>> unpacked;
-  const absl::StatusOr<std::unique_ptr<ByteReader>> bytes = ByteReader::Open(path);
-  if (!bytes.ok()) return bytes.status();
   absl::StatusOr<std::unique_ptr<ScratchFolder>> scratch = ScratchFolder::Make();
   if (!scratch.ok()) return scratch.status();
   const std::string folder = (*scratch)->path();
-  if (absl::Status status = Unpacker(**bytes, folder).Run(); !status.ok()) return status;
+  if (absl::Status status = UnpackInto(path, folder); !status.ok()) return status;
   unpacked.push_back(*std::move(scratch));
   return folder;
 }

@@ -204,6 +204,10 @@ absl::StatusOr<std::string> ReadHead(const std::string& path) {
   std::string head(kHeadBytes, '\0');
   const absl::StatusOr<size_t> got = (*reader)->Read(head);
   if (!got.ok()) return got.status();
+  if (*got == 0 && (*reader)->cut_short()) {
+    return absl::DataLossError(absl::StrCat(
+        path, " is a packed file that ends before any of its content. Copy it again."));
+  }
   head.resize(*got);
   return head;
 }

@@ -69,13 +69,20 @@ class Profile {
                                                .Number(value_type::kUnit, StringIndex(unit)));
   }
 
-  void AddSample(const Holder& holder, const std::vector<CodeFrame>& frames, int device) {
+  void AddSample(const Holder& holder, const std::vector<CodeFrame>& frames,
+                 const FlamePart& part) {
     ProtoMessage added;
     for (const CodeFrame& frame : frames) added.Number(sample::kLocationId, LocationId(frame));
     added.Number(sample::kValue, holder.count).Number(sample::kValue, holder.bytes);
-    added.Message(sample::kLabel, ProtoMessage()
-                                      .Number(label::kKey, StringIndex("gpu"))
-                                      .Number(label::kText, StringIndex(absl::StrCat(device))));
+    const auto tag = [&](std::string_view key, std::string_view text) {
+      if (text.empty()) return;
+      added.Message(sample::kLabel, ProtoMessage()
+                                        .Number(label::kKey, StringIndex(key))
+                                        .Number(label::kText, StringIndex(text)));
+    };
+    tag("gpu", absl::StrCat(part.device));
+    tag("category", part.category);
+    tag("phase", part.phase);
     message_.Message(profile::kSample, added);
   }
 
@@ -144,11 +151,12 @@ absl::Status WriteGzip(std::string bytes, std::ostream& out) {
 
 }  // namespace
 
-void WriteFolded(const FlameReport& report, std::ostream& out) {
+void WriteFolded(const FlameReport& report, std::string_view FlamePart::* root, std::ostream& out) {
   std::map<std::string, uint64_t> lines;
-  for (size_t i = 0; i < report.holders.size(); ++i) {
-    for (const Holder& holder : report.holders[i].largest) {
-      std::string text = absl::StrCat("GPU ", report.state.devices[i].device);
+  for (const FlamePart& part : report.parts) {
+    for (const Holder& holder : part.holders.largest) {
+      std::string text = absl::StrCat("GPU ", part.device);
+      if (root != nullptr) absl::StrAppend(&text, ";", part.*root);
       const std::vector<CodeFrame> frames = FramesOf(holder, report.sites);
       for (const CodeFrame& frame : std::views::reverse(frames)) {
         absl::StrAppend(&text, ";", Fold(frame));
@@ -163,9 +171,9 @@ absl::Status WritePprof(const FlameReport& report, std::ostream& out) {
   Profile profile;
   profile.AddSampleType("inuse_objects", "count");
   profile.AddSampleType("inuse_space", "bytes");
-  for (size_t i = 0; i < report.holders.size(); ++i) {
-    for (const Holder& holder : report.holders[i].largest) {
-      profile.AddSample(holder, FramesOf(holder, report.sites), report.state.devices[i].device);
+  for (const FlamePart& part : report.parts) {
+    for (const Holder& holder : part.holders.largest) {
+      profile.AddSample(holder, FramesOf(holder, report.sites), part);
     }
   }
   profile.AddComment(absl::StrCat("GPU memory of job ", report.process.job, ", ",

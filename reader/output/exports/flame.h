@@ -2,6 +2,7 @@
 #pragma once
 
 #include <iosfwd>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -10,15 +11,23 @@
 
 namespace vramshim {
 
+// The blocks of one device that have one category and phase. The driver's memory has neither.
+struct FlamePart {
+  int device = 0;
+  std::string_view category, phase;
+  Holders holders;  // By stack.
+};
+
 struct FlameReport {
   const ProcessInfo& process;
   const StateAtMoment& state;
   const Sites& sites;
-  std::vector<Holders> holders;  // By stack, for each of the state's devices.
+  std::vector<FlamePart> parts;
 };
 
 // A line for each stack: its frames from the outside in, between semicolons, and then its bytes.
-void WriteFolded(const FlameReport& report, std::ostream& out);
+// `root`, unless it is null, comes between the GPU and the frames.
+void WriteFolded(const FlameReport& report, std::string_view FlamePart::* root, std::ostream& out);
 // A heap profile, in gzip.
 absl::Status WritePprof(const FlameReport& report, std::ostream& out);
 

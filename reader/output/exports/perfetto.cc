@@ -8,8 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/training/category_timeline.h"
+#include "reader/analysis/training/hindsight.h"
 #include "reader/output/exports/protobuf.h"
 #include "recorder/fact_names.h"
 
@@ -42,8 +46,9 @@ constexpr uint32_t kUintValue = 3, kStringValue = 6, kName = 10;
 
 constexpr uint64_t kJobTrack = 1;
 // Within a process, in the order in which they are shown.
-constexpr uint32_t kOomRow = 1, kStepRow = 2, kFirstCounterRow = 3;
-constexpr uint32_t kFirstThreadRow = kFirstCounterRow + (256 * kGaugeNames.size());
+constexpr uint32_t kOomRow = 1, kStepRow = 2, kPhaseRow = 3, kFirstCounterRow = 4;
+constexpr uint32_t kRowsOfADevice = kGaugeNames.size() + kCategoryCount;
+constexpr uint32_t kFirstThreadRow = kFirstCounterRow + (256 * kRowsOfADevice);
 
 ProtoMessage Annotation(std::string_view name, std::string_view text) {
   return ProtoMessage().Text(annotation::kName, name).Text(annotation::kStringValue, text);
@@ -57,13 +62,22 @@ class ProcessWriter {
  public:
   ProcessWriter(const Reading& reading, const TimelineRequest& request, uint32_t place,
                 Sites& sites, std::ostream& out)
-      : reading_(reading), request_(request), place_(place), sites_(sites), out_(out) {}
+      : reading_(reading),
+        request_(request),
+        place_(place),
+        sites_(sites),
+        out_(out),
+        phases_(reading.symbols, reading.source.info()) {}
 
   absl::StatusOr<Coverage> Write() {
+    ABSL_ASSIGN_OR_RETURN(const Hindsight hindsight, LookAhead(reading_));
+    CategoryTimeline categories = MakeCategoryTimeline(hindsight);
     DescribeProcess();
     TimelineBuilder builder(reading_.source, request_);
     const auto model = Replay(reading_, [&](const Event& event, const Model& before) {
       if (!builder(event, before)) return false;
+      phases_.Observe(event, before);
+      categories.Observe(event, before);
       if (!before.thinned() && !IsSummary(event.kind)) Follow(event, before);
       return true;
     });
@@ -72,12 +86,16 @@ class ProcessWriter {
     const Timeline timeline = builder.Finish(**model);
     if (!timeline.steps.empty()) {
       now_ns_ = std::max(now_ns_, timeline.end_ns);
+      if (phase_ != Phase::kSetup || has_phase_row_) EndPhase();
       for (auto& [id, thread] : threads_) {
         while (!thread.open.empty()) CloseScope(id, thread);
       }
     }
     WriteOoms(**model);
-    for (const DeviceTimeline& device : timeline.devices) WriteCounters(device, timeline);
+    for (const DeviceTimeline& device : timeline.devices) {
+      WriteCounters(device, timeline);
+      WriteCategories(device.device, categories.Points(device.device));
+    }
     return timeline.coverage;
   }
 
@@ -91,6 +109,18 @@ class ProcessWriter {
     size_t begun = 0;  // How many of those are in the trace.
     uint32_t row = 0;
   };
+
+  // One part more, at the front, takes what comes before the window.
+  CategoryTimeline MakeCategoryTimeline(const Hindsight& hindsight) const {
+    const int64_t end_ns =
+        std::min(request_.elapsed_ns.highest, hindsight.last_time_ns - hindsight.first_time_ns);
+    const int64_t begin_ns = std::min(request_.elapsed_ns.lowest, end_ns);
+    const int64_t part_ns = ((end_ns - begin_ns) / static_cast<int64_t>(request_.max_buckets)) + 1;
+    const int64_t front_ns = hindsight.first_time_ns + begin_ns - part_ns;
+    const size_t parts = request_.max_buckets + 1;
+    return {*hindsight.categories, front_ns, front_ns + (part_ns * static_cast<int64_t>(parts)) - 1,
+            parts};
+  }
 
   uint64_t Uuid(uint32_t row) const { return (uint64_t{place_} + 1) << 32 | row; }
 
@@ -123,9 +153,10 @@ class ProcessWriter {
     }
     std::string name = ProcessName(info);
     if (const auto host = FindFact(info.facts, fact::kHost)) absl::StrAppend(&name, " on ", *host);
-    std::string description = absl::StrCat("Ending: ", DescribeEnding(info), ".");
+    std::string description =
+        TellsEnding(info) ? absl::StrCat("Ending: ", DescribeEnding(info), ".") : "";
     for (const Caveat& caveat : AssessCoverage(reading_.source, nullptr).caveats) {
-      absl::StrAppend(&description, " ", caveat.text);
+      absl::StrAppend(&description, description.empty() ? "" : " ", caveat.text);
     }
     Describe(ProtoMessage()
                  .Number(track::kUuid, Uuid(0))
@@ -156,7 +187,12 @@ class ProcessWriter {
       first_time_ns_ = before.first_time_ns();
       now_ns_ = std::max(now_ns_, std::max<int64_t>(event.time_ns, 0) - first_time_ns_);
     }
-    if (!step_began_ns_) step_began_ns_ = now_ns_;
+    if (!step_began_ns_) step_began_ns_ = phase_began_ns_ = now_ns_;
+    if (phases_.current() != phase_) {
+      EndPhase();
+      phase_ = phases_.current();
+      phase_began_ns_ = now_ns_;
+    }
     if (event.kind == format::Kind::kScopeEnter) {
       threads_[event.thread].open.push_back({event.scope, now_ns_});
     } else if (event.kind == format::Kind::kScopeExit) {
@@ -170,6 +206,15 @@ class ProcessWriter {
       }
       step_began_ns_ = now_ns_;
     }
+  }
+
+  void EndPhase() {
+    if (phase_ == Phase::kOther || now_ns_ < request_.elapsed_ns.lowest ||
+        now_ns_ == phase_began_ns_ || IsPolled(reading_.source.info()))
+      return;
+    if (!std::exchange(has_phase_row_, true)) DescribeRow(kPhaseRow, "Training phase");
+    Begin(kPhaseRow, phase_began_ns_, PhaseName(phase_));
+    Emit(kPhaseRow, event::kEnd, now_ns_);
   }
 
   // Only at a scope's end is it known to reach into the window.
@@ -204,8 +249,12 @@ class ProcessWriter {
         absl::StrAppend(&stack, frame.function, frame.file.empty() ? "" : " " + Place(frame), "\n");
       }
       ProtoMessage details;
-      details.Text(event::kName, absl::StrCat("OOM: ", FormatSize(failure.requested)))
-          .Message(event::kAnnotation, Annotation("device", failure.device))
+      details
+          .Text(event::kName,
+                IfKnown(failure.requested) ? "OOM: " + FormatSize(failure.requested) : "OOM")
+          .Message(event::kAnnotation, failure.device == format::kHostDevice
+                                           ? Annotation("device", "host")
+                                           : Annotation("device", failure.device))
           .Message(event::kAnnotation, Annotation("stack", stack));
       if (IfKnown(failure.requested)) {
         details.Message(event::kAnnotation, Annotation("requested_bytes", failure.requested));
@@ -217,17 +266,41 @@ class ProcessWriter {
     }
   }
 
+  // Returns its row.
+  uint32_t DescribeCounter(int device, size_t index, std::string_view name) {
+    const uint32_t row = kFirstCounterRow + (device * kRowsOfADevice) + index;
+    const std::string gpu = absl::StrCat("GPU ", device);
+    DescribeRow(row, absl::StrCat(gpu, " ", name),
+                ProtoMessage().Message(track::kCounter, ProtoMessage()
+                                                            .Number(counter::kUnit, counter::kBytes)
+                                                            .Text(counter::kYAxisShareKey, gpu)));
+    return row;
+  }
+
+  void WriteCategories(int device, const std::vector<CategoryPoint>& points) {
+    for (size_t index = 0; index < kCategoryCount; ++index) {
+      uint32_t row = 0;
+      uint64_t shown = 0;
+      for (const CategoryPoint& point : points) {
+        const int64_t elapsed_ns = point.mark.time_ns - first_time_ns_;
+        if (!request_.elapsed_ns.Contains(elapsed_ns) || point.bytes.bytes[index] == shown)
+          continue;
+        if (row == 0) {
+          row = DescribeCounter(
+              device, kGaugeNames.size() + index,
+              absl::StrCat("allocated: ", CategoryKey(static_cast<Category>(index))));
+        }
+        shown = point.bytes.bytes[index];
+        Emit(row, event::kCounter, elapsed_ns, ProtoMessage().Number(event::kCounterValue, shown));
+      }
+    }
+  }
+
   // Each bucket gives its extremes and its last figure, at the times when they were reached.
   void WriteCounters(const DeviceTimeline& device, const Timeline& timeline) {
     for (size_t gauge = 0; gauge < kGaugeNames.size(); ++gauge) {
       if (device.gauges[gauge].empty()) continue;
-      const uint32_t row = kFirstCounterRow + (device.device * kGaugeNames.size()) + gauge;
-      const std::string gpu = absl::StrCat("GPU ", device.device);
-      DescribeRow(
-          row, absl::StrCat(gpu, " ", kGaugeNames[gauge]),
-          ProtoMessage().Message(track::kCounter, ProtoMessage()
-                                                      .Number(counter::kUnit, counter::kBytes)
-                                                      .Text(counter::kYAxisShareKey, gpu)));
+      const uint32_t row = DescribeCounter(device.device, gauge, kGaugeNames[gauge]);
       std::optional<Level> shown;
       for (const std::optional<Bucket>& bucket : device.gauges[gauge]) {
         if (!bucket) continue;
@@ -249,6 +322,10 @@ class ProcessWriter {
   uint32_t place_;
   Sites& sites_;
   std::ostream& out_;
+  Phases phases_;
+  Phase phase_ = Phase::kSetup;
+  int64_t phase_began_ns_ = 0;
+  bool has_phase_row_ = false;
   int64_t first_time_ns_ = 0;
   int64_t now_ns_ = 0;  // Since the first event.
   std::optional<int64_t> step_began_ns_;

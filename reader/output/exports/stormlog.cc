@@ -14,8 +14,8 @@ namespace {
 
 using format::Kind;
 
-constexpr size_t kMaxPolls = 10'000;
-constexpr size_t kMaxEvents = 10'000;
+constexpr size_t kMaxPolls = 2'000;
+constexpr size_t kMaxEvents = 2'000;
 constexpr std::string_view kCollector = "vramshim";
 
 class EventWriter {

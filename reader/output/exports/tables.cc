@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "reader/analysis/training/steps.h"
+#include "reader/analysis/training/find_steps.h"
+#include "reader/analysis/training/hindsight.h"
 #include "reader/output/history.h"
 #include "reader/output/json/common.h"
 
@@ -18,27 +20,10 @@ namespace {
 std::string Hex(std::optional<uint64_t> value) { return value ? FormatAddress(*value) : ""; }
 
 std::vector<std::string> EventColumns() {
-  return {"rank",
-          "pid",
-          "sequence",
-          "seconds",
-          "steps_completed",
-          "thread",
-          "device",
-          "kind",
-          "address",
-          "size_bytes",
-          "requested_bytes",
-          "stream",
-          "pool",
-          "call",
-          "error",
-          "scopes",
-          "file",
-          "line",
-          "function",
-          "autograd_node",
-          "thinned"};
+  return {"rank",   "pid",  "sequence", "seconds",       "steps_completed", "thread",
+          "device", "kind", "address",  "size_bytes",    "requested_bytes", "stream",
+          "pool",   "call", "error",    "category",      "phase",           "scopes",
+          "file",   "line", "function", "autograd_node", "thinned"};
 }
 
 void AddEvent(const ProcessInfo& process, const HistoryEntry& entry, Sites& sites,
@@ -60,6 +45,8 @@ void AddEvent(const ProcessInfo& process, const HistoryEntry& entry, Sites& site
       .Text(Hex(entry.pool))
       .Text(entry.function)
       .Unsigned(entry.error)
+      .Text(entry.category)
+      .Text(entry.phase)
       .Text(absl::StrJoin(sites.ScopeNames(entry.scope), " > "))
       .Text(frame.file)
       .Unsigned(If(frame.line != 0, frame.line))
@@ -96,13 +83,17 @@ std::vector<std::string> StepColumns() {
 
 absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFilter& filter,
                                          Sites& sites, RowFormat format, std::ostream& out) {
+  ABSL_ASSIGN_OR_RETURN(const Hindsight hindsight, LookAhead(reading));
   RowWriter rows(format, EventColumns(), out);
   JsonWriter json(out);
-  const auto model = ReadHistory(reading, filter, sites, [&](const HistoryEntry& entry) {
-    format == RowFormat::kCsv ? AddEvent(reading.source.info(), entry, sites, rows)
-                              : WriteHistoryEntry(entry, sites, false, json);
-    return out.good();
-  });
+  const auto model = ReadHistory(
+      reading, filter, sites,
+      [&](const HistoryEntry& entry) {
+        format == RowFormat::kCsv ? AddEvent(reading.source.info(), entry, sites, rows)
+                                  : WriteHistoryEntry(entry, sites, false, json);
+        return out.good();
+      },
+      hindsight.categories.get());
   if (!model.ok()) return model.status();
   return AssessCoverage(reading.source, model->get());
 }
@@ -132,30 +123,32 @@ void TimelineTable::Add(const ProcessInfo& process, const Timeline& timeline) {
 
 StepRows::StepRows(RowFormat format, std::ostream& out) : rows_(format, StepColumns(), out) {}
 
-absl::StatusOr<Coverage> StepRows::Add(const Reading& reading, std::optional<int> device) {
+absl::StatusOr<Coverage> StepRows::Add(const Reading& reading, std::optional<int> device,
+                                       Interval<int64_t> elapsed_ns) {
   const ProcessInfo& process = reading.source.info();
-  Phases phases(reading.symbols, process);
-  StepTableBuilder builder(phases, process, device);
-  const auto model = Replay(reading, [&](const Event& event, const Model& before) {
-    phases.Observe(event, before);
-    builder.Observe(event, before);
-    return true;
-  });
-  if (!model.ok()) return model.status();
-  const StepTable table = builder.Finish(**model);
-  for (const Step& step : table.steps) {
+  const absl::StatusOr<FoundSteps> found = FindSteps(reading, device);
+  // Another rank may have used that GPU.
+  if (absl::IsNotFound(found.status())) return AssessCoverage(reading.source, nullptr);
+  if (!found.ok()) return found.status();
+  const bool measured = !found->table.devices.empty();
+  for (const Step& step : found->table.steps) {
+    const int64_t end_ns = step.end.time_ns - found->coverage.first_time_ns;
+    if (end_ns < elapsed_ns.lowest || end_ns - step.whole.time_ns > elapsed_ns.highest) continue;
     rows_.Number(process.rank).Number(process.pid).Unsigned(step.number).Flag(step.complete);
-    rows_.Seconds(step.end.time_ns - (*model)->first_time_ns()).Seconds(step.whole.time_ns);
-    rows_.Unsigned(step.whole.peak).Number(step.whole.growth).Unsigned(step.bytes_at_end);
-    rows_.Unsigned(If(table.has_allocator, step.peak_reserved));
+    rows_.Seconds(end_ns).Seconds(step.whole.time_ns).Unsigned(If(measured, step.whole.peak));
+    rows_.Number(measured ? std::optional(step.whole.growth) : std::nullopt);
+    rows_.Unsigned(If(measured, step.bytes_at_end));
+    // A source with no reserve leaves it at zero.
+    rows_.Unsigned(If(found->table.has_allocator && step.peak_reserved >= step.whole.peak,
+                      step.peak_reserved));
     for (const Stretch& phase : step.phases) {
       const bool occurred = phase.entries != 0;
       rows_.Seconds(occurred ? std::optional(phase.time_ns) : std::nullopt);
-      rows_.Unsigned(If(occurred, phase.peak));
+      rows_.Unsigned(If(occurred && measured, phase.peak));
     }
     rows_.EndRow();
   }
-  return AssessCoverage(reading.source, model->get());
+  return found->coverage;
 }
 
 }  // namespace vramshim

@@ -9,7 +9,7 @@
 
 namespace vramshim {
 
-// In JSON Lines, the objects are those of `history --json`.
+// In JSON Lines, the objects are those of `history --json`, with each block's category and phase.
 absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFilter& filter,
                                          Sites& sites, RowFormat format, std::ostream& out);
 
@@ -27,8 +27,9 @@ class TimelineTable {
 class StepRows {
  public:
   StepRows(RowFormat format, std::ostream& out);
-  // With no device, all GPUs together.
-  absl::StatusOr<Coverage> Add(const Reading& reading, std::optional<int> device);
+  // With no device, all GPUs together. A step that reaches into the window is given whole.
+  absl::StatusOr<Coverage> Add(const Reading& reading, std::optional<int> device,
+                               Interval<int64_t> elapsed_ns);
 
  private:
   RowWriter rows_;

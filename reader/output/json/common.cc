@@ -130,7 +130,7 @@ void AddState(const ProcessInfo& info, const StateAtMoment& state, JsonWriter& j
   AddCoverage(info, coverage, json);
   size_t index = 0;
   json.Objects("devices", state.devices, [&](const DeviceSnapshot& device) {
-    json.Field("index", device.device);
+    json.Field("index", If(device.device < format::kHostDevice, device.device));
     AddMark(device.mark, coverage, json);
     AddAllocatorUsage(device.usage, device.has_allocator, json);
     json.Field("driver_bytes",

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/source_lines.h"
 #include "reader/analysis/units.h"
@@ -151,7 +152,8 @@ void WriteHolders(const Holders& holders, const ProcessInfo& info, TextWriter& o
   for (size_t i = 0; i < holders.largest.size(); ++i) {
     const Holder& holder = holders.largest[i];
     std::string place = DescribeSite(holder.site);
-    if (holder.backward_bytes != 0) {
+    const bool is_node = holder.site.frame && holder.site.frame->role == FrameRole::kAutogradNode;
+    if (holder.backward_bytes != 0 && !is_node) {
       absl::StrAppend(&place, holder.backward_bytes == holder.bytes ? " (" : " (partly ",
                       "in backward)");
     }
@@ -168,7 +170,7 @@ void WriteHolders(const Holders& holders, const ProcessInfo& info, TextWriter& o
 
 void WriteCoverage(const ProcessInfo& info, const Coverage& coverage, TextWriter& out) {
   std::string text = Counted(info.events, "event");
-  if (coverage.exact == true) absl::StrAppend(&text, ", none lost");
+  if (coverage.exact == true && !IsImported(info)) absl::StrAppend(&text, ", none lost");
   if (coverage.exact == false) absl::StrAppend(&text, ". The figures may not be exact");
   out.Labelled("Record", text + ".", coverage.exact == false ? Style::kYellow : Style::kPlain);
   for (const Caveat& caveat : coverage.caveats) out.Labelled("", caveat.text, Style::kYellow);
@@ -177,8 +179,11 @@ void WriteCoverage(const ProcessInfo& info, const Coverage& coverage, TextWriter
 void WriteState(const ProcessInfo& info, const StateAtMoment& state, TextWriter& out,
                 absl::FunctionRef<void(size_t)> write) {
   out.Paragraph(DescribeProcess(info));
-  if (state.devices.empty())
-    out.Heading(absl::StrCat("No GPU memory was in use ", state.name, "."));
+  if (!SeesGpus(info)) {
+    out.Heading("GPU memory was not measured.");
+  } else if (state.devices.empty()) {
+    out.Heading(absl::StrCat("No GPU memory was recorded ", state.name, "."));
+  }
   for (size_t i = 0; i < state.devices.size(); ++i) {
     const DeviceSnapshot& device = state.devices[i];
     out.Heading(absl::StrCat(DescribeDevice(info, device.device), " ", state.name, ", ",

@@ -11,6 +11,18 @@ namespace {
 
 constexpr size_t kGutter = 2;
 
+// In "file.py:12 in function", the function gives way, since the place is what one looks up.
+std::string Fit(std::string_view cell, size_t width) {
+  constexpr size_t kLeastAfterPlace = 10;
+  const size_t end = cell.find(" in ");
+  if (end == cell.npos || end == 0 || !absl::ascii_isdigit(cell[end - 1]) || Width(cell) <= width) {
+    return ShortenMiddle(cell, width);
+  }
+  const std::string_view place = cell.substr(0, end);
+  if (Width(place) + kLeastAfterPlace > width) return ShortenMiddle(place, width);
+  return std::string(place) + ShortenMiddle(cell.substr(end), width - Width(place));
+}
+
 }  // namespace
 
 void Table::Add(std::vector<std::string> cells, Style style) {
@@ -44,7 +56,7 @@ void Table::WriteRow(TextWriter& out, const Row& row, const std::vector<size_t>&
   size_t last_column = indent;
   for (size_t i = 0; i < widths.size(); ++i) {
     last_column = Width(line);
-    const std::string cell = ShortenMiddle(row.cells[i], widths[i]);
+    const std::string cell = Fit(row.cells[i], widths[i]);
     const std::string padding(widths[i] - Width(cell), ' ');
     line += columns_[i].align == Align::kLeft ? cell + padding : padding + cell;
     line.append(kGutter, ' ');

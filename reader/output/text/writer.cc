@@ -99,8 +99,12 @@ void TextWriter::Labelled(std::string_view label, std::string_view text, Style s
 void TextWriter::Command(std::string_view label, const std::vector<std::string>& words) {
   constexpr std::string_view kContinued = " \\";
   std::string line;
-  for (const std::string& word : words) {
-    const std::string quoted = Printable(ShellQuote(word));
+  for (size_t i = 0; i < words.size(); ++i) {
+    std::string quoted = Printable(ShellQuote(words[i]));
+    // An option stays with its value.
+    if (words[i].starts_with("--") && i + 1 < words.size() && !words[i + 1].starts_with('-')) {
+      absl::StrAppend(&quoted, " ", Printable(ShellQuote(words[++i])));
+    }
     if (line.empty()) {
       line = quoted;
     } else if (kLabelWidth + Width(line) + 1 + Width(quoted) + kContinued.size() <= kWidth) {

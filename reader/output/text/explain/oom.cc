@@ -17,7 +17,8 @@ void WriteRequest(const OomSummary& oom, const ExplainReport& report, TextWriter
   out.Labelled(
       "Failed",
       absl::StrCat(
-          FormatSize(failure.requested),
+          IfKnown(failure.requested) ? FormatSize(failure.requested) : "An unknown amount",
+          failure.device == format::kHostDevice ? " of pinned host memory" : "",
           failure.in_allocator ? " asked for" : " asked of the driver",
           failure.device_free ? ", with " + FormatSize(*failure.device_free) + " free" : "", ", ",
           DescribeMark(failure.mark, process.coverage.first_time_ns), ".",
@@ -61,7 +62,7 @@ void WriteList(const ProcessSummary& process, TextWriter& out) {
     const Failure& failure = oom.failure;
     table.Add({FormatCount(oom.number),
                FormatDuration(failure.mark.time_ns - process.coverage.first_time_ns),
-               FormatSize(failure.requested),
+               IfKnown(failure.requested) ? FormatSize(failure.requested) : "?",
                oom.has_allocator ? FormatSize(failure.usage.free_cache()) : "-",
                oom.has_allocator && oom.state && oom.state->holders.measured
                    ? FormatSize(oom.state->largest_hole)

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/polls.h"
 #include "reader/analysis/units.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
@@ -16,7 +17,8 @@ void WriteContext(const ProcessSummary& process, TextWriter& out) {
     return;
   }
   out.Paragraph(absl::StrCat(
-      DescribeProcess(*process.info), ": ", DescribeEnding(*process.info), " after ",
+      DescribeProcess(*process.info), ": ",
+      TellsEnding(*process.info) ? DescribeEnding(*process.info) + " after " : "covers ",
       FormatDuration(process.info->duration_ns),
       process.steps.value_or(0) == 0 ? "" : " and " + Counted(*process.steps, "step"), "."));
 }
