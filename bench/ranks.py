@@ -1,6 +1,7 @@
 """How fast a job of a thousand ranks is read, the first time and from the cache."""
 
 import json
+import math
 import os
 import shutil
 import statistics
@@ -8,25 +9,30 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.frame import Bench, Row, Usage, at_most, duration, run, size
-from bench.reading import make_sample
 from harness import HarnessError
 from harness.paths import REPORT
 
 RANKS = 1024
 EVENTS = 100_000
 ROUNDS = 3
+TRIAL_STEPS = 30
 
 
-def make_job(bench: Bench, ranks: int, events: int) -> tuple[Path, int]:
-    """One rank leaks until it runs out. The others are killed, so their last files are unsealed."""
-    steps = round(events / (make_sample(bench.folder / "trial", 50) / 50))
-    options = ["--scenario", "leak", "--ranks", str(ranks), "--steps", str(steps), "--json"]
-    job = json.loads(run([REPORT, "sample", *options, "-o", bench.folder / "job"]).stdout)
-    return Path(job["path"]), job["failed_rank"]
+def make_job(folder: Path, ranks: int, steps: int) -> tuple[Path, int, float]:
+    """Its folder, the rank that dies first, and the mean number of events.
+
+    All ranks are killed, so their last files are unsealed: about 7 MiB each.
+    """
+    options = ["--scenario", "killed", "--ranks", str(ranks), "--steps", str(steps), "--json"]
+    job = json.loads(run([REPORT, "sample", *options, "-o", folder]).stdout)
+    info = run([REPORT, "info", "--json", folder], {**os.environ, "VRAMSHIM_CACHE_DIR": "none"})
+    events = [process["events"] for process in json.loads(info.stdout)["jobs"][0]["processes"]]
+    return Path(job["path"]), job["failed_rank"], statistics.mean(events)
 
 
 def measure(bench: Bench, ranks: int = RANKS, events: int = EVENTS) -> Iterator[Row]:
-    job, failed_rank = make_job(bench, ranks, events)
+    steps = math.ceil(events / make_job(bench.folder / "trial", 2, TRIAL_STEPS)[2] * TRIAL_STEPS)
+    job, failed_rank, each = make_job(bench.folder / "job", ranks, steps)
     cache = bench.folder / "cache"
     env = {**os.environ, "VRAMSHIM_CACHE_DIR": str(cache)}
 
@@ -36,8 +42,6 @@ def measure(bench: Bench, ranks: int = RANKS, events: int = EVENTS) -> Iterator[
             raise HarnessError(f"{verb} did not name rank {failed_rank}:\n{usage.stdout}")
         return usage
 
-    processes = json.loads(run([REPORT, "info", "--json", job], env).stdout)["jobs"][0]["processes"]
-    each = statistics.mean(process["events"] for process in processes)
     for verb in ("ranks", "explain"):
         first, second = [], []
         for _ in range(min(ROUNDS, bench.rounds)):
@@ -58,5 +62,5 @@ def measure(bench: Bench, ranks: int = RANKS, events: int = EVENTS) -> Iterator[
             "The same, a second time",
             duration(seconds),
             judgement=at_most(seconds, 1, " s"),
-            note=f"{size(sum(file.stat().st_size for file in cache.iterdir()))} of cache",
+            note=f"{size(sum(file.stat().st_size for file in cache.glob('*')))} of cache",
         )

@@ -1,5 +1,6 @@
 #include "reader/input/parallel.h"
 
+#include <malloc.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -18,6 +19,12 @@ size_t PoliteThreadCount() {
 }
 
 void ForEachInParallel(size_t count, size_t threads, const std::function<void(size_t)>& work) {
+  if (count > 1) {
+    // Each process needs the buffers that the last one freed. Left to itself, malloc returns them
+    // to the kernel, and a third of the time goes on page faults.
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  }
   std::atomic<size_t> next = 0;
   const auto take_turns = [&] {
     for (size_t index = next++; index < count; index = next++) work(index);

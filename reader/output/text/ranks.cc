@@ -19,6 +19,7 @@ namespace {
 using Group = std::vector<size_t>;
 
 constexpr size_t kFew = 2;
+constexpr int64_t kMillisecond = 1'000'000;
 
 std::string EndingOf(const RankRow& row) {
   const ProcessInfo& info = row.info();
@@ -79,7 +80,8 @@ std::optional<int64_t> LastActive(const RankRow& row) {
 std::string DescribeTime(int64_t ns, const Attempt& attempt) {
   if (!attempt.ended_by) return FormatDuration(std::max<int64_t>(ns, 0));
   const int64_t after = ns - attempt.ended_by->time_ns;
-  return after == 0 ? "0" : absl::StrCat(after < 0 ? "-" : "+", FormatDuration(std::abs(after)));
+  if (std::abs(after) < kMillisecond) return "0";
+  return absl::StrCat(after < 0 ? "-" : "+", FormatDuration(std::abs(after)));
 }
 
 std::vector<std::string> CellsOf(const RankComparison& comparison, const Group& group) {

@@ -49,7 +49,8 @@ void WriteFindings(const ExplainReport& report, TextWriter& out) {
     const ProcessInfo& info = *explanation.processes[finding.process].info;
     const bool is_note = finding.severity == Severity::kInfo;
     std::string text = finding.text;
-    if (finding.process != verdict.process)
+    // A finding about the whole job begins with the ranks that it means.
+    if (finding.process != verdict.process && !text.starts_with("Rank"))
       text = absl::StrCat("In ", ProcessName(info), ": ", text);
     if (advised.find(finding.advice) == std::string::npos) {
       absl::StrAppend(&text, " ", finding.advice);
