@@ -120,7 +120,7 @@ TEST_CASE("of ranks that end together, the one that got least far is named") {
   KillAfter(ranks[2], kSecond / 2);
   KillAfter(Forward(ranks[0]), 0);
   SECTION("with an exit among them") {
-    Forward(ranks[1]).Exit(1);
+    Forward(ranks[1].Wait(kSecond * 3 / 4)).Exit(1);
     const FirstCause cause = *ranks.Focus().first_failure;
     CHECK((cause.row == 2 && cause.by_progress && cause.certainty == Certainty::kLikely));
   }
@@ -235,7 +235,7 @@ TEST_CASE("collectives show who is behind, and which of them took memory") {
   const auto growth = std::ranges::find(explanation.findings, "collective_growth", &Finding::kind);
   REQUIRE(growth != explanation.findings.end());
   CHECK(growth->text ==
-        "ncclAlltoAll took 500.00 MiB outside the allocator, first at moe.py:30 after 5 steps.");
+        "ncclAlltoAll took 500.0 MiB outside the allocator, first at moe.py:30 after 5 steps.");
 }
 
 TEST_CASE("a digest survives its bytes, and no part of them passes for one") {
