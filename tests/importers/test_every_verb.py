@@ -34,6 +34,9 @@ def machine(tmp_path):
 @pytest.mark.parametrize("name", [SNAPSHOT, NO_TRACE, POLLED, UNKNOWN_OOM, HOST_ONLY])
 def test_reports_say_nothing_that_the_file_cannot_tell(machine, name):
     for words in REPORTS:
+        if (name, words) == (HOST_ONLY, ["steps"]):
+            machine.report("steps", DATA / name, status=1)
+            continue
         text = machine.report(*words, DATA / name)
         assert all(len(line) <= 80 or "/" in line for line in text.splitlines()), words
         for claim in ("recorded ending", "none lost", "EiB", "=unknown"):

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/training/find_steps.h"
 #include "reader/analysis/units.h"
@@ -33,6 +34,12 @@ absl::Status Run(Invocation& call) {
         absl::StrCat("--step takes steps such as 7 or 7-9, not '", *asked, "'."));
   }
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  if (!SeesGpus(source->info())) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(source->info().path,
+                     " has no figures for a GPU. For the times of its steps, use: export --format "
+                     "csv --table steps"));
+  }
   ABSL_ASSIGN_OR_RETURN(const FoundSteps found, FindSteps(call.Read(*source), call.device()));
   StepsReport report{source->info(), found.coverage, found.table, found.table.steps,
                      call.Limit(kRows)};
