@@ -14,22 +14,24 @@ function(vramshim_in_job_dialect target)
     C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 
-# Parsing these takes longer than all else in most of the reader's files. A compiler cache copes
-# badly with precompiled headers, so with one they are left out.
-function(vramshim_precompile target)
-  if(CMAKE_CXX_COMPILER_LAUNCHER)
+# Compiles the files of a folder a dozen at a time. Most of the reader's build time goes on the
+# same library headers and templates, so this takes a fraction of it. The price is that private
+# names must be unique within a folder.
+function(vramshim_compile_in_batches target)
+  if(NOT VRAMSHIM_BATCHES)
     return()
   endif()
-  if(ARGN)
-    target_precompile_headers(${target} REUSE_FROM ${ARGN})
-    return()
-  endif()
-  target_precompile_headers(${target} PRIVATE
-    <algorithm> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional>
-    <ranges> <set> <span> <string> <variant> <vector>
-    <absl/container/btree_map.h> <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
-    <absl/status/statusor.h> <absl/strings/str_cat.h> <absl/strings/str_format.h>
-    <absl/strings/str_join.h> <absl/strings/str_split.h> <absl/time/time.h>)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" folder)
+    list(LENGTH seen_in_${folder} count)
+    list(APPEND seen_in_${folder} "${source}")
+    math(EXPR batch "${count} / 12")
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endforeach()
 endfunction()
 
 # Every .cc file directly in the named folders of the current directory.

@@ -3,6 +3,7 @@ function(vramshim_reader_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cc")
   add_library(vramshim_${name} STATIC ${sources})
   target_link_libraries(vramshim_${name} PUBLIC ${ARGN})
+  vramshim_compile_in_batches(vramshim_${name})
 endfunction()
 
 vramshim_reader_layer(input vramshim_recorder simdjson::simdjson vramshim::zstd ZLIB::ZLIB
@@ -18,10 +19,5 @@ target_link_libraries(vramshim-report PRIVATE
   vramshim_output vramshim_settings CLI11::CLI11 absl::status_macros)
 # It runs once on a few words, and optimising CLI11 takes longer than any other file.
 set_source_files_properties(cli/command_line.cc PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
-
-vramshim_precompile(vramshim_input)
-foreach(layer model analysis output)
-  vramshim_precompile(vramshim_${layer} vramshim_input)
-endforeach()
-vramshim_precompile(vramshim-report)
+  COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+vramshim_compile_in_batches(vramshim-report)

@@ -9,7 +9,6 @@ import shlex
 import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.cache import run_tool
@@ -19,13 +18,6 @@ CLEAN = CACHE / "clang-tidy"
 INCLUDE = re.compile(rb'^\s*#\s*include "([^"]+)"', re.MULTILINE)
 # What else decides a result: the checks, the tool's version and the libraries' headers.
 SETTINGS = (".clang-tidy", "tests/requirements/lint.txt", "environment.yml")
-BATCH_SIZE = 20
-# A using-declaration, a type, or a function or constant that is no member.
-TOP_LEVEL_NAME = re.compile(
-    r"^(?:using [\w:]+::(\w+);|(?:using|struct|class|enum class|enum) (\w+)"
-    r"|(?!namespace)\w[^(=\n]* (\w+) ?[(=[{])",
-    re.MULTILINE,
-)
 
 
 @functools.cache
@@ -53,83 +45,37 @@ def toolchain_flags() -> list[str]:
     return [f"--sysroot={sysroot}", f"--gcc-install-dir={installation}", "-w"]
 
 
-def flags_of(command: str) -> tuple[str, ...]:
-    """Without GCC's precompiled header, which clang cannot read."""
-    words = shlex.split(re.sub(r"-Winvalid-pch -include \S+", "", command))
-    return tuple(words[1 : words.index("-o")])
-
-
-def stamp_of(unit: Path, flags: Sequence[str]) -> Path:
+def check_unit(clang_tidy: Path, unit: Path, command: str) -> bool:
+    words = shlex.split(command)
+    flags = words[1 : words.index("-o")]
     key = hashlib.sha256(shlex.join([str(unit), *flags]).replace(str(ROOT), "").encode())
     for file in (*(ROOT / name for name in SETTINGS), *sorted(with_includes(unit))):
         key.update(file.read_bytes())
-    return CLEAN / key.hexdigest()
-
-
-@dataclass
-class Batch:
-    """Files that are checked as one, which parses the libraries' headers once for all."""
-
-    flags: tuple[str, ...]
-    units: list[Path] = field(default_factory=list)
-    names: dict[str, str] = field(default_factory=dict)
-
-
-def plan(units: dict[Path, tuple[str, ...]]) -> list[Batch]:
-    """Keeps files apart that seem to give one name different meanings."""
-    batches: list[Batch] = []
-    for unit, flags in units.items():
-        names = {
-            next(filter(None, found.groups())): found[0] if found[1] else str(unit)
-            for found in TOP_LEVEL_NAME.finditer(unit.read_text())
-        }
-        fitting = (
-            batch
-            for batch in batches
-            if batch.flags == flags
-            and len(batch.units) < BATCH_SIZE
-            and all(batch.names.get(name, meaning) == meaning for name, meaning in names.items())
-        )
-        batch = next(fitting, None) if unit.is_relative_to(ROOT / "reader") else None
-        if batch is None:
-            batches.append(batch := Batch(flags))
-        batch.units.append(unit)
-        batch.names |= names
-    return batches
-
-
-def check_batch(clang_tidy: Path, units: list[Path], flags: tuple[str, ...]) -> bool:
-    first = [word for unit in units[:-1] for word in ("-include", str(unit))]
+    stamp = CLEAN / key.hexdigest()
+    if stamp.exists():
+        return True
     result = subprocess.run(
-        [str(clang_tidy), "--quiet", str(units[-1]), "--", *flags, *first, *toolchain_flags()],
+        [str(clang_tidy), "--quiet", f"--config-file={ROOT}/.clang-tidy", str(unit), "--", *flags, *toolchain_flags()],
         capture_output=True,
         text=True,
         check=False,
     )
-    if result.returncode == 0:
-        for unit in units:
-            stamp_of(unit, flags).touch()
-        return True
-    if len(units) == 1:
+    if result.returncode != 0:
         print(result.stdout or result.stderr, end="", flush=True)
         return False
-    # The files may merely clash, so only one that fails alone counts.
-    blamed = [
-        unit for unit in units if re.search(rf"{re.escape(str(unit))}\S+ error", result.stdout)
-    ]
-    parts = [[unit] for unit in blamed or units[:1]]
-    parts.append([unit for unit in units if [unit] not in parts])
-    results = [check_batch(clang_tidy, part, flags) for part in parts if part]
-    return all(results)
+    stamp.touch()
+    return True
 
 
 def check(clang_tidy: Path, files: Sequence[Path]) -> bool:
-    """Checks the files that the build compiles. A header is checked through one that uses it."""
+    """Checks the files that the build compiles. Any other, be it a header or one of a batch, is
+    checked through one that includes it.
+    """
     entries = json.loads((CMAKE_BUILD / "compile_commands.json").read_text())
     commands = {
-        Path(entry["file"]): flags_of(entry["command"])
+        Path(entry["file"]): entry["command"]
         for entry in entries
-        if entry["file"].endswith((".cc", ".c"))
+        if entry["file"].endswith((".cc", ".c", ".cxx"))
     }
     wanted = {ROOT / file for file in files}
     units = sorted(wanted & commands.keys())
@@ -138,9 +84,6 @@ def check(clang_tidy: Path, files: Sequence[Path]) -> bool:
         if users and users[0] not in units:
             units.append(users[0])
     CLEAN.mkdir(exist_ok=True)
-    batches = plan({u: commands[u] for u in units if not stamp_of(u, commands[u]).exists()})
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(
-            pool.map(lambda batch: check_batch(clang_tidy, batch.units, batch.flags), batches)
-        )
+        results = list(pool.map(lambda unit: check_unit(clang_tidy, unit, commands[unit]), units))
     return all(results)

@@ -17,7 +17,7 @@ target_compile_options(vramshim_sanitized PUBLIC -O1
   -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute,vptr
   -fno-sanitize-address-use-after-scope -w)
 target_link_options(vramshim_sanitized PUBLIC ${sanitizers} LINKER:--wrap=__sanitizer_cov_trace_pc)
-vramshim_precompile(vramshim_sanitized)
+vramshim_compile_in_batches(vramshim_sanitized)
 set_target_properties(vramshim_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(sanitizer_support OBJECT sanitizer_support.cc)
