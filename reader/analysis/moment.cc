@@ -14,15 +14,13 @@
 namespace vramshim {
 namespace {
 
-using Kind = Moment::Kind;
-
 // Sets bookmarks as replay passes a step's end or a time.
 class Watcher {
  public:
   Watcher(const Moment& moment, Categories& categories)
       : moment_(moment),
         categories_(categories),
-        watching_(moment.kind == Kind::kStep || moment.kind == Kind::kTime) {}
+        watching_(moment.kind == Moment::Kind::kStep || moment.kind == Moment::Kind::kTime) {}
 
   bool operator()(const Event& event, Model& model) {
     if (watching_ && IsPast(event, model)) Stop(model);
@@ -31,7 +29,7 @@ class Watcher {
   }
 
   void Finish(Model& model) {
-    if (watching_ && (step_ended_ || moment_.kind == Kind::kTime)) Stop(model);
+    if (watching_ && (step_ended_ || moment_.kind == Moment::Kind::kTime)) Stop(model);
   }
 
   const std::optional<Mark>& mark() const { return mark_; }
@@ -41,7 +39,7 @@ class Watcher {
   bool IsPast(const Event& event, const Model& model) {
     if (step_ended_) return true;
     if (IsSummary(event.kind)) return false;
-    if (moment_.kind == Kind::kStep) {
+    if (moment_.kind == Moment::Kind::kStep) {
       step_ended_ = event.kind == format::Kind::kStepEnd && event.step == moment_.number;
       return false;
     }
@@ -102,7 +100,7 @@ absl::Status TakeOom(const Reading& reading, const Model& model, uint64_t number
 }
 
 absl::Status CheckPassed(const Model& model, const Moment& moment, const Watcher& watcher) {
-  const bool is_step = moment.kind == Kind::kStep;
+  const bool is_step = moment.kind == Moment::Kind::kStep;
   if (is_step && moment.number > model.steps()) {
     return absl::NotFoundError(absl::StrCat("has only ", Counted(model.steps(), "recorded step")));
   }
@@ -133,16 +131,17 @@ void TakePeaks(const std::vector<const Device*>& devices, StateAtMoment& state) 
 }  // namespace
 
 absl::StatusOr<Moment> ParseMoment(std::string_view text) {
-  if (text == "end") return Moment{Kind::kEnd};
-  if (text == "peak") return Moment{Kind::kPeak};
-  if (text == "oom") return Moment{Kind::kOom};
-  for (const auto& [prefix, kind] : {std::pair("oom:", Kind::kOom), {"step:", Kind::kStep}}) {
+  if (text == "end") return Moment{Moment::Kind::kEnd};
+  if (text == "peak") return Moment{Moment::Kind::kPeak};
+  if (text == "oom") return Moment{Moment::Kind::kOom};
+  for (const auto& [prefix, kind] :
+       {std::pair("oom:", Moment::Kind::kOom), {"step:", Moment::Kind::kStep}}) {
     if (!text.starts_with(prefix)) continue;
     const uint64_t number = ParseNumber(absl::StripPrefix(text, prefix)).value_or(0);
     if (number != 0) return Moment{kind, number};
   }
   if (const auto ns = ParseSecondsAsNs(text))
-    return Moment{Kind::kTime, static_cast<uint64_t>(*ns)};
+    return Moment{Moment::Kind::kTime, static_cast<uint64_t>(*ns)};
   return absl::InvalidArgumentError(absl::StrCat(
       "--at takes end, peak, oom, oom:N, step:N (N from 1) or seconds, not '", text, "'."));
 }
@@ -163,16 +162,16 @@ absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& mo
   absl::Status status;
   if (device && devices.empty()) {
     status = absl::NotFoundError(absl::StrCat("did not use GPU ", *device));
-  } else if (moment.kind == Kind::kEnd) {
+  } else if (moment.kind == Moment::Kind::kEnd) {
     state.name = "at the end";
     state.mark = model.now();
     for (const Device* each : devices) state.devices.push_back(each->Snapshot(model.now()));
-  } else if (moment.kind == Kind::kPeak) {
+  } else if (moment.kind == Moment::Kind::kPeak) {
     TakePeaks(devices, state);
-  } else if (moment.kind == Kind::kOom) {
+  } else if (moment.kind == Moment::Kind::kOom) {
     status = TakeOom(reading, model, moment.number, device, state);
   } else if (status = CheckPassed(model, moment, watcher); status.ok()) {
-    state.name = moment.kind == Kind::kStep
+    state.name = moment.kind == Moment::Kind::kStep
                      ? absl::StrCat("at the end of step ", FormatCount(moment.number))
                      : absl::StrFormat("at %g s", static_cast<double>(moment.number) / 1e9);
     state.mark = *watcher.mark();
@@ -186,7 +185,7 @@ absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& mo
                                                     status.message(), "."));
   }
   // A higher peak may have been among what is missing.
-  const bool needs_all = moment.kind == Kind::kPeak || moment.kind == Kind::kEnd;
+  const bool needs_all = moment.kind == Moment::Kind::kPeak || moment.kind == Moment::Kind::kEnd;
   state.exact = needs_all ? state.coverage.exact.value_or(false) : model.ExactAt(state.mark);
   return state;
 }

@@ -73,7 +73,7 @@ constexpr std::string_view kPlumbing[] = {
     "ld",          "libgcc_s", "libstdc++", "libc++",    "libgomp",       "libomp",
     "libffi",      "_ctypes",  "python",    "libpython", "_cffi_backend", "libucm"};
 
-std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string_view ModuleFileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 // "libcudnn" is the stem of libcudnn.so.9, libcudnn_ops.so.9 and libcudnn-1a2b3c4d.so.9.
 bool HasStem(std::string_view name, std::string_view stem) {
@@ -92,10 +92,10 @@ bool IsPlumbing(std::string_view name) {
 
 std::optional<Owner> OwnerByFolder(std::string_view path) {
   const std::optional<std::string_view> inner = WithinPackages(path);
-  if (!inner) return Owner{kUser, BaseName(path)};
+  if (!inner) return Owner{kUser, ModuleFileName(path)};
   const std::string_view package = inner->substr(0, inner->find_first_of("/."));
   if (package == "cuda" || package == "cffi") return std::nullopt;
-  if (package == "nvidia") return Owner{kNvidia, BaseName(path)};
+  if (package == "nvidia") return Owner{kNvidia, ModuleFileName(path)};
   const auto* const known = std::ranges::find(kPackages, package, &Known::stem);
   return known != std::end(kPackages) ? known->owner : Owner{kPackage, package};
 }
@@ -103,7 +103,7 @@ std::optional<Owner> OwnerByFolder(std::string_view path) {
 }  // namespace
 
 std::optional<Owner> OwnerOfModule(std::string_view path) {
-  const std::string_view name = BaseName(path);
+  const std::string_view name = ModuleFileName(path);
   if (name.empty()) return std::nullopt;
   for (const Known& library : kLibraries) {
     if (HasStem(name, library.stem)) return library.owner;

@@ -17,7 +17,7 @@
 namespace vramshim {
 namespace {
 
-constexpr size_t kMargin = 10;
+constexpr size_t kCheckupMargin = 10;
 constexpr size_t kLayerMargin = 27;
 
 struct Look {
@@ -202,7 +202,7 @@ void WriteCheckup(const Checkup& checkup, JsonWriter& json) {
 
 void WriteCheckup(const Checkup& checkup, TextWriter& out) {
   const auto row = [&](std::string_view label, const std::string& text) {
-    out.Labelled(label, text.empty() ? "None" : text, Style::kPlain, kMargin);
+    out.Labelled(label, text.empty() ? "None" : text, Style::kPlain, kCheckupMargin);
   };
   WriteVerdict(checkup, out);
   out.Gap();

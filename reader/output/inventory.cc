@@ -93,7 +93,7 @@ void WriteDetails(const Source& source, TextWriter& out) {
   }
 }
 
-std::string Outcome(const std::vector<Source*>& processes) {
+std::string DescribeOutcome(const std::vector<Source*>& processes) {
   const auto any = [&](auto test) {
     return std::ranges::any_of(processes, [&](const Source* each) { return test(each->info()); });
   };
@@ -125,7 +125,8 @@ void WriteJobs(const Inventory& inventory, TextWriter& out) {
       start = std::min(start, process->info().start_unix_ns.value_or(start));
     }
     table.Add({job.id, start == INT64_MAX ? "-" : FormatDate(start),
-               FormatCount(job.processes.size()), FormatSize(bytes), Outcome(job.processes)});
+               FormatCount(job.processes.size()), FormatSize(bytes),
+               DescribeOutcome(job.processes)});
   }
   table.Write(out, 0);
 }
@@ -143,7 +144,7 @@ void WriteProcesses(const Inventory::Entry& job, TextWriter& out) {
     const ProcessInfo& info = process->info();
     table.Add({info.rank ? absl::StrCat(*info.rank) : "-", info.pid ? absl::StrCat(*info.pid) : "-",
                FindFact(info.facts, fact::kHost).value_or("-"), FormatCount(info.events),
-               FormatDuration(info.duration_ns), Outcome({process})});
+               FormatDuration(info.duration_ns), DescribeOutcome({process})});
   }
   table.Write(out, 0);
 }

@@ -8,7 +8,7 @@ namespace {
 constexpr size_t kMaxLevels = 64;
 constexpr size_t kMaxParts = 8;
 constexpr size_t kMinParts = 5;
-constexpr size_t kMinRises = 3;
+constexpr size_t kMinRisesOfFloor = 3;
 
 }  // namespace
 
@@ -52,7 +52,8 @@ std::optional<Rise> FindRisingFloor(std::span<const Holding> levels, Measure mea
   // A flat end means that it has levelled off, unless it was flat at times before too.
   const bool ends_flat = end <= floors[parts - 2].*measure + noise;
   const bool was_steady = rises == parts - 3;
-  if (rises < kMinRises || end <= floors[parts - 3].*measure + noise || (ends_flat && was_steady)) {
+  if (rises < kMinRisesOfFloor || end <= floors[parts - 3].*measure + noise ||
+      (ends_flat && was_steady)) {
     return std::nullopt;
   }
   return Rise{floors[1], floors.back()};

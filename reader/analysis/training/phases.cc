@@ -12,23 +12,23 @@ using format::Kind;
 
 constexpr uint32_t kMostTensorsOfABatch = 32;
 
-struct Names {
+struct PhaseNames {
   std::string_view name, key;
 };
-constexpr std::array<Names, kPhaseCount> kNames = {{{"setup", "setup"},
-                                                    {"data loading", "data_loading"},
-                                                    {"forward", "forward"},
-                                                    {"backward", "backward"},
-                                                    {"optimizer", "optimizer"},
-                                                    {"evaluation", "evaluation"},
-                                                    {"other", "other"}}};
+constexpr std::array<PhaseNames, kPhaseCount> kPhaseNames = {{{"setup", "setup"},
+                                                              {"data loading", "data_loading"},
+                                                              {"forward", "forward"},
+                                                              {"backward", "backward"},
+                                                              {"optimizer", "optimizer"},
+                                                              {"evaluation", "evaluation"},
+                                                              {"other", "other"}}};
 
 bool HasGradients(const Origin& origin) { return (origin.flags & format::kGradEnabled) != 0; }
 
 }  // namespace
 
-std::string_view PhaseName(Phase phase) { return kNames[static_cast<size_t>(phase)].name; }
-std::string_view PhaseKey(Phase phase) { return kNames[static_cast<size_t>(phase)].key; }
+std::string_view PhaseName(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)].name; }
+std::string_view PhaseKey(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)].key; }
 
 Phases::Phases(const Symbols& symbols, const ProcessInfo& info)
     : clues_(symbols),

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kBucketsInAll = 200'000;
 constexpr size_t kFewestBuckets = 500;
 
-absl::Status Run(Invocation& call) {
+absl::Status ExportPerfetto(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   const size_t buckets = std::max(kBucketsInAll / selection.processes.size(), kFewestBuckets);
   ABSL_ASSIGN_OR_RETURN(const TimelineRequest request, MakeTimelineRequest(call, buckets));
@@ -27,7 +27,7 @@ ExportFormat PerfettoFormat() {
   return {.name = "perfetto",
           .summary = "Counters, steps, phases and OOMs of every rank",
           .options = {kFromOption, kToOption, kBucketsOption},
-          .run = Run,
+          .run = ExportPerfetto,
           .binary = true};
 }
 

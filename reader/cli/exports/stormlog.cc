@@ -8,7 +8,7 @@
 namespace vramshim {
 namespace {
 
-absl::Status Run(Invocation& call) {
+absl::Status ExportStormlog(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   int world_size = 1;
   for (const ProcessInfo* info : selection.Members()) {
@@ -47,8 +47,9 @@ absl::Status Run(Invocation& call) {
 }  // namespace
 
 ExportFormat StormlogFormat() {
-  return {
-      .name = "stormlog", .summary = "Telemetry of all ranks, for gpumemprof analyze", .run = Run};
+  return {.name = "stormlog",
+          .summary = "Telemetry of all ranks, for gpumemprof analyze",
+          .run = ExportStormlog};
 }
 
 }  // namespace vramshim

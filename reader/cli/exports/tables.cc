@@ -64,7 +64,7 @@ std::vector<Option> Options() {
 }
 
 template <RowFormat kFormat>
-absl::Status Run(Invocation& call) {
+absl::Status ExportTables(Invocation& call) {
   const std::vector<Table> tables = Tables();
   const std::optional<std::string> name = call.arguments().Text("--table");
   const Table& chosen = name ? *std::ranges::find(tables, *name, &Table::name) : tables.front();
@@ -87,14 +87,14 @@ ExportFormat CsvFormat() {
   return {.name = "csv",
           .summary = "A --table, for spreadsheets and data frames",
           .options = Options(),
-          .run = Run<RowFormat::kCsv>};
+          .run = ExportTables<RowFormat::kCsv>};
 }
 
 ExportFormat JsonLinesFormat() {
   return {.name = "jsonl",
           .summary = "A --table, as one JSON object a line",
           .options = Options(),
-          .run = Run<RowFormat::kJsonLines>};
+          .run = ExportTables<RowFormat::kJsonLines>};
 }
 
 }  // namespace vramshim

@@ -6,7 +6,7 @@
 namespace vramshim {
 namespace {
 
-absl::Status Run(Invocation& call) {
+absl::Status ExportTorchSnapshot(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_RETURN_IF_ERROR(RequireAllocations(source->info()));
   ABSL_ASSIGN_OR_RETURN(const HistoryFilter filter, MakeHistoryFilter(call, *source));
@@ -22,7 +22,7 @@ ExportFormat TorchSnapshotFormat() {
   return {.name = "torch-snapshot",
           .summary = "A pickle for PyTorch's memory_viz, up to --at",
           .options = {kAtOption, kFromOption, kToOption},
-          .run = Run,
+          .run = ExportTorchSnapshot,
           .binary = true};
 }
 

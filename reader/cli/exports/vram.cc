@@ -5,7 +5,7 @@
 namespace vramshim {
 namespace {
 
-absl::Status Run(Invocation& call) {
+absl::Status ExportVram(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const Coverage coverage,
                         WriteVram(call.Read(*source), call.device(), call.json()));
@@ -16,7 +16,8 @@ absl::Status Run(Invocation& call) {
 }  // namespace
 
 ExportFormat VramFormat() {
-  return {.name = "vram", .summary = "One GPU's steps and phases, for vramwatch", .run = Run};
+  return {
+      .name = "vram", .summary = "One GPU's steps and phases, for vramwatch", .run = ExportVram};
 }
 
 }  // namespace vramshim

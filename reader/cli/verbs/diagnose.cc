@@ -18,7 +18,7 @@ std::string UnusedName(const std::string& stem) {
   return name;
 }
 
-absl::Status Run(Invocation& call) {
+absl::Status RunDiagnose(Invocation& call) {
   const std::optional<std::string> given = call.arguments().Text("--output");
   const bool to_stdout = given == "-" || given == "/dev/stdout";
   if (to_stdout && call.writes_to_terminal()) {
@@ -61,7 +61,7 @@ Verb DiagnoseVerb() {
            {"--max-snapshots", Takes::kNumber, "N",
             "Of more OOMs than this, take the first and latest (default: 20)"},
            {"--quiet", Takes::kNothing, "", "Do not describe the bundle"}}),
-      .run = Run,
+      .run = RunDiagnose,
       .details =
           "The bundle goes to -o, or else to vramshim-JOB.tar.gz. tar opens it, and so does "
           "every verb. The exit status is 2 if it shows an OOM or another memory risk."};

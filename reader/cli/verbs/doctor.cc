@@ -28,7 +28,7 @@ Checkup Examine(const Arguments& arguments) {
   return checkup;
 }
 
-absl::Status Run(Invocation& call) {
+absl::Status RunDoctor(Invocation& call) {
   const Arguments& arguments = call.arguments();
   if (!arguments.paths().empty()) {
     return absl::InvalidArgumentError(absl::StrCat(
@@ -55,7 +55,7 @@ Verb DoctorVerb() {
                   {"--timeout", Takes::kSeconds, "SECONDS", "For each test (default: 120)"},
                   {doctor::kSpecimenOption, Takes::kNothing, "",
                    "Only be the small job that the test records"}},
-      .run = Run,
+      .run = RunDoctor,
       .operands = "",
       .details =
           "The tests make a context on the first visible GPU, and allocate a few MiB. They leave "

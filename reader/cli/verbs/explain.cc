@@ -5,7 +5,7 @@
 namespace vramshim {
 namespace {
 
-absl::Status Run(Invocation& call) {
+absl::Status RunExplain(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   ABSL_ASSIGN_OR_RETURN(const Explanation explanation, call.ExplainJob(selection));
   if (call.wants_json()) {
@@ -20,7 +20,7 @@ absl::Status Run(Invocation& call) {
 }  // namespace
 
 Verb ExplainVerb() {
-  return {"explain", "What happened, why, where, and what to do", ReadingOptions(), Run};
+  return {"explain", "What happened, why, where, and what to do", ReadingOptions(), RunExplain};
 }
 
 }  // namespace vramshim

@@ -25,7 +25,7 @@ bool Includes(const std::vector<Option>& options, const Option& option) {
   return std::ranges::count(options, option.name, &Option::name) != 0;
 }
 
-absl::Status Run(Invocation& call) {
+absl::Status RunExport(Invocation& call) {
   const std::vector<ExportFormat> formats = Formats();
   const std::string name = call.arguments().Text("--format").value_or("");
   const auto format = std::ranges::find(formats, name, &ExportFormat::name);
@@ -63,7 +63,7 @@ Verb ExportVerb() {
   return {.name = "export",
           .summary = "Write a recording in another tool's format",
           .options = ReadingOptions(options),
-          .run = Run,
+          .run = RunExport,
           .details = details};
 }
 

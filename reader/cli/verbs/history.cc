@@ -8,7 +8,7 @@
 namespace vramshim {
 namespace {
 
-absl::Status Run(Invocation& call) {
+absl::Status RunHistory(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const HistoryFilter filter, MakeHistoryFilter(call, *source));
   const size_t limit = call.Limit(0);
@@ -41,7 +41,7 @@ Verb HistoryVerb() {
               {"--last", Takes::kNumber, "N", "Only the last N that pass"},
               {"--stacks", Takes::kNothing, "", "With each event's whole stack"},
           })),
-          Run};
+          RunHistory};
 }
 
 }  // namespace vramshim

@@ -4,7 +4,7 @@
 namespace vramshim {
 namespace {
 
-absl::Status Run(Invocation& call) {
+absl::Status RunInfo(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Inventory inventory, call.SelectAll());
   call.wants_json() ? WriteInventory(inventory, call.json())
                     : WriteInventory(inventory, call.text());
@@ -15,7 +15,7 @@ absl::Status Run(Invocation& call) {
 
 Verb InfoVerb() {
   return {"info", "What is in these files: jobs, processes, devices and versions", ReadingOptions(),
-          Run};
+          RunInfo};
 }
 
 }  // namespace vramshim

@@ -5,16 +5,16 @@
 namespace vramshim {
 namespace {
 
-constexpr size_t kLines = 6;
+constexpr size_t kLeaksShown = 6;
 
-absl::Status Run(Invocation& call) {
+absl::Status RunLeaks(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const ProcessSummary process,
                         Summarize(call.Read(*source), call.device(), call.sites()));
   if (call.device() && process.devices.empty()) {
     return absl::NotFoundError("The process did not use that GPU. `info` lists its devices.");
   }
-  const size_t limit = call.Limit(kLines);
+  const size_t limit = call.Limit(kLeaksShown);
   call.wants_json() ? WriteLeaks(process, limit, call.sites(), call.json())
                     : WriteLeaks(process, limit, call.sites(), call.text());
   return absl::OkStatus();
@@ -24,7 +24,7 @@ absl::Status Run(Invocation& call) {
 
 Verb LeaksVerb() {
   return {"leaks", "What grows, how fast, and when the GPU will be full",
-          ReadingOptions({kLimitOption}), Run};
+          ReadingOptions({kLimitOption}), RunLeaks};
 }
 
 }  // namespace vramshim

@@ -23,7 +23,7 @@ void AddJob(void* pruning, const char* job, const recorder::JobSummary& summary,
   static_cast<Pruning*>(pruning)->folders.back().jobs.push_back({job, summary, fate});
 }
 
-absl::Status Run(Invocation& call) {
+absl::Status RunPrune(Invocation& call) {
   Pruning pruning{.dry_run = call.arguments().Has("--dry-run")};
   ABSL_ASSIGN_OR_RETURN(pruning.max_total, MaxTotal(call.arguments()));
   for (const std::string& path : call.Paths()) {
@@ -54,7 +54,7 @@ Verb PruneVerb() {
           .options = {{"--max-total", Takes::kSize, "SIZE",
                        "What may remain (default: VRAMSHIM_MAX_TOTAL, or 10G)"},
                       {"--dry-run", Takes::kNothing, "", "Only say what would be removed"}},
-          .run = Run,
+          .run = RunPrune,
           .operands = "[FOLDER...]",
           .details =
               "Healthy jobs go before failed ones, each oldest first. Running jobs, the newest "

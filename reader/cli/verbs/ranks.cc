@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kRows = 16;
 
-absl::Status Run(Invocation& call) {
+absl::Status RunRanks(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   ABSL_ASSIGN_OR_RETURN(const RankComparison comparison, CompareJob(call, selection));
   if (call.wants_json()) {
@@ -24,7 +24,7 @@ absl::Status Run(Invocation& call) {
 
 Verb RanksVerb() {
   return {"ranks", "Ranks side by side, and the one that failed first",
-          ReadingOptions({kLimitOption}), Run};
+          ReadingOptions({kLimitOption}), RunRanks};
 }
 
 }  // namespace vramshim

@@ -38,7 +38,7 @@ absl::StatusOr<sample::Plan> ReadPlan(const Arguments& arguments) {
   return plan;
 }
 
-absl::Status Run(Invocation& call) {
+absl::Status RunSample(Invocation& call) {
   const Arguments& arguments = call.arguments();
   ABSL_ASSIGN_OR_RETURN(const sample::Plan plan, ReadPlan(arguments));
   const std::string root = arguments.Text("--output").value_or(call.Paths().front());
@@ -80,7 +80,7 @@ Verb SampleVerb() {
                       {"--seed", Takes::kNumber, "N",
                        "Decides times, addresses and the rank that fails (default: 1)"},
                       {"--max-size", Takes::kSize, "SIZE", "Disk budget of each (default: 256M)"}},
-          .run = Run,
+          .run = RunSample,
           .operands = "[FOLDER]",
           .details = "FOLDER defaults to VRAMSHIM_DIR. Jobs that are already there stay.",
           .fills_folder = true};

@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kSegments = 30;
 
-absl::Status Run(Invocation& call) {
+absl::Status RunSegments(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   const bool failed = source->info().ooms != 0 && !call.device();
   ABSL_ASSIGN_OR_RETURN(const Moment moment,
@@ -25,7 +25,7 @@ Verb SegmentsVerb() {
   return {.name = "segments",
           .summary = "The allocator's segments at a moment: holes, and what pins them",
           .options = ReadingOptions({kAtOption, kLimitOption}),
-          .run = Run,
+          .run = RunSegments,
           .details = "The default moment is the last OOM, or without one the peak."};
 }
 

@@ -26,7 +26,7 @@ absl::StatusOr<std::span<const Step>> Within(std::span<const Step> steps, Interv
                                    info.trimmed ? ": the earlier ones were trimmed." : ".")));
 }
 
-absl::Status Run(Invocation& call) {
+absl::Status RunSteps(Invocation& call) {
   const std::optional<std::string> asked = call.arguments().Text("--step");
   const std::optional<Interval<uint64_t>> range = ParseInterval(asked.value_or(""));
   if (asked && !range) {
@@ -57,7 +57,7 @@ Verb StepsVerb() {
           ReadingOptions({{"--step", Takes::kText, "N[-M]", "Only these steps, from 1"},
                           {kLimitOption.name, kLimitOption.takes, kLimitOption.value,
                            "Fit the text's steps into this many rows; 0 for one each", 'n'}}),
-          Run};
+          RunSteps};
 }
 
 }  // namespace vramshim

@@ -48,7 +48,7 @@ absl::Status RunByFacet(Invocation& call, Source& source, const StateAtMoment& s
   return absl::OkStatus();
 }
 
-absl::Status Run(Invocation& call) {
+absl::Status RunTop(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At({Moment::Kind::kPeak}));
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
@@ -82,7 +82,7 @@ Verb TopVerb() {
                "The framework's blocks (the default), or what the driver handed out"},
               kLimitOption,
           }),
-          Run};
+          RunTop};
 }
 
 }  // namespace vramshim

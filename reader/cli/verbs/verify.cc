@@ -4,7 +4,7 @@
 namespace vramshim {
 namespace {
 
-absl::Status Run(Invocation& call) {
+absl::Status RunVerify(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Inventory inventory, call.SelectAll());
   std::vector<Source*> sources;
   for (const Inventory::Entry& job : inventory.jobs) {
@@ -26,7 +26,7 @@ Verb VerifyVerb() {
   return {.name = "verify",
           .summary = "Read every event, and name whatever is damaged",
           .options = ReadingOptions(),
-          .run = Run,
+          .run = RunVerify,
           .details = "The exit status is 1 if anything is damaged. A kill is not damage."};
 }
 

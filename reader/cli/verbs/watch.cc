@@ -138,7 +138,7 @@ class Subject {
   bool waits_;
 };
 
-absl::Status Run(Invocation& call) {
+absl::Status RunWatch(Invocation& call) {
   const Arguments& arguments = call.arguments();
   ABSL_ASSIGN_OR_RETURN(const watch::Limits limits, ReadLimits(arguments));
   const int64_t interval = arguments.Nanoseconds("--interval").value_or(2 * kSecond);
@@ -200,7 +200,7 @@ Verb WatchVerb() {
            {"--devices", Takes::kNothing, "", "Watch this machine's GPUs, and no recording"},
            {kLimitOption.name, kLimitOption.takes, kLimitOption.value,
             "Show the fullest N as text (default: 8); 0 for all", kLimitOption.letter}}),
-      .run = Run,
+      .run = RunWatch,
       .details =
           "COMMAND finds the alert in the variables VRAMSHIM_ALERT_KIND, _MESSAGE, _JOB, _RANK, "
           "_PID, _DEVICE, _USED_BYTES, _TOTAL_BYTES and _SECONDS_TO_OOM. The kinds are warning, "

@@ -8,7 +8,7 @@
 namespace vramshim {
 namespace {
 
-absl::Status Run(Invocation& call) {
+absl::Status RunWhatif(Invocation& call) {
   WhatIfQuestion question{.confs = call.arguments().All("--conf"), .device = call.device()};
   for (const std::string& size : call.arguments().All("--device-size")) {
     question.device_sizes.push_back(ParseSize(size).value_or(0));
@@ -39,7 +39,7 @@ Verb WhatIfVerb() {
               {"--memory-fraction", Takes::kText, "SHARE",
                "What the program gave set_per_process_memory_fraction()"},
           }),
-          .run = Run,
+          .run = RunWhatif,
           .details = "Without --conf and --device-size, the usual settings are tried and ranked."};
 }
 

@@ -11,8 +11,6 @@
 namespace vramshim::torch_snapshot {
 namespace {
 
-constexpr int64_t kNsPerUs = 1000;
-
 class SnapshotSource final : public ImportedSource {
  public:
   explicit SnapshotSource(const std::string& path) : ImportedSource(path, "PyTorch snapshot") {}

@@ -11,6 +11,8 @@
 
 namespace vramshim::torch_snapshot {
 
+inline constexpr int64_t kNsPerUs = 1000;
+
 struct DeviceTimeline {
   uint8_t index;
   const std::vector<Entry*>* trace;

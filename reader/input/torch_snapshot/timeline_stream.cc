@@ -10,7 +10,6 @@ namespace {
 
 using format::Kind;
 
-constexpr int64_t kNsPerUs = 1000;
 // A run of small pages is given one by one, since that is how the model knows them as small.
 constexpr uint64_t kMaxSmallPages = 1 << 16;
 

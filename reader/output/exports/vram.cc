@@ -18,8 +18,8 @@ namespace {
 
 using format::Kind;
 
-constexpr size_t kMaxPolls = 10'000;
-constexpr size_t kMaxEvents = 1'000'000;
+constexpr size_t kMaxVramPolls = 10'000;
+constexpr size_t kMaxVramEvents = 1'000'000;
 
 // One of the three that vramwatch knows, or empty.
 std::string_view PhaseOf(const Symbols& symbols, ScopeId id) {
@@ -40,9 +40,9 @@ std::optional<double> Megabytes(std::optional<uint64_t> bytes) {
   return static_cast<double>(*bytes) / vramwatch::kMegabyte;
 }
 
-class RowWriter {
+class VramLineWriter {
  public:
-  RowWriter(const PolledRun& run, const Reading& reading, JsonWriter& json)
+  VramLineWriter(const PolledRun& run, const Reading& reading, JsonWriter& json)
       : run_(run), info_(reading.source.info()), symbols_(reading.symbols), json_(json) {}
 
   void Run() {
@@ -146,7 +146,8 @@ absl::StatusOr<Coverage> WriteVram(const Reading& reading, std::optional<int> de
     return is_edge ? !PhaseOf(reading.symbols, event.scope).empty()
                    : event.kind == Kind::kStepEnd || event.kind == Kind::kStepValue;
   };
-  ABSL_ASSIGN_OR_RETURN(PolledRun run, PollRun(reading, {device, kMaxPolls, kMaxEvents, keeps}));
+  ABSL_ASSIGN_OR_RETURN(PolledRun run,
+                        PollRun(reading, {device, kMaxVramPolls, kMaxVramEvents, keeps}));
   const Poll peak = *std::ranges::max_element(run.polls, {}, &Poll::allocated);
   if (!peak.allocated) {
     return absl::InvalidArgumentError(absl::StrCat(reading.source.info().path,
@@ -154,12 +155,13 @@ absl::StatusOr<Coverage> WriteVram(const Reading& reading, std::optional<int> de
                                                    "file holds no others. Use --format stormlog."));
   }
   if (std::ranges::count(run.polls, peak.device, &Poll::device) != std::ssize(run.polls)) {
-    ABSL_ASSIGN_OR_RETURN(run, PollRun(reading, {peak.device, kMaxPolls, kMaxEvents, keeps}));
+    ABSL_ASSIGN_OR_RETURN(run,
+                          PollRun(reading, {peak.device, kMaxVramPolls, kMaxVramEvents, keeps}));
     run.coverage.caveats.push_back(
         {"device", absl::StrCat("This is GPU ", peak.device,
                                 ", which has the highest peak. --device chooses another.")});
   }
-  RowWriter(run, reading, json).Run();
+  VramLineWriter(run, reading, json).Run();
   return run.coverage;
 }
 
