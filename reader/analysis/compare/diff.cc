@@ -1,0 +1,190 @@
+#include "reader/analysis/compare/diff.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/account.h"
+#include "reader/analysis/compare/match_lines.h"
+#include "reader/analysis/process.h"
+#include "reader/analysis/source_lines.h"
+#include "reader/analysis/training/categories.h"
+
+namespace vramshim {
+namespace {
+
+uint64_t BytesOf(const DeviceSnapshot& snapshot) {
+  if (snapshot.basis == Basis::kSamples) return snapshot.usage.polled;
+  return snapshot.has_allocator ? snapshot.usage.allocated : snapshot.usage.driver_requested();
+}
+
+template <typename Item>
+std::vector<Item> LargestFirst(std::vector<Item> changes) {
+  std::ranges::stable_sort(changes, std::greater(), &Change::magnitude);
+  return changes;
+}
+
+std::optional<std::vector<HeldLine>> LinesOf(const DiffSide& side, Sites& sites) {
+  const Holders holders = FindHolders(side.snapshot(), DefaultLayer(side.snapshot()),
+                                      GroupBy::kLine, SIZE_MAX, sites);
+  if (!holders.measured) return std::nullopt;
+  std::vector<HeldLine> lines;
+  for (const Holder& holder : holders.largest) {
+    HeldLine& line = lines.emplace_back(HeldLine{holder});
+    const auto source =
+        holder.site.frame ? ReadSourceLine(*holder.site.frame, *side.info) : std::nullopt;
+    if (source && !source->changed_since_run) line.source = source->text;
+  }
+  return lines;
+}
+
+std::optional<std::vector<SiteChange>> BySite(const Diff& diff, Sites& sites) {
+  const auto before = LinesOf(diff.before, sites);
+  const auto after = LinesOf(diff.after, sites);
+  if (!before || !after) return std::nullopt;
+  const ProcessInfo& one = *diff.before.info;
+  const ProcessInfo& other = *diff.after.info;
+  const bool same_code = &one == &other || (one.job == other.job && one.rank != other.rank);
+  std::vector<SiteChange> changes;
+  for (const LinePair& pair : MatchLines(*before, *after, same_code)) {
+    SiteChange& change = changes.emplace_back();
+    if (pair.before) {
+      change.before = (*before)[*pair.before].holder.bytes;
+      change.site_before = (*before)[*pair.before].holder.site;
+    }
+    if (pair.after) {
+      change.after = (*after)[*pair.after].holder.bytes;
+      change.site_after = (*after)[*pair.after].holder.site;
+    }
+  }
+  return LargestFirst(std::move(changes));
+}
+
+std::optional<std::vector<NamedChange>> ByCategory(const Diff& diff) {
+  if (diff.before.snapshot().basis != Basis::kBlocks ||
+      diff.after.snapshot().basis != Basis::kBlocks) {
+    return std::nullopt;
+  }
+  const CategoryBytes before = diff.before.state.categories->Split(diff.before.snapshot());
+  const CategoryBytes after = diff.after.state.categories->Split(diff.after.snapshot());
+  std::vector<NamedChange> changes;
+  for (size_t i = 0; i < kCategoryCount; ++i) {
+    const auto category = static_cast<Category>(i);
+    if (before[category] == 0 && after[category] == 0) continue;
+    changes.push_back({{before[category], after[category]},
+                       std::string(CategoryName(category)),
+                       std::string(CategoryKey(category))});
+  }
+  return LargestFirst(std::move(changes));
+}
+
+// Its key and its name. Nothing for memory that is not the process's.
+std::optional<std::pair<std::string_view, std::string_view>> Describe(const AccountRow& row) {
+  switch (row.kind) {
+    case RowKind::kLive:
+      return {{"allocated", "the allocator's live blocks"}};
+    case RowKind::kWaiting:
+      return {{"waiting", "blocks that wait for a stream"}};
+    case RowKind::kFreeCache:
+      return {{"free_cache", "the allocator's free cache"}};
+    case RowKind::kLibrary:
+      return {{"library", row.owner.name}};
+    case RowKind::kPoolCache:
+      return {{"pool_cache", "the cache of the driver's pools"}};
+    case RowKind::kContext:
+      return {{"context", "context and unrecorded memory"}};
+    default:
+      return std::nullopt;
+  }
+}
+
+void AddLibraries(const Symbols& symbols, Diff& diff) {
+  const auto account_of = [&](const DiffSide& side) {
+    return AccountFor(side.snapshot(), *side.info, symbols,
+                      side.state.failure ? side.state.failure->device_free : std::nullopt);
+  };
+  const Account before = account_of(diff.before);
+  const Account after = account_of(diff.after);
+  if (!before.driver_recorded || !after.driver_recorded) return;
+  const bool has_context = before.Bytes(RowKind::kContext) && after.Bytes(RowKind::kContext);
+  std::map<std::pair<std::string_view, std::string_view>, Change> parts;
+  for (const auto& [account, side] :
+       {std::pair(&before, &Change::before), {&after, &Change::after}}) {
+    for (const AccountRow& row : account->rows) {
+      const auto name = Describe(row);
+      if (!name || row.bytes.value_or(0) == 0) continue;
+      if (row.kind == RowKind::kContext && !has_context) continue;
+      parts[*name].*side += *row.bytes;
+      diff.held.*side += *row.bytes;
+    }
+  }
+  std::vector<NamedChange> changes;
+  changes.reserve(parts.size());
+  for (const auto& [name, change] : parts) {
+    changes.push_back({change, std::string(name.second), std::string(name.first)});
+  }
+  diff.libraries = LargestFirst(std::move(changes));
+}
+
+void AddNotes(std::string_view name, const DiffSide& side, std::vector<std::string>& notes) {
+  if (!side.state.exact) {
+    notes.push_back(absl::StrCat("The figures of ", name, " are not exact. `explain` says why."));
+  }
+  if (side.info->ooms != 0 && !side.state.failure) {
+    notes.push_back(absl::StrCat(name, " ran out of memory, so it wanted more than it shows."));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<DiffSide> FindFullest(const std::vector<Reading>& processes, const Moment& moment,
+                                     std::optional<int> device) {
+  absl::StatusOr<DiffSide> fullest = absl::NotFoundError(
+      absl::StrCat("Job ", processes.front().source.info().job, " had not used a GPU by then."));
+  for (const Reading& reading : processes) {
+    absl::StatusOr<StateAtMoment> state = FindState(reading, moment, device);
+    if (!state.ok()) {
+      if (!absl::IsNotFound(state.status())) return state.status();
+      if (!fullest.ok()) fullest = state.status();
+      continue;
+    }
+    if (state->devices.empty()) continue;
+    std::iter_swap(state->devices.begin(), std::ranges::max_element(state->devices, {}, BytesOf));
+    state->devices.resize(1);
+    const uint64_t bytes = BytesOf(state->devices.front());
+    if (!fullest.ok() || bytes > fullest->bytes) {
+      fullest = DiffSide{&reading.source.info(), *std::move(state), bytes};
+    }
+  }
+  return fullest;
+}
+
+bool AreComparable(Basis one, Basis other) {
+  const auto is_allocated = [](Basis basis) {
+    return basis == Basis::kBlocks || basis == Basis::kCounters;
+  };
+  return one == other || (is_allocated(one) && is_allocated(other));
+}
+
+absl::StatusOr<Diff> Compare(DiffSide before, DiffSide after, const Symbols& symbols,
+                             Sites& sites) {
+  if (!AreComparable(before.snapshot().basis, after.snapshot().basis)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        before.info->path, " and ", after.info->path,
+        " count different things, such as an allocator's blocks and the driver's memory. Record "
+        "both in the same way."));
+  }
+  Diff diff{std::move(before), std::move(after)};
+  diff.total = {diff.before.bytes, diff.after.bytes};
+  diff.sites = BySite(diff, sites);
+  diff.categories = ByCategory(diff);
+  AddLibraries(symbols, diff);
+  AddNotes("A", diff.before, diff.notes);
+  AddNotes("B", diff.after, diff.notes);
+  return diff;
+}
+
+}  // namespace vramshim

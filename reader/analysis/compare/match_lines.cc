@@ -1,0 +1,172 @@
+#include "reader/analysis/compare/match_lines.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+namespace vramshim {
+namespace {
+
+constexpr size_t kMaxTableCells = size_t{1} << 22;
+
+using Lines = std::vector<HeldLine>;
+using Functions = std::set<std::string_view>;
+using Files = std::map<std::string_view, Functions>;
+
+CodeFrame FrameOf(const HeldLine& line) { return line.holder.site.frame.value_or(CodeFrame{}); }
+uint64_t PlaceInFile(const CodeFrame& frame) {
+  return frame.line != 0 ? frame.line : frame.address;
+}
+
+Files FilesOf(const Lines& lines) {
+  Files files;
+  for (const HeldLine& line : lines) {
+    const CodeFrame frame = FrameOf(line);
+    if (!frame.file.empty()) files[frame.file].insert(frame.function);
+  }
+  return files;
+}
+
+// How many of the last parts of two paths are equal.
+size_t SharedEnding(std::string_view one, std::string_view other) {
+  const auto [a, b] = std::mismatch(one.rbegin(), one.rend(), other.rbegin(), other.rend());
+  const bool at_edges = (a == one.rend() || *a == '/') && (b == other.rend() || *b == '/');
+  return std::count(one.rbegin(), a, '/') + (at_edges ? 1 : 0);
+}
+
+// For each file of `after`, what it was called before.
+std::map<std::string_view, std::string_view> MatchFiles(Files before, Files after) {
+  std::vector<std::tuple<size_t, std::string_view, std::string_view>> candidates;
+  for (const auto& [old_file, old_functions] : before) {
+    for (const auto& [file, functions] : after) {
+      const size_t shared = old_file == file ? SIZE_MAX : SharedEnding(old_file, file);
+      if (shared != 0 && WithinPackages(old_file) == WithinPackages(file)) {
+        candidates.emplace_back(shared, old_file, file);
+      }
+    }
+  }
+  std::ranges::sort(candidates, std::greater());
+  std::map<std::string_view, std::string_view> names;
+  for (const auto& [shared, old_file, file] : candidates) {
+    if (!before.contains(old_file) || !after.contains(file)) continue;
+    names[file] = old_file;
+    before.erase(old_file);
+    after.erase(file);
+  }
+  // One file of the user's that went and one that came, as with train.py and train_v2.py.
+  for (Files* files : {&before, &after}) {
+    std::erase_if(*files, [](const auto& file) { return WithinPackages(file.first).has_value(); });
+  }
+  if (before.size() == 1 && after.size() == 1) names[after.begin()->first] = before.begin()->first;
+  return names;
+}
+
+// Zero for two that cannot be the same line.
+uint32_t Likeness(const HeldLine& one, const HeldLine& other) {
+  const auto callee = [](const HeldLine& line) {
+    return line.holder.site.library.value_or(CodeFrame{}).function;
+  };
+  const bool same_place = PlaceInFile(FrameOf(one)) == PlaceInFile(FrameOf(other));
+  const bool same_callee = callee(one) == callee(other);
+  if (!same_place && !same_callee) return 0;
+  return (same_callee ? 3 : 0) + (same_place ? 1 : 0) +
+         (one.holder.bytes == other.holder.bytes ? 8 : 0) +
+         (one.holder.count == other.holder.count ? 1 : 0);
+}
+
+// The lines of one function, in both runs.
+class Function {
+ public:
+  Function(const Lines& before, const Lines& after) : lines_{&before, &after} {}
+
+  void Add(size_t side, size_t index) { left_[side].push_back(index); }
+
+  void Match(bool same_code, std::vector<LinePair>& pairs) {
+    for (size_t side = 0; side < 2; ++side) {
+      std::ranges::sort(left_[side], {},
+                        [&](size_t index) { return PlaceInFile(FrameOf((*lines_[side])[index])); });
+    }
+    if (same_code || left_[0].size() * left_[1].size() > kMaxTableCells) {
+      PairEqual([](const HeldLine& line) { return std::optional(PlaceInFile(FrameOf(line))); },
+                pairs);
+    } else {
+      PairEqual([](const HeldLine& line) { return line.source; }, pairs);
+      Align(pairs);
+    }
+    for (const size_t index : left_[0]) pairs.push_back({index, std::nullopt});
+    for (const size_t index : left_[1]) pairs.push_back({std::nullopt, index});
+  }
+
+ private:
+  // Pairs those with a key that each side has just once.
+  template <typename KeyOf>
+  void PairEqual(KeyOf key_of, std::vector<LinePair>& pairs) {
+    std::map<decltype(key_of(HeldLine{})), std::array<std::vector<size_t>, 2>> by_key;
+    for (size_t side = 0; side < 2; ++side) {
+      for (const size_t index : left_[side]) {
+        by_key[key_of((*lines_[side])[index])][side].push_back(index);
+      }
+    }
+    for (const auto& [key, sides] : by_key) {
+      if (key && sides[0].size() == 1 && sides[1].size() == 1) Pair(sides[0][0], sides[1][0], pairs);
+    }
+  }
+
+  // The pairing with the most likeness that keeps the lines in order.
+  void Align(std::vector<LinePair>& pairs) {
+    const auto [old_lines, new_lines] = left_;
+    std::vector best(old_lines.size() + 1, std::vector<uint32_t>(new_lines.size() + 1));
+    for (size_t i = 0; i < old_lines.size(); ++i) {
+      for (size_t j = 0; j < new_lines.size(); ++j) {
+        const uint32_t likeness = Likeness((*lines_[0])[old_lines[i]], (*lines_[1])[new_lines[j]]);
+        best[i + 1][j + 1] = std::max({best[i][j] + likeness, best[i][j + 1], best[i + 1][j]});
+      }
+    }
+    for (size_t i = old_lines.size(), j = new_lines.size(); i != 0 && j != 0;) {
+      if (best[i][j] == best[i - 1][j]) {
+        --i;
+      } else if (best[i][j] == best[i][j - 1]) {
+        --j;
+      } else {
+        Pair(old_lines[--i], new_lines[--j], pairs);
+      }
+    }
+  }
+
+  void Pair(size_t before, size_t after, std::vector<LinePair>& pairs) {
+    pairs.push_back({before, after});
+    std::erase(left_[0], before);
+    std::erase(left_[1], after);
+  }
+
+  std::array<const Lines*, 2> lines_;
+  std::array<std::vector<size_t>, 2> left_;  // Not yet paired.
+};
+
+}  // namespace
+
+std::vector<LinePair> MatchLines(const Lines& before, const Lines& after, bool same_code) {
+  std::map<std::string_view, std::string_view> old_names;
+  if (!same_code) old_names = MatchFiles(FilesOf(before), FilesOf(after));
+  std::map<std::pair<std::string_view, std::string_view>, Function> functions;
+  for (size_t side = 0; side < 2; ++side) {
+    const Lines& lines = side == 0 ? before : after;
+    for (size_t index = 0; index < lines.size(); ++index) {
+      CodeFrame frame = FrameOf(lines[index]);
+      if (side == 1 && old_names.contains(frame.file)) frame.file = old_names[frame.file];
+      functions.try_emplace({frame.file, frame.function}, before, after)
+          .first->second.Add(side, index);
+    }
+  }
+  std::vector<LinePair> pairs;
+  for (auto& [name, function] : functions) function.Match(same_code, pairs);
+  return pairs;
+}
+
+}  // namespace vramshim
