@@ -33,11 +33,11 @@ const Words& WordsFor(BudgetResult result) {
 void WriteCheck(const CheckReport& report, TextWriter& out) {
   const BudgetResult worst = WorstOf(report.budgets);
   const Words& words = WordsFor(worst);
-  out.Paragraph(absl::StrCat(words.heading, ": ",
-                             std::ranges::count(report.budgets, worst, &Budget::result), " of ",
-                             Counted(report.budgets.size(), "budget"), " ", words.state, " in job ",
-                             report.job, "."),
-                words.style);
+  out.Paragraph(
+      absl::StrCat(words.heading, ": ", std::ranges::count(report.budgets, worst, &Budget::result),
+                   " of ", Counted(report.budgets.size(), "budget"), " ", words.state, " in job ",
+                   report.job, "."),
+      words.style);
   out.Gap();
   for (const Budget& budget : report.budgets) {
     std::string label(WordsFor(budget.result).label);

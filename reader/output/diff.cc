@@ -50,8 +50,10 @@ void WriteTable(std::string_view title, const std::optional<std::vector<Item>>& 
       std::ranges::count_if(all, [](const Change& each) { return each.magnitude() != 0; });
   if (changed == 0) return;
   const size_t shown = std::min(changed, limit);
-  Table table(
-      {{"Change", Align::kRight}, {"A", Align::kRight}, {"B", Align::kRight}, {std::string(title)}});
+  Table table({{"Change", Align::kRight},
+               {"A", Align::kRight},
+               {"B", Align::kRight},
+               {std::string(title)}});
   const auto add = [&](const Change& change, std::string name, Style style) {
     const auto size = [](uint64_t bytes) { return bytes == 0 ? "-" : FormatSize(bytes); };
     table.Add({Signed(change), size(change.before), size(change.after), std::move(name)}, style);
@@ -59,7 +61,8 @@ void WriteTable(std::string_view title, const std::optional<std::vector<Item>>& 
   for (const Item& change : all.first(shown)) add(change, NameOf(change), Style::kPlain);
   if (shown != all.size()) {
     add(Sum(all.subspan(shown)),
-        Counted(all.size() - shown, "other") + (shown == changed ? ", unchanged" : ""), Style::kDim);
+        Counted(all.size() - shown, "other") + (shown == changed ? ", unchanged" : ""),
+        Style::kDim);
   }
   add(Sum(all), "in all", Style::kBold);
   out.Gap();

@@ -38,7 +38,8 @@ std::optional<Peak> PeakOf(const Explanation& job) {
 std::optional<std::string> FindBlindSpot(const Explanation& job) {
   for (const ProcessSummary& process : job.processes) {
     const ProcessInfo& info = *process.info;
-    const bool is_damaged = std::ranges::count(process.coverage.caveats, "damage", &Caveat::kind) != 0;
+    const bool is_damaged =
+        std::ranges::count(process.coverage.caveats, "damage", &Caveat::kind) != 0;
     if (!HasHistory(info)) return absl::StrCat(info.path, " shows only one moment.");
     if (info.lost_events != 0 || is_damaged) {
       return absl::StrCat("Events of ", ProcessName(info), " are lost. `explain` says why.");
@@ -82,8 +83,8 @@ double RiseOfSteps(std::span<const Step> steps) {
         std::ranges::adjacent_find(later, std::greater_equal(), &Step::bytes_at_end) == later.end();
     return rises ? slope(later.front(), later.back()) : 0;
   }
-  const auto [low, high] = std::ranges::minmax_element(steps.last(2 * third).first(third), {},
-                                                       &Step::bytes_at_end);
+  const auto [low, high] =
+      std::ranges::minmax_element(steps.last(2 * third).first(third), {}, &Step::bytes_at_end);
   const auto late = std::ranges::min_element(steps.last(third), {}, &Step::bytes_at_end);
   return late->bytes_at_end > high->bytes_at_end ? slope(*low, *late) : 0;
 }
@@ -138,7 +139,8 @@ Budget CheckOoms(const Explanation& job) {
     const uint64_t count =
         std::max<uint64_t>(process.ooms.size() + process.trimmed_ooms, host_ran_out ? 1 : 0);
     *budget.measured += count;
-    if (count != 0 && (!budget.process || process.info == job.processes[job.verdict.process].info)) {
+    if (count != 0 &&
+        (!budget.process || process.info == job.processes[job.verdict.process].info)) {
       budget.process = process.info;
     }
     if (!SeesOoms(*process.info)) {
@@ -179,8 +181,9 @@ Budget CheckGrowth(const Explanation& job, const std::vector<StepTable>& steps, 
     if (!process.opaque_pools.empty()) blind_spot = DescribeOpaquePool(process.opaque_pools[0]);
     const Growth growth = GrowthOf(process, steps[i]);
     if (!growth.per_step) {
-      blind_spot = absl::StrCat("Growth needs ", kFewestSteps, " steps or iterations of a loop, and ",
-                                ProcessName(*process.info), " shows fewer.");
+      blind_spot =
+          absl::StrCat("Growth needs ", kFewestSteps, " steps or iterations of a loop, and ",
+                       ProcessName(*process.info), " shows fewer.");
       continue;
     }
     const auto bytes = static_cast<uint64_t>(std::llround(std::fmin(*growth.per_step, kMostBytes)));
@@ -208,7 +211,8 @@ Budget CheckBaseline(const Explanation& job, const Explanation& baseline, Tolera
   }
   const double margin =
       (static_cast<double>(then->bytes) * tolerance.share) + static_cast<double>(tolerance.bytes);
-  Budget budget = CheckPeak(job, then->bytes + static_cast<uint64_t>(std::fmin(margin, kMostBytes)));
+  Budget budget =
+      CheckPeak(job, then->bytes + static_cast<uint64_t>(std::fmin(margin, kMostBytes)));
   budget.name = "baseline";
   budget.site = {};
   if (budget.measured) {

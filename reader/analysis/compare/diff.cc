@@ -28,8 +28,8 @@ std::vector<Item> LargestFirst(std::vector<Item> changes) {
 }
 
 std::optional<std::vector<HeldLine>> LinesOf(const DiffSide& side, Sites& sites) {
-  const Holders holders = FindHolders(side.snapshot(), DefaultLayer(side.snapshot()),
-                                      GroupBy::kLine, SIZE_MAX, sites);
+  const Holders holders =
+      FindHolders(side.snapshot(), DefaultLayer(side.snapshot()), GroupBy::kLine, SIZE_MAX, sites);
   if (!holders.measured) return std::nullopt;
   std::vector<HeldLine> lines;
   for (const Holder& holder : holders.largest) {

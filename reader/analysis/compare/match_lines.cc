@@ -114,7 +114,8 @@ class Function {
       }
     }
     for (const auto& [key, sides] : by_key) {
-      if (key && sides[0].size() == 1 && sides[1].size() == 1) Pair(sides[0][0], sides[1][0], pairs);
+      if (key && sides[0].size() == 1 && sides[1].size() == 1)
+        Pair(sides[0][0], sides[1][0], pairs);
     }
   }
 

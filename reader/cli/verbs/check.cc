@@ -78,7 +78,8 @@ absl::Status Run(Invocation& call) {
   if (arguments.Has("--baseline")) {
     ABSL_RETURN_IF_ERROR(AddBaseline(call, selection, job, tolerance, report));
   }
-  if (const auto ranks = CheckRanks(job); ranks && !arguments.Has("--rank") && !arguments.Has("--pid")) {
+  if (const auto ranks = CheckRanks(job);
+      ranks && !arguments.Has("--rank") && !arguments.Has("--pid")) {
     report.budgets.push_back(*ranks);
   }
   call.wants_json() ? WriteCheck(report, call.json()) : WriteCheck(report, call.text());
