@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/advice/advise.h"
 #include "reader/analysis/segment_map.h"
 #include "reader/analysis/training/categories.h"
 #include "reader/analysis/verdict/diagnose.h"
@@ -120,10 +121,12 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
   Watch watch(reading, sites);
   Digester digester(reading);
   Categories categories(reading.symbols, reading.source.info());
+  Observer observer(categories, device);
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     watch.Note(event, model);
     categories.Observe(event, model);
     digester.Note(event, model);
+    observer.Note(event, model);
     return true;
   });
   if (!replayed.ok()) return replayed.status();
@@ -148,6 +151,8 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
     summary.ooms.push_back(SummarizeOom(i, model, reading, categories, sites));
   }
   Diagnose({summary, model, watch, reading.symbols, sites}, device, summary);
+  observer.Finish(model);
+  Advise({summary, model, watch, reading.symbols, sites}, observer, summary);
   return summary;
 }
 

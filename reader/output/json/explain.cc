@@ -6,6 +6,7 @@
 #include "reader/output/json/account.h"
 #include "reader/output/json/common.h"
 #include "reader/output/ranks.h"
+#include "reader/output/review.h"
 #include "reader/output/unicode.h"
 #include "recorder/fact_names.h"
 
@@ -129,6 +130,7 @@ void WriteExplanation(const Explanation& explanation, const Sites& sites, JsonWr
     json.Key("verdict").Object([&] { AddVerdict(explanation.verdict, json); });
     json.Objects("findings", explanation.findings,
                  [&](const Finding& finding) { AddFinding(finding, explanation, json); });
+    AddReview(explanation, json);
     json.Objects("processes", explanation.comparison.rows, [&](const RankRow& row) {
       const auto& all = explanation.processes;
       const auto process = std::ranges::find(all, row.digest.info, &ProcessSummary::info);

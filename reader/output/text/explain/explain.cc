@@ -1,5 +1,7 @@
 #include "reader/output/text/explain/explain.h"
 
+#include "reader/output/review.h"
+
 namespace vramshim {
 
 void WriteExplanation(const ExplainReport& report, TextWriter& out) {
@@ -10,6 +12,7 @@ void WriteExplanation(const ExplainReport& report, TextWriter& out) {
   WriteHostSection(report, out);
   WriteProcessesSection(report, out);
   WriteWatchdogSection(report, out);
+  WriteReview(report.explanation, out);
   WriteRecordSection(report, out);
   WriteNextSection(report, out);
 }

@@ -1,0 +1,275 @@
+#include "reader/analysis/advice/advise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "reader/analysis/advice/remedies.h"
+#include "reader/analysis/advice/score.h"
+#include "reader/analysis/units.h"
+#include "reader/analysis/verdict/scene.h"
+
+namespace vramshim {
+namespace {
+
+constexpr uint64_t kMostPieces = 16;
+constexpr uint64_t kMostGrowth = 8;
+constexpr uint64_t kFewestSteps = 3;
+constexpr uint64_t kBatchesAWorker = 2;
+constexpr double kLongWait = 0.3;
+// Shares of the peak: to be listed, and to be worth a change that costs nothing.
+constexpr double kNotable = 0.03;
+constexpr double kWorthwhile = 0.1;
+// Shares of the room: what a larger batch may fill, and from where a run is tight.
+constexpr double kComfortable = 0.8;
+constexpr double kTight = 0.9;
+
+uint64_t Bytes(double bytes) { return static_cast<uint64_t>(std::clamp(bytes, 0.0, 1e18)); }
+
+bool CostsNothing(const Advice& advice) {
+  return advice.kind == "ddp_buckets" || advice.kind == "fused_optimizer";
+}
+
+class Estimator {
+ public:
+  Estimator(Profile profile, const Practices& practices)
+      : profile_(std::move(profile)), practices_(practices), peak_(profile_.PeakWith({})) {}
+
+  const Profile& profile() const { return profile_; }
+  double peak() const { return peak_; }
+  uint64_t Saving(const Scaling& scaling) const {
+    return Bytes(peak_ - profile_.PeakWith(scaling));
+  }
+
+  std::vector<Remedy> Remedies(uint64_t pieces) const {
+    std::vector<Remedy> remedies = ListRemedies(profile_, practices_, pieces);
+    for (auto& [advice, scaling] : remedies) {
+      advice.bytes = Saving(scaling);
+      advice.text =
+          absl::StrCat(advice.action, ". That saves about ", FormatSize(advice.bytes), ".");
+    }
+    return remedies;
+  }
+
+  // The cheapest one that saves `needed`, or else the first two that do so together.
+  std::vector<Remedy> Cover(uint64_t needed) const {
+    for (const size_t count : {1, 2}) {
+      for (uint64_t pieces = 2; pieces <= kMostPieces; pieces *= 2) {
+        const std::vector<Remedy> remedies = Remedies(pieces);
+        for (size_t i = 0; i < remedies.size(); ++i) {
+          if (remedies[i].advice.bytes >= needed) return {remedies[i]};
+          for (size_t j = 0; count == 2 && j < i; ++j) {
+            Scaling both = remedies[j].scaling;
+            if (Saving(both *= remedies[i].scaling) >= needed) return {remedies[j], remedies[i]};
+          }
+        }
+      }
+    }
+    return {};
+  }
+
+ private:
+  Profile profile_;
+  const Practices& practices_;
+  double peak_;
+};
+
+std::vector<Advice> ListNotable(const Estimator& estimator, uint64_t pieces,
+                                const std::vector<Remedy>& chosen) {
+  std::vector<Advice> list;
+  for (auto& [advice, scaling] : estimator.Remedies(pieces)) {
+    advice.recommended = std::ranges::any_of(
+        chosen, [kind = advice.kind](const Remedy& each) { return each.advice.kind == kind; });
+    if (advice.recommended || advice.bytes > Bytes(kNotable * estimator.peak())) {
+      list.push_back(std::move(advice));
+    }
+  }
+  return list;
+}
+
+std::string Uncapitalised(std::string text) {
+  text.front() = absl::ascii_tolower(text.front());
+  return text;
+}
+
+// These are mistakes, whose own advice is better than any saving.
+bool HasMistake(const ProcessSummary& process) {
+  return std::ranges::any_of(process.findings, [](const Finding& finding) {
+    return finding.kind == "gradients_in_evaluation" || finding.kind == "held_by_exception";
+  });
+}
+
+std::vector<Advice> AdviseOnFailure(const Estimator& estimator, const Failure& failure,
+                                    Verdict& verdict) {
+  const Profile& profile = estimator.profile();
+  uint64_t needed = *verdict.shortfall + profile.yet_to_come;
+  // A first pass that was cut short had its gradients yet to make.
+  if (failure.mark.step == 0 && profile.is_training && profile.highest[Share::kGradient] == 0) {
+    needed += Bytes(profile.highest[Share::kParameter]);
+  }
+  const std::vector<Remedy> chosen = estimator.Cover(std::max<uint64_t>(needed, 1));
+  uint64_t pieces = 2;
+  Scaling together;
+  std::string actions;
+  for (const auto& [advice, scaling] : chosen) {
+    if (scaling.factors[Share::kInput] != 1) pieces = *advice.factor;
+    together *= scaling;
+    absl::StrAppend(&actions,
+                    actions.empty() ? advice.action : ". Also " + Uncapitalised(advice.action));
+  }
+  if (!chosen.empty()) {
+    verdict.advice = absl::StrCat(verdict.cause == "spike"
+                                      ? absl::StrCat(verdict.advice, " Or ", Uncapitalised(actions))
+                                      : actions,
+                                  ". That saves about ", FormatSize(estimator.Saving(together)),
+                                  " up to the failed request. What follows it may need more.");
+  }
+  return ListNotable(estimator, pieces, chosen);
+}
+
+std::optional<Advice> AdviseLargerBatch(const Estimator& estimator, const Practices& practices,
+                                        const Device& device, uint64_t room) {
+  const Profile& profile = estimator.profile();
+  if (!profile.is_training || !practices.calls_model) return std::nullopt;
+  const auto cache = static_cast<double>(device.peak_reserved()) - estimator.peak();
+  for (uint64_t factor = kMostGrowth; factor >= 2; factor /= 2) {
+    auto [advice, scaling] = LargerBatch(practices, factor);
+    const double peak = profile.PeakWith(scaling);
+    if (peak + std::max(cache, 0.0) > kComfortable * static_cast<double>(room)) continue;
+    advice.bytes = Bytes(peak - estimator.peak());
+    advice.text = absl::StrCat(advice.action, ". The peak would be about ", FormatSize(Bytes(peak)),
+                               " of ", FormatSize(room), ".");
+    return advice;
+  }
+  return std::nullopt;
+}
+
+std::vector<Advice> AdviseOnHealthyRun(const Estimator& estimator, const Practices& practices,
+                                       const Device& device, std::optional<uint64_t> room,
+                                       uint32_t steps) {
+  std::vector<Advice> list = ListNotable(estimator, 2, {});
+  const bool is_tight = room && estimator.peak() > kTight * static_cast<double>(*room);
+  std::optional<Advice> larger;
+  if (room && steps >= kFewestSteps)
+    larger = AdviseLargerBatch(estimator, practices, device, *room);
+  const auto best = std::ranges::find_if(list, [&](const Advice& advice) {
+    return (is_tight || CostsNothing(advice)) &&
+           advice.bytes > Bytes(kWorthwhile * estimator.peak());
+  });
+  if (larger) {
+    larger->recommended = true;
+    list.push_back(*larger);
+  } else if (best != list.end()) {
+    best->recommended = true;
+    if (is_tight) best->text = "The GPU was nearly full. " + best->text;
+  }
+  return list;
+}
+
+std::optional<Advice> AdviseOnLoader(const Case& facts, const Observer& observer,
+                                     const Practices& practices, const Profile& profile) {
+  const double share = WaitShare(observer).value_or(0);
+  if (share <= kLongWait || observer.pace().steps + 1 < kFewestSteps) return std::nullopt;
+  const std::string_view scope = facts.symbols.text(facts.symbols.scope(observer.loader()).name);
+  Advice advice{.kind = "data_loader",
+                .action = ActionForLoader(practices, !absl::StrContains(scope, "SingleProcess"),
+                                          facts.process.host.peak_pinned > (uint64_t{4} << 10)),
+                .bytes = kWorkers * kBatchesAWorker * Bytes(profile.highest[Share::kInput]),
+                .effect = "adds_host",
+                .recommended = true};
+  advice.text = absl::StrFormat(
+      "Steps spend %.0f%% of their time waiting for data. %s. %d more workers queue up to %s on "
+      "the "
+      "host.",
+      100 * share, advice.action, kWorkers, FormatSize(advice.bytes));
+  return advice;
+}
+
+// What is live in such a pool would be allocated elsewhere, but the rest is of use to no one else.
+std::optional<Advice> AdviseOnGraphPools(const DeviceSnapshot& snapshot, const Practices& practices,
+                                         std::optional<uint64_t> shortfall) {
+  if (!practices.captures_graphs) return std::nullopt;
+  uint64_t idle = 0;
+  for (const Segment& segment : snapshot.segments)
+    idle += IsPrivate(segment.pool) ? segment.size : 0;
+  for (const Block& block : snapshot.blocks) {
+    if (IsPrivate(block.pool)) idle -= std::min(idle, block.size);
+  }
+  if (idle <= Bytes(kNotable * static_cast<double>(snapshot.usage.reserved))) return std::nullopt;
+  Advice advice{"graph_pools", ActionForGraphPools(practices), idle, "saves_reserved"};
+  advice.recommended = shortfall && idle >= *shortfall;
+  advice.text = absl::StrCat(advice.action, ". Their pools hold ", FormatSize(idle),
+                             " that nothing else can use.");
+  return advice;
+}
+
+std::vector<Advice> ListAdvice(const Case& facts, const Observer& observer, const Device& device,
+                               const Failure* failure, ProcessSummary& process) {
+  const Practices practices = FindPractices(facts.watch.tallies(), observer);
+  const DeviceSnapshot snapshot = device.Snapshot(failure ? *failure->state : device.peak());
+  const Estimator estimator(
+      MakeProfile(snapshot,
+                  failure ? observer.AtFailure(failure->mark.position) : observer.at_peak(),
+                  failure, observer.categories(), practices),
+      practices);
+  std::optional<Verdict>& verdict = process.verdict;
+  const auto is_trouble = [](const Finding& finding) { return finding.severity > Severity::kInfo; };
+  const bool is_healthy =
+      !verdict && !EndedBadly(facts.info()) && std::ranges::none_of(process.findings, is_trouble);
+  std::vector<Advice> list;
+  if (is_healthy) {
+    list = AdviseOnHealthyRun(estimator, practices, device, RoomOn(device, facts.info()),
+                              facts.model.steps());
+    if (const auto loader = AdviseOnLoader(facts, observer, practices, estimator.profile())) {
+      for (Advice& other : list) other.recommended = false;
+      list.insert(list.begin(), *loader);
+    }
+  } else if (failure && verdict->shortfall && !HasMistake(process) &&
+             (verdict->cause == "capacity" || verdict->cause == "spike")) {
+    list = AdviseOnFailure(estimator, *failure, *verdict);
+  }
+  const bool blames_pools = verdict && verdict->cause == "private_pool";
+  if (is_healthy || blames_pools) {
+    if (const auto pools = AdviseOnGraphPools(snapshot, practices,
+                                              blames_pools ? verdict->shortfall : std::nullopt)) {
+      list.push_back(*pools);
+      if (pools->recommended) verdict->advice = pools->text;
+    }
+  }
+  return list;
+}
+
+}  // namespace
+
+void Advise(const Case& facts, const Observer& observer, ProcessSummary& process) {
+  const Failure* failure = nullptr;
+  const Device* device = observer.Fullest(facts.model);
+  if (process.verdict && process.verdict->oom) {
+    const Failure& judged = facts.model.failures()[process.ooms[*process.verdict->oom].number - 1];
+    if (judged.in_allocator && judged.state && IfKnown(judged.requested)) {
+      failure = &judged;
+      device = facts.model.FindDevice(judged.device);
+    }
+  }
+  auto review = std::make_shared<Review>();
+  if (device != nullptr && device->basis() == Basis::kBlocks && HasHistory(facts.info())) {
+    const std::string generic = process.verdict ? process.verdict->advice : "";
+    review->device = device->index();
+    review->advice = ListAdvice(facts, observer, *device, failure, process);
+    for (Finding& finding : process.findings) {
+      if (process.verdict && finding.kind == process.verdict->cause && finding.advice == generic) {
+        finding.advice = process.verdict->advice;
+      }
+    }
+  }
+  review->parts = MeasureParts(facts, observer);
+  process.review = std::move(review);
+}
+
+}  // namespace vramshim

@@ -1,0 +1,229 @@
+#include "reader/analysis/advice/profile.h"
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+
+namespace vramshim {
+namespace {
+
+using Shape = std::pair<StackId, uint64_t>;
+
+constexpr uint64_t kFewestLayers = 3;
+// Blocks of these sizes are too few bytes to say how many layers there are.
+constexpr double kMinorShare = 0.1;
+
+uint64_t TensorSize(const Block& block) { return IfKnown(block.requested).value_or(block.size); }
+Shape ShapeOf(const Block& block) { return {block.origin.stack, TensorSize(block)}; }
+
+// What was live when the logs began, as allocations at position zero, and then the changes.
+std::vector<BlockChange> ListChanges(const DeviceSnapshot& snapshot, const StepPair& steps,
+                                     bool ends_there) {
+  const Position now = snapshot.mark.position;
+  const auto& first = steps[0] ? steps[0] : steps[1];
+  const bool has_logs = first && first->begin <= now;
+  const Position begin = has_logs ? first->begin : now + 1;
+  std::vector<BlockChange> changes;
+  for (const Block& block : snapshot.blocks) {
+    if (!block.waiting() && block.origin.position < begin) changes.push_back({block});
+  }
+  for (const auto& log : steps) {
+    if (!log || !has_logs) continue;
+    for (const BlockChange& change : log->changes) {
+      if (change.device != snapshot.device || (ends_there && change.position > now)) continue;
+      if (change.is_free && change.position <= now && change.block.origin.position < begin) {
+        changes.push_back({change.block});
+      }
+      changes.push_back(change);
+    }
+  }
+  std::ranges::stable_partition(changes,
+                                [](const BlockChange& each) { return each.position == 0; });
+  return changes;
+}
+
+class Sorter {
+ public:
+  Sorter(const std::vector<BlockChange>& changes, const Categories& categories,
+         const Practices& practices)
+      : categories_(categories), practices_(practices) {
+    absl::flat_hash_map<Shape, uint64_t> live;
+    for (const auto& [block, position, device, is_free] : changes) {
+      const Category category = categories.CategoryOf(block);
+      if (category == Category::kParameter) parameter_sizes_.insert(TensorSize(block));
+      if (category != Category::kActivation || (block.origin.flags & format::kGradEnabled) == 0) {
+        continue;
+      }
+      uint64_t& count = live[ShapeOf(block)];
+      count = is_free ? count - std::min<uint64_t>(count, 1) : count + 1;
+      most_live_[ShapeOf(block)] = std::max(most_live_[ShapeOf(block)], count);
+    }
+    absl::erase_if(most_live_, [&](const auto& entry) {
+      return entry.second < kFewestLayers || IsCastWeight(entry.first.second);
+    });
+  }
+
+  Share ShareOf(const Block& block) const {
+    const Activity activity = categories_.phases().ActivityOf(block.origin);
+    switch (categories_.CategoryOf(block)) {
+      case Category::kParameter:
+        return Share::kParameter;
+      case Category::kGradient:
+        return activity == Activity::kDataParallel ? Share::kFixed : Share::kGradient;
+      case Category::kOptimizerState:
+        return Share::kState;
+      case Category::kCommunication:
+        return activity == Activity::kDataParallel ? Share::kBucket : Share::kFixed;
+      case Category::kInput:
+        return Share::kInput;
+      case Category::kActivation:
+      case Category::kTemporary:
+        return activity == Activity::kOptimizer ? Share::kOptimizerScratch
+                                                : InPass(block, activity);
+      default:
+        return Share::kFixed;
+    }
+  }
+
+  // A layer may make several blocks of one shape, so the lowest count that matters is theirs.
+  std::optional<Layers> FindLayers() const {
+    std::map<uint64_t, double> bytes_by_count;
+    std::map<uint64_t, double> bytes_by_size;
+    Layers layers;
+    for (const auto& [shape, count] : most_live_) {
+      const double bytes = static_cast<double>(shape.second) * static_cast<double>(count);
+      bytes_by_count[count] += bytes;
+      bytes_by_size[shape.second] += bytes;
+      layers.saved += bytes;
+    }
+    if (layers.saved == 0) return std::nullopt;
+    const auto lowest_that_matters = [&](const std::map<uint64_t, double>& bytes_by) {
+      double sum = 0;
+      return std::ranges::find_if(bytes_by,
+                                  [&](const auto& entry) {
+                                    return (sum += entry.second) >= kMinorShare * layers.saved;
+                                  })
+          ->first;
+    };
+    layers.count = lowest_that_matters(bytes_by_count);
+    layers.boundary = static_cast<double>(lowest_that_matters(bytes_by_size));
+    return layers;
+  }
+
+ private:
+  bool IsCastWeight(uint64_t size) const {
+    return practices_.casts && parameter_sizes_.contains(2 * size);
+  }
+
+  Share InPass(const Block& block, Activity activity) const {
+    const Phase phase = categories_.phases().PhaseOf(block.origin);
+    const bool is_weight_sized =
+        IsCastWeight(TensorSize(block)) ||
+        (activity == Activity::kBackward && parameter_sizes_.contains(TensorSize(block)));
+    if (is_weight_sized || phase == Phase::kOptimizer || phase == Phase::kSetup ||
+        phase == Phase::kOther) {
+      return Share::kFixed;
+    }
+    if (most_live_.contains(ShapeOf(block))) return Share::kLayer;
+    const Symbols& symbols = categories_.phases().clues().symbols();
+    const std::string_view function = symbols.text(symbols.frame(block.origin.stack).function);
+    const bool is_wide = absl::StrContainsIgnoreCase(function, "softmax") ||
+                         absl::StrContainsIgnoreCase(function, "loss") ||
+                         absl::StrContains(function, "cross_entropy");
+    return is_wide ? Share::kLoss : Share::kPass;
+  }
+
+  const Categories& categories_;
+  const Practices& practices_;
+  absl::flat_hash_set<uint64_t> parameter_sizes_;
+  absl::flat_hash_map<Shape, uint64_t> most_live_;  // Of the layers' activations.
+};
+
+bool IsTraining(const DeviceSnapshot& snapshot, const Categories& categories) {
+  uint64_t evaluation = 0;
+  uint64_t training = 0;
+  for (const Block& block : snapshot.blocks) {
+    const Phase phase = categories.phases().PhaseOf(block.origin);
+    if (phase == Phase::kEvaluation ||
+        (phase == Phase::kForward && categories.phases().backward_passes() == 0 &&
+         (block.origin.flags & format::kGradEnabled) == 0)) {
+      evaluation += block.size;
+    } else if (phase == Phase::kForward ||
+               (phase == Phase::kBackward && categories.CategoryOf(block) != Category::kGradient)) {
+      training += block.size;
+    }
+  }
+  return training > evaluation ||
+         (training == evaluation && categories.phases().backward_passes() != 0);
+}
+
+}  // namespace
+
+Scaling& Scaling::operator*=(const Scaling& other) {
+  for (size_t i = 0; i < kShareCount; ++i) factors.values[i] *= other.factors.values[i];
+  keeps_gradients |= other.keeps_gradients;
+  casts_weights |= other.casts_weights;
+  return *this;
+}
+
+double Profile::PeakWith(const Scaling& scaling) const {
+  ByShare level = start;
+  const auto total = [&] {
+    ByShare now = level;
+    if (scaling.keeps_gradients) now[Share::kGradient] = highest[Share::kGradient];
+    double sum = 0;
+    for (size_t i = 0; i < kShareCount; ++i) sum += now.values[i] * scaling.factors.values[i];
+    const Share saved = highest[Share::kLayer] > 0 ? Share::kLayer : Share::kPass;
+    if (scaling.casts_weights && highest[saved] > 0) {
+      sum += level[Share::kParameter] / 2 * level[saved] / highest[saved];
+    }
+    return sum;
+  };
+  double peak = total();
+  for (const auto& [share, bytes] : moves) {
+    level[share] += bytes;
+    if (bytes > 0) peak = std::max(peak, total());
+  }
+  return peak;
+}
+
+Profile MakeProfile(const DeviceSnapshot& snapshot, const StepPair& steps, const Failure* failure,
+                    const Categories& categories, const Practices& practices) {
+  std::vector<BlockChange> changes = ListChanges(snapshot, steps, failure != nullptr);
+  if (failure != nullptr) {
+    const Mark& mark = failure->mark;
+    changes.push_back(
+        {{.size = failure->requested,
+          .requested = failure->requested,
+          .origin = {mark.position, mark.time_ns, failure->stack, failure->scope, mark.step}},
+         mark.position});
+  }
+  const Sorter sorter(changes, categories, practices);
+  Profile profile{.layers = sorter.FindLayers(), .is_training = IsTraining(snapshot, categories)};
+  ByShare level;
+  const auto move = [&](Share share, double bytes, bool at_start) {
+    level[share] += bytes;
+    profile.highest[share] = std::max(profile.highest[share], level[share]);
+    if (at_start) {
+      profile.start[share] += bytes;
+    } else {
+      profile.moves.emplace_back(share, bytes);
+    }
+  };
+  for (const BlockChange& change : changes) {
+    const auto bytes = static_cast<double>(change.block.size);
+    move(sorter.ShareOf(change.block), change.is_free ? -bytes : bytes, change.position == 0);
+  }
+  if (failure != nullptr && failure->mark.step == 0 && practices.uses_adam()) {
+    const double missing = std::max(0.0, (2 * level[Share::kGradient]) - level[Share::kState]);
+    move(Share::kState, missing, false);
+    profile.yet_to_come = static_cast<uint64_t>(std::min(missing, 1e18));
+  }
+  return profile;
+}
+
+}  // namespace vramshim

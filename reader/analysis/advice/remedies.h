@@ -1,0 +1,28 @@
+// The changes that can apply to a program, each in the words of its framework.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reader/analysis/advice/profile.h"
+#include "reader/analysis/advice/review.h"
+
+namespace vramshim {
+
+struct Remedy {
+  Advice advice;  // As yet without its estimate.
+  Scaling scaling;
+};
+
+// From the cheapest to the dearest, with the batch cut to one of `pieces`. None is in use.
+std::vector<Remedy> ListRemedies(const Profile& profile, const Practices& practices,
+                                 uint64_t pieces);
+Remedy LargerBatch(const Practices& practices, uint64_t factor);
+std::string ActionForLoader(const Practices& practices, bool has_workers, bool pins);
+std::string ActionForGraphPools(const Practices& practices);
+
+inline constexpr uint64_t kWorkers = 4;  // That a loader without any is advised to have.
+
+}  // namespace vramshim

@@ -1,0 +1,37 @@
+// What could be done better in one process, and how well it used its GPU. Plain data.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace vramshim {
+
+struct Advice {
+  std::string_view kind;  // "gradient_accumulation"
+  std::string action;     // An imperative, with the setting to use and no full stop.
+  // The estimate, and what it is of: "saves_allocated", "saves_reserved", "adds_allocated" or
+  // "adds_host".
+  uint64_t bytes = 0;
+  std::string_view effect = "saves_allocated";
+  std::optional<uint64_t> factor;  // By which to divide or multiply, or a number of segments.
+  std::string text;                // The action with its estimate, in sentences.
+  bool recommended = false;        // Otherwise it would work, but this run has no need of it.
+};
+
+struct ScorePart {
+  std::string_view name;
+  int weight = 0;
+  std::optional<double> measured;  // A share from 0 to 1, as is `points`.
+  std::optional<double> points;
+};
+
+struct Review {
+  std::optional<int> device;   // The one that failed, or else the fullest.
+  std::vector<Advice> advice;  // From the cheapest change to the dearest.
+  std::vector<ScorePart> parts;
+};
+
+}  // namespace vramshim

@@ -1,0 +1,38 @@
+// The efficiency score. docs/advice.md has its formula.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "reader/analysis/advice/review.h"
+#include "reader/analysis/explain.h"
+
+namespace vramshim {
+
+struct Case;
+class Observer;
+
+// What the process could have had of the device: its size, less what others held.
+std::optional<uint64_t> RoomOn(const Device& device, const ProcessInfo& info);
+// Of the steps' time. Nothing without steps and a DataLoader.
+std::optional<double> WaitShare(const Observer& observer);
+std::vector<ScorePart> MeasureParts(const Case& facts, const Observer& observer);
+
+struct Ceiling {
+  int points = 0;
+  std::string_view reason;  // Follows "as".
+};
+
+struct Score {
+  std::optional<int> points;  // Of 100.
+  size_t process = 0;         // The one that scored lowest, whose parts these are.
+  std::vector<ScorePart> parts;
+  std::optional<Ceiling> ceiling;
+};
+
+Score ScoreJob(const Explanation& explanation);
+
+}  // namespace vramshim
