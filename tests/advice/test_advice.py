@@ -79,7 +79,9 @@ def runs(tmp_path_factory):
                 "variables": variables,
             }
         )
-    machine.python(HERE.parent / "incidents" / "fork_scripts.py", json.dumps(jobs))
+    listing = machine.folder / "jobs.json"
+    listing.write_text(json.dumps(jobs))
+    machine.python(HERE.parent / "incidents" / "fork_scripts.py", listing)
     return {name: Run(machine, name) for name in commands}
 
 
