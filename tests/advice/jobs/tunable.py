@@ -21,6 +21,7 @@ DEFAULTS = {
     "optimizer": "sgd",
     "ddp": None,
     "load_seconds": None,
+    "work_seconds": 0,
     "leak": False,
     "trainer": None,
     "steps": 3,
@@ -102,6 +103,7 @@ def train():
             loss.backward()
             if settings.leak:
                 kept.append(batch.repeat(4, 1, 1))
+        time.sleep(settings.work_seconds)
         optimizer.step()
         optimizer.zero_grad()
 
