@@ -16,15 +16,16 @@
 namespace vramshim {
 namespace {
 
-std::string Signed(const Change& change) {
+std::string Signed(const ByteChange& change) {
   if (change.magnitude() == 0) return "0 B";
   return (change.after > change.before ? "+" : "-") + FormatSize(change.magnitude());
 }
 
 template <typename Item>
-Change Sum(std::span<const Item> changes) {
-  Change sum;
-  for (const Change& change : changes) sum = {sum.before + change.before, sum.after + change.after};
+ByteChange Sum(std::span<const Item> changes) {
+  ByteChange sum;
+  for (const ByteChange& change : changes)
+    sum = {sum.before + change.before, sum.after + change.after};
   return sum;
 }
 
@@ -47,14 +48,14 @@ void WriteTable(std::string_view title, const std::optional<std::vector<Item>>& 
   if (!parts) return;
   const std::span<const Item> all = *parts;
   const size_t changed =
-      std::ranges::count_if(all, [](const Change& each) { return each.magnitude() != 0; });
+      std::ranges::count_if(all, [](const ByteChange& each) { return each.magnitude() != 0; });
   if (changed == 0) return;
   const size_t shown = std::min(changed, limit);
   Table table({{"Change", Align::kRight},
                {"A", Align::kRight},
                {"B", Align::kRight},
                {std::string(title)}});
-  const auto add = [&](const Change& change, std::string name, Style style) {
+  const auto add = [&](const ByteChange& change, std::string name, Style style) {
     const auto size = [](uint64_t bytes) { return bytes == 0 ? "-" : FormatSize(bytes); };
     table.Add({Signed(change), size(change.before), size(change.after), std::move(name)}, style);
   };
@@ -82,7 +83,7 @@ void WriteSide(std::string_view label, const DiffSide& side, TextWriter& out) {
                Style::kPlain, 3);
 }
 
-void AddChange(const Change& change, JsonWriter& json) {
+void AddChange(const ByteChange& change, JsonWriter& json) {
   json.Field("a_bytes", change.before);
   json.Field("b_bytes", change.after);
   json.Field("change_bytes", change.difference());
@@ -116,7 +117,7 @@ void WriteChangedLines(const Diff& diff, size_t limit, TextWriter& out) {
 }
 
 void WriteDiff(const Diff& diff, size_t limit, TextWriter& out) {
-  const Change& total = diff.total;
+  const ByteChange& total = diff.total;
   const std::string share =
       total.before == 0 ? "" : absl::StrCat(" (", Percent(total.magnitude(), total.before), ")");
   out.Paragraph(total.magnitude() == 0

@@ -110,15 +110,15 @@ std::vector<Advice> AdviseOnFailure(const Estimator& estimator, const Failure& f
   const Profile& profile = estimator.profile();
   uint64_t needed = *verdict.shortfall + profile.yet_to_come;
   // A first pass that was cut short had its gradients yet to make.
-  if (failure.mark.step == 0 && profile.is_training && profile.highest[Share::kGradient] == 0) {
-    needed += Bytes(profile.highest[Share::kParameter]);
+  if (failure.mark.step == 0 && profile.is_training && profile.highest[Portion::kGradient] == 0) {
+    needed += Bytes(profile.highest[Portion::kParameter]);
   }
   const std::vector<Remedy> chosen = estimator.Cover(std::max<uint64_t>(needed, 1));
   uint64_t pieces = 2;
   Scaling together;
   std::string actions;
   for (const auto& [advice, scaling] : chosen) {
-    if (scaling.factors[Share::kInput] != 1) pieces = *advice.factor;
+    if (scaling.factors[Portion::kInput] != 1) pieces = *advice.factor;
     together *= scaling;
     absl::StrAppend(&actions,
                     actions.empty() ? advice.action : ". Also " + Uncapitalised(advice.action));
@@ -180,7 +180,7 @@ std::optional<Advice> AdviseOnLoader(const Case& facts, const Observer& observer
   Advice advice{.kind = "data_loader",
                 .action = ActionForLoader(practices, !absl::StrContains(scope, "SingleProcess"),
                                           facts.process.host.peak_pinned > (uint64_t{4} << 10)),
-                .bytes = kWorkers * kBatchesAWorker * Bytes(profile.highest[Share::kInput]),
+                .bytes = kWorkers * kBatchesAWorker * Bytes(profile.highest[Portion::kInput]),
                 .effect = "adds_host",
                 .recommended = true};
   advice.text = absl::StrFormat(

@@ -67,25 +67,25 @@ class Sorter {
     });
   }
 
-  Share ShareOf(const Block& block) const {
+  Portion PortionOf(const Block& block) const {
     const Activity activity = categories_.phases().ActivityOf(block.origin);
     switch (categories_.CategoryOf(block)) {
       case Category::kParameter:
-        return Share::kParameter;
+        return Portion::kParameter;
       case Category::kGradient:
-        return activity == Activity::kDataParallel ? Share::kFixed : Share::kGradient;
+        return activity == Activity::kDataParallel ? Portion::kFixed : Portion::kGradient;
       case Category::kOptimizerState:
-        return Share::kState;
+        return Portion::kState;
       case Category::kCommunication:
-        return activity == Activity::kDataParallel ? Share::kBucket : Share::kFixed;
+        return activity == Activity::kDataParallel ? Portion::kBucket : Portion::kFixed;
       case Category::kInput:
-        return Share::kInput;
+        return Portion::kInput;
       case Category::kActivation:
       case Category::kTemporary:
-        return activity == Activity::kOptimizer ? Share::kOptimizerScratch
+        return activity == Activity::kOptimizer ? Portion::kOptimizerScratch
                                                 : InPass(block, activity);
       default:
-        return Share::kFixed;
+        return Portion::kFixed;
     }
   }
 
@@ -119,22 +119,22 @@ class Sorter {
     return practices_.casts && parameter_sizes_.contains(2 * size);
   }
 
-  Share InPass(const Block& block, Activity activity) const {
+  Portion InPass(const Block& block, Activity activity) const {
     const Phase phase = categories_.phases().PhaseOf(block.origin);
     const bool is_weight_sized =
         IsCastWeight(TensorSize(block)) ||
         (activity == Activity::kBackward && parameter_sizes_.contains(TensorSize(block)));
     if (is_weight_sized || phase == Phase::kOptimizer || phase == Phase::kSetup ||
         phase == Phase::kOther) {
-      return Share::kFixed;
+      return Portion::kFixed;
     }
-    if (most_live_.contains(ShapeOf(block))) return Share::kLayer;
+    if (most_live_.contains(ShapeOf(block))) return Portion::kLayer;
     const Symbols& symbols = categories_.phases().clues().symbols();
     const std::string_view function = symbols.text(symbols.frame(block.origin.stack).function);
     const bool is_wide = absl::StrContainsIgnoreCase(function, "softmax") ||
                          absl::StrContainsIgnoreCase(function, "loss") ||
                          absl::StrContains(function, "cross_entropy");
-    return is_wide ? Share::kLoss : Share::kPass;
+    return is_wide ? Portion::kLoss : Portion::kPass;
   }
 
   const Categories& categories_;
@@ -164,28 +164,28 @@ bool IsTraining(const DeviceSnapshot& snapshot, const Categories& categories) {
 }  // namespace
 
 Scaling& Scaling::operator*=(const Scaling& other) {
-  for (size_t i = 0; i < kShareCount; ++i) factors.values[i] *= other.factors.values[i];
+  for (size_t i = 0; i < kPortionCount; ++i) factors.values[i] *= other.factors.values[i];
   keeps_gradients |= other.keeps_gradients;
   casts_weights |= other.casts_weights;
   return *this;
 }
 
 double Profile::PeakWith(const Scaling& scaling) const {
-  ByShare level = start;
+  ByPortion level = start;
   const auto total = [&] {
-    ByShare now = level;
-    if (scaling.keeps_gradients) now[Share::kGradient] = highest[Share::kGradient];
+    ByPortion now = level;
+    if (scaling.keeps_gradients) now[Portion::kGradient] = highest[Portion::kGradient];
     double sum = 0;
-    for (size_t i = 0; i < kShareCount; ++i) sum += now.values[i] * scaling.factors.values[i];
-    const Share saved = highest[Share::kLayer] > 0 ? Share::kLayer : Share::kPass;
+    for (size_t i = 0; i < kPortionCount; ++i) sum += now.values[i] * scaling.factors.values[i];
+    const Portion saved = highest[Portion::kLayer] > 0 ? Portion::kLayer : Portion::kPass;
     if (scaling.casts_weights && highest[saved] > 0) {
-      sum += level[Share::kParameter] / 2 * level[saved] / highest[saved];
+      sum += level[Portion::kParameter] / 2 * level[saved] / highest[saved];
     }
     return sum;
   };
   double peak = total();
-  for (const auto& [share, bytes] : moves) {
-    level[share] += bytes;
+  for (const auto& [portion, bytes] : moves) {
+    level[portion] += bytes;
     if (bytes > 0) peak = std::max(peak, total());
   }
   return peak;
@@ -204,23 +204,23 @@ Profile MakeProfile(const DeviceSnapshot& snapshot, const StepPair& steps, const
   }
   const Sorter sorter(changes, categories, practices);
   Profile profile{.layers = sorter.FindLayers(), .is_training = IsTraining(snapshot, categories)};
-  ByShare level;
-  const auto move = [&](Share share, double bytes, bool at_start) {
-    level[share] += bytes;
-    profile.highest[share] = std::max(profile.highest[share], level[share]);
+  ByPortion level;
+  const auto move = [&](Portion portion, double bytes, bool at_start) {
+    level[portion] += bytes;
+    profile.highest[portion] = std::max(profile.highest[portion], level[portion]);
     if (at_start) {
-      profile.start[share] += bytes;
+      profile.start[portion] += bytes;
     } else {
-      profile.moves.emplace_back(share, bytes);
+      profile.moves.emplace_back(portion, bytes);
     }
   };
   for (const BlockChange& change : changes) {
     const auto bytes = static_cast<double>(change.block.size);
-    move(sorter.ShareOf(change.block), change.is_free ? -bytes : bytes, change.position == 0);
+    move(sorter.PortionOf(change.block), change.is_free ? -bytes : bytes, change.position == 0);
   }
   if (failure != nullptr && failure->mark.step == 0 && practices.uses_adam()) {
-    const double missing = std::max(0.0, (2 * level[Share::kGradient]) - level[Share::kState]);
-    move(Share::kState, missing, false);
+    const double missing = std::max(0.0, (2 * level[Portion::kGradient]) - level[Portion::kState]);
+    move(Portion::kState, missing, false);
     profile.yet_to_come = static_cast<uint64_t>(std::min(missing, 1e18));
   }
   return profile;

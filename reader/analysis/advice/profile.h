@@ -14,7 +14,7 @@
 namespace vramshim {
 
 // Bytes that answer to the same changes.
-enum class Share : uint8_t {
+enum class Portion : uint8_t {
   kFixed,
   kParameter,
   kGradient,
@@ -27,13 +27,13 @@ enum class Share : uint8_t {
   kPass,   // The other activations and temporaries of forward and backward.
   kLoss,   // Those of them that autocast leaves in float32.
 };
-inline constexpr size_t kShareCount = 10;
+inline constexpr size_t kPortionCount = 10;
 
-struct ByShare {
-  std::array<double, kShareCount> values = {};
+struct ByPortion {
+  std::array<double, kPortionCount> values = {};
 
-  double& operator[](Share share) { return values[static_cast<size_t>(share)]; }
-  double operator[](Share share) const { return values[static_cast<size_t>(share)]; }
+  double& operator[](Portion portion) { return values[static_cast<size_t>(portion)]; }
+  double operator[](Portion portion) const { return values[static_cast<size_t>(portion)]; }
 };
 
 // What a change to the program does to its blocks.
@@ -41,7 +41,7 @@ struct Scaling {
   Scaling() { factors.values.fill(1); }
   Scaling& operator*=(const Scaling& other);
 
-  ByShare factors;
+  ByPortion factors;
   bool keeps_gradients = false;  // Through the forward pass too.
   bool casts_weights = false;    // To half their size, which last as long as the activations.
 };
@@ -53,9 +53,9 @@ struct Layers {
 };
 
 struct Profile {
-  ByShare start;
-  std::vector<std::pair<Share, double>> moves;
-  ByShare highest;  // Each at its own peak.
+  ByPortion start;
+  std::vector<std::pair<Portion, double>> moves;
+  ByPortion highest;  // Each at its own peak.
   std::optional<Layers> layers;
   bool is_training = false;  // As opposed to running a model with gradients off.
   // What a first step that failed had yet to make. It is among the moves.

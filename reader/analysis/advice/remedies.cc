@@ -25,22 +25,22 @@ std::string Action(const Practices& practices, std::string_view what, const Sett
 
 Scaling ScaleBatch(double factor) {
   Scaling scaling;
-  for (const Share share : {Share::kInput, Share::kLayer, Share::kPass, Share::kLoss}) {
-    scaling.factors[share] = factor;
+  for (const Portion portion : {Portion::kInput, Portion::kLayer, Portion::kPass, Portion::kLoss}) {
+    scaling.factors[portion] = factor;
   }
   return scaling;
 }
 
 std::optional<Remedy> ShareBuckets(const Profile& profile, const Practices& practices) {
-  const double gradients = profile.highest[Share::kGradient];
+  const double gradients = profile.highest[Portion::kGradient];
   // With views, backward hands each gradient over as soon as it is made.
-  if (!practices.uses_ddp || profile.highest[Share::kBucket] < gradients / 2 ||
-      gradients < profile.highest[Share::kParameter] / 100) {
+  if (!practices.uses_ddp || profile.highest[Portion::kBucket] < gradients / 2 ||
+      gradients < profile.highest[Portion::kParameter] / 100) {
     return std::nullopt;
   }
   Remedy remedy{{"ddp_buckets", Action(practices, "Keep the gradients in DDP's buckets",
                                        {"DistributedDataParallel(gradient_as_bucket_view=True)"})}};
-  remedy.scaling.factors[Share::kGradient] = 0;
+  remedy.scaling.factors[Portion::kGradient] = 0;
   return remedy;
 }
 
@@ -51,7 +51,7 @@ std::optional<Remedy> FuseOptimizer(const Practices& practices) {
                  Action(practices, "Spare the optimizer's temporaries",
                         {.plain = can_fuse ? "pass it fused=True" : "pass it foreach=False",
                          .trainer = practices.uses_adam() ? "optim=\"adamw_torch_fused\"" : ""})}};
-  remedy.scaling.factors[Share::kOptimizerScratch] = 0;
+  remedy.scaling.factors[Portion::kOptimizerScratch] = 0;
   return remedy;
 }
 
@@ -85,7 +85,7 @@ std::optional<Remedy> MixPrecision(const Profile& profile, const Practices& prac
                                            {.plain = "torch.autocast(\"cuda\", torch.bfloat16)",
                                             .deepspeed = R"("bf16": {"enabled": true})",
                                             .trainer = "bf16=True"})}};
-  remedy.scaling.factors[Share::kLayer] = remedy.scaling.factors[Share::kPass] = 0.5;
+  remedy.scaling.factors[Portion::kLayer] = remedy.scaling.factors[Portion::kPass] = 0.5;
   remedy.scaling.casts_weights = true;
   return remedy;
 }
@@ -108,14 +108,14 @@ std::optional<Remedy> Checkpoint(const Profile& profile, const Practices& practi
                          .deepspeed = "deepspeed.checkpointing.checkpoint",
                          .trainer = "gradient_checkpointing=True"}),
        .factor = segments}};
-  remedy.scaling.factors[Share::kLayer] = std::min(1.0, (share * boundary / saved) + (1 / share));
+  remedy.scaling.factors[Portion::kLayer] = std::min(1.0, (share * boundary / saved) + (1 / share));
   return remedy;
 }
 
 std::optional<Remedy> QuantiseState(const Profile& profile, const Practices& practices) {
   // Adam's two moments take as much as the gradients each, unless they are small already.
   if (practices.has_small_state || practices.shards ||
-      profile.highest[Share::kState] < 1.5 * profile.highest[Share::kGradient] ||
+      profile.highest[Portion::kState] < 1.5 * profile.highest[Portion::kGradient] ||
       (!practices.uses_adam() && !practices.optimizer.empty())) {
     return std::nullopt;
   }
@@ -123,8 +123,8 @@ std::optional<Remedy> QuantiseState(const Profile& profile, const Practices& pra
                                           {.plain = "bitsandbytes.optim.AdamW8bit",
                                            .trainer = "optim=\"adamw_bnb_8bit\""})}};
   // A byte for each number, and a float32 scale for each 256.
-  remedy.scaling.factors[Share::kState] = (1 + (4.0 / 256)) / (practices.loss_bytes == 2 ? 2 : 4);
-  remedy.scaling.factors[Share::kOptimizerScratch] = 0;
+  remedy.scaling.factors[Portion::kState] = (1 + (4.0 / 256)) / (practices.loss_bytes == 2 ? 2 : 4);
+  remedy.scaling.factors[Portion::kOptimizerScratch] = 0;
   return remedy;
 }
 

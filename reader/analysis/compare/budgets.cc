@@ -89,15 +89,15 @@ double RiseOfSteps(std::span<const Step> steps) {
   return late->bytes_at_end > high->bytes_at_end ? slope(*low, *late) : 0;
 }
 
-struct Growth {
+struct StepGrowth {
   std::optional<double> per_step;
   Site site;
 };
 
-Growth GrowthOf(const ProcessSummary& process, const StepTable& table) {
+StepGrowth GrowthOf(const ProcessSummary& process, const StepTable& table) {
   std::span<const Step> steps = table.steps;
   if (!steps.empty() && !steps.back().complete) steps = steps.first(steps.size() - 1);
-  Growth growth;
+  StepGrowth growth;
   double fastest = 0;
   for (const DeviceLeaks& device : process.leaks.devices) {
     if (device.device == format::kHostDevice) continue;
@@ -179,7 +179,7 @@ Budget CheckGrowth(const Explanation& job, const std::vector<StepTable>& steps, 
     const ProcessSummary& process = job.processes[i];
     if (HighestPeak(process) == 0) continue;
     if (!process.opaque_pools.empty()) blind_spot = DescribeOpaquePool(process.opaque_pools[0]);
-    const Growth growth = GrowthOf(process, steps[i]);
+    const StepGrowth growth = GrowthOf(process, steps[i]);
     if (!growth.per_step) {
       blind_spot =
           absl::StrCat("Growth needs ", kFewestSteps, " steps or iterations of a loop, and ",

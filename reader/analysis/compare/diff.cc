@@ -23,7 +23,7 @@ uint64_t BytesOf(const DeviceSnapshot& snapshot) {
 
 template <typename Item>
 std::vector<Item> LargestFirst(std::vector<Item> changes) {
-  std::ranges::stable_sort(changes, std::greater(), &Change::magnitude);
+  std::ranges::stable_sort(changes, std::greater(), &ByteChange::magnitude);
   return changes;
 }
 
@@ -110,9 +110,9 @@ void AddLibraries(const Symbols& symbols, Diff& diff) {
   const Account after = account_of(diff.after);
   if (!before.driver_recorded || !after.driver_recorded) return;
   const bool has_context = before.Bytes(RowKind::kContext) && after.Bytes(RowKind::kContext);
-  std::map<std::pair<std::string_view, std::string_view>, Change> parts;
+  std::map<std::pair<std::string_view, std::string_view>, ByteChange> parts;
   for (const auto& [account, side] :
-       {std::pair(&before, &Change::before), {&after, &Change::after}}) {
+       {std::pair(&before, &ByteChange::before), {&after, &ByteChange::after}}) {
     for (const AccountRow& row : account->rows) {
       const auto name = Describe(row);
       if (!name || row.bytes.value_or(0) == 0) continue;

@@ -25,7 +25,7 @@ struct DiffSide {
 absl::StatusOr<DiffSide> FindFullest(const std::vector<Reading>& processes, const Moment& moment,
                                      std::optional<int> device);
 
-struct Change {
+struct ByteChange {
   uint64_t before = 0;
   uint64_t after = 0;
 
@@ -33,14 +33,14 @@ struct Change {
   uint64_t magnitude() const { return after > before ? after - before : before - after; }
 };
 
-struct SiteChange : Change {
+struct SiteChange : ByteChange {
   std::optional<Site> site_before;  // Nothing where the line held nothing.
   std::optional<Site> site_after;
 
   const Site& site() const { return site_after ? *site_after : *site_before; }
 };
 
-struct NamedChange : Change {
+struct NamedChange : ByteChange {
   std::string name;
   std::string key;
 };
@@ -49,12 +49,12 @@ struct NamedChange : Change {
 struct Diff {
   DiffSide before;
   DiffSide after;
-  Change total;
+  ByteChange total;
   // These two add up to `total`.
   std::optional<std::vector<SiteChange>> sites;
   std::optional<std::vector<NamedChange>> categories;
   // All that the process held, in and outside the allocator, and the parts that add up to it.
-  Change held;
+  ByteChange held;
   std::optional<std::vector<NamedChange>> libraries;
   std::vector<std::string> notes;
 };

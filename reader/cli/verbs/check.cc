@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/training/find_steps.h"
-#include "reader/cli/comparison.h"
+#include "reader/cli/sides.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {
@@ -20,6 +20,17 @@ absl::StatusOr<Tolerance> ReadTolerance(const Arguments& arguments) {
   if (const std::optional<Tolerance> tolerance = ParseTolerance(text)) return *tolerance;
   return absl::InvalidArgumentError(absl::StrCat(
       "--tolerance takes a share such as 5% or a size such as 64M, not '", text, "'."));
+}
+
+// Any rank can break a budget, so none is skimmed as `explain` would in a large job.
+absl::StatusOr<Explanation> ReadInFull(Invocation& call, const Selection& selection) {
+  std::vector<ProcessSummary> summaries;
+  for (Source* source : selection.processes) {
+    const Reading reading = call.Read(*source, summaries.size(), selection.processes.size());
+    ABSL_ASSIGN_OR_RETURN(summaries.emplace_back(),
+                          Summarize(reading, call.device(), call.sites()));
+  }
+  return Explain(selection.job->id, selection.Members(), std::move(summaries));
 }
 
 absl::StatusOr<std::vector<StepTable>> ReadSteps(Invocation& call, const Selection& selection) {
@@ -41,7 +52,7 @@ absl::Status AddBaseline(Invocation& call, const Selection& selection, const Exp
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs,
                         SelectJobsAt(call, *call.arguments().Text("--baseline"), words));
-  ABSL_ASSIGN_OR_RETURN(const Explanation baseline, call.ExplainJob(jobs[0]));
+  ABSL_ASSIGN_OR_RETURN(const Explanation baseline, ReadInFull(call, jobs[0]));
   report.budgets.push_back(CheckBaseline(job, baseline, tolerance));
   for (const std::string& sentence : FindReservations(baseline)) {
     report.notes.push_back("In the baseline: " + sentence);
@@ -59,7 +70,7 @@ absl::Status Run(Invocation& call) {
   const Arguments& arguments = call.arguments();
   ABSL_ASSIGN_OR_RETURN(const Tolerance tolerance, ReadTolerance(arguments));
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
-  ABSL_ASSIGN_OR_RETURN(const Explanation job, call.ExplainJob(selection));
+  ABSL_ASSIGN_OR_RETURN(const Explanation job, ReadInFull(call, selection));
   CheckReport report{.job = job.job, .notes = FindReservations(job)};
   Budget ooms = CheckOoms(job);
   if (arguments.Has("--allow-oom")) {
@@ -105,7 +116,7 @@ Verb CheckVerb() {
           Run,
           "[PATH...]",
           "The exit status is 2 if a budget is broken, and otherwise 1 if the input is bad\n"
-          "or a budget could not be measured.\n"};
+          "or a budget could not be measured."};
 }
 
 }  // namespace vramshim

@@ -6,14 +6,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
-#include "reader/cli/comparison.h"
+#include "reader/cli/sides.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {
 namespace {
 
 constexpr size_t kLines = 10;
-constexpr std::string_view kPaired[] = {"--job", "--rank", "--pid", "--device", "--at"};
+constexpr std::string_view kPaired[] = {"--job", "--attempt", "--rank",
+                                        "--pid", "--device",  "--at"};
 
 // An option that is given twice is first for A and then for B.
 std::optional<std::string> ValueFor(const Invocation& call, std::string_view option, size_t side) {
@@ -27,7 +28,7 @@ absl::StatusOr<DiffSide> ReadSide(Invocation& call, size_t side, size_t age) {
   ABSL_ASSIGN_OR_RETURN(const Moment moment,
                         ParseMoment(ValueFor(call, "--at", side).value_or("peak")));
   std::vector<std::string> words;
-  for (const std::string_view option : {"--job", "--rank", "--pid"}) {
+  for (const std::string_view option : {"--job", "--attempt", "--rank", "--pid"}) {
     if (const auto value = ValueFor(call, option, side)) {
       words.insert(words.end(), {std::string(option), *value});
     }
@@ -75,11 +76,11 @@ Verb DiffVerb() {
           ReadingOptions({kAtOption, kLimitOption}),
           Run,
           "[A [B]]",
-          "--job, --rank, --pid, --device and --at may go twice: for A and then for B.\n"
+          "--at and the options that choose a process may go twice: for A and then for B.\n"
           "  diff old new                       the peaks of two runs\n"
           "  diff out                           the two newest jobs in a folder\n"
           "  diff out --rank 0 --rank 3         two ranks\n"
-          "  diff out --at step:10 --at step:90 two moments\n"};
+          "  diff out --at step:10 --at step:90 two moments"};
 }
 
 }  // namespace vramshim

@@ -1,4 +1,4 @@
-#include "reader/cli/comparison.h"
+#include "reader/cli/sides.h"
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
