@@ -13,15 +13,15 @@ namespace vramshim {
 namespace {
 
 constexpr size_t kRegressionLines = 5;
-constexpr size_t kMargin = 18;
+constexpr size_t kBudgetMargin = 18;
 
-struct Words {
+struct BudgetWords {
   std::string_view key, label, heading, state;
   Style style;
 };
 
-const Words& WordsFor(BudgetResult result) {
-  static constexpr Words kWords[] = {
+const BudgetWords& WordsFor(BudgetResult result) {
+  static constexpr BudgetWords kWords[] = {
       {"kept", "ok", "Passed", "kept", Style::kGreen},
       {"not_measured", "UNKNOWN", "Undecided", "not measured", Style::kYellow},
       {"broken", "FAILED", "Failed", "broken", Style::kRed}};
@@ -32,7 +32,7 @@ const Words& WordsFor(BudgetResult result) {
 
 void WriteCheck(const CheckReport& report, TextWriter& out) {
   const BudgetResult worst = WorstOf(report.budgets);
-  const Words& words = WordsFor(worst);
+  const BudgetWords& words = WordsFor(worst);
   out.Paragraph(
       absl::StrCat(words.heading, ": ", std::ranges::count(report.budgets, worst, &Budget::result),
                    " of ", Counted(report.budgets.size(), "budget"), " ", words.state, " in job ",
@@ -42,9 +42,9 @@ void WriteCheck(const CheckReport& report, TextWriter& out) {
   for (const Budget& budget : report.budgets) {
     std::string label(WordsFor(budget.result).label);
     label.resize(TextWriter::kLabelWidth, ' ');
-    out.Labelled(absl::StrCat(label, budget.name), budget.text, Style::kPlain, kMargin);
+    out.Labelled(absl::StrCat(label, budget.name), budget.text, Style::kPlain, kBudgetMargin);
     if (budget.result == BudgetResult::kBroken && budget.site.frame && budget.name != "oom") {
-      out.Labelled("", "The most from " + DescribeSite(budget.site), Style::kPlain, kMargin);
+      out.Labelled("", "The most from " + DescribeSite(budget.site), Style::kPlain, kBudgetMargin);
     }
   }
   if (report.regression && report.regression->sites) {

@@ -73,7 +73,7 @@ auto Progress(const Trouble& trouble, const Clocks& clocks) {
 }
 
 // Of failures that are too close in time, the lowest of these is the cause.
-auto Evidence(const Trouble& trouble, const Clocks& clocks) {
+auto EvidenceOf(const Trouble& trouble, const Clocks& clocks) {
   const RankRow& row = *trouble.row;
   if (trouble.oom) {
     const uint32_t step = clocks.in_step ? row.digest.ooms[*trouble.oom].mark.step : 0;
@@ -101,7 +101,8 @@ bool MayPrecede(const Trouble& one, const Trouble& other, const Clocks& clocks) 
 const Trouble& Choose(const std::vector<Trouble>& troubles, const Clocks& clocks) {
   const Trouble& soonest = *std::ranges::min_element(troubles, {}, &Trouble::latest_ns);
   return *std::ranges::min_element(troubles, {}, [&](const Trouble& each) {
-    return std::tuple(!MayPrecede(each, soonest, clocks), Evidence(each, clocks), StoppedAt(each));
+    return std::tuple(!MayPrecede(each, soonest, clocks), EvidenceOf(each, clocks),
+                      StoppedAt(each));
   });
 }
 
@@ -130,8 +131,8 @@ std::optional<FirstCause> Earliest(const std::vector<Trouble>& troubles, const A
     if (!MayPrecede(other, first, clocks)) continue;
     cause.rivals.push_back(other.index);
     got_least_far = got_least_far && Progress(first, clocks) < Progress(other, clocks);
-    doubt(Evidence(first, clocks) < Evidence(other, clocks) ? Certainty::kLikely
-                                                            : Certainty::kUncertain);
+    doubt(EvidenceOf(first, clocks) < Evidence(other, clocks) ? Certainty::kLikely
+                                                              : Certainty::kUncertain);
   }
   cause.by_progress = got_least_far && !first.oom && !cause.rivals.empty();
   // A job that is killed as a whole also has one rank that got least far.

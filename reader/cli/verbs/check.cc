@@ -66,7 +66,7 @@ absl::Status AddBaseline(Invocation& call, const Selection& selection, const Exp
   return absl::OkStatus();
 }
 
-absl::Status Run(Invocation& call) {
+absl::Status RunCheck(Invocation& call) {
   const Arguments& arguments = call.arguments();
   ABSL_ASSIGN_OR_RETURN(const Tolerance tolerance, ReadTolerance(arguments));
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
@@ -113,7 +113,7 @@ Verb CheckVerb() {
               {"--tolerance", Takes::kText, "N%|SIZE", "By how much it may be (default: 5%)"},
               {"--allow-oom", Takes::kNothing, "", "Do not fail for running out of memory"},
           }),
-          Run,
+          RunCheck,
           "[PATH...]",
           "The exit status is 2 if a budget is broken, and otherwise 1 if the input is bad\n"
           "or a budget could not be measured."};

@@ -12,7 +12,7 @@
 namespace vramshim {
 namespace {
 
-constexpr size_t kLines = 10;
+constexpr size_t kChangesShown = 10;
 constexpr std::string_view kPaired[] = {"--job", "--attempt", "--rank",
                                         "--pid", "--device",  "--at"};
 
@@ -46,7 +46,7 @@ absl::StatusOr<DiffSide> ReadSide(Invocation& call, size_t side, size_t age) {
   return ReadFullest(call, jobs[age], moment, device);
 }
 
-absl::Status Run(Invocation& call) {
+absl::Status RunDiff(Invocation& call) {
   if (call.Paths().size() > 2) {
     return absl::InvalidArgumentError("diff takes at most two paths: A and B.");
   }
@@ -63,7 +63,7 @@ absl::Status Run(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(DiffSide after, ReadSide(call, 1, 0));
   ABSL_ASSIGN_OR_RETURN(const Diff diff,
                         Compare(std::move(before), std::move(after), call.symbols(), call.sites()));
-  const size_t limit = call.Limit(kLines);
+  const size_t limit = call.Limit(kChangesShown);
   call.wants_json() ? WriteDiff(diff, limit, call.json()) : WriteDiff(diff, limit, call.text());
   return absl::OkStatus();
 }
@@ -74,7 +74,7 @@ Verb DiffVerb() {
   return {"diff",
           "What changed between two runs, ranks or moments",
           ReadingOptions({kAtOption, kLimitOption}),
-          Run,
+          RunDiff,
           "[A [B]]",
           "--at and the options that choose a process may go twice: for A and then for B.\n"
           "  diff old new                       the peaks of two runs\n"

@@ -6,7 +6,7 @@
 namespace vramshim {
 namespace {
 
-constexpr size_t kRows = 16;
+constexpr size_t kRanksShown = 16;
 
 absl::Status RunRanks(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
@@ -15,7 +15,8 @@ absl::Status RunRanks(Invocation& call) {
     WriteRanks(comparison, call.json());
   } else {
     const ProcessInfo& telling = comparison.rows[TellingRows(comparison, 1).front()].info();
-    WriteRanks(comparison, call.Limit(kRows), call.CommandFor("explain", telling), call.text());
+    WriteRanks(comparison, call.Limit(kRanksShown), call.CommandFor("explain", telling),
+               call.text());
   }
   return absl::OkStatus();
 }
