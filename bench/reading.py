@@ -11,6 +11,7 @@ from typing import Any
 from bench.frame import Bench, Row, at_least, at_most, duration, instructions, run, size
 from bench.frame.torch_worker import TorchWorker
 from bench.snapshot_import import UNPICKLE
+from harness import HarnessError
 from harness.paths import REPORT
 
 MILLION = 1_000_000
@@ -74,8 +75,12 @@ def real_job(bench: Bench) -> Iterator[Row]:
 
 
 def make_sample(folder: Path, steps: int) -> int:
-    run([REPORT, "sample", "--scenario", "healthy", "--steps", str(steps), "-o", folder])
-    return int(process_info(folder)["events"])
+    options = ["--scenario", "healthy", "--steps", str(steps), "--max-size", "4G"]
+    run([REPORT, "sample", *options, "-o", folder])
+    info = process_info(folder)
+    if info["trimmed"] or info["lost_events"]:
+        raise HarnessError(f"{folder} does not hold every event")
+    return int(info["events"])
 
 
 def long_run(bench: Bench) -> Iterator[Row]:

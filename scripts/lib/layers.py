@@ -14,6 +14,7 @@ SHARED_WITH_PROGRAMS = (
     "shim/system/probe/",
     "shim/system/setting_table.h",
     "shim/system/settings.h",
+    "shim/system/site_file.h",
     "shim/system/text.h",
 )
 MAY_INCLUDE = {

@@ -55,7 +55,15 @@ def check_unit(clang_tidy: Path, unit: Path, command: str) -> bool:
     if stamp.exists():
         return True
     result = subprocess.run(
-        [str(clang_tidy), "--quiet", f"--config-file={ROOT}/.clang-tidy", str(unit), "--", *flags, *toolchain_flags()],
+        [
+            str(clang_tidy),
+            "--quiet",
+            f"--config-file={ROOT}/.clang-tidy",
+            str(unit),
+            "--",
+            *flags,
+            *toolchain_flags(),
+        ],
         capture_output=True,
         text=True,
         check=False,

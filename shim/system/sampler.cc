@@ -215,7 +215,7 @@ void SampleDevice(uint8_t device, const char* uuid) {
   SampleSoon();
   if (!state.has_started_nvml.exchange(true)) {
     // Stands if the job ends first.
-    recorder::WriteFact(fact::kLayer, kDeviceLayer, kNvmlIsPending);
+    recorder::WriteFact(fact::kLayer, kDeviceLayer, probe::kNvmlIsPending);
     GuardForkAndExit();
     if (!Launch("vramshim-nvml", SampleDevices, state.device_schedule)) {
       recorder::WriteFact(fact::kLayer, kDeviceLayer, kNoThread);

@@ -6,9 +6,6 @@
 
 namespace vramshim::shim {
 
-// What a recording says of its device samples until the first.
-inline constexpr char kNvmlIsPending[] = "NVML had not yet answered.";
-
 // For the session. The first reads the host from now on.
 void StartSampling();
 void ForgetSamplingAfterFork();

@@ -12,7 +12,7 @@
 #include "reader/cli/doctor/children.h"
 #include "reader/input/catalog.h"
 #include "recorder/fact_names.h"
-#include "shim/system/sampler.h"
+#include "shim/system/probe/nvml.h"
 #include "shim/system/text.h"
 
 namespace vramshim::doctor {
@@ -57,7 +57,7 @@ void AwaitSampler() {
   for (const absl::Time limit = absl::Now() + absl::Seconds(10); absl::Now() < limit;) {
     const absl::StatusOr<Catalog> catalog = OpenCatalog({&folder, 1});
     if (!catalog.ok()) return;
-    if (FindFact(catalog->jobs[0].processes[0]->info().facts, layer) != shim::kNvmlIsPending)
+    if (FindFact(catalog->jobs[0].processes[0]->info().facts, layer) != probe::kNvmlIsPending)
       return;
     absl::SleepFor(absl::Milliseconds(20));
   }

@@ -14,6 +14,9 @@ struct nvmlDevice_st;
 
 namespace vramshim::probe {
 
+// What a recording says of its device samples until the first.
+inline constexpr char kNvmlIsPending[] = "NVML had not yet answered.";
+
 struct DeviceProcess {
   uint32_t pid;  // Inside a container, perhaps the host's number for it.
   Figure used;

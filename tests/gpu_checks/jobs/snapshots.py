@@ -10,10 +10,9 @@ import pickle
 import signal
 import sys
 
+import torch
 import torch._dynamo  # The optimizers import it, which takes seconds.
 import workloads
-
-import torch
 
 
 def end_a_step():

@@ -2,9 +2,8 @@
 
 import sys
 
-from library import allocate
-
 import torch
+from library import allocate
 
 FIXED = "--fixed" in sys.argv
 

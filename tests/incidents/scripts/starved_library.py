@@ -2,9 +2,8 @@
 
 import sys
 
-from library import allocate
-
 import torch
+from library import allocate
 from torch import nn
 
 FIXED = "--fixed" in sys.argv

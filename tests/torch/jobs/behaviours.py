@@ -12,13 +12,12 @@ import sys
 import threading
 import traceback
 
+import torch
 import torch._dynamo  # The optimizers import it, which takes seconds.
+from torch import nn
 from torch.profiler import ProfilerActivity, profile, record_function
 from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
-
-import torch
-from torch import nn
 
 PROGRAMS = {}
 
