@@ -15,6 +15,7 @@
 #include "shim/system/nvml_gate.h"
 #include "shim/system/probe/cgroup.h"
 #include "shim/system/probe/host.h"
+#include "shim/system/probe/nvml.h"
 #include "shim/system/probe/shares.h"
 #include "shim/system/schedule.h"
 #include "shim/system/settings.h"

@@ -131,8 +131,8 @@ std::optional<FirstCause> Earliest(const std::vector<Trouble>& troubles, const A
     if (!MayPrecede(other, first, clocks)) continue;
     cause.rivals.push_back(other.index);
     got_least_far = got_least_far && Progress(first, clocks) < Progress(other, clocks);
-    doubt(EvidenceOf(first, clocks) < Evidence(other, clocks) ? Certainty::kLikely
-                                                              : Certainty::kUncertain);
+    doubt(EvidenceOf(first, clocks) < EvidenceOf(other, clocks) ? Certainty::kLikely
+                                                                : Certainty::kUncertain);
   }
   cause.by_progress = got_least_far && !first.oom && !cause.rivals.empty();
   // A job that is killed as a whole also has one rank that got least far.
