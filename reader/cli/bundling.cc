@@ -36,7 +36,8 @@ constexpr uint64_t kMaxTraceEvents = 200'000;
 absl::Status WriteFile(const std::string& name,
                        absl::FunctionRef<absl::Status(std::ostream&)> fill) {
   std::ofstream file(name, std::ios::binary);
-  if (file) ABSL_RETURN_IF_ERROR(fill(file));
+  if (!file) return CannotWriteScratch();
+  ABSL_RETURN_IF_ERROR(fill(file));
   file.close();
   return file ? absl::OkStatus() : CannotWriteScratch();
 }

@@ -30,7 +30,9 @@ absl::Status RunDiagnose(Invocation& call) {
 
   const std::string path = given ? *given : UnusedName(bundling.Name());
   Destination named_by_us;
-  if (!given) ABSL_RETURN_IF_ERROR(named_by_us.Open(path, false));
+  if (!given) {
+    ABSL_RETURN_IF_ERROR(named_by_us.Open(path, false));
+  }
   std::ostream& out = given ? call.out() : named_by_us.stream();
   ABSL_RETURN_IF_ERROR(bundling.Write(out));
   ABSL_RETURN_IF_ERROR(named_by_us.Commit());

@@ -108,9 +108,9 @@ class EventWriter {
   void WriteCounters(const Poll& poll) {
     // Without a sample, Stormlog itself gives the allocator's reserve as the device's use.
     const std::optional<uint64_t> used = std::max({poll.used, poll.reserved, poll.allocated});
-    std::optional<uint64_t> total =
-        poll.total ? poll.total : IdentifyDevice(info_, poll.device).total_bytes;
-    if (total < used) total.reset();
+    const uint64_t size =
+        poll.total.value_or(IdentifyDevice(info_, poll.device).total_bytes.value_or(0));
+    const bool size_holds = size != 0 && size >= used.value_or(0);
     const auto allocated = static_cast<int64_t>(poll.allocated.value_or(0));
     const int64_t change = allocated - std::exchange(allocated_[poll.device], allocated);
     json_.Field("device_id", poll.device);
@@ -121,8 +121,8 @@ class EventWriter {
     json_.Field("allocator_change_bytes", poll.allocated ? std::optional(change) : std::nullopt);
     json_.Field("device_used_bytes", used);
     json_.Field("device_free_bytes",
-                total && used && poll.used ? std::optional(*total - *used) : std::nullopt);
-    json_.Field("device_total_bytes", total);
+                size_holds && poll.used ? std::optional(size - used.value_or(0)) : std::nullopt);
+    json_.Field("device_total_bytes", size_holds ? std::optional(size) : std::nullopt);
   }
 
   void WriteCapabilities() {
