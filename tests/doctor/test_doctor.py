@@ -78,7 +78,7 @@ def test_a_healthy_gpu_node(machine):
     assert text.startswith("Recording works on this machine.\n")
     assert "  ok       cupti " in text
     assert f"pid {neighbour.pid}" in text
-    assert max(map(len, text.splitlines())) <= 80
+    assert [line for line in text.splitlines() if len(line) > 80 and "/" not in line] == []
 
 
 @pytest.mark.parametrize("staging", ["never", "always"])

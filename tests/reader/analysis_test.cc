@@ -119,7 +119,8 @@ TEST_CASE("quantities are read and written as people do") {
   CHECK(ParseSize("64m") == 64 * kMiB);
   for (const char* bad : {"", "M", "-1", "1iB", "nan", "1e30"}) CHECK_FALSE(ParseSize(bad));
   CHECK(FormatSize(kGiB - 1) == "1.00 GiB");
-  CHECK(FormatSize(UINT64_MAX) == "16.00 EiB");
+  CHECK(FormatSize(UINT64_MAX - 1) == "16.00 EiB");
+  CHECK(FormatSize(format::kUnknown) == "an unknown amount");
   CHECK(FormatCount(1234567) == "1,234,567");
   CHECK(FormatRanges({0, 2, 3, 4, 7}) == "0, 2-4, 7");
 }

@@ -34,6 +34,17 @@ class Bug(NamedTuple):
     file: str
     right: str
     wrong: str
+    needs_a_stall: bool = False
+
+
+# No bug, but what a busy machine does now and then: a writer loses its CPU in mid-record.
+STALL = Bug(
+    "writer.h",
+    "  put(time_ns);\n",
+    """const timespec pause = {0, 30'000'000};
+       if (sequence % 20'000 == 0) nanosleep(&pause, nullptr);
+       put(time_ns);""",
+)
 
 
 BUGS = {
@@ -52,7 +63,9 @@ BUGS = {
         """ring_.WaitOutWriters(segment);
            unlink(SegmentPath(placement_.work_folder, segment, format::kLiveSuffix).c_str());""",
     ),
-    "no waiting out of claims": Bug("ring.cc", "while (claim % 2 != 0 &&", "while (false &&"),
+    "no waiting out of claims": Bug(
+        "ring.cc", "while (claim % 2 != 0 &&", "while (false &&", needs_a_stall=True
+    ),
     "oldest dropped before the checkpoint": Bug(
         "archive.cc",
         "if (files_.count == kMaxSealedFiles) DropOldest();",
@@ -66,19 +79,18 @@ BUGS = {
 }
 
 
-def writer_with(bug, folder):
-    """Builds the writer with a patched copy of one file, which hides the original."""
-    source = (ROOT / "recorder" / bug.file).read_text()
-    assert source.count(bug.right) == 1, "the source has changed: plant this bug anew"
-    patched = folder / "recorder" / bug.file
-    patched.parent.mkdir()
-    patched.write_text(source.replace(bug.right, bug.wrong))
-    main_object = built(PROGRAMS / "CMakeFiles/recorder_writer.dir/writer_main.cc.o")
-    units = (
-        [ROOT / "tests/recorder/writer_main.cc", ROOT / "recorder/ring.cc"]
-        if patched.suffix == ".h"
-        else [main_object, patched]
-    )
+def writer_with(bugs, folder):
+    """Builds the writer with patched copies of files, which hide the originals."""
+    (folder / "recorder").mkdir()
+    for bug in bugs:
+        source = (ROOT / "recorder" / bug.file).read_text()
+        assert source.count(bug.right) == 1, "the source has changed: plant this bug anew"
+        (folder / "recorder" / bug.file).write_text(source.replace(bug.right, bug.wrong))
+    units = list(folder.glob("recorder/*.cc"))
+    if (folder / "recorder/writer.h").exists():
+        units = [ROOT / "tests/recorder/writer_main.cc", *(units or [ROOT / "recorder/ring.cc"])]
+    else:
+        units.append(built(PROGRAMS / "CMakeFiles/recorder_writer.dir/writer_main.cc.o"))
     libraries = [CMAKE_BUILD / "recorder/libvramshim_recorder.a", TOOLCHAIN / "lib/libzstd.a"]
     flags = ["-std=c++20", "-O1", "-w", "-pthread", f"-I{folder}", f"-I{ROOT}"]
     run_tool([binutil("g++"), *flags, *units, *libraries, "-lrt", "-o", folder / "writer"])
@@ -87,11 +99,17 @@ def writer_with(bug, folder):
 
 @pytest.mark.parametrize("name", BUGS)
 def test_kills_find_a_planted_bug(name, tmp_path):
+    bugs = [BUGS[name], STALL] if BUGS[name].needs_a_stall else [BUGS[name]]
     # The killer stops at the first fault, so a high limit only guards against bad luck.
-    result = kill(writer_with(BUGS[name], tmp_path), tmp_path, 2000)
+    result = kill(writer_with(bugs, tmp_path), tmp_path, 2000)
     print(result.stdout)
     assert result.returncode == 1
     assert result.stdout.startswith("kill ")
+
+
+def test_a_writer_that_stalls_in_a_record_loses_nothing(tmp_path):
+    result = kill(writer_with([STALL], tmp_path), tmp_path, 15)
+    assert result.returncode == 0, result.stdout
 
 
 @pytest.mark.parametrize("staged", ["0", "1"])
