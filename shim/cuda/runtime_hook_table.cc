@@ -18,7 +18,7 @@ namespace vramshim::shim::cuda {
 
 bool IsRuntimeHook(std::string_view symbol) {
   static constexpr std::string_view kSymbols[] = {
-#define VRAMSHIM_HOOK(name, twin, handler, arity) #name #twin,
+#define VRAMSHIM_HOOK(name, twin, handler, arity) std::string_view(#name #twin),
 #include "shim/cuda/runtime_hooks.inc"
 #undef VRAMSHIM_HOOK
   };

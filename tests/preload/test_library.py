@@ -2,12 +2,11 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 from preload_jobs import gpu_user
 
-from harness import Machine
+from harness import HarnessError, Machine, debian
 from harness.cache import run_tool
 from harness.paths import ROOT, SHIM, binutil, built
 
@@ -107,9 +106,10 @@ def test_address_sanitizer(no_gpu):
 
 def test_musl(no_gpu):
     name = "ld-musl-x86_64.so.1"
-    loader = Path(shutil.which(name) or f"/lib/{name}")
-    if not loader.exists():
-        pytest.skip(f"needs musl's loader, {name}, in /lib or on PATH")
+    try:
+        loader = shutil.which(name) or next(debian.unpacked("musl", ["musl"]).rglob(name))
+    except HarnessError as error:
+        pytest.skip(f"needs musl's loader, {name}, on PATH: {error}")
     source = """
         int puts(const char*), fflush(void*), execl(const char*, const char*, ...);
         void* dlsym(void*, const char*);

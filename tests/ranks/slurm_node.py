@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import shutil
 import subprocess
 import tempfile
 import time
@@ -12,9 +11,8 @@ from pathlib import Path
 
 from launched import free_port, on_loopback
 
-from harness import HarnessError
-from harness.cache import cached_folder, run_tool
-from harness.paths import CACHE
+from harness import HarnessError, debian
+from harness.cache import run_tool
 
 PACKAGES = ["slurmctld", "slurmd", "slurm-client", "slurm-wlm-basic-plugins", "munge"]
 LIBRARIES = ["libmunge2", "libhwloc15", "liblua5.1-0"]
@@ -51,14 +49,6 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.2)
 
 
-def _unpack(folder: Path) -> None:
-    folder.mkdir()
-    download = ["apt-get", "download", *PACKAGES, *LIBRARIES]
-    subprocess.run(download, cwd=folder, check=True)
-    for package in folder.glob("*.deb"):
-        run_tool(["dpkg", "-x", package, folder])
-
-
 @contextmanager
 def _daemon(command: list[str | Path], env: dict[str, str], state: Path) -> Iterator[None]:
     with subprocess.Popen(command, env=env, cwd=state, stdin=subprocess.DEVNULL) as process:
@@ -71,7 +61,7 @@ def _daemon(command: list[str | Path], env: dict[str, str], state: Path) -> Iter
 @contextmanager
 def slurm() -> Iterator[dict[str, str]]:
     """Yields the variables under which sbatch and its kin reach it."""
-    tree = cached_folder(CACHE / "slurm", " ".join(PACKAGES + LIBRARIES), _unpack)
+    tree = debian.unpacked("slurm", PACKAGES + LIBRARIES)
     (plugins,) = tree.glob("usr/lib/*/slurm-wlm")
     with ExitStack() as stack:
         # A socket's path must be short.
@@ -100,7 +90,3 @@ def slurm() -> Iterator[dict[str, str]]:
         finally:
             run_tool(["scancel", "--partition=all", "--signal=KILL", "--full"], variables)
             wait_until(lambda: not run_tool(["squeue", "-h"], variables), "the jobs to end")
-
-
-def is_available() -> bool:
-    return shutil.which("apt-get") is not None

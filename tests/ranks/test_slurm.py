@@ -6,7 +6,7 @@ import pytest
 import slurm_node
 from launched import JOBS
 
-from harness import GIB, Machine, SimulatedGpu, environment
+from harness import GIB, Machine, SimulatedGpu, debian, environment
 from harness.paths import INSTALL, ROOT
 from launch.launch_jobs import flat
 
@@ -14,7 +14,7 @@ pytestmark = [
     pytest.mark.long,
     pytest.mark.framework,
     pytest.mark.simulator,
-    pytest.mark.skipif(not slurm_node.is_available(), reason="Slurm comes from Debian's packages"),
+    pytest.mark.skipif(not debian.has_apt(), reason="Slurm comes from Debian's packages"),
 ]
 
 
