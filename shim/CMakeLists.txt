@@ -35,3 +35,12 @@ vramshim_remove_rpath(vramshim)
 vramshim_sources(launch_sources launch)
 add_executable(vramshim-run ${launch_sources})
 target_link_libraries(vramshim-run PRIVATE vramshim_settings)
+
+# Every allocation passes through these, so they are optimised as one. Hooks that look at their
+# own frame or return address must stay out of this list.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_source_files_properties(
+    origin.cc python/stack.cc torch/allocator_events.cc torch/autograd.cc torch/scopes.cc
+    PROPERTIES COMPILE_OPTIONS -flto)
+  target_link_options(vramshim PRIVATE -flto=1 -flto-partition=one)
+endif()
