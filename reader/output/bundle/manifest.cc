@@ -83,7 +83,7 @@ void WriteManifest(const Manifest& manifest, const std::string& path, TextWriter
   const auto snapshots =
       std::ranges::count_if(manifest.ooms, [](const auto& oom) { return oom.file.has_value(); });
   std::string contents = absl::StrCat("The summary, versions, timeline and recording of ",
-                                      Counted(explanation.processes.size(), "process"));
+                                      Counted(explanation.comparison.rows.size(), "process"));
   if (!manifest.ooms.empty()) {
     absl::StrAppend(&contents, ", and a snapshot of ", snapshots, " of ",
                     Counted(manifest.ooms.size(), "OOM"));
