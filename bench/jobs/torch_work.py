@@ -60,6 +60,8 @@ def main(recorder: str) -> None:
     memory = torch.cuda.memory
     training, held = Training(), []
     gc.disable()
+    # Cores differ in what else they carry, so all contenders use one. The shim's threads may move.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     for line in sys.stdin:
         verb, *words = line.split()
         if verb != "dump":
