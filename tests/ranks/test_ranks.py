@@ -89,13 +89,14 @@ def test_the_cache_is_never_stale_and_the_folder_is_only_read(machine, made_up):
     assert stamps(job) == files
     assert before[3]["exact"]
 
-    # Neither its size nor its time of modification tells.
-    file = min(next(job.glob("*-rank3")).iterdir())
-    status = file.stat()
-    with file.open("r+b") as opened:
-        opened.seek(status.st_size // 2)
-        opened.write(b"\xff" * 256)
-    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    # Neither size nor time of modification tells. A kill may leave a segment in two files.
+    for file in next(job.glob("*-rank3")).glob("*.vseg"):
+        status = file.stat()
+        if status.st_size > 4096:
+            with file.open("r+b") as opened:
+                opened.seek(status.st_size // 2)
+                opened.write(b"\xff" * 256)
+            os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
     after = machine.report_json("ranks", job)["processes"]
     assert after[3] != before[3]
     fresh = machine.run(
