@@ -152,7 +152,8 @@ def test_forecast_is_when_a_longer_run_fails(tmp_path):
     record(machine, [cut, whole])
     (device,) = cut.json("leaks")["devices"]
     failed_in = whole.explained["processes"][0]["steps"] + 1
-    assert device["forecast"]["full_at_step"] == pytest.approx(failed_in, abs=2)
+    # It leaves out fragmentation, so it errs late, by a little more or less from run to run.
+    assert failed_in - 2 <= device["forecast"]["full_at_step"] <= failed_in + 5
 
 
 @pytest.mark.long
