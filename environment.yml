@@ -16,6 +16,10 @@ dependencies:
   - catch2=3.16.0
   - compiler-rt21_linux-64=21.1.8
   - cli11=2.7.2
+  - ftxui=6.1.9
+  - cpp-httplib=0.43.2
+  - plutovg=1.3.2
+  - font-ttf-dejavu-sans-mono=2.37
   - elfutils=0.194
   - cuda-cudart-dev_linux-64=13.2.75
   - cuda-cudart_linux-64=13.2.75
