@@ -19,6 +19,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/dialects.cmake)
+include(cmake/embed.cmake)
 include(cmake/install.cmake)
 
 add_subdirectory(recorder)

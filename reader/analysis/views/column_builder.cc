@@ -1,0 +1,234 @@
+#include "reader/analysis/views/column_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace vramshim {
+namespace {
+
+bool ShapesOutline(format::Kind kind) {
+  using enum format::Kind;
+  switch (kind) {
+    case kSegmentAlloc:
+    case kSegmentFree:
+    case kSegmentMap:
+    case kSegmentUnmap:
+    case kDriverAlloc:
+    case kDriverFree:
+    case kDriverMap:
+    case kDriverUnmap:
+    case kDriverPool:
+    case kDriverContexts:
+    case kAllocatorSample:
+    case kDeviceSample:
+    case kFullDetail:
+      return true;
+    default:
+      return false;
+  }
+}
+
+uint64_t TakeUpTo(uint64_t wanted, uint64_t& from) {
+  const uint64_t taken = std::min(wanted, from);
+  from -= taken;
+  return taken;
+}
+
+}  // namespace
+
+size_t LibraryPlace(DeviceStack& device, std::string_view name) {
+  const auto found = std::ranges::find(device.libraries, name);
+  if (found != device.libraries.end()) return found - device.libraries.begin();
+  device.libraries.emplace_back(name);
+  return device.libraries.size() - 1;
+}
+
+StackColumn JoinColumns(const StackColumn& left, const StackColumn& right) {
+  if (left.detail == StackColumn::Detail::kUnknown) return right;
+  if (right.detail == StackColumn::Detail::kUnknown) return left;
+  const auto fullness = [](const StackColumn& column) {
+    return std::tuple(column.recorded(), column.total(),
+                      column.live + column.waiting + column.free_cache);
+  };
+  const StackColumn& outer = fullness(right) > fullness(left) ? right : left;
+  const StackColumn& inner = right.live > left.live                     ? right
+                             : right.live < left.live || left.live != 0 ? left
+                                                                        : outer;
+  StackColumn joined = inner;
+  const uint64_t reserved = outer.live + outer.waiting + outer.free_cache;
+  if (reserved >= inner.live + inner.waiting) {
+    joined.free_cache = reserved - inner.live - inner.waiting;
+    joined.libraries = outer.libraries;
+    joined.pool_cache = outer.pool_cache;
+    joined.context = outer.context;
+    joined.other_processes = outer.other_processes;
+    joined.unsplit = outer.unsplit;
+  }
+  joined.lowest_live = std::min(left.lowest_live, right.lowest_live);
+  joined.highest_total = std::max(left.highest_total, right.highest_total);
+  return joined;
+}
+
+ColumnBuilder::ColumnBuilder(const Reading& reading, const TimelineSurvey& survey,
+                             StackedTimeline& timeline)
+    : reading_(reading),
+      timeline_(timeline),
+      categories_(*survey.categories, 0, 0, 1),
+      outline_(reading.symbols, reading.source.info().trimmed || reading.source.info().starts_late),
+      tracks_(size_t{format::kNoDevice} + 1) {
+  for (DeviceStack& stack : timeline.devices) {
+    wanted_.push_back(&tracks_[stack.identity.index]);
+    wanted_.back()->stack = &stack;
+  }
+  now_ns_ = survey.trimmed.coarse_until_ns;
+}
+
+bool ColumnBuilder::operator()(const Event& event, const Model& model) {
+  if (!model.thinned() && !IsSummary(event.kind)) {
+    CatchUp(model);
+    const int64_t elapsed_ns = std::max(now_ns_, UpcomingElapsed(event, model));
+    if (elapsed_ns > timeline_.end_ns()) return false;
+    AdvanceTo(elapsed_ns, model);
+    changed_device_ = event.device;
+  }
+  if (tracks_[event.device].stack != nullptr) categories_.Observe(event, model);
+  if (ShapesOutline(event.kind)) [[unlikely]] {
+    outline_.Apply(event);
+    tracks_[event.device].outline.reset();
+  }
+  return true;
+}
+
+void ColumnBuilder::Finish(const Model& model) {
+  if (now_ns_ > timeline_.end_ns()) return;
+  CatchUp(model);
+  AdvanceTo(timeline_.end_ns(), model);
+  CloseBucket(model);
+}
+
+// The visitor runs ahead of each event, so it sees what the one before has changed.
+void ColumnBuilder::CatchUp(const Model& model) {
+  Track& track = tracks_[std::exchange(changed_device_, format::kNoDevice)];
+  if (track.stack == nullptr || !in_window_) return;
+  track.changed = true;
+  Offer(track, model);
+}
+
+void ColumnBuilder::AdvanceTo(int64_t elapsed_ns, const Model& model) {
+  const auto open_bucket = [&](int64_t at_ns) {
+    now_ns_ = at_ns;
+    for (Track* track : wanted_) Offer(*track, model);
+  };
+  if (!in_window_ && elapsed_ns >= timeline_.begin_ns()) {
+    in_window_ = true;
+    // After a checkpoint, the buckets before are not for us to fill.
+    if (now_ns_ > timeline_.begin_ns()) bucket_ = timeline_.BucketOf(now_ns_);
+    open_bucket(std::max(now_ns_, timeline_.begin_ns()));
+  }
+  while (in_window_ && bucket_ + 1 < timeline_.size() &&
+         elapsed_ns >= timeline_.edges_ns[bucket_ + 1]) {
+    CloseBucket(model);
+    open_bucket(timeline_.edges_ns[++bucket_]);
+  }
+  now_ns_ = elapsed_ns;
+}
+
+void ColumnBuilder::Offer(Track& track, const Model& model) {
+  const auto index = static_cast<uint8_t>(track.stack->identity.index);
+  const Device* const device = model.FindDevice(index);
+  if (device == nullptr) return;
+  const Usage& usage = device->usage();
+  const uint64_t held = std::max({usage.driver, usage.reserved, usage.allocated, usage.polled});
+  const DeviceReading* const sample = device->latest_sample();
+  const uint64_t used = sample == nullptr ? 0 : sample->used.value_or(0);
+  const uint64_t held_then = sample == nullptr ? 0 : std::max(sample->driver, sample->reserved);
+  const Fullness fullness(held, used - std::min(used, held_then), usage.reserved, usage.driver);
+
+  track.lowest_live = std::min(track.most_live ? track.lowest_live : UINT64_MAX, usage.allocated);
+  const bool has_most = !track.most_live || usage.allocated > track.most_live->usage.allocated;
+  const bool is_fullest = !track.fullest || fullness > track.fullest->fullness;
+  if (!has_most && !is_fullest) return;
+  if (!track.outline && outline_.FindDevice(index) != nullptr) {
+    track.outline = outline_.SetBookmarks()[index];
+  }
+  const Instant instant{now_ns_,  model.first_time_ns() + now_ns_, usage,
+                        fullness, categories_.now(index),          track.outline};
+  if (has_most) track.most_live = instant;
+  if (is_fullest) track.fullest = instant;
+}
+
+void ColumnBuilder::CloseBucket(const Model& model) {
+  for (Track* track : wanted_) {
+    if (!track->most_live) continue;
+    DeviceStack& stack = *track->stack;
+    StackColumn column;
+    if (!track->changed && track->still) {
+      column = *track->still;
+      column.elapsed_ns = track->most_live->elapsed_ns;
+    } else {
+      column = Describe(*track->most_live, stack, model);
+      if (track->fullest->fullness != track->most_live->fullness) {
+        column = JoinColumns(column, Describe(*track->fullest, stack, model));
+      }
+      column.lowest_live = std::min(track->lowest_live, column.live);
+      track->still = track->changed ? std::nullopt : std::optional(column);
+    }
+    stack.columns[bucket_] = JoinColumns(stack.columns[bucket_], column);
+    track->most_live.reset();
+    track->fullest.reset();
+    track->changed = false;
+  }
+}
+
+StackColumn ColumnBuilder::Describe(const Instant& instant, DeviceStack& stack,
+                                    const Model& model) const {
+  const auto index = static_cast<uint8_t>(stack.identity.index);
+  const Device& device = *model.FindDevice(index);
+  DeviceSnapshot snapshot;
+  if (instant.outline) snapshot = outline_.FindDevice(index)->Snapshot(*instant.outline);
+  snapshot.device = index;
+  snapshot.mark.time_ns = instant.time_ns;
+  snapshot.usage = instant.usage;
+  snapshot.basis = stack.basis;
+  snapshot.has_allocator = device.has_allocator();
+  const bool has_segments = !snapshot.segments.empty();
+  // Without segments, only the blocks tell which of the driver's memory is the allocator's.
+  if (!has_segments && !snapshot.driver_allocations.empty() && instant.usage.allocated != 0) {
+    snapshot.blocks = device.Snapshot(model.now()).blocks;
+  }
+  // The outline's segments look empty, so the account counts the blocks as their cache.
+  if (has_segments) snapshot.usage.allocated = snapshot.usage.waiting = 0;
+  const Account account = AccountFor(snapshot, reading_.source.info(), reading_.symbols);
+  if (account.total) stack.capacity = account.total;
+
+  StackColumn column{.detail = StackColumn::Detail::kFull, .elapsed_ns = instant.elapsed_ns};
+  for (const AccountRow& row : account.rows) {
+    const uint64_t bytes = row.bytes.value_or(0);
+    if (row.kind == RowKind::kLibrary) {
+      const bool is_named = row.owner.kind != OwnerKind::kUnknown;
+      const size_t place = LibraryPlace(stack, is_named ? row.owner.name : kUnnamedLibrary);
+      column.libraries.resize(std::max(column.libraries.size(), place + 1));
+      column.libraries[place] += bytes;
+    }
+    if (row.kind == RowKind::kLive) column.live = bytes;
+    if (row.kind == RowKind::kWaiting) column.waiting = bytes;
+    if (row.kind == RowKind::kFreeCache) column.free_cache += bytes;
+    if (row.kind == RowKind::kPoolCache) column.pool_cache = bytes;
+    if (row.kind == RowKind::kContext) column.context = bytes;
+    if (row.kind == RowKind::kOtherProcesses) column.other_processes = bytes;
+    // Without word of what is free, this row includes it.
+    if (row.kind == RowKind::kUnsplit && account.Bytes(RowKind::kFree)) column.unsplit = bytes;
+  }
+  if (has_segments) {
+    const uint64_t live = TakeUpTo(instant.usage.allocated, column.free_cache);
+    const uint64_t waiting = TakeUpTo(instant.usage.waiting, column.free_cache);
+    column.live = account.asleep != 0 ? live : instant.usage.allocated;
+    column.waiting = account.asleep != 0 ? waiting : instant.usage.waiting;
+  }
+  if (instant.categories.total() == column.live) column.categories = instant.categories;
+  column.lowest_live = column.live;
+  column.highest_total = column.total();
+  return column;
+}
+
+}  // namespace vramshim

@@ -1,0 +1,73 @@
+// Fills the columns of a stacked timeline from a replay.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "reader/analysis/training/category_timeline.h"
+#include "reader/analysis/views/stacked_timeline.h"
+
+namespace vramshim {
+
+// For driver memory whose stack was not recorded.
+inline constexpr std::string_view kUnnamedLibrary = "from the driver";
+
+// The column that stands for two: see StackColumn.
+StackColumn JoinColumns(const StackColumn& left, const StackColumn& right);
+// Its place among the device's libraries, to which it is added if it is new.
+size_t LibraryPlace(DeviceStack& device, std::string_view name);
+
+// A visitor for Replay. `timeline` has its edges, and devices with columns that are still unknown.
+class ColumnBuilder {
+ public:
+  ColumnBuilder(const Reading& reading, const TimelineSurvey& survey, StackedTimeline& timeline);
+
+  // False once the event is past the window.
+  bool operator()(const Event& event, const Model& model);
+  void Finish(const Model& model);
+
+ private:
+  // What the process holds, then what else is in use, then its allocator's and driver's totals.
+  using Fullness = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>;
+  struct Instant {
+    int64_t elapsed_ns = 0;
+    int64_t time_ns = 0;
+    Usage usage;
+    Fullness fullness;
+    CategoryBytes categories;
+    std::shared_ptr<const Bookmark> outline;
+  };
+  struct Track {
+    DeviceStack* stack = nullptr;
+    std::shared_ptr<const Bookmark> outline;  // Of the present, once it was asked for.
+    std::optional<Instant> most_live, fullest;
+    uint64_t lowest_live = 0;
+    bool changed = true;               // Since the bucket began.
+    std::optional<StackColumn> still;  // The bucket before, if nothing changed in it.
+  };
+
+  void CatchUp(const Model& model);
+  void AdvanceTo(int64_t elapsed_ns, const Model& model);
+  void Offer(Track& track, const Model& model);
+  void CloseBucket(const Model& model);
+  StackColumn Describe(const Instant& instant, DeviceStack& stack, const Model& model) const;
+
+  const Reading& reading_;
+  StackedTimeline& timeline_;
+  CategoryTimeline categories_;
+  // The process without its blocks, of which a snapshot for each bucket is affordable.
+  Model outline_;
+  std::vector<Track> tracks_;  // By device. Without a stack if it was not asked for.
+  std::vector<Track*> wanted_;
+  size_t bucket_ = 0;
+  int64_t now_ns_ = 0;
+  bool in_window_ = false;
+  uint8_t changed_device_ = format::kNoDevice;
+};
+
+}  // namespace vramshim
