@@ -1,5 +1,7 @@
 #include "reader/cli/help.h"
 
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
@@ -8,16 +10,19 @@ namespace {
 
 constexpr size_t kVerbMargin = 13;
 constexpr size_t kOptionMargin = 23;
+constexpr std::string_view kProgramUsage = "vramshim-report [VERB] [PATH...] [--json] [-o FILE]";
 
-}  // namespace
-
-void WriteOverview(TextWriter& out) {
-  out.Paragraph("Usage: vramshim-report [VERB] [PATH...] [--json] [-o FILE]", Style::kBold);
-  out.Gap();
-  out.Paragraph(absl::StrCat(
+std::string ProgramDescription() {
+  return absl::StrCat(
       "Reads what vramshim recorded. PATH is a folder of recordings, one job's or one process's "
       "folder, or a file. It defaults to VRAMSHIM_DIR, or else vramshim-out. The verb defaults to ",
-      Verbs().front().name, "."));
+      Verbs().front().name, ".");
+}
+
+void WriteProgramHelp(TextWriter& out) {
+  out.Paragraph(absl::StrCat("Usage: ", kProgramUsage), Style::kBold);
+  out.Gap();
+  out.Paragraph(ProgramDescription());
   out.Gap();
   for (const Verb& verb : Verbs()) {
     out.Labelled(absl::StrCat("  ", verb.name), verb.summary, Style::kPlain, kVerbMargin);
@@ -26,13 +31,13 @@ void WriteOverview(TextWriter& out) {
   out.Paragraph("For a verb's options: vramshim-report VERB --help");
 }
 
-void WriteHelp(const Verb& verb, const std::vector<Option>& options, TextWriter& out) {
+void WriteVerbHelp(const Verb& verb, TextWriter& out) {
   out.Paragraph(absl::StrCat("Usage: vramshim-report ", verb.name, " [OPTIONS] ", verb.operands),
                 Style::kBold);
   out.Gap();
   out.Paragraph(absl::StrCat(verb.summary, "."));
   out.Gap();
-  for (const Option& option : options) {
+  for (const Option& option : AllOptions(verb)) {
     std::string usage = "  ";
     if (option.letter != 0) usage += {'-', option.letter, ',', ' '};
     absl::StrAppend(&usage, option.name, " ", option.value);
@@ -42,6 +47,51 @@ void WriteHelp(const Verb& verb, const std::vector<Option>& options, TextWriter&
   if (verb.details.empty()) return;
   out.Gap();
   for (const std::string_view line : absl::StrSplit(verb.details, '\n')) out.Paragraph(line);
+}
+
+void WriteVerbFields(const Verb& verb, JsonWriter& json) {
+  const auto text_or_null = [&](std::string_view key, std::string_view text) {
+    text.empty() ? json.Key(key).Null() : json.Field(key, text);
+  };
+  json.Field("name", verb.name);
+  json.Field("summary", verb.summary);
+  text_or_null("operands", verb.operands);
+  text_or_null("details", verb.details);
+  json.Objects("options", AllOptions(verb), [&](const Option& option) {
+    json.Field("name", option.name);
+    text_or_null("letter", {&option.letter, option.letter == 0 ? 0U : 1U});
+    text_or_null("value", option.value);
+    json.Field("help", option.help);
+  });
+}
+
+}  // namespace
+
+std::vector<Option> AllOptions(const Verb& verb) {
+  std::vector<Option> options = verb.options;
+  options.insert(options.end(),
+                 {{"--json", Takes::kNothing, "", "Write JSON"},
+                  {"--output", Takes::kText, verb.fills_folder ? "FOLDER" : "FILE",
+                   verb.fills_folder ? "Write into this folder" : "Write to this file", 'o'},
+                  {"--help", Takes::kNothing, "", "Show this", 'h'}});
+  return options;
+}
+
+void WriteHelp(const Verb* verb, TextWriter& out) {
+  verb != nullptr ? WriteVerbHelp(*verb, out) : WriteProgramHelp(out);
+}
+
+void WriteHelp(const Verb* verb, JsonWriter& json) {
+  json.Object([&] {
+    json.Field("schema", 1);
+    if (verb != nullptr) {
+      WriteVerbFields(*verb, json);
+      return;
+    }
+    json.Field("usage", kProgramUsage);
+    json.Field("description", ProgramDescription());
+    json.Objects("verbs", Verbs(), [&](const Verb& each) { WriteVerbFields(each, json); });
+  });
 }
 
 }  // namespace vramshim

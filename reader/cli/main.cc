@@ -45,16 +45,6 @@ absl::Status CheckForMisspeltVerb(const std::string& word) {
                                           Suggest(word, names), " See vramshim-report --help."));
 }
 
-std::vector<Option> AllOptions(const Verb& verb) {
-  std::vector<Option> options = verb.options;
-  options.insert(options.end(),
-                 {{"--json", Takes::kNothing, "", "Write JSON"},
-                  {"--output", Takes::kText, verb.fills_folder ? "FOLDER" : "FILE",
-                   verb.fills_folder ? "Write into this folder" : "Write to this file", 'o'},
-                  {"--help", Takes::kNothing, "", "Show this", 'h'}});
-  return options;
-}
-
 absl::StatusOr<int> Run(std::vector<std::string> words) {
   if (!words.empty() && words[0] == "--version") {
     std::cout << "vramshim-report " VRAMSHIM_VERSION "\n";
@@ -77,7 +67,7 @@ absl::StatusOr<int> Run(std::vector<std::string> words) {
   Destination destination;
   Invocation call(*arguments, destination);
   if (arguments->Has("--help")) {
-    named != nullptr ? WriteHelp(verb, options, call.text()) : WriteOverview(call.text());
+    call.wants_json() ? WriteHelp(named, call.json()) : WriteHelp(named, call.text());
   } else {
     const std::string output = verb.fills_folder ? "-" : arguments->Text("--output").value_or("-");
     ABSL_RETURN_IF_ERROR(destination.Open(output, verb.streams));

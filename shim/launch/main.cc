@@ -94,7 +94,7 @@ int Main(std::span<char* const> words) {
   shim::CheckStderr();
   const std::optional<Options> options = ParseOptions(words);
   if (!options) return EXIT_FAILURE;
-  if (options->task == Options::Task::kHelp) return Print(Help());
+  if (options->task == Options::Task::kHelp) return Print(options->json ? HelpAsJson() : Help());
   if (options->task == Options::Task::kVersion) return Print("vramshim-run " VRAMSHIM_VERSION "\n");
   for (const auto& [name, value] : options->settings) setenv(name.c_str(), value.c_str(), 1);
   AnchorRecordingFolder();

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "recorder/size.h"
+#include "shim/launch/preload.h"
 #include "shim/launch/worker_environment.h"
 #include "shim/system/setting_table.h"
 #include "shim/system/text.h"
@@ -63,7 +64,17 @@ constexpr Flag kFlags[] = {
     {"--print-lib", nullptr, "Print the path of libvramshim.so", Choose<Task::kPrintLibrary>},
     {"--version", nullptr, "Print the version", Choose<Task::kVersion>},
     {"--help", nullptr, "Show this", Choose<Task::kHelp>},
+    {"--json", nullptr, "With --help, write JSON",
+     [](Options& options, const std::string&) {
+       options.json = true;
+       return true;
+     }},
 };
+
+constexpr std::string_view kUsage = "vramshim-run [OPTIONS] -- COMMAND [ARGUMENT...]";
+constexpr std::string_view kDescription =
+    "Runs a command with its GPU memory recorded, notes how it ended, and says why\n"
+    "if it failed. The exit status is the command's.";
 
 std::nullopt_t Refuse(const std::string& mistake) {
   Complain(mistake + " See vramshim-run --help.");
@@ -85,6 +96,16 @@ void AppendHelp(std::string& help, std::string_view flag, const char* argument,
     line += word;
   }
   help += line + "\n";
+}
+
+std::string JsonField(std::string_view key, const char* text) {
+  return JsonString(key) + ": " + (text == nullptr || *text == '\0' ? "null" : JsonString(text));
+}
+
+std::string OptionFields(std::string_view name, const char* argument, std::string_view help) {
+  return "\"name\": " + JsonString(name) + ", " +
+         JsonField("letter", name == "--help" ? "h" : nullptr) + ", " +
+         JsonField("value", argument) + ", \"help\": " + JsonString(help);
 }
 
 }  // namespace
@@ -120,6 +141,7 @@ std::optional<Options> ParseOptions(std::span<char* const> words) {
     }
   }
   options.command.assign(next, words.end());
+  if (options.json && options.task != Task::kHelp) return Refuse("--json goes only with --help.");
   if (options.task == Task::kRun && options.command.empty()) {
     return Refuse("Give a command, as in: vramshim-run -- python train.py.");
   }
@@ -130,10 +152,8 @@ std::optional<Options> ParseOptions(std::span<char* const> words) {
 }
 
 std::string Help() {
-  std::string help =
-      "Usage: vramshim-run [OPTIONS] -- COMMAND [ARGUMENT...]\n\n"
-      "Runs a command with its GPU memory recorded, notes how it ended, and says why\n"
-      "if it failed. The exit status is the command's.\n\nOptions:\n";
+  std::string help = "Usage: ";
+  help.append(kUsage).append("\n\n").append(kDescription).append("\n\nOptions:\n");
   for (const Flag& flag : kFlags) AppendHelp(help, flag.name, flag.argument, flag.help);
   help += "\nSettings, each of which sets a variable:\n";
   for (const setting::Setting& setting : setting::kTable) {
@@ -144,6 +164,20 @@ std::string Help() {
     AppendHelp(help, setting.flag, setting.argument, text + ")");
   }
   return help;
+}
+
+std::string HelpAsJson() {
+  std::string json = "{\"schema\": 1, \"usage\": " + JsonString(kUsage) +
+                     ", \"description\": " + JsonString(kDescription) + ", \"options\": [";
+  const auto add = [&](const std::string& fields) {
+    json.append(json.ends_with('[') ? "\n  {" : ",\n  {").append(fields).append("}");
+  };
+  for (const Flag& flag : kFlags) add(OptionFields(flag.name, flag.argument, flag.help));
+  for (const setting::Setting& setting : setting::kTable) {
+    add(OptionFields(setting.flag, setting.argument, setting.help) + ", " +
+        JsonField("variable", setting.variable) + ", " + JsonField("default", setting.fallback));
+  }
+  return json + "\n]}\n";
 }
 
 void Complain(std::string_view text) {

@@ -26,6 +26,7 @@ struct Options {
   Task task = Task::kRun;
   std::vector<Assignment> settings;
   std::string launcher;  // For kPrintEnvironment.
+  bool json = false;     // For kHelp.
   bool report = true;
   DumpOptions dumps;
   std::vector<std::string> command;
@@ -35,6 +36,8 @@ struct Options {
 std::optional<Options> ParseOptions(std::span<char* const> words);
 
 std::string Help();
+// The same, from which the manual page and the completions are made.
+std::string HelpAsJson();
 
 // Writes "vramshim-run: text" to standard error, even under VRAMSHIM_QUIET.
 void Complain(std::string_view text);

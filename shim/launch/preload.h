@@ -26,4 +26,7 @@ void AnchorRecordingFolder();
 // As one word that a shell reads back unchanged.
 std::string ShellWord(std::string_view word);
 
+// A string of JSON, which is also one of YAML.
+std::string JsonString(std::string_view text);
+
 }  // namespace vramshim::launch

@@ -1,7 +1,6 @@
 #include "shim/launch/worker_environment.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "shim/launch/preload.h"
 #include "shim/system/folders.h"
@@ -10,21 +9,6 @@
 
 namespace vramshim::launch {
 namespace {
-
-// A string of JSON, which is also one of YAML.
-std::string Quoted(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || static_cast<uint8_t>(c) < ' ') {
-      char escape[8];
-      std::snprintf(escape, sizeof(escape), "\\u%04x", c);
-      quoted += escape;
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + '"';
-}
 
 std::string ForApptainer(const WorkerNeeds& needs) {
   std::string text = "mkdir -p " + ShellWord(needs.recordings) + "\n";
@@ -53,7 +37,7 @@ std::string ForMpirun(const WorkerNeeds& needs) {
 std::string ForRay(const WorkerNeeds& needs) {
   std::string members;
   for (const auto& [name, value] : needs.variables) {
-    members += (members.empty() ? "" : ", ") + Quoted(name) + ": " + Quoted(value);
+    members += (members.empty() ? "" : ", ") + JsonString(name) + ": " + JsonString(value);
   }
   return "{\"env_vars\": {" + members + "}}\n";
 }
@@ -61,10 +45,10 @@ std::string ForRay(const WorkerNeeds& needs) {
 std::string ForKubernetes(const WorkerNeeds& needs) {
   std::string text = "# In the container:\nenv:\n";
   for (const auto& [name, value] : needs.variables) {
-    text += "  - {name: " + name + ", value: " + Quoted(value) + "}\n";
+    text += "  - {name: " + name + ", value: " + JsonString(value) + "}\n";
   }
-  const std::string tree = Quoted(needs.tree);
-  const std::string recordings = Quoted(needs.recordings);
+  const std::string tree = JsonString(needs.tree);
+  const std::string recordings = JsonString(needs.recordings);
   text += "volumeMounts:\n";
   text += "  - {name: vramshim, mountPath: " + tree + ", readOnly: true}\n";
   text += "  - {name: vramshim-out, mountPath: " + recordings + "}\n";
