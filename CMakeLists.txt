@@ -25,6 +25,7 @@ include(cmake/install.cmake)
 add_subdirectory(recorder)
 add_subdirectory(reader)
 add_subdirectory(shim)
+add_subdirectory(packaging)
 vramshim_install_product(vramshim-report vramshim-run)
 
 if(VRAMSHIM_TESTS)

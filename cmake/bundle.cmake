@@ -1,8 +1,5 @@
 # Run at install time. Installs PROGRAM into bin/, and the libraries that it needs from
 # LIBRARY_FOLDER into lib/vramshim/, so that the tree can be moved to any machine.
-if(POLICY CMP0207)
-  cmake_policy(SET CMP0207 NEW)
-endif()
 set(prefix "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
 if(POLICY CMP0207)
   cmake_policy(SET CMP0207 NEW) # The RPATH of libdw ends in a slash.

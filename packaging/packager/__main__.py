@@ -1,0 +1,100 @@
+"""Started by scripts/package, with the toolchain's folder as its first argument."""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from packager import archives, commands, completions, manual, notices, portability, project
+from packager.archives import Members
+from packager.project import ROOT, PackagingError, files_under
+
+KINDS = ("tarball", "wheel", "source")
+
+
+def under(prefix: str, members: Members) -> Members:
+    return {f"{prefix}/{name}": member for name, member in members.items()}
+
+
+class Release:
+    """What the tarball and the wheel have in common."""
+
+    def __init__(self, toolchain_folder: Path, scratch: Path) -> None:
+        toolchain = notices.Toolchain.read(toolchain_folder)
+        tools = toolchain_folder / "bin"
+        # Not build/install, which may hold a site's settings or libraries of an earlier build.
+        install = ["--install", str(project.CMAKE_BUILD), "--prefix", str(scratch)]
+        project.output_of(["env", "-u", "DESTDIR", tools / "cmake", *install])
+        libraries = {path.name: path for path in scratch.glob("lib/vramshim/*")}
+        programs = [scratch / "bin" / name for name in project.PROGRAMS]
+        portability.check(
+            tools / "x86_64-conda-linux-gnu-readelf",
+            [*programs, scratch / "lib" / "libvramshim.so", project.LAUNCHER, *libraries.values()],
+            libraries.keys(),
+        )
+        self.licenses = notices.collect(toolchain, libraries, notices.build_inputs(toolchain))
+
+        report, run = map(commands.describe, programs)
+        self.shared = manual.pages(report, run) | completions.scripts(report)
+        self.shared |= completions.scripts(run)
+        self.tree = {
+            **{name.removeprefix("./"): path for name, path in files_under(scratch, ".").items()},
+            **under("share/licenses/vramshim", self.licenses),
+            **files_under(ROOT / "docs", "share/doc/vramshim/docs"),
+            "share/doc/vramshim/README.md": ROOT / "README.md",
+        }
+
+    def write_tarball(self, folder: Path) -> Path:
+        members = {
+            **self.tree,
+            **self.shared,
+            **files_under(project.PYTHON_PACKAGE, "lib/python/vramshim"),
+            f"share/modulefiles/vramshim/{project.version()}": ROOT / "packaging" / "modulefile",
+        }
+        path = folder / f"{archives.stem()}-linux-x86_64.tar.gz"
+        return archives.write_tar(path, under(archives.stem(), members))
+
+    def write_wheel(self, folder: Path) -> Path:
+        members = {
+            **files_under(project.PYTHON_PACKAGE, "vramshim"),
+            **under("vramshim/_tree", self.tree),
+            **under(f"{archives.stem()}.data/data", self.shared),
+            **under(f"{archives.stem()}.dist-info/licenses", self.licenses),
+            **archives.launchers(),
+        }
+        return archives.write_wheel(folder, members)
+
+
+def build() -> None:
+    command = [str(ROOT / "scripts" / "build"), "product", "wheel_launcher"]
+    if subprocess.run(command, stdout=sys.stderr).returncode != 0:
+        raise PackagingError("the build failed, for the reason above")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/package")
+    parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist", metavar="FOLDER")
+    parser.add_argument("kinds", nargs="*", choices=KINDS)
+    options = parser.parse_args(sys.argv[2:])
+    kinds = options.kinds or ["tarball", "wheel"]
+    if "source" in kinds:
+        print(archives.write_source_archive(options.output))
+    if {"tarball", "wheel"}.isdisjoint(kinds):
+        return
+    build()
+    with tempfile.TemporaryDirectory(prefix="vramshim-package-") as scratch:
+        release = Release(Path(sys.argv[1]), Path(scratch))
+        if "tarball" in kinds:
+            print(release.write_tarball(options.output))
+        if "wheel" in kinds:
+            print(release.write_wheel(options.output))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (PackagingError, OSError) as error:
+        sys.exit(f"package: {error}")
