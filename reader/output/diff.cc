@@ -29,7 +29,9 @@ ByteChange Sum(std::span<const Item> changes) {
   return sum;
 }
 
-std::string NameOf(const NamedChange& change) { return change.name; }
+std::string NameOf(const NamedChange& change) {
+  return change.name.empty() ? "(unnamed)" : change.name;
+}
 
 std::string NameOf(const SiteChange& change) {
   std::string name = DescribeSite(change.site());
@@ -104,8 +106,8 @@ void AddNamed(std::string_view key, const std::optional<std::vector<NamedChange>
     return;
   }
   json.Objects(key, *parts, [&](const NamedChange& part) {
-    json.Field("kind", part.key);
-    json.Field("name", part.name);
+    if (!part.key.empty()) json.Field("kind", part.key);
+    json.Field("name", IfAny(part.name));
     AddChange(part, json);
   });
 }
@@ -130,6 +132,8 @@ void WriteDiff(const Diff& diff, size_t limit, TextWriter& out) {
   WriteSide("B", diff.after, out);
   WriteChangedLines(diff, limit, out);
   WriteTable("Category", diff.categories, SIZE_MAX, out);
+  WriteTable("Module", diff.modules, limit, out);
+  WriteTable("Tensor", diff.tensors, limit, out);
   WriteTable("All that the process held", diff.libraries, SIZE_MAX, out);
   out.Gap();
   if (!diff.sites) out.Labelled("Note", "Only totals were polled, so no line can be named.");
@@ -157,6 +161,8 @@ void AddDiff(const Diff& diff, size_t limit, JsonWriter& json) {
     json.Key("other_sites").Null();
   }
   AddNamed("categories", diff.categories, json);
+  AddNamed("modules", diff.modules, json);
+  AddNamed("tensors", diff.tensors, json);
   json.Key("held");
   diff.libraries ? json.Object([&] { AddChange(diff.held, json); }) : json.Null();
   AddNamed("libraries", diff.libraries, json);

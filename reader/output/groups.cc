@@ -8,6 +8,7 @@
 #include "reader/output/labels.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
+#include "reader/output/unicode.h"
 
 namespace vramshim {
 namespace {
@@ -24,7 +25,7 @@ const Words& WordsFor(Facet facet) {
        "No module is known: no block here was allocated beneath a forward method."},
       {"op", "Operator", "(no operator)",
        "Operators were not recorded. Run the job with VRAMSHIM_OPERATORS=1."},
-      {"tensor", "Tensor", "(unnamed)", "No block has a name. vramshim_label gives one."}};
+      {"tensor", "Tensor", "(unnamed)", "No block has a name. vramshim.watch(model) gives them."}};
   return kWords[static_cast<size_t>(facet)];
 }
 
@@ -75,6 +76,39 @@ void WriteOperators(const BlockGroups& groups, TextWriter& out) {
                 Style::kDim, 2);
 }
 
+// A table shortens a cell in its middle, which is where paths differ.
+bool NamesNeedTheRow(const BlockGroups& groups) {
+  constexpr size_t kRoomForBoth = 50;
+  if (groups.facet != Facet::kModule && groups.facet != Facet::kTensor) return false;
+  size_t name = 0;
+  size_t remark = 0;
+  for (const BlockGroup& group : groups.largest) {
+    name = std::max(name, Width(NameOf(group, groups.facet)));
+    remark = std::max(remark, Width(MainCategory(group)));
+  }
+  return name + remark > kRoomForBoth;
+}
+
+void WriteLongNames(const BlockGroups& groups, TextWriter& out) {
+  const Words& words = WordsFor(groups.facet);
+  Table table({{"Size", Align::kRight},
+               {"Share", Align::kRight},
+               {"Blocks", Align::kRight},
+               {std::string(words.title)}});
+  const auto add = [&](const BlockGroup& group, std::string name) {
+    table.Add({FormatSize(group.bytes), Percent(group.bytes, groups.total_bytes),
+               FormatCount(group.count), std::move(name)});
+  };
+  for (const BlockGroup& group : groups.largest) {
+    add(group, group.name.empty() ? std::string(words.nameless) : group.name);
+    const Label label = group.label.value_or(Label{});
+    const std::string layout = DescribeLabel({.shape = label.shape, .dtype = label.dtype});
+    table.AddNote(absl::StrCat(layout, layout.empty() ? "" : ", ", MainCategory(group)));
+  }
+  if (groups.other_groups != 0) add(groups.others, Counted(groups.other_groups, "other"));
+  table.Write(out);
+}
+
 void AddGroup(const BlockGroup& group, Facet facet, JsonWriter& json) {
   json.Field("name", IfAny(group.key.empty() ? group.name : group.key));
   if (facet == Facet::kPhase) json.Field("named_phase", IfAny(group.named_phase));
@@ -111,6 +145,10 @@ void WriteGroups(const BlockGroups& groups, TextWriter& out) {
     return;
   }
   const bool by_category = groups.facet == Facet::kCategory;
+  if (NamesNeedTheRow(groups)) {
+    WriteLongNames(groups, out);
+    return;
+  }
   Table table({{"Size", Align::kRight},
                {"Share", Align::kRight},
                {"Blocks", Align::kRight},
@@ -128,14 +166,18 @@ void WriteGroups(const BlockGroups& groups, TextWriter& out) {
   table.Write(out);
 }
 
+void AddGroups(std::string_view key, const BlockGroups& groups, JsonWriter& json) {
+  json.Objects(key, groups.largest,
+               [&](const BlockGroup& group) { AddGroup(group, groups.facet, json); });
+}
+
 void WriteGroups(const GroupsReport& report, JsonWriter& json) {
   WriteDocument(json, [&] {
     AddState(report.process, report.state, json, [&](size_t i) {
       const BlockGroups& groups = report.devices[i];
       json.Field("by", WordsFor(groups.facet).key);
       json.Field("held_bytes", If(groups.measured, groups.total_bytes));
-      json.Objects("groups", groups.largest,
-                   [&](const BlockGroup& group) { AddGroup(group, groups.facet, json); });
+      AddGroups("groups", groups, json);
       json.Field("other_bytes", If(groups.measured, groups.others.bytes));
     });
   });

@@ -1,7 +1,7 @@
 // What `top` shows by category, phase, module, operator or tensor.
 #pragma once
 
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "reader/analysis/moment.h"
@@ -21,5 +21,7 @@ void WriteGroups(const GroupsReport& report, JsonWriter& json);
 void WriteGroups(const GroupsReport& report, TextWriter& out);
 // One device's table.
 void WriteGroups(const BlockGroups& groups, TextWriter& out);
+// The same, as a list in the object under way.
+void AddGroups(std::string_view key, const BlockGroups& groups, JsonWriter& json);
 
 }  // namespace vramshim

@@ -1,5 +1,6 @@
 #include "reader/output/history.h"
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -7,6 +8,7 @@
 #include "reader/output/json/common.h"
 #include "reader/output/labels.h"
 #include "reader/output/text/common.h"
+#include "reader/output/unicode.h"
 
 namespace vramshim {
 namespace {
@@ -80,7 +82,15 @@ void WriteRow(const HistoryEntry& entry, Sites& sites, TextWriter& out) {
       absl::StrFormat(kRow, absl::StrFormat("%.4f", Seconds(entry.elapsed_ns)), device,
                       KindName(entry.kind), entry.size ? FormatSize(*entry.size) : "",
                       entry.address ? FormatAddress(*entry.address) : "");
-  out.Line({{figures + Detail(entry, sites), failed ? Style::kRed : Style::kPlain}});
+  const std::string detail = Detail(entry, sites);
+  const bool has_name =
+      entry.label || (entry.kind == format::Kind::kBlockAlloc && !entry.module.empty());
+  if (has_name && figures.size() + Width(detail) > TextWriter::kWidth) {
+    out.Line({{absl::StripTrailingAsciiWhitespace(figures)}});
+    out.Paragraph(detail, Style::kPlain, 14);
+  } else {
+    out.Line({{figures + detail, failed ? Style::kRed : Style::kPlain}});
+  }
   if (!entry.figures.empty()) out.Paragraph(DescribeFigures(entry.figures), Style::kDim, 14);
 }
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
 #include "reader/output/json/common.h"
+#include "reader/output/names.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {
@@ -70,6 +71,8 @@ void WriteLeak(const Leak& leak, const DeviceLeaks& device, const ProcessSummary
                    leak.blocks == 0 ? "" : " in " + Counted(leak.blocks, "block"),
                    leak.kind == LeakKind::kDriver ? " from the driver" : "",
                    process.leaks.devices.size() > 1 ? " (" + NameOf(device) + ")" : "", "."));
+  const std::string names = DescribeNames(NamesOfLeak(process, device.device, leak.stack));
+  if (!names.empty()) out.Labelled("Tensors", names);
 }
 
 void AddRate(const Rate& rate, JsonWriter& json) {
@@ -162,7 +165,10 @@ void WriteLeaks(const ProcessSummary& process, size_t limit, Sites& sites, JsonW
       json.Key("forecast");
       device.forecast ? json.Object([&] { AddForecast(*device.forecast, json); }) : json.Null();
       json.Objects("leaks", std::span(device.leaks).first(std::min(limit, device.leaks.size())),
-                   [&](const Leak& leak) { AddLeak(leak, process, sites, json); });
+                   [&](const Leak& leak) {
+                     AddLeak(leak, process, sites, json);
+                     AddNames(NamesOfLeak(process, device.device, leak.stack), json);
+                   });
     });
   });
 }

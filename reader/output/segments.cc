@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "reader/analysis/segment_map.h"
 #include "reader/analysis/training/categories.h"
+#include "reader/analysis/training/groups.h"
 #include "reader/analysis/units.h"
 #include "reader/output/json/common.h"
 #include "reader/output/labels.h"
@@ -30,11 +31,6 @@ std::vector<const SegmentLayout*> MostFree(const SegmentMap& map, size_t limit) 
   return chosen;
 }
 
-std::string_view ModuleScopeOf(const Block& block, const Categories& categories) {
-  Clues& clues = categories.phases().clues();
-  return clues.symbols().text(clues.OfScope(block.origin.scope).module);
-}
-
 void AddPiece(const Piece& piece, const SegmentsReport& report, JsonWriter& json) {
   json.Field("address", piece.address);
   json.Field("size_bytes", piece.size);
@@ -48,7 +44,7 @@ void AddPiece(const Piece& piece, const SegmentsReport& report, JsonWriter& json
   const Categories& categories = *report.state.categories;
   json.Field("category", CategoryKey(categories.CategoryOf(*piece.block)));
   json.Field("phase", PhaseKey(categories.phases().PhaseOf(piece.block->origin)));
-  if (const std::string_view module = ModuleScopeOf(*piece.block, categories); !module.empty()) {
+  if (const std::string_view module = GivenModuleOf(*piece.block, categories); !module.empty()) {
     json.Field("module", module);
   }
   if (const Label* label = categories.LabelOf(*piece.block)) WriteLabel(*label, json.Key("label"));
@@ -111,9 +107,9 @@ std::string Traits(const Segment& segment, const DeviceSnapshot& device) {
 
 std::string NameBlock(const Block& block, const SegmentsReport& report) {
   const Categories& categories = *report.state.categories;
-  if (const Label* label = categories.LabelOf(block)) return std::string(label->name);
+  if (const Label* label = categories.LabelOf(block)) return DescribeLabel(*label);
   const auto& frame = report.sites.SiteOf(block.origin.stack).frame;
-  const std::string_view module = ModuleScopeOf(block, categories);
+  const std::string_view module = GivenModuleOf(block, categories);
   return absl::StrCat(frame ? Place(*frame) : FormatSize(block.size), module.empty() ? "" : " in ",
                       module);
 }

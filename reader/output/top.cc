@@ -1,11 +1,9 @@
 #include "reader/output/top.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
-#include "reader/output/groups.h"
 #include "reader/output/json/common.h"
+#include "reader/output/names.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {
@@ -26,15 +24,10 @@ void WriteStacks(const Holders& holders, Sites& sites, TextWriter& out) {
                            Counted(holders.other_holders, "other stack")));
 }
 
-void WriteNamedTensors(const TopReport& report, const DeviceSnapshot& device, TextWriter& out) {
-  constexpr size_t kTensors = 5;
-  const Categories& categories = *report.state.categories;
-  const auto is_named = [&](const Block& block) { return categories.LabelOf(block) != nullptr; };
-  if (std::ranges::none_of(device.blocks, is_named)) return;
-  out.Heading("By name");
-  WriteGroups(
-      Grouper(categories, report.process, report.sites).Group(device, Facet::kTensor, kTensors),
-      out);
+NamedMemory NamesOnDevice(const TopReport& report, size_t index) {
+  if (report.holders[index].layer == Layer::kDriver) return {};
+  return FindNamedMemory(report.state.devices[index], *report.state.categories, report.process,
+                         report.sites);
 }
 
 }  // namespace
@@ -48,6 +41,7 @@ void WriteTop(const TopReport& report, JsonWriter& json) {
       WriteHolders(holders, report.by == GroupBy::kStack ? &report.sites : nullptr,
                    json.Key("holders"));
       json.Field("other_bytes", holders.other_bytes);
+      AddNames(NamesOnDevice(report, i), json);
     });
   });
 }
@@ -64,7 +58,7 @@ void WriteTop(const TopReport& report, TextWriter& out) {
     } else {
       WriteHolders(holders, report.process, out);
     }
-    WriteNamedTensors(report, report.state.devices[i], out);
+    WriteNames(NamesOnDevice(report, i), out);
     if (const auto& failure = report.state.failure; failure && failure->stack != 0) {
       out.Heading("The request that failed, innermost frame first");
       WriteStack(failure->stack, report.sites, 4, out);

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace vramshim {
+
+struct ProcessNames;
 
 struct Advice {
   std::string_view kind;  // "gradient_accumulation"
@@ -32,6 +35,7 @@ struct Review {
   std::optional<int> device;   // The one that failed, or else the fullest.
   std::vector<Advice> advice;  // From the cheapest change to the dearest.
   std::vector<ScorePart> parts;
+  std::shared_ptr<const ProcessNames> names;  // Which modules and tensors to look at.
 };
 
 }  // namespace vramshim

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/account.h"
 #include "reader/analysis/compare/match_lines.h"
+#include "reader/analysis/names.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/source_lines.h"
 #include "reader/analysis/training/categories.h"
@@ -79,6 +80,29 @@ std::optional<std::vector<NamedChange>> ByCategory(const Diff& diff) {
                        std::string(CategoryKey(category))});
   }
   return LargestFirst(std::move(changes));
+}
+
+// The name is empty for the blocks that have none.
+std::optional<std::vector<NamedChange>> ByName(const std::optional<BlockGroups>& before,
+                                               const std::optional<BlockGroups>& after) {
+  if (!before || !after) return std::nullopt;
+  std::map<std::string, ByteChange> parts;
+  for (const BlockGroup& group : before->largest) parts[group.name].before += group.bytes;
+  for (const BlockGroup& group : after->largest) parts[group.name].after += group.bytes;
+  std::vector<NamedChange> changes;
+  changes.reserve(parts.size());
+  for (const auto& [name, change] : parts) changes.push_back({change, name});
+  return LargestFirst(std::move(changes));
+}
+
+void AddNamedChanges(Sites& sites, Diff& diff) {
+  const auto names_of = [&](const DiffSide& side) {
+    return FindNamedMemory(side.snapshot(), *side.state.categories, *side.info, sites, SIZE_MAX);
+  };
+  const NamedMemory before = names_of(diff.before);
+  const NamedMemory after = names_of(diff.after);
+  diff.modules = ByName(before.modules, after.modules);
+  diff.tensors = ByName(before.tensors, after.tensors);
 }
 
 // Its key and its name. Nothing for memory that is not the process's.
@@ -181,6 +205,7 @@ absl::StatusOr<Diff> Compare(DiffSide before, DiffSide after, const Symbols& sym
   diff.total = {diff.before.bytes, diff.after.bytes};
   diff.sites = BySite(diff, sites);
   diff.categories = ByCategory(diff);
+  AddNamedChanges(sites, diff);
   AddLibraries(symbols, diff);
   AddNotes("A", diff.before, diff.notes);
   AddNotes("B", diff.after, diff.notes);

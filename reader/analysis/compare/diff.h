@@ -53,6 +53,8 @@ struct Diff {
   // These two add up to `total`.
   std::optional<std::vector<SiteChange>> sites;
   std::optional<std::vector<NamedChange>> categories;
+  // So do these, which need the program to have given names on both sides.
+  std::optional<std::vector<NamedChange>> modules, tensors;
   // All that the process held, in and outside the allocator, and the parts that add up to it.
   ByteChange held;
   std::optional<std::vector<NamedChange>> libraries;

@@ -30,6 +30,16 @@ Site LargestSite(const std::map<StackId, uint64_t>& bytes_by_stack, Sites& sites
 
 }  // namespace
 
+std::string_view GivenModuleOf(const Block& block, const Categories& categories) {
+  if (const Label* const label = categories.LabelOf(block); label != nullptr && label->role) {
+    if (const size_t dot = label->name.rfind('.'); dot != std::string_view::npos) {
+      return label->name.substr(0, dot);
+    }
+  }
+  Clues& clues = categories.phases().clues();
+  return clues.symbols().text(clues.OfScope(block.origin.scope).module);
+}
+
 BlockGroups Grouper::Group(const DeviceSnapshot& snapshot, Facet facet, size_t limit,
                            const OperatorTable& operators) {
   struct Entry {
@@ -50,7 +60,13 @@ BlockGroups Grouper::Group(const DeviceSnapshot& snapshot, Facet facet, size_t l
                                    : identity.named_phase;
     const auto [at, added] = entries.try_emplace({identity.name, detail});
     Entry& entry = at->second;
-    if (added) entry.group = std::move(identity);
+    if (added) {
+      entry.group = std::move(identity);
+    } else if (identity.label && entry.group.label) {
+      // What the blocks of one name do not share is not said of them all.
+      if (identity.label->shape != entry.group.label->shape) entry.group.label->shape = {};
+      if (identity.label->dtype != entry.group.label->dtype) entry.group.label->dtype = {};
+    }
     entry.group.bytes += block.size;
     ++entry.group.count;
     entry.group.categories[categories_.CategoryOf(block)] += block.size;
@@ -103,14 +119,8 @@ BlockGroup Grouper::Identify(const Block& block, Facet facet) {
 
 std::string Grouper::ModuleOf(const Block& block) {
   Clues& clues = categories_.phases().clues();
-  if (const Label* const label = categories_.LabelOf(block); label != nullptr && label->role) {
-    if (const size_t dot = label->name.rfind('.'); dot != std::string_view::npos) {
-      return std::string(label->name.substr(0, dot));
-    }
-  }
-  if (const StringId module = clues.OfScope(block.origin.scope).module; module != 0) {
-    return std::string(clues.symbols().text(module));
-  }
+  if (const auto given = GivenModuleOf(block, categories_); !given.empty())
+    return std::string(given);
   const std::string own = ModuleOfStack(block.origin.stack);
   return own.empty() ? ModuleOfStack(clues.OfStack(block.origin.stack).forward_stack) : own;
 }

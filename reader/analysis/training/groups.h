@@ -38,6 +38,9 @@ struct BlockGroups {
   uint64_t other_groups = 0;
 };
 
+// The path that the program gave, by a label or a scope. Empty if it gave none.
+std::string_view GivenModuleOf(const Block& block, const Categories& categories);
+
 class Grouper {
  public:
   Grouper(const Categories& categories, const ProcessInfo& info, Sites& sites)

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/training/categories.h"
+#include "reader/analysis/training/groups.h"
 #include "reader/cli/exports/common.h"
 
 namespace vramshim {
@@ -14,18 +14,21 @@ namespace {
 constexpr Option kLayerOption = {"--layer", Takes::kChoice, "allocator|driver",
                                  "The framework's blocks (the default), or the driver's memory"};
 
-constexpr Option kRootOption = {"--root", Takes::kChoice, "category|phase",
+constexpr Option kRootOption = {"--root", Takes::kChoice, "category|phase|module",
                                 "Divide the folded stacks by this first"};
 
 void AddBlocks(const DeviceSnapshot& device, const Categories& categories, Sites& sites,
                std::vector<FlamePart>& parts) {
-  std::map<std::pair<Category, Phase>, DeviceSnapshot> groups;
+  std::map<std::tuple<Category, Phase, std::string_view, std::string_view>, DeviceSnapshot> groups;
   for (const Block& block : device.blocks) {
-    groups[{categories.CategoryOf(block), categories.phases().PhaseOf(block.origin)}]
+    const Label* const label = categories.LabelOf(block);
+    groups[{categories.CategoryOf(block), categories.phases().PhaseOf(block.origin),
+            GivenModuleOf(block, categories), label != nullptr ? label->name : ""}]
         .blocks.push_back(block);
   }
   for (const auto& [key, group] : groups) {
-    parts.push_back({device.device, CategoryKey(key.first), PhaseKey(key.second),
+    const auto& [category, phase, module, tensor] = key;
+    parts.push_back({device.device, CategoryKey(category), PhaseKey(phase), module, tensor,
                      FindHolders(group, Layer::kAllocator, GroupBy::kStack, SIZE_MAX, sites)});
   }
 }
@@ -65,11 +68,13 @@ absl::Status RunFolded(Invocation& call) {
   std::string_view FlamePart::* root = nullptr;
   if (const auto name = call.arguments().Text("--root")) {
     root = name == "phase" ? &FlamePart::phase : &FlamePart::category;
+    if (name == "module") root = &FlamePart::module;
   }
   return Export(call, [&](const FlameReport& report) {
-    if (root != nullptr && std::ranges::count(report.parts, std::string_view(), root) != 0) {
+    if (root != nullptr &&
+        std::ranges::count(report.parts, std::string_view(), &FlamePart::category) != 0) {
       return absl::InvalidArgumentError(
-          "The driver's memory has no categories or phases. Leave out --root.");
+          "The driver's memory has no categories, phases or modules. Leave out --root.");
     }
     WriteFolded(report, root, call.out());
     return absl::OkStatus();

@@ -83,6 +83,8 @@ class Profile {
     tag("gpu", absl::StrCat(part.device));
     tag("category", part.category);
     tag("phase", part.phase);
+    tag("module", part.module);
+    tag("tensor", part.tensor);
     message_.Message(profile::kSample, added);
   }
 
@@ -156,7 +158,10 @@ void WriteFolded(const FlameReport& report, std::string_view FlamePart::* root, 
   for (const FlamePart& part : report.parts) {
     for (const Holder& holder : part.holders.largest) {
       std::string text = absl::StrCat("GPU ", part.device);
-      if (root != nullptr) absl::StrAppend(&text, ";", part.*root);
+      if (root != nullptr) {
+        const std::string_view name = part.*root;
+        absl::StrAppend(&text, ";", Fold({.function = name.empty() ? "(unnamed)" : name}));
+      }
       const std::vector<CodeFrame> frames = FramesOf(holder, report.sites);
       for (const CodeFrame& frame : std::views::reverse(frames)) {
         absl::StrAppend(&text, ";", Fold(frame));

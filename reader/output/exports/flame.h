@@ -11,10 +11,10 @@
 
 namespace vramshim {
 
-// The blocks of one device that have one category and phase. The driver's memory has neither.
+// The blocks of one device that have the same of all these. The driver's memory has none.
 struct FlamePart {
   int device = 0;
-  std::string_view category, phase;
+  std::string_view category, phase, module, tensor;
   Holders holders;  // By stack.
 };
 

@@ -20,16 +20,18 @@ namespace {
 std::string Hex(std::optional<uint64_t> value) { return value ? FormatAddress(*value) : ""; }
 
 std::vector<std::string> EventColumns() {
-  return {"rank",   "pid",  "sequence", "seconds",       "steps_completed", "thread",
-          "device", "kind", "address",  "size_bytes",    "requested_bytes", "stream",
-          "pool",   "call", "error",    "category",      "phase",           "scopes",
-          "file",   "line", "function", "autograd_node", "thinned"};
+  return {"rank",   "pid",   "sequence", "seconds",       "steps_completed", "thread",
+          "device", "kind",  "address",  "size_bytes",    "requested_bytes", "stream",
+          "pool",   "call",  "error",    "category",      "phase",           "scopes",
+          "file",   "line",  "function", "autograd_node", "thinned",         "module",
+          "tensor", "shape", "dtype"};
 }
 
 void AddEvent(const ProcessInfo& process, const HistoryEntry& entry, Sites& sites,
               RowWriter& rows) {
   const Site& site = sites.SiteOf(entry.stack);
   const CodeFrame frame = site.frame.value_or(CodeFrame{});
+  const Label label = entry.label.value_or(Label{});
   rows.Number(process.rank)
       .Number(process.pid)
       .Unsigned(entry.sequence)
@@ -53,6 +55,10 @@ void AddEvent(const ProcessInfo& process, const HistoryEntry& entry, Sites& site
       .Text(frame.function)
       .Text(site.autograd_node)
       .Flag(entry.thinned)
+      .Text(entry.module)
+      .Text(label.name)
+      .Text(label.shape)
+      .Text(label.dtype)
       .EndRow();
 }
 

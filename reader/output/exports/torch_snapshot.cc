@@ -103,6 +103,7 @@ class SnapshotWriter {
     const uint64_t start_ns = reading_.source.info().start_unix_ns.value_or(0);
     pickle_.String("time_us").Number((start_ns + entry.time_ns) / 1000);
     AddPool("pool_id", entry.pool);
+    if (!entry.module.empty()) pickle_.String("user_metadata").String(entry.module);
     AddFrames(entry.stack);
   }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "reader/output/json/account.h"
 #include "reader/output/json/common.h"
+#include "reader/output/names.h"
 #include "reader/output/ranks.h"
 #include "reader/output/review.h"
 #include "reader/output/unicode.h"
@@ -72,6 +73,7 @@ void AddDevice(const DeviceSummary& device, const ProcessSummary& process, JsonW
   json.Key("peak").Object([&] {
     AddMark(device.peak, process.coverage, json);
     WriteHolders(device.peak_holders, nullptr, json.Key("holders"));
+    AddNames(NamesAtPeak(process, device.identity.index), json);
     WriteAccount(device.peak_account, json.Key("account"));
   });
   WriteAccount(device.end_account, json.Key("account"));
@@ -103,6 +105,7 @@ void AddOom(const OomSummary& oom, const ProcessSummary& process, const Sites& s
   WriteStack(sites.Frames(failure.stack), json.Key("stack"));
   json.Key("holders");
   oom.state ? WriteHolders(oom.state->holders, nullptr, json) : json.Null();
+  AddNames(NamesAtOom(process, oom.number), json);
   json.Key("account");
   oom.state&& oom.state->account ? WriteAccount(*oom.state->account, json) : json.Null();
 }

@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
+#include "reader/output/names.h"
 #include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
@@ -82,6 +83,7 @@ void WriteOomSection(const ExplainReport& report, TextWriter& out) {
   const OomSummary& oom = process.ooms[*index];
   WriteRequest(oom, report, out);
   if (oom.state) WriteState(*oom.state, oom.failure, *process.info, out);
+  WriteNames(NamesAtOom(process, oom.number), out);
   if (process.ooms.size() > 1) WriteList(process, out);
 }
 

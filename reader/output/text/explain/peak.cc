@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
+#include "reader/output/names.h"
 #include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
@@ -102,6 +103,7 @@ void WritePeakSection(const ExplainReport& report, TextWriter& out) {
     if (device.peak_holders.total_bytes == 0) continue;
     out.Heading(HasHistory(*process.info) ? "Who held it at the peak" : "Who held it");
     WriteHolders(device.peak_holders, *process.info, out);
+    WriteNames(NamesAtPeak(process, device.identity.index), out);
   }
 }
 

@@ -1,0 +1,19 @@
+// Module paths and tensors' names, beside the lines that hold the memory.
+#pragma once
+
+#include <string>
+
+#include "reader/analysis/names.h"
+#include "reader/output/json/writer.h"
+#include "reader/output/text/writer.h"
+
+namespace vramshim {
+
+// A table for each kind of name that was given.
+void WriteNames(const NamedMemory& names, TextWriter& out);
+// "head:output [8, 512] float32", or "from layers.3.mlp (40%), and others". Empty without names.
+std::string DescribeNames(const NamedMemory& names);
+// Adds "modules" and "tensors" to the object under way.
+void AddNames(const NamedMemory& names, JsonWriter& json);
+
+}  // namespace vramshim
