@@ -1,0 +1,78 @@
+"""Tells the shim which tensor is in which block, and holds on to none of them.
+
+Tensors are not even referred to weakly, which would make PyTorch refuse to swap them.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from vramshim._shim import ROLE_NONE, Shim, encode
+
+
+class Tenant(NamedTuple):
+    name: str
+    suffix: str  # Such as ":grad".
+    role: int
+    tensor: Any
+
+
+def parts_on_gpu(value: Any) -> Iterator[Any]:
+    """The plain tensors behind a value: a DTensor's shard, or a quantised one's data and scales."""
+    torch = sys.modules["torch"]
+    if not isinstance(value, torch.Tensor) or torch.nn.parameter.is_lazy(value):
+        return
+    if hasattr(value, "__tensor_flatten__"):
+        for attribute in value.__tensor_flatten__()[0]:
+            yield from parts_on_gpu(getattr(value, attribute))
+    elif value.is_cuda and address_of(value):
+        yield value
+
+
+def address_of(tensor: Any) -> int:
+    """Where its storage starts, or 0 if it has none: it is empty, sparse, fake or under vmap."""
+    if hasattr(tensor, "fake_mode"):
+        return 0
+    try:
+        start = tensor.data_ptr() - tensor.storage_offset() * tensor.element_size()
+    except RuntimeError:
+        return 0
+    return max(int(start), 0)
+
+
+def fills_its_block(tensor: Any) -> bool:
+    base = tensor._base
+    return tensor.storage_offset() == 0 and (base is None or base.numel() == tensor.numel())
+
+
+@functools.lru_cache(maxsize=4096)
+def _describe(shape: tuple[int, ...], dtype: Any) -> tuple[bytes, bytes]:
+    return encode(list(shape)), encode(str(dtype).removeprefix("torch."))
+
+
+def label(shim: Shim, address: int, name: bytes, tensor: Any, role: int = ROLE_NONE) -> None:
+    shim.label(address, name, *_describe(tensor.shape, tensor.dtype), role)
+
+
+def label_all(shim: Shim, tenants: Iterable[Tenant]) -> set[int]:
+    """Returns the addresses. Tied tensors go by the first name, and packed ones by their module."""
+    blocks: dict[int, dict[int, Tenant]] = {}
+    for tenant in tenants:
+        for part in parts_on_gpu(tenant.tensor):
+            by_offset = blocks.setdefault(address_of(part), {})
+            by_offset.setdefault(part.storage_offset(), tenant._replace(tensor=part))
+    for address, by_offset in blocks.items():
+        first, *others = by_offset.values()
+        if not others:
+            label(shim, address, encode(first.name + first.suffix), first.tensor, first.role)
+            continue
+        paths = zip(*(each.name.split(".")[:-1] for each in by_offset.values()))
+        shared = [names[0] for names in itertools.takewhile(lambda n: len(set(n)) == 1, paths)]
+        name = ".".join([*shared, f"({len(by_offset)} tensors){first.suffix}"])
+        dtype = _describe((), first.tensor.dtype)[1]
+        shim.label(address, encode(name), b"", dtype, first.role)
+    return set(blocks)
