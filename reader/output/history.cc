@@ -86,7 +86,7 @@ void WriteRow(const HistoryEntry& entry, Sites& sites, TextWriter& out) {
   const bool has_name =
       entry.label || (entry.kind == format::Kind::kBlockAlloc && !entry.module.empty());
   if (has_name && figures.size() + Width(detail) > TextWriter::kWidth) {
-    out.Line({{absl::StripTrailingAsciiWhitespace(figures)}});
+    out.Line({{std::string(absl::StripTrailingAsciiWhitespace(figures))}});
     out.Paragraph(detail, Style::kPlain, 14);
   } else {
     out.Line({{figures + detail, failed ? Style::kRed : Style::kPlain}});

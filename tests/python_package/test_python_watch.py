@@ -147,7 +147,8 @@ def test_the_other_reports_show_names(program):
     (device,) = job.json("top", "--at", "end")["devices"]
     assert device["modules"][0]["name"] == "head"
     assert device["modules"][0]["bytes"] == 4 * 4096 * 257 * 4
-    assert job.json("explain")["processes"][0]["devices"][0]["peak"]["modules"][0]["name"] == "head"
+    peak = job.json("explain")["processes"][0]["devices"][0]["peak"]
+    assert {"head", "layers.0.mlp.0"} <= {module["name"] for module in peak["modules"]}
     unwatched = program("traced_without")
     assert unwatched.json("top")["devices"][0]["modules"] is None
     assert "By module" not in unwatched.text("explain")
