@@ -1,4 +1,4 @@
-"""CUPTI's callbacks give the same driver events as the hooks, and both at once give them once."""
+"""CUPTI gives the driver events that the hooks do, and none twice."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpu_checks.bench import SHIM, Bench, Failed, Outcome, Skipped, attempt
+from gpu_checks.bench import SHIM, Bench
+from gpu_checks.outcomes import MIB, Failed, Outcome, Skipped, attempt
 
-MIB = 1 << 20
 EXPECTED = [
     ("driver_alloc", 6 * MIB),
     ("driver_alloc", 10 * MIB),
@@ -33,6 +33,7 @@ def _verify(bench: Bench, route: str, plain_results: str) -> str:
     shim, variables = ROUTES[route]
     folder = bench.recordings / route
     env = {**variables, **_wheels_cupti(), "VRAMSHIM_DIR": str(folder)}
+    bench.kept_recordings[route] = [str(folder)]
     job = bench.python("driver_calls.py", shim=shim, env=env)
     if job.returncode != 0 or job.stdout != plain_results:
         raise Failed(f"the job's results changed to {job.stdout!r}, with status {job.returncode}")

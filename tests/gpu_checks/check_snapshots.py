@@ -1,15 +1,17 @@
-"""The recording equals PyTorch's own snapshot, after an exit or a kill."""
+"""The export equals PyTorch's own snapshot, after an exit or a kill."""
 
 from __future__ import annotations
 
 import json
 import pickle
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from gpu_checks.bench import Bench, Failed, Outcome, Skipped, attempt
-from gpu_checks.snapshot_comparison import Snapshot, compare_segments, compare_traces, expect_equal
+from gpu_checks.bench import Bench, python_job
+from gpu_checks.outcomes import Failed, Outcome, Skipped, attempt, expect_equal
+from gpu_checks.snapshot_comparison import Snapshot, compare_segments, compare_traces
 
 ENDINGS = ("killed", "exited")
 
@@ -90,13 +92,23 @@ def _compare_totals(process: Any, stats: list[dict[str, int]]) -> None:
 def _verify(bench: Bench, name: str, scenario: Scenario, ending: str) -> str:
     saved = bench.folder / f"{name}.torch.pickle"
     if not saved.exists():
-        raise Failed(f"the job failed: see {bench.folder / 'log.txt'}")
+        raise Failed("the job failed: see snapshots/log.txt")
     account = pickle.loads(saved.read_bytes())
     if account["device_count"] < scenario.devices:
         raise Skipped(f"needs {scenario.devices} devices")
+    # Both accounts go into the results, unless they turn out to agree.
+    selection = ("--pid", str(account["pid"]))
+    bench.kept_recordings[name] = [str(bench.recordings), *selection]
+    bench.kept_data[f"{name}.torch"] = account
+    confirmed = _compare(bench, name, scenario, ending, account)
+    del bench.kept_recordings[name], bench.kept_data[f"{name}.torch"]
+    return confirmed
+
+
+def _compare(bench: Bench, name: str, scenario: Scenario, ending: str, account: Any) -> str:
     theirs = account["snapshot"]
     if not scenario.took_place(theirs):
-        raise Failed(f"PyTorch did not do what this scenario is meant to cover: see {saved}")
+        raise Failed("PyTorch did not do what this scenario is meant to cover")
 
     selection = ("--pid", str(account["pid"]))
     (process,) = bench.report_json("explain", *selection)["processes"]
@@ -117,8 +129,12 @@ def _verify(bench: Bench, name: str, scenario: Scenario, ending: str) -> str:
 
 def run(bench: Bench) -> Iterator[Outcome]:
     runs = [(name, each, ending) for name, each in SCENARIOS.items() for ending in ENDINGS]
-    for batch in [runs] if bench.quick else [[each] for each in runs]:
-        bench.python("snapshots.py", *(_job_argument(*each) for each in batch))
+    # One job a scenario starts a Python of its own. The killed one is forked from it.
+    size = len(runs) if bench.quick else len(ENDINGS)
+    for batch in (runs[first : first + size] for first in range(0, len(runs), size)):
+        command = python_job("snapshots.py", *(_job_argument(*each) for each in batch))
+        with suppress(Failed):  # A hang fails the scenarios that it kept from ending.
+            bench.run(command, patience=1 + len(batch) // 8)
         for name, scenario, ending in batch:
             label = f"{name}-{ending}"
             yield attempt(label, _verify, bench, label, scenario, ending)

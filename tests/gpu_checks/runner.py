@@ -1,52 +1,65 @@
-"""Finds the checks, runs them and writes the results."""
+"""Reads the command line, and runs the checks one after the other."""
 
 from __future__ import annotations
 
 import argparse
 import importlib
-import json
+import resource
+import shutil
+import signal
 import sys
+import tempfile
 import time
 import traceback
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
-from gpu_checks.bench import REPORT, SHIM, Bench, Failed, Outcome
+from gpu_checks.bench import REPORT, RUN, SHIM, Bench, last_words, python_job
+from gpu_checks.outcomes import Failed, Outcome, OutOfTime, mebibytes
+from gpu_checks.results import Results
+
+# What matters most comes first, in case the time runs out.
+CHECKS = (
+    *("driver", "training", "kill", "oom", "whatif", "runtime", "nccl", "overhead"),
+    *("doctor", "cupti", "snapshots", "frameworks", "tools"),
+)
+_NVIDIA_SMI = "--query-gpu=name,driver_version,memory.total,memory.used,compute_mode"
+_LEAST_PATIENCE_SECONDS = 60
 
 
-def find_checks() -> dict[str, ModuleType]:
-    return {
-        file.stem.removeprefix("check_"): importlib.import_module(f"gpu_checks.{file.stem}")
-        for file in sorted(Path(__file__).parent.glob("check_*.py"))
-    }
+def load(name: str) -> ModuleType:
+    return importlib.import_module(f"gpu_checks.check_{name}")
 
 
-def parse_arguments(checks: dict[str, ModuleType]) -> argparse.Namespace:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/gpu-check",
         description="Checks build/install on this machine's GPU, with the Python in $PYTHON.",
-        epilog="checks:\n" + "\n".join(f"  {name}: {c.__doc__}" for name, c in checks.items()),
+        epilog="checks:\n" + "\n".join(f"  {name:11} {load(name).__doc__}" for name in CHECKS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     option = parser.add_argument
     option("checks", nargs="*", metavar="CHECK", help="the default is all")
     option("-o", "--output", type=Path, metavar="FOLDER", help="a new or empty folder")
-    option("--quick", action="store_true", help="fork jobs from one import of PyTorch")
+    option("--quick", action="store_true", help="import PyTorch less often, and time less exactly")
+    option("--minutes", type=float, default=9, help="start nothing after this long (default: 9)")
+    option("--keep-raw", action="store_true", help="also keep every file, not redacted, in raw/")
     arguments = parser.parse_args()
     for name in arguments.checks:
-        if name not in checks:
-            parser.error(f"there is no check {name!r}: choose from {', '.join(checks)}")
+        if name not in CHECKS:
+            parser.error(f"there is no check {name!r}: choose from {', '.join(CHECKS)}")
     return arguments
 
 
 def make_folder(chosen: Path | None) -> Path:
-    for product in (SHIM, REPORT):
+    for product in (SHIM, REPORT, RUN):
         if not product.exists():
-            raise Failed(f"{product} is missing: run scripts/build, or copy build/install here")
+            raise Failed(f"{product} is missing: run scripts/build, or put vramshim-run on PATH")
+    if {" ", ":"} & set(str(SHIM)):
+        raise Failed(f"LD_PRELOAD cannot name {SHIM}: move it to a path with no space or colon")
     folder = (chosen or Path(time.strftime("gpu-check-%Y%m%d-%H%M%S"))).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
@@ -54,54 +67,80 @@ def make_folder(chosen: Path | None) -> Path:
     return folder
 
 
-def describe_machine(folder: Path) -> Any:
-    result = Bench(folder).python("machine.py", shim=False)
-    if result.returncode != 0:
-        cause = result.stderr.strip().rpartition("\n")[2]
+def describe_machine(bench: Bench, results: Results) -> Bench:
+    """Returns a bench that knows the machine, and is as patient as its speed calls for."""
+    began = time.monotonic()
+    probe = bench.job("probe", python_job("machine.py"), shim=False)
+    if probe.result.returncode != 0:
         raise Failed(
-            f"{sys.executable} cannot run PyTorch on a GPU ({cause}): "
+            f"{sys.executable} cannot run PyTorch on a GPU ({last_words(probe.result)}): "
             "use a machine that has one, and set PYTHON to a Python with a CUDA build of PyTorch"
         )
-    return json.loads(result.stdout.splitlines()[-1])
+    patience = max(_LEAST_PATIENCE_SECONDS, 8 * (time.monotonic() - began))
+    machine = results.machine = {**probe.told, "vramshim": bench.report("--version").split()[1]}
+    if shutil.which("nvidia-smi"):
+        with suppress(Failed):
+            smi = bench.run(["nvidia-smi", _NVIDIA_SMI, "--format=csv"], shim=False, patience=0.02)
+            machine["nvidia_smi"] = smi.stdout.splitlines()
+    results.say(
+        "vramshim {vramshim}, PyTorch {torch} (CUDA {cuda}), Python {python}".format(**machine)
+    )
+    results.say(f"{', '.join(machine['devices'])}: {mebibytes(machine['free_bytes'])} free")
+    return replace(bench, machine=machine, patience=patience)
 
 
-def run_check(name: str, check: ModuleType, bench: Bench) -> Iterator[Outcome]:
-    bench.folder.mkdir()
+def outcomes_of(name: str, bench: Bench) -> Iterator[Outcome]:
     try:
-        for outcome in check.run(bench):
-            yield Outcome(f"{name}/{outcome.name}", outcome.status, outcome.detail)
-    except Exception:  # One broken check must not cost the others their time on the GPU.
+        if time.monotonic() >= bench.deadline:
+            raise OutOfTime
+        for outcome in load(name).run(bench):
+            yield replace(outcome, name=f"{name}/{outcome.name}")
+    except OutOfTime:
+        yield Outcome(name, "not run", "the time was up")
+    except Exception:
         yield Outcome(name, "failed", traceback.format_exc())
 
 
-def run_checks(checks: dict[str, ModuleType], folder: Path, quick: bool) -> int:
-    def say(line: str) -> None:
-        print(line, flush=True)
-        with (folder / "summary.txt").open("a", encoding="utf-8") as summary:
-            print(line, file=summary)
+def run_checks(arguments: argparse.Namespace, results: Results, scratch: Path) -> int:
+    began = time.monotonic()
+    bench = Bench(scratch / "machine", arguments.quick, deadline=began + 60 * arguments.minutes)
+    bench.folder.mkdir(parents=True)
+    try:
+        bench = describe_machine(bench, results)
+    except OutOfTime:
+        raise Failed("the time was up before PyTorch had started: raise --minutes") from None
+    finally:
+        results.publish(bench)
+    for name in dict.fromkeys(arguments.checks or CHECKS):
+        own = replace(bench, folder=scratch / name, kept_recordings={}, kept_data={})
+        own.folder.mkdir()
+        try:
+            for outcome in outcomes_of(name, own):
+                results.add(outcome)
+        finally:
+            results.publish(own)
 
-    machine = describe_machine(folder)
-    say(f"PyTorch {machine['torch']} (CUDA {machine['cuda']}), Python {machine['python']}")
-    say(f"Devices: {', '.join(machine['devices'])}")
-    outcomes: list[Outcome] = []
-    for name, check in checks.items():
-        for outcome in run_check(name, check, Bench(folder / name, quick)):
-            say(f"{outcome.status:8}{outcome.name}: {outcome.detail}")
-            outcomes.append(outcome)
-            results = {"machine": machine, "outcomes": [asdict(each) for each in outcomes]}
-            (folder / "results.json").write_text(json.dumps(results, indent=2) + "\n")
-    counts = Counter(outcome.status for outcome in outcomes)
-    say(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
-    print(f"The results are in {folder}")
-    return 0 if counts["passed"] and not counts["failed"] else 1
+    counts = results.counts()
+    tally = ", ".join(f"{counts[each]} {each}" for each in ("passed", "failed", "skipped"))
+    results.say(f"{tally}, in {time.monotonic() - began:.0f} s")
+    late = [each.name.partition("/")[0] for each in results.outcomes if each.status == "not run"]
+    if late:
+        results.say(f"For the rest, run: scripts/gpu-check {' '.join(dict.fromkeys(late))}")
+    print(f"The results are in {results.folder}")
+    return 0 if counts["passed"] and not counts["failed"] and not late else 1
 
 
 def main() -> int:
-    checks = find_checks()
-    arguments = parse_arguments(checks)
-    chosen = {name: checks[name] for name in arguments.checks} or checks
+    arguments = parse_arguments()
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
-        return run_checks(chosen, make_folder(arguments.output), arguments.quick)
+        results = Results(make_folder(arguments.output))
+        if arguments.keep_raw:
+            return run_checks(arguments, results, results.folder / "raw")
+        with tempfile.TemporaryDirectory(prefix="gpu-check-") as scratch:
+            return run_checks(arguments, results, Path(scratch).resolve())
     except (Failed, OSError) as error:
         print(f"gpu-check: {error}", file=sys.stderr)
         return 1

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
-from gpu_checks.bench import Failed
+from gpu_checks.outcomes import Failed, expect_equal
 
 Snapshot = dict[str, Any]
 
@@ -15,11 +15,6 @@ _SEGMENT_KEYS = (
     *("device", "address", "total_size", "allocated_size", "active_size", "requested_size"),
     *("stream", "segment_type", "is_expandable"),
 )
-
-
-def expect_equal(what: str, ours: Any, theirs: Any) -> None:
-    if ours != theirs:
-        raise Failed(f"{what}: vramshim has {ours!r}, but it should be {theirs!r}")
 
 
 def _pairs(what: str, ours: Sequence[Any], theirs: Sequence[Any]) -> Any:

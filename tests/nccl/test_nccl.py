@@ -49,12 +49,15 @@ def compile_all(folder):
 
 
 @pytest.fixture(scope="module")
-def run():
+def doubles():
     key = digest([DOUBLE, USER, HOOKS, HOOKS.with_name("api.h"), header()])
-    folder = cached_folder(CMAKE_BUILD / "tests" / "nccl" / "doubles", key, compile_all)
+    return cached_folder(CMAKE_BUILD / "tests" / "nccl" / "doubles", key, compile_all)
 
+
+@pytest.fixture(scope="module")
+def run(doubles):
     def run(machine, *calls, **options):
-        words = [f"{folder}/user{copy}.so:{function}" for copy, function in calls]
+        words = [f"{doubles}/user{copy}.so:{function}" for copy, function in calls]
         return machine.run([sys.executable, "-Sc", RUN, *words], **options)
 
     return run
@@ -153,3 +156,13 @@ def test_every_collective_of_the_header_is_hooked():
     collectives = set(re.findall(pattern, header().read_text(), re.MULTILINE))
     hooked = set(re.findall(r"^VRAMSHIM_HOOK\((\w+)", HOOKS.read_text(), re.MULTILINE))
     assert collectives - hooked == {"ncclPutSignal"}  # One-sided, so no rank waits in it.
+
+
+def test_the_check_for_real_gpus_passes_on_the_double(machine, doubles):
+    code = (
+        "from pathlib import Path; from gpu_checks import bench, check_nccl;"
+        "print(check_nccl.verify(bench.Bench(Path.cwd()), 'ctypes', 1))"
+    )
+    variables = {"PYTHONPATH": str(ROOT / "tests"), "LD_LIBRARY_PATH": str(doubles)}
+    printed = machine.run([sys.executable, "-Bc", code], shim=False, env=variables).stdout
+    assert printed.startswith("3 calls in a job of 1, and NCCL held")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gpu_checks.bench import Failed
+from gpu_checks.outcomes import Failed
 from gpu_checks.check_snapshots import ENDINGS, SCENARIOS
 from gpu_checks.snapshot_comparison import compare_segments, compare_traces
 from harness import Machine, SimulatedGpu, environment
@@ -19,14 +19,14 @@ def check_snapshots(folder, gpu, torch_env, *options):
     machine = Machine(folder, gpu, torch_env)
     if gpu is not None:
         machine.configure(devices=2)
-    command = [GPU_CHECK, "-o", "results", *options, "snapshots"]
+    command = [GPU_CHECK, "-o", "results", "--minutes", "60", *options, "snapshots"]
     return machine.run(command, shim=False, env={"PYTHON": str(torch_env.python)}, status=None)
 
 
 @pytest.fixture(scope="module")
 def checked(tmp_path_factory, torch_gpu, torch_env):
     folder = tmp_path_factory.mktemp("gpu-check")
-    run = check_snapshots(folder, torch_gpu, torch_env, "--quick")
+    run = check_snapshots(folder, torch_gpu, torch_env, "--quick", "--keep-raw")
     assert (folder / "results" / "results.json").exists(), run.stderr
     return run, folder / "results"
 
@@ -65,7 +65,7 @@ def first_allocation(snapshot):
     ids=["entry", "stream", "line", "segment", "block"],
 )
 def test_the_comparison_notices_a_difference(checked, spoil):
-    saved = checked[1] / "snapshots"
+    saved = checked[1] / "raw" / "snapshots"
     theirs = pickle.loads((saved / "transformer-killed.torch.pickle").read_bytes())["snapshot"]
     ours = pickle.loads((saved / "transformer-killed.vramshim.pickle").read_bytes())
     spoil(ours)
@@ -76,7 +76,7 @@ def test_the_comparison_notices_a_difference(checked, spoil):
 
 @pytest.mark.long
 @pytest.mark.simulator
-def test_it_passes_with_a_fresh_python_for_each_job(tmp_path):
+def test_it_passes_with_a_fresh_python_for_each_scenario(tmp_path):
     run = check_snapshots(tmp_path, SimulatedGpu(), environment())
     assert run.returncode == 0, run.stdout
 
