@@ -1,0 +1,105 @@
+// A table that sorts by any column, and shows a long list a part at a time.
+import { fill, h } from "../base/dom.js";
+import { count } from "../base/format.js";
+import { button } from "./widgets.js";
+
+/**
+ * @template Row
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(row: Row) => import("../base/dom.js").Child | import("../base/dom.js").Child[]} show
+ * @property {(row: Row) => number | string} [order] Numbers first sort downwards, and text upwards.
+ * @property {"number" | "wide" | "bar"} [style]
+ */
+
+const ROWS_AT_ONCE = 100;
+
+/**
+ * @template Row
+ * @param {(Column<Row> | false)[]} someColumns
+ * @param {Row[]} rows
+ * @param {object} [options]
+ * @param {import("../app.js").App} [options.app] Makes it sortable. The order is part of the link.
+ * @param {(row: Row) => void} [options.onChoose]
+ * @param {(row: Row) => string | false} [options.classOf]
+ */
+export function table(someColumns, rows, { app, onChoose, classOf } = {}) {
+  const columns = someColumns.filter((column) => column !== false);
+  const sort = app?.state.sort ?? "";
+  const isDown = sort.startsWith("-");
+  const sorted = columns.find(({ title, order }) => order && title === sort.slice(isDown ? 1 : 0));
+  const order = sorted?.order;
+  const ordered = order
+    ? rows
+        .map((row) => ({ row, key: order(row) }))
+        .sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0) * (isDown ? -1 : 1))
+        .map(({ row }) => row)
+    : rows;
+
+  /** @param {Column<Row>} column */
+  function heading(column) {
+    const { title, order, style } = column;
+    const goesDown =
+      column === sorted ? !isDown : rows.length > 0 && typeof order?.(rows[0]) === "number";
+    return h(
+      "th",
+      {
+        scope: "col",
+        class: style,
+        "aria-sort": column === sorted && (isDown ? "descending" : "ascending"),
+      },
+      app && order
+        ? button(title, () => app.set({ sort: `${goesDown ? "-" : ""}${title}` }))
+        : title,
+    );
+  }
+
+  /** @param {Row} row @param {number} index */
+  function line(row, index) {
+    const cells = columns.map(({ show, style }) => h("td", style ?? "", show(row)));
+    const element = h("tr", classOf?.(row) || "", cells);
+    if (!onChoose) return element;
+    element.tabIndex = index === 0 ? 0 : -1;
+    element.dataset.key = `row-${index}`;
+    element.addEventListener("click", () => onChoose(row));
+    element.addEventListener("keydown", (event) => {
+      const next = {
+        ArrowDown: element.nextElementSibling,
+        ArrowUp: element.previousElementSibling,
+      }[event.key];
+      if (next instanceof HTMLElement) next.focus();
+      else if (event.key === "Enter" || event.key === " ") onChoose(row);
+      else return;
+      event.preventDefault();
+    });
+    return element;
+  }
+
+  const body = h("tbody");
+  const more = h("div", "show-more");
+  function showMore() {
+    const shown = body.childElementCount;
+    body.append(
+      ...ordered
+        .slice(shown, shown + (shown ? 5 : 1) * ROWS_AT_ONCE)
+        .map((row, i) => line(row, shown + i)),
+    );
+    const left = ordered.length - body.childElementCount;
+    fill(
+      more,
+      left > 0 && [button("Show more", showMore), h("span", "faint", `${count(left)} more`)],
+    );
+  }
+  showMore();
+  return h(
+    "div",
+    "table",
+    h(
+      "table",
+      onChoose ? "choosable" : "",
+      h("thead", {}, h("tr", {}, columns.map(heading))),
+      body,
+    ),
+    more,
+  );
+}

@@ -1,0 +1,262 @@
+// The allocator's segments at the chosen moment: blocks, holes, and what keeps each from release.
+import { h, percent } from "../base/dom.js";
+import { address, count, counted, describeFrame, size } from "../base/format.js";
+import { groupBy, highest, sum } from "../base/numbers.js";
+import { drawPieces, followPointer, segmentMap } from "../charts/segment_map.js";
+import { Surface } from "../charts/surface.js";
+import { layOut } from "../data/layout.js";
+import { momentView } from "../parts/shapes.js";
+import { table } from "../parts/table.js";
+import { blank, card, frameLabel, legend, note, tiles } from "../parts/widgets.js";
+
+/**
+ * @typedef {import("../app.js").App} App
+ * @typedef {import("../data/detail.js").Detail} Detail
+ * @typedef {import("../data/layout.js").Layout} Layout
+ */
+
+/** One segment across a whole cell, so that small ones can be explored too.
+ * @param {App} app @param {Detail} detail @param {Layout} segment @param {number} time */
+function segmentBar(app, detail, segment, time) {
+  const surface = new Surface(
+    "segment-bar",
+    `The blocks and holes of ${address(segment.address)}`,
+    () => {
+      const pen = surface.begin();
+      drawPieces(
+        pen,
+        detail,
+        segment,
+        time,
+        { left: 0, top: 0, width: surface.width, height: surface.height },
+        0,
+        segment.size,
+      );
+    },
+  );
+  followPointer(app, detail, surface, ({ x }) => ({
+    segment,
+    offset: (x / surface.width) * segment.size,
+  }));
+  return surface.element;
+}
+
+/** @param {App} app @param {Detail} detail @param {Layout[]} segments */
+function pinTable(app, detail, segments) {
+  const pinned = groupBy(
+    segments.filter(({ pin }) => pin >= 0),
+    ({ pin }) => `${detail.siteOf(pin)?.file}:${detail.siteOf(pin)?.line}`,
+  );
+  const pins = [...pinned.values()]
+    .map((group) => ({ group, free: sum(group, ({ free }) => free) }))
+    .sort((a, b) => b.free - a.free);
+  if (pins.length === 0) return note("No segment has both a block and a hole.");
+  return table(
+    [
+      {
+        title: "Largest block is from",
+        show: ({ group }) => frameLabel(detail.siteOf(group[0].pin)),
+        style: "wide",
+      },
+      { title: "Segments", show: ({ group }) => count(group.length), style: "number" },
+      {
+        title: "Its blocks",
+        show: ({ group }) => size(sum(group, ({ pin }) => detail.size[pin])),
+        style: "number",
+      },
+      { title: "Free in them", show: ({ free }) => size(free), style: "number" },
+    ],
+    pins.slice(0, 6),
+    { onChoose: ({ group }) => app.select(detail, group[0].pin) },
+  );
+}
+
+/** @param {Layout[]} segments @param {Landmark | undefined} failure */
+function arenasOf(segments, failure) {
+  const arenas = [...groupBy(segments, ({ pool, stream }) => `${pool} ${stream}`).values()];
+  return arenas.map((group) => {
+    const { pool, stream } = group[0];
+    return {
+      name: `${pool ? `Pool ${pool}` : "Default pool"}${stream ? `, stream ${stream}` : ""}`,
+      segments: group,
+      isAsked: failure?.in_allocator === true && failure.pool === pool && failure.stream === stream,
+    };
+  });
+}
+
+/** @param {ReturnType<typeof arenasOf>} arenas */
+function poolTable(arenas) {
+  const most = highest(arenas, ({ segments }) => sum(segments, (each) => each.size));
+  /** @param {Layout[]} segments */
+  const usage = (segments) => {
+    const free = sum(segments, (each) => each.free);
+    const parts = /** @type {const} */ ([
+      ["live", sum(segments, (each) => each.size) - free],
+      ["free_cache", free],
+    ]);
+    return h(
+      "span",
+      "bar",
+      parts.map(([ink, bytes]) =>
+        h("i", { "--ink": `var(--${ink})`, "style.width": percent(bytes, most) }),
+      ),
+    );
+  };
+  return table(
+    [
+      {
+        title: "Pool",
+        show: ({ name, isAsked }) => [
+          name,
+          isAsked && arenas.length > 1 && h("span", "faint", " (asked)"),
+        ],
+        style: "wide",
+      },
+      {
+        title: "Reserved",
+        show: ({ segments }) => size(sum(segments, (each) => each.size)),
+        style: "number",
+      },
+      {
+        title: "Free",
+        show: ({ segments }) => size(sum(segments, (each) => each.free)),
+        style: "number",
+      },
+      {
+        title: "Largest hole",
+        show: ({ segments }) => size(highest(segments, (each) => each.largestHole)),
+        style: "number",
+      },
+      { title: "", show: ({ segments }) => usage(segments), style: "bar" },
+    ],
+    arenas,
+  );
+}
+
+/** @param {App} app */
+export function segmentsView(app) {
+  /** @type {ReturnType<typeof segmentMap> | undefined} */
+  let map;
+  return momentView(app, {
+    inputs: () => [app.state.sort],
+    afterUpdate: () => map?.update(),
+    render(detail, { time, landmark }) {
+      const segments = layOut(detail, time);
+      map = undefined;
+      if (segments.length === 0) {
+        const isRecorded = (app.whole.value ?? detail).segments.length > 0;
+        return [
+          isRecorded
+            ? blank("No segments", "The allocator held nothing at this moment.")
+            : blank("Not measured", "No allocator's segments were recorded on this device."),
+        ];
+      }
+      const failure = landmark?.name === "peak" ? undefined : landmark;
+      const request = failure?.requested_bytes ?? 0;
+      const arenas = arenasOf(segments, failure);
+      const reserved = sum(segments, (each) => each.size);
+      const free = sum(segments, (each) => each.free);
+      const hole = highest(segments, (each) => each.largestHole);
+      const blocks = detail.blocksAt(time);
+      const waiting = sum(blocks, (block) =>
+        detail.released[block] <= time ? detail.size[block] : 0,
+      );
+      const used = new Set(blocks.map((block) => detail.categoryOf(block)));
+      const key = detail.head.categories
+        .filter((each) => used.has(each))
+        .map(({ key, name }) => ({ name, ink: key }));
+      map = segmentMap(app, detail, time, arenas, request, hole);
+      return [
+        tiles([
+          failure !== undefined && [
+            "Failed request",
+            size(failure.requested_bytes),
+            typeof failure.device_free_bytes === "number"
+              ? `the device had ${size(failure.device_free_bytes)} free`
+              : "",
+          ],
+          ["Largest hole", size(hole)],
+          [
+            "Free in segments",
+            size(free),
+            `${size(sum(segments, (each) => (each.pin >= 0 ? each.free : 0)))} pinned by blocks`,
+          ],
+          [
+            "Allocated",
+            size(reserved - free - waiting),
+            waiting ? `and ${size(waiting)} awaiting a stream` : counted(blocks.length, "block"),
+          ],
+          ["Reserved", size(reserved), counted(segments.length, "segment")],
+        ]),
+        card(
+          "All segments, to scale",
+          legend([
+            ...key,
+            ...(waiting ? [{ name: "awaiting a stream", ink: "waiting" }] : []),
+            { name: "hole", ink: "free_cache" },
+          ]),
+          map.element,
+        ),
+        h(
+          "div",
+          "columns",
+          card("What pins the free memory", pinTable(app, detail, segments)),
+          card("Pools and streams", poolTable(arenas)),
+        ),
+        card(
+          "Each segment, across its own width",
+          table(
+            [
+              {
+                title: "Address",
+                show: (each) => [
+                  h("span", "place", address(each.address)),
+                  each.expandable && h("span", "faint", " expandable"),
+                ],
+                order: (each) => address(each.address).padStart(18),
+              },
+              {
+                title: "Size",
+                show: (each) => size(each.size),
+                order: (each) => each.size,
+                style: "number",
+              },
+              {
+                title: "Free",
+                show: (each) => size(each.free),
+                order: (each) => each.free,
+                style: "number",
+              },
+              {
+                title: "Largest hole",
+                show: (each) => size(each.largestHole),
+                order: (each) => each.largestHole,
+                style: "number",
+              },
+              {
+                title: "Blocks and holes",
+                show: (each) => segmentBar(app, detail, each, time),
+                style: "wide",
+              },
+              {
+                title: "Pinned by",
+                show: ({ pin, free }) =>
+                  pin >= 0
+                    ? frameLabel(detail.siteOf(pin))
+                    : h("span", "faint", free ? "nothing: it is empty" : "it is full"),
+                order: ({ pin }) => (pin >= 0 ? describeFrame(detail.siteOf(pin)) : "~"),
+              },
+            ],
+            segments.toSorted((a, b) => b.free - a.free),
+            {
+              app,
+              onChoose: ({ pin, pieces }) =>
+                Math.max(pin, pieces[0].block) >= 0 &&
+                app.select(detail, pin >= 0 ? pin : pieces[0].block),
+            },
+          ),
+        ),
+      ];
+    },
+  });
+}

@@ -1,0 +1,161 @@
+// What `steps` says.
+import { h } from "../base/dom.js";
+import { count, duration, share, signedSize, size, titled } from "../base/format.js";
+import { toSeconds } from "../base/link.js";
+import { plot } from "../charts/plot.js";
+import { documentView } from "../parts/shapes.js";
+import { table } from "../parts/table.js";
+import { bar, blank, card, note, swatch } from "../parts/widgets.js";
+
+const PHASES = ["setup", "data_loading", "forward", "backward", "optimizer", "evaluation", "other"];
+
+/** @param {StepRun} run */
+function lengthOf(run) {
+  return run.last_step - run.first_step + 1;
+}
+
+/** @param {StepRun} run */
+function nameOf(run) {
+  return `${count(run.first_step)}${lengthOf(run) > 1 ? `–${count(run.last_step)}` : ""}`;
+}
+
+/** @param {StepRun} typical */
+function phaseTable(typical) {
+  const rows = [
+    ...Object.entries(typical.phases).map(([key, stretch]) => ({
+      name: titled(key),
+      ink: `phase-${key}`,
+      ...stretch,
+    })),
+    ...Object.entries(typical.named_phases).map(([name, stretch]) => ({
+      name,
+      ink: "library-0",
+      ...stretch,
+    })),
+  ];
+  const steps = lengthOf(typical);
+  return table(
+    [
+      { title: "Phase", show: ({ name, ink }) => [swatch(ink), name], style: "wide" },
+      { title: "Peak", show: (row) => size(row.peak_bytes), style: "number" },
+      { title: "Growth", show: (row) => signedSize(row.growth_bytes / steps), style: "number" },
+      { title: "Time", show: (row) => duration((row.seconds * 1e9) / steps), style: "number" },
+      { title: "Share", show: (row) => share(row.seconds, typical.seconds), style: "number" },
+      { title: "", show: (row) => bar(row.seconds, typical.seconds, row.ink), style: "bar" },
+    ],
+    rows,
+  );
+}
+
+/** @param {import("../app.js").App} app */
+export function stepsView(app) {
+  return documentView(
+    app,
+    "steps",
+    "process",
+    (/** @type {Steps} */ { runs, typical, found_from_pattern }) => {
+      if (!runs.some((run) => run.complete))
+        return [
+          blank(
+            "No steps",
+            "No step of training was recorded, and no loop was found to stand in for one.",
+          ),
+        ];
+      const x = runs.map((run) => run.last_step);
+      const fromX = runs[0].first_step - 1;
+      const memory = [
+        { name: "Peak", ink: "activation", x, y: runs.map((run) => run.peak_bytes) },
+        {
+          name: "At its end",
+          ink: "parameter",
+          x,
+          y: runs.map((run) => (run.complete ? run.end_bytes : null)),
+        },
+      ];
+      const time = PHASES.filter((key) => runs.some((run) => run.phases[key])).map((key) => ({
+        name: titled(key),
+        ink: `phase-${key}`,
+        x,
+        y: runs.map((run) => ((run.phases[key]?.seconds ?? 0) * 1e9) / lengthOf(run)),
+      }));
+      /** @param {StepRun} run */
+      const zoomTo = (run) =>
+        app.set({
+          view: "timeline",
+          from: toSeconds(Math.max(0, run.end_ns - run.seconds * 1e9)),
+          to: toSeconds(run.end_ns),
+          at: toSeconds(run.end_ns),
+        });
+      const isMerged = runs.some((run) => lengthOf(run) > 1);
+      return [
+        found_from_pattern &&
+          note(
+            "No steps were recorded. These are the iterations of the main loop, found from its pattern.",
+          ),
+        h(
+          "div",
+          "columns",
+          card(
+            "Memory in each step",
+            plot({ description: "Memory by step", x: "step", fromX, series: memory }),
+          ),
+          card(
+            "Time in each step, on the host",
+            plot({
+              description: "Time by step and phase",
+              x: "step",
+              y: "time",
+              fromX,
+              bars: true,
+              series: time,
+            }),
+          ),
+        ),
+        typical && card(`An average step, of ${nameOf(typical)}`, phaseTable(typical)),
+        card(
+          "Steps",
+          isMerged &&
+            note(
+              "Steps were merged to fit. A row has their highest peak, and their mean growth and time.",
+            ),
+          table(
+            [
+              {
+                title: "Step",
+                show: (run) => [nameOf(run), !run.complete && h("span", "faint", " incomplete")],
+                order: (run) => run.first_step,
+                style: "wide",
+              },
+              {
+                title: "Peak",
+                show: (run) => size(run.peak_bytes),
+                order: (run) => run.peak_bytes,
+                style: "number",
+              },
+              {
+                title: "At its end",
+                show: (run) => size(run.end_bytes),
+                order: (run) => run.end_bytes,
+                style: "number",
+              },
+              {
+                title: "Growth",
+                show: (run) => signedSize(run.growth_bytes / lengthOf(run)),
+                order: (run) => run.growth_bytes / lengthOf(run),
+                style: "number",
+              },
+              {
+                title: "Time",
+                show: (run) => duration((run.seconds * 1e9) / lengthOf(run)),
+                order: (run) => run.seconds / lengthOf(run),
+                style: "number",
+              },
+            ],
+            runs,
+            { app, onChoose: zoomTo },
+          ),
+        ),
+      ];
+    },
+  );
+}
