@@ -3,6 +3,8 @@ find_package(absl CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
+# Only its header, and so no OpenSSL.
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 
 # The preload may need nothing but glibc, so zstd is always linked statically.
 find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)

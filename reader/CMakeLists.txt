@@ -21,3 +21,21 @@ target_link_libraries(vramshim-report PRIVATE
 set_source_files_properties(cli/command_line.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 vramshim_compile_in_batches(vramshim-report)
+
+# The page of `html` and `serve`.
+set(page_source "${CMAKE_CURRENT_SOURCE_DIR}/output/page/source")
+set(page_built "${CMAKE_CURRENT_BINARY_DIR}/page")
+set(page_bundler "${PROJECT_SOURCE_DIR}/cmake/bundle_page.cmake")
+file(GLOB_RECURSE page_files CONFIGURE_DEPENDS "${page_source}/*.js" "${page_source}/*.css")
+add_custom_command(
+  OUTPUT "${page_built}/script.js" "${page_built}/script.sha256" "${page_built}/style.css"
+  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${page_source}" "-DOUT=${page_built}" -P "${page_bundler}"
+  DEPENDS ${page_files} "${page_bundler}" VERBATIM)
+vramshim_embed(vramshim_output PageMarkup "${page_source}/page.html")
+vramshim_embed(vramshim_output PageScript "${page_built}/script.js")
+vramshim_embed(vramshim_output PageScriptHash "${page_built}/script.sha256")
+vramshim_embed(vramshim_output PageStyle "${page_built}/style.css")
+# It answers a few requests a second, and optimising cpp-httplib takes long.
+target_include_directories(vramshim_output SYSTEM PRIVATE "${HTTPLIB_INCLUDE_DIR}")
+set_source_files_properties(output/server/server.cc PROPERTIES
+  COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)

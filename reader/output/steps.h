@@ -5,7 +5,7 @@
 #include <span>
 
 #include "reader/analysis/coverage.h"
-#include "reader/analysis/training/steps.h"
+#include "reader/analysis/training/step_totals.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 
@@ -21,5 +21,7 @@ struct StepsReport {
 
 void WriteSteps(const StepsReport& report, JsonWriter& json);
 void WriteSteps(const StepsReport& report, TextWriter& out);
+// Adds the time, the peak, the growth and the phases to the object under way.
+void AddStepTotals(const StepTotals& totals, const StepTable& table, JsonWriter& json);
 
 }  // namespace vramshim

@@ -166,6 +166,12 @@ void WriteMethod(const WhatIf& answer, TextWriter& out) {
 
 }  // namespace
 
+std::string WhatIfHeadline(const WhatIf& answer) { return Headline(answer); }
+
+std::string NameScenario(const Scenario& scenario, const WhatIf& answer) {
+  return NameOf(scenario, answer);
+}
+
 void WriteWhatIf(const WhatIf& answer, JsonWriter& json) {
   WriteDocument(json, [&] {
     AddProcessName(*answer.info, json);

@@ -13,6 +13,7 @@ from harness.environments import environment
 from harness.paths import ROOT, HarnessError
 
 C_FAMILY = (".h", ".cc", ".c")
+PAGE = Path("reader/output/page/source")
 IGNORED_FOLDERS = ("build", "dist", "__pycache__", "vramshim-out")
 
 
@@ -54,6 +55,17 @@ def run(tools: Path, command: Sequence[str], files: Sequence[Path]) -> bool:
     return subprocess.run(words, check=False).returncode == 0
 
 
+def check_page(fix: bool) -> dict[str, bool]:
+    """Its modules are typed together, so all are checked if any is named."""
+    tools = environment("page-lint").python.parent
+    tsc = tools.parent / "lib/node_modules/typescript/bin/tsc"
+    biome = [str(tools / "biome"), "check", "--error-on-warnings", *(["--write"] if fix else [])]
+    linted = subprocess.run(biome, cwd=PAGE, capture_output=True, text=True, check=False)
+    if linted.returncode != 0:
+        print(linted.stdout + linted.stderr)
+    return {"biome": linted.returncode == 0, "tsc": run(tools, ["node", str(tsc), "-p"], [PAGE])}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/lint")
     parser.add_argument("--fix", action="store_true")
@@ -66,6 +78,7 @@ def main() -> int:
     files = [f.relative_to(ROOT) for path in options.files for f in files_under(path.resolve())]
     os.chdir(ROOT)
     c, python, shell = ([f for f in files if language(f) == x] for x in ("c", "python", "shell"))
+    page = [file for file in files if file.is_relative_to(PAGE)]
     tools = environment("lint").python.parent
 
     if options.fix:
@@ -78,13 +91,14 @@ def main() -> int:
         "ruff format": run(tools, ["ruff", "format", "--quiet", "--diff"], python),
         "mypy": run(tools, ["mypy", "--no-error-summary"], list(filter(is_typed, python))),
         "shellcheck": run(tools, ["shellcheck", "--external-sources"], shell),
+        **(check_page(options.fix) if page else {}),
         "includes": layers.check(c),
         "clang-tidy": options.no_tidy or tidy.check(tools / "clang-tidy", c),
     }
     if failed := [name for name, ok in passed.items() if not ok]:
         print(f"lint: {', '.join(failed)} failed. --fix mends formatting.", file=sys.stderr)
         return 1
-    print(f"lint: {len(c) + len(python) + len(shell)} files are clean")
+    print(f"lint: {len(c) + len(python) + len(shell) + len(page)} files are clean")
     return 0
 
 

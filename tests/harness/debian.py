@@ -1,5 +1,6 @@
 """Programs that only Debian packages, unpacked into .cache. Nothing is installed."""
 
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -11,6 +12,14 @@ from harness.paths import CACHE, HarnessError
 
 def has_apt() -> bool:
     return shutil.which("apt-get") is not None
+
+
+def with_missing_dependencies(packages: Sequence[str]) -> list[str]:
+    """The packages, and whatever apt would install for them on this machine."""
+    if not has_apt():
+        return list(packages)
+    plan = run_tool(["apt-get", "install", "--simulate", "--no-install-recommends", *packages])
+    return sorted({*packages, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)})
 
 
 def unpacked(name: str, packages: Sequence[str]) -> Path:

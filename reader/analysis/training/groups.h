@@ -50,10 +50,11 @@ class Grouper {
   // nothing are listed too.
   BlockGroups Group(const DeviceSnapshot& snapshot, Facet facet, size_t limit,
                     const OperatorTable& operators = {});
+  // Empty if it is in none.
+  std::string ModuleOf(const Block& block);
 
  private:
   BlockGroup Identify(const Block& block, Facet facet);
-  std::string ModuleOf(const Block& block);
   std::string ModuleOfStack(StackId stack);
   const std::string& ClassAt(const Frame& frame);
 

@@ -193,9 +193,8 @@ void LifeLogBuilder::ThinIfFull() {
     std::erase_if(spans_, [&](const Span& span) { return span.rank < *stride_log_; });
     log_.blocks_left_out += std::erase_if(log_.blocks, meets_no_span);
     std::erase_if(log_.segments, meets_no_span);
-  } while (count() > goal && std::ranges::any_of(spans_, [](const Span& span) {
-             return span.rank < kLandmarkRank;
-           }));
+  } while (count() > goal &&
+           std::ranges::any_of(spans_, [](const Span& span) { return span.rank < kLandmarkRank; }));
   last_exact_ns_ = spans_.empty() ? -1 : spans_.back().time_ns.highest;
   limit_ = count() > goal ? 2 * count() : request_.budget;
 }

@@ -13,7 +13,21 @@ void AddStretch(const Stretch& stretch, JsonWriter& json) {
   json.Field("utilisation", stretch.utilisation());
 }
 
-void AddTotals(const StepTotals& totals, const StepTable& table, JsonWriter& json) {
+void AddStep(const Step& step, const StepsReport& report, JsonWriter& json) {
+  json.Field("step", step.number);
+  json.Field("complete", step.complete);
+  json.Field("end_seconds", Seconds(step.end.time_ns - report.coverage.first_time_ns));
+  json.Field("end_bytes", step.bytes_at_end);
+  json.Field("peak_reserved_bytes", If(step.peak_reserved != 0, step.peak_reserved));
+  AddStepTotals(AddUp({&step, 1}), report.table, json);
+  json.Key("values").Object([&] {
+    for (const auto& [name, value] : step.values) json.Field(name, value);
+  });
+}
+
+}  // namespace
+
+void AddStepTotals(const StepTotals& totals, const StepTable& table, JsonWriter& json) {
   AddStretch(totals.whole, json);
   json.Field("data_wait_share", table.has_loader ? totals.data_wait_share() : std::nullopt);
   json.Field("backward_passes", totals.backward_passes);
@@ -30,20 +44,6 @@ void AddTotals(const StepTotals& totals, const StepTable& table, JsonWriter& jso
   });
 }
 
-void AddStep(const Step& step, const StepsReport& report, JsonWriter& json) {
-  json.Field("step", step.number);
-  json.Field("complete", step.complete);
-  json.Field("end_seconds", Seconds(step.end.time_ns - report.coverage.first_time_ns));
-  json.Field("end_bytes", step.bytes_at_end);
-  json.Field("peak_reserved_bytes", If(step.peak_reserved != 0, step.peak_reserved));
-  AddTotals(AddUp({&step, 1}), report.table, json);
-  json.Key("values").Object([&] {
-    for (const auto& [name, value] : step.values) json.Field(name, value);
-  });
-}
-
-}  // namespace
-
 void WriteSteps(const StepsReport& report, JsonWriter& json) {
   const StepTable& table = report.table;
   WriteDocument(json, [&] {
@@ -55,7 +55,7 @@ void WriteSteps(const StepsReport& report, JsonWriter& json) {
       json.Key("totals").Object([&] {
         json.Field("first_step", typical.first);
         json.Field("last_step", typical.last);
-        AddTotals(typical, table, json);
+        AddStepTotals(typical, table, json);
       });
     } else {
       json.Key("totals").Null();

@@ -20,7 +20,7 @@ const SETTLE_MS = 200;
 
 export class App {
   state = readLink();
-  #frame = 0;
+  #isDue = false;
   #linkTimer = 0;
 
   /** @param {Job} job @param {() => void} render */
@@ -53,8 +53,10 @@ export class App {
   }
 
   redraw() {
-    this.#frame ||= requestAnimationFrame(() => {
-      this.#frame = 0;
+    if (this.#isDue) return;
+    this.#isDue = true;
+    requestAnimationFrame(() => {
+      this.#isDue = false;
       this.render();
     });
   }

@@ -158,7 +158,9 @@ interface Job {
 
 /** The highest figure in each of equal spans of time. */
 interface Curve {
-  span_seconds: number;
+  start_ns: number;
+  end_ns: number;
+  span_ns: number;
   bytes: Known[];
   steps: number[];
 }

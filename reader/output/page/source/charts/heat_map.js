@@ -22,12 +22,14 @@ const TALLEST = 512;
 const SEQUENTIAL = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
 
 /** On the job's clock. NaN where a process was not there.
- * @param {Curve} curve @param {number} start @param {number} end Of the job. Both in seconds. */
-function resample({ bytes, span_seconds }, start, end) {
+ * @param {Curve} curve @param {number} end Of the job, in seconds. */
+function resample({ bytes, start_ns, span_ns }, end) {
   const row = new Float64Array(COLUMNS).fill(Number.NaN);
   for (const [i, value] of bytes.entries()) {
     if (value === null) continue;
-    const [from, to] = [i, i + 1].map((edge) => ((start + edge * span_seconds) / end) * COLUMNS);
+    const [from, to] = [i, i + 1].map(
+      (edge) => ((start_ns + edge * span_ns) / 1e9 / end) * COLUMNS,
+    );
     for (let x = Math.max(0, Math.floor(from)); x < Math.min(to, COLUMNS); ++x) {
       if (!(row[x] >= value)) row[x] = value;
     }
@@ -54,7 +56,7 @@ function shade(stops, share) {
 export function heatMap(app, curves, open) {
   const { processes, ranks, first_failure } = app.job;
   const end = highest(ranks.processes, (row) => row.end_seconds) || 1;
-  const bytes = curves.map((curve, i) => resample(curve, ranks.processes[i].start_seconds, end));
+  const bytes = curves.map((curve) => resample(curve, end));
   const medians = mediansOf(bytes);
   const isRelative = app.state.heat === "median";
   const values = isRelative ? bytes.map((row) => row.map((value, x) => value - medians[x])) : bytes;

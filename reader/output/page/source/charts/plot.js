@@ -118,10 +118,10 @@ export function plot(spec) {
   return h("div", {}, surface.element, series.length > 1 && legend(series));
 }
 
-/** @param {Curve} curve @param {"step" | "time"} by @param {number} [offsetNs] */
-export function pointsOf({ bytes, steps, span_seconds }, by, offsetNs = 0) {
+/** @param {Curve} curve @param {"step" | "time"} by */
+export function pointsOf({ bytes, steps, start_ns, end_ns, span_ns }, by) {
   if (by === "time")
-    return { x: bytes.map((_, i) => offsetNs + (i + 1) * span_seconds * 1e9), y: bytes };
+    return { x: bytes.map((_, i) => Math.min(start_ns + (i + 1) * span_ns, end_ns)), y: bytes };
   /** @type {Map<number, number>} */
   const peaks = new Map();
   for (const [i, step] of steps.entries())

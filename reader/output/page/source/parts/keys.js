@@ -82,7 +82,7 @@ function goToNextOom(app) {
   if (!whole) return;
   const ooms = whole.head.landmarks.filter(({ name }) => name !== "peak");
   const current = app.moment(whole).landmark;
-  const next = ooms[(ooms.findIndex((oom) => oom === current) + 1) % ooms.length];
+  const next = ooms[(current ? ooms.indexOf(current) + 1 : 0) % ooms.length];
   if (next) app.set({ at: next.name });
 }
 

@@ -54,9 +54,7 @@ function sideBySide(app, curves) {
         topY,
         toX,
         failureX: first_failure?.process === i ? first_failure.seconds * 1e9 : undefined,
-        series: [
-          { name: "In use", ink: "live", ...pointsOf(curves[i], "time", row.start_seconds * 1e9) },
-        ],
+        series: [{ name: "In use", ink: "live", ...pointsOf(curves[i], "time") }],
       }),
     ),
   );
@@ -138,7 +136,7 @@ export function ranksView(app) {
     const { processes, rank_notes, first_failure } = app.job;
     // A live job may have gained a rank since the curves were read.
     const curves = processes.map(
-      (_, i) => answer.curves[i] ?? { span_seconds: 1, bytes: [], steps: [] },
+      (_, i) => answer.curves[i] ?? { start_ns: 0, end_ns: 0, span_ns: 1, bytes: [], steps: [] },
     );
     const detailed = processes.filter((each) => each.has_detail).length;
     return [

@@ -1,0 +1,242 @@
+#include "reader/cli/page/answers.h"
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/polls.h"
+#include "reader/analysis/views/strict_clock.h"
+#include "reader/cli/sides.h"
+#include "reader/input/parallel.h"
+#include "reader/output/page/detail.h"
+#include "reader/output/page/parcel.h"
+
+namespace vramshim::page {
+namespace {
+
+// A life takes about 12 bytes of a file, and the page draws 400,000 in a few dozen milliseconds.
+constexpr size_t kLivesOfSubject = 400'000;
+constexpr size_t kLivesOfAllOthers = 300'000;
+constexpr size_t kLivesServed = 150'000;
+constexpr size_t kFineBuckets = 16'384;
+constexpr size_t kCoarseBuckets = 4096;
+constexpr size_t kCurvePoints = 400;
+
+std::optional<uint64_t> NumberIn(const Question& question, std::string_view key) {
+  const auto entry = question.parameters.find(key);
+  return entry == question.parameters.end() ? std::nullopt : ParseNumber(entry->second);
+}
+
+int64_t BoundedIn(const Question& question, std::string_view key, int64_t otherwise) {
+  return static_cast<int64_t>(
+      std::min<uint64_t>(NumberIn(question, key).value_or(otherwise), INT64_MAX));
+}
+
+// As the page spells it.
+std::string NameInPage(const Question& question) {
+  std::string name = question.name;
+  for (const std::string_view key : {"process", "device"}) {
+    const auto entry = question.parameters.find(key);
+    if (entry == question.parameters.end()) continue;
+    absl::StrAppend(&name, name == question.name ? "?" : "&", key, "=", entry->second);
+  }
+  return name;
+}
+
+absl::StatusOr<PlacedCurve> ReadCurve(Source& source, std::optional<int> device,
+                                      const Question& question) {
+  Symbols symbols;
+  StrictClock clock(source, question.is_unwanted);
+  ABSL_ASSIGN_OR_RETURN(
+      Timeline timeline,
+      BuildTimeline({clock, symbols}, {.max_buckets = kCurvePoints, .device = device}));
+  return PlacedCurve{std::move(timeline)};
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Answers>> Answers::Read(Invocation& call,
+                                                       const Selection& selection) {
+  ABSL_ASSIGN_OR_RETURN(Explanation explanation, call.ExplainJob(selection));
+  return std::unique_ptr<Answers>(new Answers(call, selection, std::move(explanation)));
+}
+
+Answers::Answers(Invocation& call, Selection selection, Explanation explanation)
+    : call_(call),
+      selection_(std::move(selection)),
+      explanation_(std::move(explanation)),
+      processes_(ListProcesses(explanation_.comparison)) {}
+
+std::string Answers::Pack(uint64_t revision) {
+  return PackJob({explanation_, processes_, revision, call_.arguments().Has("--baseline")},
+                 call_.sites());
+}
+
+std::string Answers::Job(uint64_t revision) {
+  for (ListedProcess& process : processes_) process.has_detail = true;
+  return Pack(revision);
+}
+
+const ProcessSummary* Answers::FindSummary(size_t row) const {
+  const auto summary = std::ranges::find(explanation_.processes, &selection_.processes[row]->info(),
+                                         &ProcessSummary::info);
+  return summary == explanation_.processes.end() ? nullptr : &*summary;
+}
+
+absl::StatusOr<std::string> Answers::Answer(const Question& question) {
+  if (question.name == "curves") return Curves(question);
+  if (question.name == "comparison") return Comparison(question);
+  const auto key = question.parameters.find("process");
+  if (key == question.parameters.end()) return absl::UnimplementedError("");
+  const auto process = std::ranges::find(processes_, key->second, &ListedProcess::key);
+  if (process == processes_.end()) return absl::NotFoundError("The job has no such process.");
+  return AnswerAbout(process - processes_.begin(), question, {kLivesServed, kCoarseBuckets});
+}
+
+absl::StatusOr<std::string> Answers::AnswerAbout(size_t row, const Question& question,
+                                                 Allowance allowance) {
+  StrictClock clock(*selection_.processes[row], question.is_unwanted);
+  const Reading reading = call_.Read(clock);
+  if (question.name == "detail") return Detail(row, reading, question, allowance);
+  if (question.name == "leaks") {
+    if (const ProcessSummary* summary = FindSummary(row)) return PackLeaks(*summary, call_.sites());
+    ABSL_ASSIGN_OR_RETURN(const ProcessSummary summary,
+                          Summarize(reading, call_.device(), call_.sites()));
+    return PackLeaks(summary, call_.sites());
+  }
+  if (question.name == "steps") {
+    if (!SeesGpus(clock.info())) return absl::NotFoundError("GPU memory was not measured.");
+    ABSL_ASSIGN_OR_RETURN(const FoundSteps found, FindSteps(reading, call_.device()));
+    return PackSteps(found);
+  }
+  if (question.name == "whatif") {
+    ABSL_ASSIGN_OR_RETURN(const WhatIf answer, AskWhatIf(reading, {.device = call_.device()}));
+    return PackWhatIf(answer);
+  }
+  return absl::UnimplementedError("");
+}
+
+absl::StatusOr<std::string> Answers::Detail(size_t row, const Reading& reading,
+                                            const Question& question, Allowance allowance) {
+  const std::vector<int>& devices = processes_[row].devices;
+  const auto device = std::ranges::find(devices, BoundedIn(question, "device", INT_MAX));
+  if (device == devices.end()) {
+    return absl::NotFoundError(devices.empty() ? "No GPU memory was recorded for this process."
+                                               : "The process did not use that GPU.");
+  }
+  if (!survey_ || survey_->first != row) {
+    survey_.reset();
+    ABSL_ASSIGN_OR_RETURN(DetailSurvey survey, SurveyDetail(reading));
+    survey_.emplace(row, std::move(survey));
+  }
+  const DetailRequest request{
+      *device,
+      {BoundedIn(question, "from", 0), BoundedIn(question, "to", INT64_MAX)},
+      allowance.buckets,
+      allowance.lives};
+  ABSL_ASSIGN_OR_RETURN(const DeviceDetail detail, ReadDetail(reading, survey_->second, request));
+  return PackDetail(detail, survey_->second, reading.source.info(), call_.sites());
+}
+
+absl::StatusOr<std::string> Answers::Curves(const Question& question) {
+  const std::vector<Source*>& sources = selection_.processes;
+  // The processes of another tool's file may share its data.
+  const bool is_shared =
+      std::ranges::any_of(sources, [](Source* each) { return IsImported(each->info()); });
+  std::vector<absl::StatusOr<PlacedCurve>> read(sources.size());
+  std::atomic<size_t> done = 0;
+  ForEachInParallel(
+      sources.size(), is_shared ? 1 : ThreadCount(call_.arguments()), [&](size_t row) {
+        const std::vector<int>& devices = processes_[row].devices;
+        if (question.is_unwanted && question.is_unwanted()) return;
+        read[row] = ReadCurve(*sources[row],
+                              devices.empty() ? std::nullopt : std::optional(devices[0]), question);
+        call_.progress().Show("Reading all ranks",
+                              static_cast<double>(++done) / static_cast<double>(sources.size()));
+      });
+  std::vector<PlacedCurve> curves;
+  for (size_t row = 0; row < read.size(); ++row) {
+    ABSL_ASSIGN_OR_RETURN(PlacedCurve curve, std::move(read[row]));
+    curve.start_ns =
+        explanation_.comparison.rows[row].offset_ns + curve.timeline.coverage.first_time_ns;
+    curves.push_back(std::move(curve));
+  }
+  return PackCurves(curves);
+}
+
+absl::StatusOr<std::string> Answers::Comparison(const Question& question) {
+  const std::optional<std::string> path = call_.arguments().Text("--baseline");
+  if (!path) return absl::NotFoundError("No --baseline was given.");
+  std::vector<std::string> words;
+  if (const auto ranks = call_.arguments().Text("--rank")) words = {"--rank", *ranks};
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectJobsAt(call_, *path, words));
+  // A folder may hold both runs.
+  const auto other = std::ranges::find_if(
+      jobs, [&](const Selection& each) { return each.job->id != selection_.job->id; });
+  std::vector<DiffSide> sides;
+  std::vector<PlacedCurve> curves;
+  for (const Selection* job :
+       {other != jobs.end() ? &*other : &jobs.front(), &std::as_const(selection_)}) {
+    ABSL_ASSIGN_OR_RETURN(DiffSide side,
+                          ReadFullest(call_, *job, {Moment::Kind::kPeak}, call_.device()));
+    Source& source =
+        **std::ranges::find(job->processes, side.info, [](Source* each) { return &each->info(); });
+    ABSL_ASSIGN_OR_RETURN(curves.emplace_back(),
+                          ReadCurve(source, side.snapshot().device, question));
+    sides.push_back(std::move(side));
+  }
+  ABSL_ASSIGN_OR_RETURN(const Diff diff, Compare(std::move(sides[0]), std::move(sides[1]),
+                                                 call_.symbols(), call_.sites()));
+  return PackComparison(diff, curves);
+}
+
+absl::StatusOr<std::vector<NamedParcel>> Answers::AnswerAll() {
+  std::vector<NamedParcel> parcels;
+  if (call_.arguments().Has("--baseline")) {
+    ABSL_ASSIGN_OR_RETURN(parcels.emplace_back("comparison").bytes, Comparison());
+  }
+  if (processes_.size() > 1) {
+    ABSL_ASSIGN_OR_RETURN(parcels.emplace_back("curves").bytes, Curves({}));
+  }
+  size_t tracks = 0;
+  for (size_t row = 0; row < processes_.size(); ++row) {
+    processes_[row].has_detail = FindSummary(row) != nullptr;
+    if (processes_[row].has_detail) tracks += processes_[row].devices.size();
+  }
+  const Subject subject = FindSubject(explanation_);
+  const Allowance of_others{kLivesOfAllOthers / std::max<size_t>(tracks, 2), kCoarseBuckets};
+  // What a source cannot tell is no fault, and the page says so in its place.
+  const auto add = [&](size_t row, Question question, Allowance allowance) -> absl::Status {
+    question.parameters["process"] = processes_[row].key;
+    absl::StatusOr<std::string> parcel = AnswerAbout(row, question, allowance);
+    if (absl::IsNotFound(parcel.status())) parcel = PackUnavailable(parcel.status().message());
+    if (parcel.ok()) parcels.push_back({NameInPage(question), *std::move(parcel)});
+    return parcel.status();
+  };
+  for (size_t row = 0; row < processes_.size(); ++row) {
+    const ListedProcess& process = processes_[row];
+    if (!process.has_detail) continue;
+    for (const int device : process.devices) {
+      const bool is_subject = row == subject.row && device == subject.device;
+      ABSL_RETURN_IF_ERROR(add(row, {"detail", {{"device", absl::StrCat(device)}}},
+                               is_subject ? Allowance{kLivesOfSubject, kFineBuckets} : of_others));
+    }
+    if (process.devices.empty()) ABSL_RETURN_IF_ERROR(add(row, {"detail", {{"device", ""}}}, {}));
+    ABSL_RETURN_IF_ERROR(add(row, {"leaks"}, {}));
+    ABSL_RETURN_IF_ERROR(add(row, {"steps"}, {}));
+    if (row == subject.row) {
+      ABSL_RETURN_IF_ERROR(add(row, {"whatif"}, {}));
+    } else {
+      parcels.push_back(
+          {"whatif?process=" + process.key,
+           PackUnavailable("Settings were tried only for the process that the verdict "
+                           "is about. For this one, use vramshim-report whatif with "
+                           "--rank or --pid.")});
+    }
+  }
+  parcels.push_back({"job", Pack(0)});
+  return parcels;
+}
+
+}  // namespace vramshim::page

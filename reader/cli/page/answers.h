@@ -1,0 +1,63 @@
+// Answers the page's questions about a job, as it stood when it was opened.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "reader/analysis/views/device_detail.h"
+#include "reader/cli/verb.h"
+#include "reader/output/page/documents.h"
+#include "reader/output/page/html.h"
+#include "reader/output/server/server.h"
+
+namespace vramshim::page {
+
+inline constexpr Option kBaselineOption = {"--baseline", Takes::kText, "PATH",
+                                           "An earlier recording to compare this one with"};
+
+// One thread at a time may use it.
+class Answers {
+ public:
+  // It must not outlive `call`.
+  static absl::StatusOr<std::unique_ptr<Answers>> Read(Invocation& call,
+                                                       const Selection& selection);
+
+  // For a server, which has the detail of every process.
+  std::string Job(uint64_t revision);
+  // Unimplemented if there is no such name.
+  absl::StatusOr<std::string> Answer(const Question& question);
+  // For a file: all that it will be asked, with the detail of the telling processes.
+  absl::StatusOr<std::vector<NamedParcel>> AnswerAll();
+
+  absl::StatusOr<std::string> Comparison(const Question& question = {});
+
+ private:
+  struct Allowance {
+    size_t lives;
+    size_t buckets;
+  };
+
+  Answers(Invocation& call, Selection selection, Explanation explanation);
+
+  std::string Pack(uint64_t revision);
+  const ProcessSummary* FindSummary(size_t row) const;
+  absl::StatusOr<std::string> AnswerAbout(size_t row, const Question& question,
+                                          Allowance allowance);
+  absl::StatusOr<std::string> Detail(size_t row, const Reading& reading, const Question& question,
+                                     Allowance allowance);
+  absl::StatusOr<std::string> Curves(const Question& question);
+
+  Invocation& call_;
+  Selection selection_;  // Its processes are in the order of the rows.
+  Explanation explanation_;
+  std::vector<ListedProcess> processes_;
+  std::optional<std::pair<size_t, DetailSurvey>> survey_;  // Of the latest row asked about.
+};
+
+}  // namespace vramshim::page

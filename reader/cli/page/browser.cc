@@ -1,0 +1,87 @@
+#include "reader/cli/page/browser.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "reader/cli/invocation.h"
+#include "shim/system/text.h"
+
+namespace vramshim::page {
+namespace {
+
+// $BROWSER is a list of commands. The first is taken, and the path goes for its %s or at its end.
+std::vector<std::string> BrowserCommand() {
+  const std::string_view list = shim::Variable("BROWSER");
+  std::vector<std::string> words =
+      absl::StrSplit(list.substr(0, list.find(':')), ' ', absl::SkipEmpty());
+  std::erase(words, "%s");
+  const bool has_display =
+      !shim::Variable("DISPLAY").empty() || !shim::Variable("WAYLAND_DISPLAY").empty();
+  if (words.empty() && has_display) words = {"xdg-open"};
+  return words;
+}
+
+// In a session of its own, so that Ctrl-C ends the server and not the browser.
+bool StartDetached(std::vector<std::string> words) {
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    posix_spawn_file_actions_addopen(&actions, descriptor, "/dev/null", O_RDWR, 0);
+  }
+  sigset_t none, all;
+  sigemptyset(&none);
+  sigfillset(&all);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setsigdefault(&attributes, &all);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  pid_t child = 0;
+  const int error =
+      posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error == 0) std::thread([child] { waitpid(child, nullptr, 0); }).detach();
+  return error == 0;
+}
+
+}  // namespace
+
+BrowserTab::BrowserTab(const std::string& link) {
+  std::vector<std::string> command = BrowserCommand();
+  if (command.empty()) return;
+  std::error_code error;
+  std::string folder = std::filesystem::temp_directory_path(error) / "vramshim-XXXXXX";
+  if (!error && mkdtemp(folder.data()) != nullptr) {
+    folder_ = folder;
+    command.push_back(folder_ + "/open.html");
+    std::ofstream file(command.back());
+    file << R"(<!doctype html><meta http-equiv="refresh" content="0;url=)" << link << "\">\n";
+    if (file.flush() && StartDetached(command)) return;
+  }
+  Complain(absl::StrCat(command.front(), " could not be started. Open the link yourself."));
+}
+
+BrowserTab::~BrowserTab() {
+  std::error_code ignored;
+  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
+}
+
+}  // namespace vramshim::page

@@ -1,0 +1,327 @@
+#include "reader/output/page/detail.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <ranges>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "reader/output/json/common.h"
+#include "reader/output/page/kinds.h"
+#include "reader/output/page/parcel.h"
+#include "reader/output/text/common.h"
+
+namespace vramshim::page {
+namespace {
+
+using Column = std::vector<uint64_t>;
+
+constexpr std::string_view kBasisNames[] = {"blocks", "counters", "driver", "samples"};
+constexpr std::string_view kStackings[] = {"category", "owner"};
+constexpr size_t kMostTurns = 100'000;
+
+std::string_view NameInLegend(Category category) {
+  return category == Category::kUnknown ? "other tensors" : CategoryName(category);
+}
+
+// The page leaves out what its numbers cannot hold, such as the key of memory with no address.
+uint64_t AddressForPage(uint64_t address) { return address < uint64_t{1} << 51 ? address : 0; }
+
+// A band that is empty at the fullest moment of every bucket may still show in a closer look.
+std::vector<Band> BandsWithRoom(const DeviceDetail& detail, const KindTable& kinds, StackBy by) {
+  std::vector<Band> bands = Bands(detail.stack(), by);
+  if (detail.stack().basis != Basis::kBlocks) return bands;
+  const auto add = [&](RowKind kind, std::optional<Category> category, std::string_view key,
+                       std::string_view name) {
+    if (std::ranges::find(bands, key, &Band::key) != bands.end()) return;
+    bands.push_back({kind, category, 0, std::string(key), std::string(name), false,
+                     Column(detail.timeline.size())});
+  };
+  for (size_t i = 0; by == StackBy::kCategory && i < kCategoryCount; ++i) {
+    const auto each = static_cast<Category>(i);
+    if (kinds.Has(each)) add(RowKind::kLive, each, CategoryKey(each), NameInLegend(each));
+  }
+  const auto waited = [](const BlockLife& life) { return life.released_ns != kStillAlive; };
+  if (std::ranges::any_of(detail.log.blocks, waited)) {
+    add(RowKind::kWaiting, std::nullopt, "waiting", "awaiting a stream");
+  }
+  if (!detail.log.segments.empty())
+    add(RowKind::kFreeCache, std::nullopt, "free_cache", "free cache");
+  std::ranges::stable_sort(bands, {}, [](const Band& band) {
+    return std::tuple(band.kind, !band.category, band.category);
+  });
+  return bands;
+}
+
+void AddBandHead(const Band& band, JsonWriter& json) {
+  constexpr std::string_view kParts[] = {"live", "waiting", "cache", "outside"};
+  json.Field("key", band.key);
+  json.Field("name", band.name);
+  json.Field("colour",
+             band.kind == RowKind::kLibrary ? absl::StrCat("library-", band.shade) : band.key);
+  json.Field("part", kParts[static_cast<size_t>(std::min(band.kind, RowKind::kLibrary))]);
+  json.Field("sampled", band.sampled);
+}
+
+class DetailPacker {
+ public:
+  DetailPacker(const DeviceDetail& detail, const DetailSurvey& survey, const ProcessInfo& info,
+               Sites& sites)
+      : detail_(detail),
+        survey_(survey),
+        info_(info),
+        kinds_(detail.log, *survey.timeline.categories, info, sites),
+        bands_{BandsWithRoom(detail, kinds_, StackBy::kCategory),
+               BandsWithRoom(detail, kinds_, StackBy::kOwner)} {
+    for (const SegmentLife& life : detail.log.segments) arenas_.try_emplace(ArenaOf(life.segment));
+    uint64_t next = 0;
+    for (auto& [arena, number] : arenas_) number = next++;
+  }
+
+  std::string Pack() const {
+    Parcel parcel([&](JsonWriter& json) { json.Object([&] { AddHead(json); }); });
+    kinds_.AddTo(parcel);
+    AddBlocks(parcel);
+    AddEvents(parcel);
+    AddSegments(parcel);
+    AddBuckets(parcel);
+    AddSteps(parcel);
+    AddTurns("phase", survey_.timeline.phases, 1, parcel);
+    AddTurns("named_phase", survey_.timeline.named_phases, 0, parcel);
+    return parcel.Pack();
+  }
+
+ private:
+  using Arena = std::tuple<uint64_t, uint64_t, bool>;
+
+  static Arena ArenaOf(const Segment& segment) {
+    return {segment.stream, segment.pool, segment.expandable};
+  }
+
+  uint64_t Elapsed(int64_t time_ns) const {
+    return std::max<int64_t>(time_ns - survey_.timeline.coverage.first_time_ns, 0);
+  }
+
+  void AddHead(JsonWriter& json) const {
+    const DeviceStack& stack = detail_.stack();
+    json.Field("device_name", DescribeDevice(info_, stack.identity.index));
+    json.Field("capacity_bytes", stack.capacity);
+    json.Field("basis", kBasisNames[static_cast<size_t>(stack.basis)]);
+    json.Field("has_history", HasHistory(info_));
+    json.Field("has_times", survey_.has_times);
+    json.Field("starts_late", info_.starts_late);
+    json.Field("full_detail_ns", survey_.full_detail_ns);
+    json.Field("last_ns", survey_.timeline.end_ns);
+    json.Field("from_ns", detail_.elapsed_ns.lowest);
+    json.Field("to_ns", detail_.elapsed_ns.highest);
+    json.Key("landmarks").Array([&] { WriteLandmarks(json); });
+    json.Objects("user_marks", survey_.timeline.user_marks, [&](const TimelineMark& mark) {
+      json.Field("time_ns", mark.elapsed_ns);
+      json.Field("text", mark.text);
+    });
+    json.Key("exact").Array([&] {
+      for (const Interval<int64_t>& span : detail_.log.exact) {
+        json.Value(Column{Elapsed(span.lowest), Elapsed(span.highest)});
+      }
+    });
+    json.Field("blocks_left_out", detail_.log.blocks_left_out);
+    AddNames(json);
+    kinds_.AddTo(json);
+    json.Objects("arenas", std::views::keys(arenas_), [&](const Arena& arena) {
+      json.Field("stream", StreamName(std::get<0>(arena)));
+      json.Field("pool", PoolName(std::get<1>(arena)));
+      json.Field("expandable", std::get<2>(arena));
+    });
+    json.Key("bands").Object([&] {
+      for (size_t by = 0; by < bands_.size(); ++by) {
+        json.Objects(kStackings[by], bands_[by], [&](auto& band) { AddBandHead(band, json); });
+      }
+    });
+  }
+
+  void AddNames(JsonWriter& json) const {
+    const bool has_categories = detail_.stack().basis == Basis::kBlocks;
+    json.Objects("categories", std::views::iota(size_t{0}, kCategoryCount), [&](size_t i) {
+      const auto category = static_cast<Category>(i);
+      json.Field("key", CategoryKey(category));
+      json.Field("name", has_categories || category != Category::kUnknown ? NameInLegend(category)
+                                                                          : "from the driver");
+    });
+    json.Objects("phases", std::views::iota(size_t{0}, kPhaseCount), [&](size_t i) {
+      json.Field("key", PhaseKey(static_cast<Phase>(i)));
+      json.Field("name", PhaseName(static_cast<Phase>(i)));
+    });
+    PathId paths = 0;
+    for (const Turn& turn : survey_.timeline.named_phases) paths = std::max(paths, turn.to);
+    json.Key("named_phases").Array([&] {
+      const Clues& clues = survey_.timeline.categories->phases().clues();
+      for (PathId path = 1; path <= paths; ++path) json.Value(clues.PathName(path));
+    });
+  }
+
+  void WriteLandmarks(JsonWriter& json) const {
+    for (const SurveyedDevice& device : survey_.timeline.devices) {
+      if (device.identity.index != detail_.stack().identity.index) continue;
+      if (device.peak && HasHistory(info_)) {
+        json.Object([&] {
+          json.Field("name", "peak");
+          json.Field("time_ns", device.peak->elapsed_ns);
+        });
+      }
+      for (const TimelineMark& oom : device.ooms) {
+        const Failure& failure = survey_.failures[oom.number - 1];
+        json.Object([&] {
+          json.Field("name", absl::StrCat("oom:", oom.number));
+          json.Field("time_ns", oom.elapsed_ns);
+          json.Field("requested_bytes", IfKnown(failure.requested));
+          json.Field("device_free_bytes", failure.device_free);
+          json.Field("in_allocator", failure.in_allocator);
+          json.Field("stream", StreamName(failure.stream));
+          json.Field("pool", PoolName(failure.pool));
+        });
+      }
+    }
+  }
+
+  void AddBlocks(Parcel& parcel) const {
+    Column addresses, sizes, slacks;
+    for (const BlockLife& life : detail_.log.blocks) {
+      const Block& block = life.block;
+      addresses.push_back(AddressForPage(block.address));
+      sizes.push_back(block.size);
+      slacks.push_back(block.requested <= block.size ? block.size - block.requested + 1 : 0);
+    }
+    parcel.AddChanging("block_address", addresses);
+    parcel.Add("block_size", sizes);
+    parcel.Add("block_slack", slacks);
+    parcel.Add("block_kind", kinds_.indexes());
+  }
+
+  // In order of time, so that the page sorts nothing. A code is what happened, plus four times
+  // the number of blocks that were born since the one that it happened to.
+  void AddEvents(Parcel& parcel) const {
+    // At one time, a block that another lands on ends first.
+    enum Action : uint8_t { kEnded, kReleased, kBorn };
+    constexpr uint64_t kCodes[] = {2, 1, 0};
+    const std::vector<BlockLife>& blocks = detail_.log.blocks;
+    std::vector<std::tuple<int64_t, Action, uint32_t>> events;
+    events.reserve(2 * blocks.size());
+    for (uint32_t i = 0; i < blocks.size(); ++i) {
+      const BlockLife& life = blocks[i];
+      events.emplace_back(life.block.origin.time_ns, kBorn, i);
+      if (life.released_ns != kStillAlive) events.emplace_back(life.released_ns, kReleased, i);
+      if (life.ended_ns != kStillAlive) events.emplace_back(life.ended_ns, kEnded, i);
+    }
+    std::ranges::sort(events);
+    Column times, codes;
+    uint64_t born = 0;
+    for (const auto& [time_ns, action, block] : events) {
+      born += action == kBorn ? 1 : 0;
+      times.push_back(Elapsed(time_ns));
+      codes.push_back((4 * (born - 1 - block)) + kCodes[action]);
+    }
+    parcel.AddRising("event_time", times);
+    parcel.Add("event_code", codes);
+  }
+
+  void AddSegments(Parcel& parcel) const {
+    Column births, lives, addresses, sizes, arenas;
+    for (const auto& [segment, ended_ns] : detail_.log.segments) {
+      births.push_back(Elapsed(segment.origin.time_ns));
+      lives.push_back(ended_ns == kStillAlive ? 0 : ended_ns - segment.origin.time_ns);
+      addresses.push_back(AddressForPage(segment.address));
+      sizes.push_back(segment.size);
+      arenas.push_back(arenas_.at(ArenaOf(segment)));
+    }
+    parcel.AddRising("segment_born", births);
+    parcel.Add("segment_life", lives);
+    parcel.AddChanging("segment_address", addresses);
+    parcel.Add("segment_size", sizes);
+    parcel.Add("segment_arena", arenas);
+  }
+
+  void AddBuckets(Parcel& parcel) const {
+    const Basis basis = detail_.stack().basis;
+    const bool has_allocator = basis == Basis::kBlocks || basis == Basis::kCounters;
+    Column totals, peaks, floors;
+    for (const StackColumn& column : detail_.stack().columns) {
+      totals.push_back(column.total());
+      peaks.push_back(has_allocator             ? column.live
+                      : basis == Basis::kDriver ? column.recorded() - column.pool_cache
+                                                : column.total());
+      floors.push_back(has_allocator ? column.lowest_live : peaks.back());
+    }
+    const std::vector<int64_t>& edges = detail_.timeline.edges_ns;
+    parcel.AddRising("bucket_from", Column(edges.begin(), edges.end() - 1));
+    parcel.AddChanging("bucket_total", totals);
+    parcel.AddChanging("bucket_peak", peaks);
+    parcel.AddChanging("bucket_floor", floors);
+    for (size_t by = 0; by < bands_.size(); ++by) {
+      for (size_t i = 0; i < bands_[by].size(); ++i) {
+        parcel.AddChanging(absl::StrCat(kStackings[by], "_", i), bands_[by][i].bytes);
+      }
+    }
+  }
+
+  // With the one in force as the window begins, and the first after it.
+  std::span<const Turn> TurnsInWindow(std::span<const Turn> turns) const {
+    auto first = std::ranges::upper_bound(turns, detail_.elapsed_ns.lowest, {}, &Turn::elapsed_ns);
+    auto end = std::ranges::upper_bound(turns, detail_.elapsed_ns.highest, {}, &Turn::elapsed_ns);
+    if (first != turns.begin()) --first;
+    if (end != turns.end()) ++end;
+    return {first, end};
+  }
+
+  void AddSteps(Parcel& parcel) const {
+    const std::span<const Turn> steps = TurnsInWindow(survey_.timeline.steps);
+    const size_t stride = (steps.size() / kMostTurns) + 1;
+    Column times, numbers;
+    for (size_t i = (steps.size() + stride - 1) % stride; i < steps.size(); i += stride) {
+      times.push_back(steps[i].elapsed_ns);
+      numbers.push_back(steps[i].to);
+    }
+    parcel.AddRising("step_time", times);
+    parcel.AddRising("step_number", numbers);
+  }
+
+  // Of too many, those are kept whose time the log has in full. Zero then stands for the others.
+  void AddTurns(std::string_view name, std::span<const Turn> all, uint64_t offset,
+                Parcel& parcel) const {
+    const std::span<const Turn> turns = TurnsInWindow(all);
+    const std::vector<Interval<int64_t>>& exact = detail_.log.exact;
+    auto span = exact.begin();
+    Column times, values;
+    for (size_t i = 0; i < turns.size(); ++i) {
+      const uint64_t from_ns = turns[i].elapsed_ns;
+      const uint64_t until_ns = i + 1 < turns.size() ? turns[i + 1].elapsed_ns : UINT64_MAX;
+      while (span != exact.end() && Elapsed(span->highest) < from_ns) ++span;
+      const bool is_kept =
+          turns.size() <= kMostTurns || (span != exact.end() && Elapsed(span->lowest) < until_ns);
+      const uint64_t value = is_kept ? turns[i].to + offset : 0;
+      if (!values.empty() && values.back() == value) continue;
+      times.push_back(from_ns);
+      values.push_back(value);
+    }
+    parcel.AddRising(absl::StrCat(name, "_time"), times);
+    parcel.Add(name, values);
+  }
+
+  const DeviceDetail& detail_;
+  const DetailSurvey& survey_;
+  const ProcessInfo& info_;
+  KindTable kinds_;
+  std::array<std::vector<Band>, 2> bands_;
+  std::map<Arena, uint64_t> arenas_;
+};
+
+}  // namespace
+
+std::string PackDetail(const DeviceDetail& detail, const DetailSurvey& survey,
+                       const ProcessInfo& info, Sites& sites) {
+  return DetailPacker(detail, survey, info, sites).Pack();
+}
+
+}  // namespace vramshim::page

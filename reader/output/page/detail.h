@@ -1,0 +1,14 @@
+// The parcel that source/data/detail.js reads.
+#pragma once
+
+#include <string>
+
+#include "reader/analysis/sites.h"
+#include "reader/analysis/views/device_detail.h"
+
+namespace vramshim::page {
+
+std::string PackDetail(const DeviceDetail& detail, const DetailSurvey& survey,
+                       const ProcessInfo& info, Sites& sites);
+
+}  // namespace vramshim::page

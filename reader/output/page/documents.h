@@ -1,0 +1,55 @@
+// The page's parcels that are JSON alone. Each wraps what its verb prints, where that fits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "reader/analysis/compare/diff.h"
+#include "reader/analysis/explain.h"
+#include "reader/analysis/timeline.h"
+#include "reader/analysis/training/find_steps.h"
+#include "reader/analysis/whatif.h"
+
+namespace vramshim::page {
+
+// One for each of the comparison's rows.
+struct ListedProcess {
+  std::string key;  // Names it in requests and links: its rank, where that is enough.
+  std::vector<int> devices;
+  bool has_detail = false;
+};
+std::vector<ListedProcess> ListProcesses(const RankComparison& comparison);
+
+// What the verdict is about.
+struct Subject {
+  size_t row = 0;
+  std::optional<int> device;
+  std::optional<uint64_t> oom;  // Its number.
+};
+Subject FindSubject(const Explanation& explanation);
+
+struct JobOnPage {
+  const Explanation& explanation;
+  const std::vector<ListedProcess>& processes;
+  uint64_t revision = 0;
+  bool has_baseline = false;
+};
+std::string PackJob(const JobOnPage& job, Sites& sites);
+// For a page that has this revision already.
+std::string PackUnchanged(uint64_t revision);
+
+std::string PackLeaks(const ProcessSummary& process, Sites& sites);
+std::string PackSteps(const FoundSteps& found);
+std::string PackWhatIf(const WhatIf& answer);
+
+struct PlacedCurve {
+  Timeline timeline;  // Of one device.
+  int64_t start_ns = 0;
+};
+std::string PackCurves(const std::vector<PlacedCurve>& curves);
+std::string PackComparison(const Diff& diff, const std::vector<PlacedCurve>& curves);
+
+}  // namespace vramshim::page

@@ -1,0 +1,51 @@
+#include "reader/output/page/html.h"
+
+#include <ostream>
+#include <string_view>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "reader/output/embedded.h"
+
+namespace vramshim::page {
+
+VRAMSHIM_EMBEDDED(PageMarkup);
+VRAMSHIM_EMBEDDED(PageScript);
+VRAMSHIM_EMBEDDED(PageScriptHash);
+VRAMSHIM_EMBEDDED(PageStyle);
+
+namespace {
+
+// Only our own script runs, and it can send nothing anywhere but where `connect` allows.
+std::string SecurityPolicy(std::string_view connect) {
+  std::string hash;
+  if (!absl::HexStringToBytes(PageScriptHash(), &hash)) hash.clear();
+  return absl::StrCat("default-src 'none'; script-src 'sha256-", absl::Base64Escape(hash),
+                      "'; style-src 'unsafe-inline'; img-src data:; connect-src ", connect,
+                      "; base-uri 'none'; form-action 'none'");
+}
+
+std::string FillMarkup(std::string_view connect, std::string_view data) {
+  return absl::StrReplaceAll(PageMarkup(), {{"{{policy}}", SecurityPolicy(connect)},
+                                            {"{{style}}", PageStyle()},
+                                            {"{{data}}", data},
+                                            {"{{script}}", PageScript()}});
+}
+
+}  // namespace
+
+void WriteOfflinePage(const std::vector<NamedParcel>& parcels, std::ostream& out) {
+  std::string data;
+  for (const auto& [name, bytes] : parcels) {
+    // Names hold no text of the user's, and all else is in base 64.
+    absl::StrAppend(&data, R"(<script type="application/octet-stream" data-name=")",
+                    absl::StrReplaceAll(name, {{"&", "&amp;"}}), R"(">)", absl::Base64Escape(bytes),
+                    "</script>\n");
+  }
+  out << FillMarkup("'none'", data);
+}
+
+std::string ServedPage() { return FillMarkup("'self'", ""); }
+
+}  // namespace vramshim::page
