@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/polls.h"
+#include "reader/analysis/source_limits.h"
 
 namespace vramshim {
 

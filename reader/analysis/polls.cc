@@ -7,8 +7,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/training/category_timeline.h"
+#include "reader/analysis/training/hindsight.h"
 #include "reader/analysis/units.h"
-#include "recorder/fact_names.h"
 
 namespace vramshim {
 namespace {
@@ -37,20 +38,32 @@ class Poller {
 
   Poller(const PollingRules& rules, int64_t span_ns) : rules_(rules), span_ns_(span_ns) {}
 
+  void FollowTraining(const Reading& reading, const Categories& categories) {
+    phases_.emplace(reading.symbols, reading.source.info());
+    categories_.emplace(categories, 0, 0, 1);
+  }
+
   // The model is as it was before `event`.
   void Before(const Event& event, const Model& model) {
     Observe(model);
     changed_ = event.device;
-    if (model.thinned() || !rules_.keeps(event)) return;
-    const Device* const device = model.FindDevice(latest_device_);
-    const Mark mark{model.now().position + 1, event.time_ns, event.step};
-    Poll& poll = events_.emplace_back(device != nullptr ? Look(*device, device->usage(), mark)
-                                                        : Poll{.mark = mark, .device = -1});
-    poll.event = event;
-    if (events_.size() > rules_.max_events) {
-      events_.pop_front();
-      dropped_events_ = true;
+    const Mark& now = model.now();
+    if (phases_) {
+      const Phase before = phases_->current();
+      phases_->Observe(event, model);
+      if (!model.thinned() && phases_->current() != before) {
+        AddEvent(model, {now.position, event.time_ns, now.step}).turn = {before,
+                                                                         phases_->current()};
+      }
     }
+    if (!model.thinned() && rules_.keeps(event)) {
+      AddEvent(model, {now.position + 1, event.time_ns, event.step}).event = event;
+    }
+    // A failure changes no block, so what is held before it is what it met.
+    if (categories_ && event.kind == format::Kind::kOom) {
+      at_failures_[now.position + 1] = categories_->now(event.device);
+    }
+    if (categories_) categories_->Observe(event, model);
   }
 
   bool dropped_events() const { return dropped_events_; }
@@ -81,6 +94,9 @@ class Poller {
       if (!Wants(failure.device)) continue;
       polls.push_back(Look(*model.FindDevice(failure.device), failure.usage, failure.mark));
       polls.back().event = Event::Of(format::Oom{.requested = failure.requested});
+      if (const auto held = at_failures_.find(failure.mark.position); held != at_failures_.end()) {
+        Divide(polls.back(), held->second);
+      }
     }
     std::ranges::stable_sort(polls, {}, [](const Poll& poll) { return poll.mark.position; });
     int64_t time_ns = 0;
@@ -96,13 +112,35 @@ class Poller {
     return device < format::kHostDevice && rules_.device.value_or(device) == device;
   }
 
+  static void Divide(Poll& poll, const CategoryBytes& bytes) {
+    if (poll.allocated == bytes.total() && bytes[Category::kUnknown] != bytes.total()) {
+      poll.categories = bytes;
+    }
+  }
+
+  Poll LookNow(const Device& device, const Mark& mark) const {
+    Poll poll = Look(device, device.usage(), mark);
+    if (categories_) Divide(poll, categories_->now(device.index()));
+    return poll;
+  }
+
+  Poll& AddEvent(const Model& model, const Mark& mark) {
+    if (!events_.empty() && events_.size() >= rules_.max_events) {
+      events_.pop_front();
+      dropped_events_ = true;
+    }
+    const Device* const device = model.FindDevice(latest_device_);
+    return events_.emplace_back(device != nullptr ? LookNow(*device, mark)
+                                                  : Poll{.mark = mark, .device = -1});
+  }
+
   void Observe(const Model& model) {
     const Device* const device = Wants(changed_) ? model.FindDevice(changed_) : nullptr;
     if (device == nullptr) return;
     if (device->has_allocator()) allocator_from_.try_emplace(changed_, model.now().position);
     if (model.thinned()) return;
     latest_device_ = changed_;
-    const Poll poll = Look(*device, device->usage(), model.now());
+    const Poll poll = LookNow(*device, model.now());
     const auto [entry, is_new] = spans_.try_emplace(changed_);
     Span& span = entry->second;
     auto& [most_allocated, most_reserved, most_used, last] = span;
@@ -133,6 +171,9 @@ class Poller {
   uint8_t latest_device_ = format::kNoDevice;
   std::map<int, Span> spans_;
   std::map<int, Position> allocator_from_;
+  std::optional<Phases> phases_;
+  std::optional<CategoryTimeline> categories_;
+  std::map<Position, CategoryBytes> at_failures_;
   std::deque<Poll> events_;
   bool dropped_events_ = false;
   PolledRun run_;
@@ -140,28 +181,15 @@ class Poller {
 
 }  // namespace
 
-bool IsPolled(const ProcessInfo& info) {
-  return info.facts.contains(absl::StrCat(fact::kLayer, "blocks"));
-}
-
-bool SeesOoms(const ProcessInfo& info) {
-  return !info.facts.contains(absl::StrCat(fact::kLayer, "ooms"));
-}
-
-bool SeesGpus(const ProcessInfo& info) {
-  return !info.facts.contains(absl::StrCat(fact::kLayer, "gpu_memory"));
-}
-
-bool IsImported(const ProcessInfo& info) { return !info.format.starts_with("vramshim"); }
-
-bool TellsEnding(const ProcessInfo& info) {
-  return info.ending != Ending::kUnknown || !IsImported(info);
-}
-
 absl::StatusOr<PolledRun> PollRun(const Reading& reading, const PollingRules& rules) {
   const ProcessInfo& info = reading.source.info();
   const auto spans = static_cast<int64_t>(rules.max_polls / Poller::kPerSpan);
   Poller poller(rules, (std::max<int64_t>(info.duration_ns, 0) / spans) + 1);
+  Hindsight hindsight;
+  if (rules.follows_training) {
+    ABSL_ASSIGN_OR_RETURN(hindsight, LookAhead(reading));
+    poller.FollowTraining(reading, *hindsight.categories);
+  }
   ABSL_ASSIGN_OR_RETURN(const auto model,
                         Replay(reading, [&](const Event& event, const Model& now) {
                           poller.Before(event, now);

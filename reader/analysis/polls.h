@@ -3,24 +3,18 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "reader/analysis/coverage.h"
+#include "reader/analysis/source_limits.h"
+#include "reader/analysis/training/category.h"
+#include "reader/analysis/training/phases.h"
 #include "reader/model/replay.h"
 
 namespace vramshim {
-
-// Whether the source is itself such a tool's file, and whether that tool can see an OOM.
-bool IsPolled(const ProcessInfo& info);
-bool SeesOoms(const ProcessInfo& info);
-// False for a tool that watched only host memory.
-bool SeesGpus(const ProcessInfo& info);
-// Whether another tool wrote it. Those keep no count of what they lose.
-bool IsImported(const ProcessInfo& info);
-// False where silence about the ending means nothing, as in a snapshot.
-bool TellsEnding(const ProcessInfo& info);
 
 // With no allocator, `allocated` is what was asked of the driver and `reserved` what it holds.
 struct Poll {
@@ -33,6 +27,9 @@ struct Poll {
   // What happened at this moment, if it is not just a poll: the edge of a phase, the end of a
   // step, a step's value or an OOM.
   std::optional<Event> event;
+  // These two come with PollingRules::follows_training.
+  std::optional<std::pair<Phase, Phase>> turn;  // From one phase to the next.
+  std::optional<CategoryBytes> categories;      // They add up to `allocated`.
 };
 
 struct PollingRules {
@@ -40,6 +37,7 @@ struct PollingRules {
   size_t max_polls = 0;   // For each device.
   size_t max_events = 0;  // The latest are kept. OOMs always are.
   absl::FunctionRef<bool(const Event&)> keeps;
+  bool follows_training = false;  // It takes a second pass.
 };
 
 struct PolledRun {

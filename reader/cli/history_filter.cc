@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "reader/analysis/polls.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/units.h"
 #include "reader/cli/verb.h"
 

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/units.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/common.h"

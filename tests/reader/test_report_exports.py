@@ -91,6 +91,26 @@ def test_perfetto_has_each_ranks_peak_steps_phases_and_oom(leak):
     assert 4e9 < end - mark["time"] < 5e9
 
 
+@pytest.mark.long
+def test_perfettos_own_trace_processor_finds_the_same(leak):
+    leak.report("export", "-f", "perfetto", "--buckets", "20", "-o", "trace")
+    queries = [
+        "select name from stats where value > 0 and severity != 'info'",
+        "select name from slice where dur < 0",
+        """select max(value) as peak from counter join track on track_id = track.id
+           where name = 'GPU 0 allocated' group by track_id order by peak""",
+        """select track.name, count(*) as slices from slice join track on track_id = track.id
+           where track.name in ('OOMs', 'Steps') group by track.name order by track.name""",
+    ]
+    ask = [environment("trace-processor").python, Path(__file__).with_name("query_perfetto.py")]
+    answers = subprocess.check_output([*ask, leak.folder / "trace", *queries])
+    errors, unended, peaks, counts = json.loads(answers)
+    processes = leak.report_json()["processes"]
+    assert (errors, unended) == ([], [])
+    assert peaks == sorted([each["devices"][0]["peak_allocated_bytes"]] for each in processes)
+    assert counts == [["OOMs", 1], ["Steps", sum(each["steps"] for each in processes)]]
+
+
 def test_a_perfetto_window_cuts_the_phases_at_its_edges(leak):
     tracks = perfetto(leak, "--from", "14.8", "--to", "14.9")
     ((name, begin, end),) = phases(tracks, 0)
@@ -106,6 +126,62 @@ def test_a_snapshots_window_ends_with_the_state_at_that_time(leak):
     assert 400_000 < times[-1] - times[0] <= 500_000
     (device,) = leak.report_json("top", "--at", "16.5")["devices"]
     assert sum(each["allocated_size"] for each in snapshot["segments"]) == device["allocated_bytes"]
+
+
+def test_a_snapshot_keeps_steps_and_phases(leak):
+    def figures(*words):
+        (process,) = leak.report_json(*words)["processes"]
+        scopes = leak.report("history", "--json", "--kind", "scope_exit", *words)
+        return process["steps"], scopes.count("Optimizer.step#")
+
+    leak.report("export", "-f", "torch-snapshot", "--rank", "1", "-o", "whole")
+    assert figures("whole") == figures("--rank", "1") > (2, 2)
+
+
+def categories_at_peak(machine):
+    (device,) = machine.report_json("top", "--by", "category", "--rank", "0")["devices"]
+    return {group["name"]: group["bytes"] for group in device["groups"]}
+
+
+def test_a_snapshot_has_categories_if_asked(leak):
+    options = ["--rank", "0", "--at", "peak", "--categories", "-o", "coloured"]
+    leak.report("export", "-f", "torch-snapshot", *options)
+    snapshot = pickle.loads((leak.folder / "coloured").read_bytes())
+    latest = {each["addr"]: each for each in snapshot["device_traces"][0] if "category" in each}
+    sums = Counter()
+    for segment in snapshot["segments"]:
+        for block in segment["blocks"]:
+            if block["state"] == "active_allocated":
+                sums[latest[block["address"]]["category"]] += block["size"]
+    assert sums == categories_at_peak(leak)
+
+
+@pytest.mark.parametrize("window", [[], ["--from", "14", "--to", "15"]])
+def test_the_timelines_categories_add_up_to_each_buckets_highest(leak, window):
+    options = ["--table", "timeline", "--buckets", "300", "--rank", "0", "--categories"]
+    timeline = objects(leak, *options, *window)
+    names = list(timeline[0])[list(timeline[0]).index("coarse") + 1 :]
+    known = [row for row in timeline if row["allocated_max_bytes"] is not None]
+    assert len(known) > 100
+    for row in known:
+        assert sum(row[name] for name in names) == row["allocated_max_bytes"]
+    if not window:
+        top = max(known, key=lambda row: row["allocated_max_bytes"])
+        held = {name.removesuffix("_bytes"): top[name] for name in names if top[name]}
+        assert held == categories_at_peak(leak)
+
+
+def test_a_vram_file_has_the_phases_and_the_breakdown(leak):
+    text = leak.report("export", "-f", "vram", "--rank", "0")
+    _, *written = map(json.loads, text.splitlines())
+    phases = [row["phase"] for row in written if row["step"] == 2 and row["phase"] != "sample"]
+    edges = [name + end for name in ("forward", "backward", "optimizer") for end in ("_start", "")]
+    assert phases == [*edges, "step"]
+    top = max(written, key=lambda row: row["allocated_mb"])
+    held = categories_at_peak(leak)
+    assert [top[f"{name}_mb"] for name in ("params", "activations", "optimizer")] == [
+        held[name] / 1e6 for name in ("parameter", "activation", "optimizer_state")
+    ]
 
 
 def test_folded_stacks_add_up_to_the_moment(machine):

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "reader/analysis/advice/observer.h"
-#include "reader/analysis/polls.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/verdict/case.h"
 
 namespace vramshim {

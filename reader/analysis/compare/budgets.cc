@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "reader/analysis/compare/diff.h"
-#include "reader/analysis/polls.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/units.h"
 
 namespace vramshim {
@@ -40,6 +40,7 @@ std::optional<std::string> FindBlindSpot(const Explanation& job) {
     const ProcessInfo& info = *process.info;
     const bool is_damaged =
         std::ranges::count(process.coverage.caveats, "damage", &Caveat::kind) != 0;
+    if (!SeesGpus(info)) return absl::StrCat(info.path, " has only host memory.");
     if (!HasHistory(info)) return absl::StrCat(info.path, " shows only one moment.");
     if (info.lost_events != 0 || is_damaged) {
       return absl::StrCat("Events of ", ProcessName(info), " are lost. `explain` says why.");

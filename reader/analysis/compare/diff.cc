@@ -11,6 +11,7 @@
 #include "reader/analysis/compare/match_lines.h"
 #include "reader/analysis/names.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/source_lines.h"
 #include "reader/analysis/training/categories.h"
 
@@ -168,6 +169,9 @@ absl::StatusOr<DiffSide> FindFullest(const std::vector<Reading>& processes, cons
                                      std::optional<int> device) {
   absl::StatusOr<DiffSide> fullest = absl::NotFoundError(
       absl::StrCat("Job ", processes.front().source.info().job, " had not used a GPU by then."));
+  if (const ProcessInfo& info = processes.front().source.info(); !SeesGpus(info)) {
+    fullest = absl::NotFoundError(absl::StrCat(info.path, " has only host memory."));
+  }
   for (const Reading& reading : processes) {
     absl::StatusOr<StateAtMoment> state = FindState(reading, moment, device);
     if (!state.ok()) {

@@ -7,6 +7,8 @@
 
 namespace vramshim {
 
+inline constexpr Option kCategoriesOption = {"--categories", Takes::kNothing, "",
+                                             "Add what the memory is for, which takes longer"};
 inline constexpr Option kBucketsOption = {"--buckets", Takes::kNumber, "N",
                                           "Cut each process's time into at most this many parts"};
 

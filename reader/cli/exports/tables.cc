@@ -23,11 +23,11 @@ absl::Status ExportEvents(Invocation& call, RowFormat format) {
 absl::Status ExportTimeline(Invocation& call, RowFormat format) {
   ABSL_ASSIGN_OR_RETURN(const TimelineRequest request, MakeTimelineRequest(call, kDefaultBuckets));
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
-  TimelineTable table(format, call.out());
+  TimelineTable table(format, call.arguments().Has(kCategoriesOption.name), call.out());
   return ExportEach(
       call, selection, [&](const Reading& reading, uint32_t) -> absl::StatusOr<Coverage> {
         ABSL_ASSIGN_OR_RETURN(const Timeline timeline, BuildTimeline(reading, request));
-        table.Add(reading.source.info(), timeline);
+        ABSL_RETURN_IF_ERROR(table.Add(reading, timeline));
         return timeline.coverage;
       });
 }
@@ -49,9 +49,10 @@ struct Table {
 
 // The first is the default.
 std::vector<Table> Tables() {
-  return {{"events", HistoryFilterOptions(), ExportEvents},
-          {"steps", {kFromOption, kToOption}, ExportSteps},
-          {"timeline", {kFromOption, kToOption, kBucketsOption}, ExportTimeline}};
+  return {
+      {"events", HistoryFilterOptions(), ExportEvents},
+      {"steps", {kFromOption, kToOption}, ExportSteps},
+      {"timeline", {kFromOption, kToOption, kBucketsOption, kCategoriesOption}, ExportTimeline}};
 }
 
 std::vector<Option> Options() {

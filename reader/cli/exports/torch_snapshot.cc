@@ -1,5 +1,6 @@
 #include "reader/output/exports/torch_snapshot.h"
 
+#include "reader/analysis/training/hindsight.h"
 #include "reader/cli/exports/common.h"
 #include "reader/cli/history_filter.h"
 
@@ -10,8 +11,13 @@ absl::Status ExportTorchSnapshot(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_RETURN_IF_ERROR(RequireAllocations(source->info()));
   ABSL_ASSIGN_OR_RETURN(const HistoryFilter filter, MakeHistoryFilter(call, *source));
+  Hindsight hindsight;
+  if (call.arguments().Has(kCategoriesOption.name)) {
+    ABSL_ASSIGN_OR_RETURN(hindsight, LookAhead(call.Read(*source)));
+  }
   ABSL_ASSIGN_OR_RETURN(const Coverage coverage,
-                        WriteTorchSnapshot(call.Read(*source), filter, call.sites(), call.out()));
+                        WriteTorchSnapshot(call.Read(*source), filter, call.sites(), call.out(),
+                                           hindsight.categories.get()));
   NoteCaveats(call, coverage);
   return absl::OkStatus();
 }
@@ -21,7 +27,7 @@ absl::Status ExportTorchSnapshot(Invocation& call) {
 ExportFormat TorchSnapshotFormat() {
   return {.name = "torch-snapshot",
           .summary = "A pickle for PyTorch's memory_viz, up to --at",
-          .options = {kAtOption, kFromOption, kToOption},
+          .options = {kAtOption, kFromOption, kToOption, kCategoriesOption},
           .run = ExportTorchSnapshot,
           .binary = true};
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/training/find_steps.h"
 #include "reader/analysis/units.h"
 #include "reader/cli/verb.h"

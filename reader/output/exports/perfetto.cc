@@ -10,8 +10,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/training/category_timeline.h"
 #include "reader/analysis/training/hindsight.h"
 #include "reader/output/exports/protobuf.h"

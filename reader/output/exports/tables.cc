@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "reader/analysis/training/bucket_categories.h"
 #include "reader/analysis/training/find_steps.h"
 #include "reader/analysis/training/hindsight.h"
 #include "reader/output/history.h"
@@ -62,7 +63,7 @@ void AddEvent(const ProcessInfo& process, const HistoryEntry& entry, Sites& site
       .EndRow();
 }
 
-std::vector<std::string> TimelineColumns() {
+std::vector<std::string> TimelineColumns(bool has_categories) {
   std::vector<std::string> columns = {
       "rank", "pid", "device", "unix_seconds", "from_seconds", "to_seconds", "steps_completed"};
   for (const std::string_view gauge : kGaugeNames) {
@@ -71,6 +72,9 @@ std::vector<std::string> TimelineColumns() {
     }
   }
   columns.emplace_back("coarse");
+  for (size_t index = 0; has_categories && index < kCategoryCount; ++index) {
+    columns.push_back(absl::StrCat(CategoryKey(static_cast<Category>(index)), "_bytes"));
+  }
   return columns;
 }
 
@@ -104,11 +108,18 @@ absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFi
   return AssessCoverage(reading.source, model->get());
 }
 
-TimelineTable::TimelineTable(RowFormat format, std::ostream& out)
-    : rows_(format, TimelineColumns(), out) {}
+TimelineTable::TimelineTable(RowFormat format, bool has_categories, std::ostream& out)
+    : has_categories_(has_categories), rows_(format, TimelineColumns(has_categories), out) {}
 
-void TimelineTable::Add(const ProcessInfo& process, const Timeline& timeline) {
+absl::Status TimelineTable::Add(const Reading& reading, const Timeline& timeline) {
+  const ProcessInfo& process = reading.source.info();
+  BucketCategories divided;
+  if (has_categories_) {
+    ABSL_ASSIGN_OR_RETURN(divided, DivideBuckets(reading, timeline));
+  }
   for (const DeviceTimeline& device : timeline.devices) {
+    auto& categories = divided[device.device];
+    categories.resize(has_categories_ ? timeline.steps.size() : 0);
     int64_t begin_ns = timeline.begin_ns;
     for (size_t i = 0; i < timeline.steps.size(); ++i, begin_ns += timeline.bucket_ns) {
       std::optional<int64_t> unix_ns = process.start_unix_ns;
@@ -122,9 +133,15 @@ void TimelineTable::Add(const ProcessInfo& process, const Timeline& timeline) {
           rows_.Unsigned(bucket ? std::optional((*bucket.*level).bytes) : std::nullopt);
         }
       }
-      rows_.Flag(begin_ns < timeline.coarse_until_ns).EndRow();
+      rows_.Flag(begin_ns < timeline.coarse_until_ns);
+      for (size_t index = 0; has_categories_ && index < kCategoryCount; ++index) {
+        const std::optional<CategoryBytes>& held = categories[i];
+        rows_.Unsigned(held ? std::optional(held->bytes[index]) : std::nullopt);
+      }
+      rows_.EndRow();
     }
   }
+  return absl::OkStatus();
 }
 
 StepRows::StepRows(RowFormat format, std::ostream& out) : rows_(format, StepColumns(), out) {}

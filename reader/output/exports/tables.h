@@ -16,10 +16,11 @@ absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFi
 // A row for each process, device and bucket.
 class TimelineTable {
  public:
-  TimelineTable(RowFormat format, std::ostream& out);
-  void Add(const ProcessInfo& process, const Timeline& timeline);
+  TimelineTable(RowFormat format, bool has_categories, std::ostream& out);
+  absl::Status Add(const Reading& reading, const Timeline& timeline);
 
  private:
+  bool has_categories_;
   RowWriter rows_;
 };
 

@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <utility>
+#include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/segment_map.h"
+#include "reader/input/import/torch_steps.h"
 #include "reader/output/exports/pickle.h"
 #include "recorder/fact_names.h"
 
@@ -16,21 +20,25 @@ using format::Kind;
 
 class SnapshotWriter {
  public:
-  SnapshotWriter(const Reading& reading, const Sites& sites, PickleWriter& pickle)
-      : reading_(reading), sites_(sites), pickle_(pickle) {}
+  SnapshotWriter(const Reading& reading, const Sites& sites, const Categories* categories,
+                 PickleWriter& pickle)
+      : reading_(reading), sites_(sites), categories_(categories), pickle_(pickle) {}
 
   // A list for each device up to the last that is known. Returns the state at their end.
   absl::StatusOr<std::unique_ptr<Model>> WriteTraces(HistoryFilter filter) {
-    const std::optional<int> only = filter.device;
+    const std::optional<int> only = std::exchange(filter.device, std::nullopt);
     absl::StatusOr<std::unique_ptr<Model>> model = nullptr;
     const auto trace = [&](int device) {
       if (only.value_or(device) != device || (*model && !(*model)->FindDevice(device))) return;
-      filter.device = device;
-      model = ReadHistory(reading_, filter, sites_, [&](const HistoryEntry& entry) {
+      const bool is_first_pass = *model == nullptr;
+      const auto take = [&](const HistoryEntry& entry) {
+        if (is_first_pass && !entry.thinned) NoteAnnotation(entry);
+        if (IsEdge(entry.kind) || entry.device != device) return true;
         // The viewer replays backwards from the segments, which a thinned trace would not match.
         if (!entry.thinned || entry.kind == Kind::kOom) ItemDict([&] { AddEntry(entry); });
         return true;
-      });
+      };
+      model = ReadHistory(reading_, filter, sites_, take, categories_);
     };
     pickle_.List([&] {
       for (int device = 0; model.ok() && device <= only.value_or(LastDevice(model->get()));
@@ -54,7 +62,58 @@ class SnapshotWriter {
     });
   }
 
+  // After the traces. Steps go by the name that torch.profiler gives them, which counts from 0.
+  void WriteAnnotations(int device) {
+    const Symbols& symbols = reading_.symbols;
+    pickle_.List([&] {
+      for (const Annotation& each : annotations_) {
+        ItemDict([&] {
+          pickle_.String("name").String(each.name != 0 ? std::string(symbols.text(each.name))
+                                                       : absl::StrCat("ProfilerStep#", each.step));
+          pickle_.String("stage").String(each.begins ? "START" : "END");
+          pickle_.String("device").Number(device);
+          AddTime(each.time_ns);
+        });
+      }
+    });
+  }
+
  private:
+  struct Annotation {
+    int64_t time_ns;
+    StringId name;  // Zero for a step.
+    uint32_t step;
+    bool begins;
+  };
+
+  static bool IsEdge(Kind kind) {
+    return kind == Kind::kScopeEnter || kind == Kind::kScopeExit || kind == Kind::kStepEnd;
+  }
+
+  void NoteAnnotation(const HistoryEntry& entry) {
+    if (entry.kind == Kind::kStepEnd) {
+      annotations_.push_back({entry.time_ns, 0, entry.step - 1, false});
+      in_step_ = false;
+      return;
+    }
+    if (entry.kind == Kind::kBlockAlloc || entry.kind == Kind::kScopeEnter) {
+      if (!std::exchange(in_step_, true))
+        annotations_.push_back({entry.time_ns, 0, entry.step, true});
+    }
+    if (!IsEdge(entry.kind)) return;
+    using enum format::ScopeSource;
+    const Scope& scope = reading_.symbols.scope(entry.scope);
+    if (scope.name != 0 && !IsProfilerStep(reading_.symbols.text(scope.name)) &&
+        (scope.source == kUser || scope.source == kBackward || scope.source == kRecordFunction)) {
+      annotations_.push_back({entry.time_ns, scope.name, 0, entry.kind == Kind::kScopeEnter});
+    }
+  }
+
+  void AddTime(int64_t time_ns) {
+    const uint64_t start_ns = reading_.source.info().start_unix_ns.value_or(0);
+    pickle_.String("time_us").Number((start_ns + time_ns) / 1000);
+  }
+
   int LastDevice(const Model* model) const {
     int last = 0;
     for (const auto& [index, facts] : reading_.source.info().device_facts) {
@@ -100,8 +159,8 @@ class SnapshotWriter {
     }
     pickle_.String("size").Number(entry.requested.value_or(entry.size.value_or(0)));
     pickle_.String("stream").Number(entry.stream.value_or(0));
-    const uint64_t start_ns = reading_.source.info().start_unix_ns.value_or(0);
-    pickle_.String("time_us").Number((start_ns + entry.time_ns) / 1000);
+    AddTime(entry.time_ns);
+    if (!entry.category.empty()) pickle_.String("category").String(entry.category);
     AddPool("pool_id", entry.pool);
     if (!entry.module.empty()) pickle_.String("user_metadata").String(entry.module);
     AddFrames(entry.stack);
@@ -142,7 +201,10 @@ class SnapshotWriter {
 
   const Reading& reading_;
   const Sites& sites_;
+  const Categories* categories_;
   PickleWriter& pickle_;
+  std::vector<Annotation> annotations_;
+  bool in_step_ = false;
   absl::flat_hash_map<StackId, uint32_t> stacks_;
   std::map<std::tuple<std::string_view, uint32_t, std::string_view, uint64_t>, uint32_t> frames_;
 };
@@ -150,12 +212,21 @@ class SnapshotWriter {
 }  // namespace
 
 absl::StatusOr<Coverage> WriteTorchSnapshot(const Reading& reading, HistoryFilter filter,
-                                            const Sites& sites, std::ostream& out) {
-  filter.kinds = {
-      Kind::kBlockAlloc,  Kind::kBlockFreeRequested, Kind::kBlockFreeCompleted, Kind::kSegmentAlloc,
-      Kind::kSegmentFree, Kind::kSegmentMap,         Kind::kSegmentUnmap,       Kind::kOom};
+                                            const Sites& sites, std::ostream& out,
+                                            const Categories* categories) {
+  filter.kinds = {Kind::kBlockAlloc,
+                  Kind::kBlockFreeRequested,
+                  Kind::kBlockFreeCompleted,
+                  Kind::kSegmentAlloc,
+                  Kind::kSegmentFree,
+                  Kind::kSegmentMap,
+                  Kind::kSegmentUnmap,
+                  Kind::kOom,
+                  Kind::kScopeEnter,
+                  Kind::kScopeExit,
+                  Kind::kStepEnd};
   PickleWriter pickle(out);
-  SnapshotWriter writer(reading, sites, pickle);
+  SnapshotWriter writer(reading, sites, categories, pickle);
   absl::StatusOr<std::unique_ptr<Model>> model;
   pickle.Dict([&] {
     pickle.String("device_traces");
@@ -163,6 +234,8 @@ absl::StatusOr<Coverage> WriteTorchSnapshot(const Reading& reading, HistoryFilte
     if (!model.ok()) return;
     pickle.String("segments");
     writer.WriteSegments(**model, filter.device);
+    pickle.String("external_annotations");
+    writer.WriteAnnotations(filter.device.value_or(0));
     pickle.String("allocator_settings").Dict([&] {
       const auto settings = FindFact(reading.source.info().facts, fact::kAllocatorSettings);
       pickle.String("PYTORCH_CUDA_ALLOC_CONF").String(settings.value_or(""));

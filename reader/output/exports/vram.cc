@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
@@ -10,6 +11,7 @@
 #include "absl/time/time.h"
 #include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/input/vramwatch/importer.h"
 #include "recorder/fact_names.h"
 
@@ -21,16 +23,18 @@ using format::Kind;
 constexpr size_t kMaxVramPolls = 10'000;
 constexpr size_t kMaxVramEvents = 1'000'000;
 
-// One of the three that vramwatch knows, or empty.
+constexpr std::pair<Phase, std::string_view> kVramPhases[] = {
+    {Phase::kForward, "forward"}, {Phase::kBackward, "backward"}, {Phase::kOptimizer, "optimizer"}};
+constexpr std::pair<Category, std::string_view> kVramCategories[] = {
+    {Category::kParameter, "params_mb"},
+    {Category::kGradient, "gradients_mb"},
+    {Category::kActivation, "activations_mb"},
+    {Category::kOptimizerState, "optimizer_mb"}};
+
+// For a source that polls, and so has only the names of its phases to go by. Empty for others.
 std::string_view PhaseOf(const Symbols& symbols, ScopeId id) {
-  const Scope& scope = symbols.scope(id);
-  const std::string_view name = symbols.text(scope.name);
-  if (scope.source == format::ScopeSource::kBackward) return "backward";
-  if (name.starts_with("Optimizer.step#")) return "optimizer";
-  if (name == "DistributedDataParallel.forward") return "forward";
-  for (const std::string_view phase : {"forward", "backward", "optimizer"}) {
-    if (scope.source != format::ScopeSource::kModule && absl::EqualsIgnoreCase(name, phase))
-      return phase;
+  for (const auto& [phase, name] : kVramPhases) {
+    if (absl::EqualsIgnoreCase(symbols.text(symbols.scope(id).name), name)) return name;
   }
   return "";
 }
@@ -58,7 +62,11 @@ class VramLineWriter {
       const bool stands_out =
           &poll == most_allocated || &poll == most_reserved || &poll == &run_.polls.back();
       const Kind kind = poll.event ? poll.event->kind : Kind::kAllocatorSample;
-      if (kind == Kind::kStepEnd) {
+      if (poll.turn) {
+        WriteTurn(poll, poll.turn->first, "");
+        WriteTurn(poll, poll.turn->second, "_start");
+        if (stands_out) WriteRow(poll, "sample", poll.mark.step);
+      } else if (kind == Kind::kStepEnd) {
         WriteRow(poll, "step", poll.mark.step - 1);
         loss_.reset();
       } else if (kind == Kind::kScopeEnter || kind == Kind::kScopeExit) {
@@ -75,6 +83,12 @@ class VramLineWriter {
   }
 
  private:
+  void WriteTurn(const Poll& poll, Phase phase, std::string_view suffix) {
+    for (const auto& [known, name] : kVramPhases) {
+      if (phase == known) WriteRow(poll, absl::StrCat(name, suffix), poll.mark.step);
+    }
+  }
+
   void NoteValue(const format::StepValue& named) {
     const auto value = std::bit_cast<double>(named.value);
     const std::string_view name = symbols_.text(named.name);
@@ -116,8 +130,9 @@ class VramLineWriter {
         json_.Field("allocated_mb", Megabytes(poll.allocated));
         json_.Field("reserved_mb", Megabytes(poll.reserved));
         json_.Field("peak_mb", Megabytes(peak_));
-        for (const char* name : {"params_mb", "gradients_mb", "activations_mb", "optimizer_mb"}) {
-          json_.Key(name).Null();
+        for (const auto& [category, name] : kVramCategories) {
+          json_.Field(name,
+                      poll.categories ? Megabytes((*poll.categories)[category]) : std::nullopt);
         }
         json_.Field("free_mb", poll.used && poll.total >= poll.used
                                    ? Megabytes(*poll.total - *poll.used)
@@ -141,13 +156,14 @@ class VramLineWriter {
 
 absl::StatusOr<Coverage> WriteVram(const Reading& reading, std::optional<int> device,
                                    JsonWriter& json) {
+  const bool polled = IsPolled(reading.source.info());
   const auto keeps = [&](const Event& event) {
     const bool is_edge = event.kind == Kind::kScopeEnter || event.kind == Kind::kScopeExit;
-    return is_edge ? !PhaseOf(reading.symbols, event.scope).empty()
+    return is_edge ? polled && !PhaseOf(reading.symbols, event.scope).empty()
                    : event.kind == Kind::kStepEnd || event.kind == Kind::kStepValue;
   };
   ABSL_ASSIGN_OR_RETURN(PolledRun run,
-                        PollRun(reading, {device, kMaxVramPolls, kMaxVramEvents, keeps}));
+                        PollRun(reading, {device, kMaxVramPolls, kMaxVramEvents, keeps, !polled}));
   const Poll peak = *std::ranges::max_element(run.polls, {}, &Poll::allocated);
   if (!peak.allocated) {
     return absl::InvalidArgumentError(absl::StrCat(reading.source.info().path,
@@ -155,8 +171,8 @@ absl::StatusOr<Coverage> WriteVram(const Reading& reading, std::optional<int> de
                                                    "file holds no others. Use --format stormlog."));
   }
   if (std::ranges::count(run.polls, peak.device, &Poll::device) != std::ssize(run.polls)) {
-    ABSL_ASSIGN_OR_RETURN(run,
-                          PollRun(reading, {peak.device, kMaxVramPolls, kMaxVramEvents, keeps}));
+    ABSL_ASSIGN_OR_RETURN(
+        run, PollRun(reading, {peak.device, kMaxVramPolls, kMaxVramEvents, keeps, !polled}));
     run.coverage.caveats.push_back(
         {"device", absl::StrCat("This is GPU ", peak.device,
                                 ", which has the highest peak. --device chooses another.")});

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
-#include "reader/analysis/polls.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/source_lines.h"
 #include "reader/analysis/units.h"
 #include "reader/output/text/table.h"

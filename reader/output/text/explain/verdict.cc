@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/polls.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/units.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
