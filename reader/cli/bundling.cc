@@ -12,11 +12,13 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/packages.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/source_lines.h"
 #include "reader/cli/verb.h"
 #include "reader/input/bundle/layout.h"
 #include "reader/input/native/symbolizer.h"
 #include "reader/output/bundle/archive.h"
+#include "reader/output/bundle/import_copy.h"
 #include "reader/output/bundle/recording_copy.h"
 #include "reader/output/exports/torch_snapshot.h"
 #include "reader/output/json/explain.h"
@@ -70,12 +72,24 @@ absl::Status Bundling::Prepare(const Selection& selection) {
   }
   const std::string folder = absl::StrCat(scratch_->path(), "/", bundle::kRecording);
   if (!recorder::MakeFolders(recorder::Path(folder), 0)) return CannotWriteScratch();
+  std::vector<Source*> imported;
   for (size_t index = 0; index < selection.processes.size(); ++index) {
+    if (IsImported(selection.processes[index]->info())) {
+      imported.push_back(selection.processes[index]);
+      continue;
+    }
     call_.progress().Show(
         "Copying", static_cast<double>(index) / static_cast<double>(selection.processes.size()));
     ABSL_RETURN_IF_ERROR(bundle::CopyRecording(selection.processes[index]->info(), index,
                                                redactor_ ? &*redactor_ : nullptr, folder));
   }
+  if (!imported.empty() && redactor_) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(imported.front()->info().path,
+                     " is another tool's file, which cannot be redacted. Leave out --redact."));
+  }
+  ABSL_RETURN_IF_ERROR(
+      bundle::CopyImports(imported, arguments.Text("--columns").value_or(""), folder));
   std::map<std::string, std::string> packages;
   for (const auto& [name, version] : ListPackages(call_.Read(*selection.processes.front()))) {
     packages.emplace(redactor_ ? redactor_->Apply(name) : name,
@@ -144,7 +158,9 @@ absl::Status Bundling::AddSnapshots(const Selection& copies) {
   for (const ProcessSummary& process : explanation_.processes) {
     for (size_t index = 0; index < process.ooms.size(); ++index) {
       const size_t distance = std::min((2 * index) + 1, 2 * (process.ooms.size() - 1 - index));
-      candidates.push_back({distance, manifest_->ooms.size(), &process, &process.ooms[index]});
+      if (!IsPolled(*process.info)) {
+        candidates.push_back({distance, manifest_->ooms.size(), &process, &process.ooms[index]});
+      }
       manifest_->ooms.push_back({process.info, process.ooms[index].number});
     }
   }

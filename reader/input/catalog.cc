@@ -11,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "reader/input/bundle/origin.h"
 #include "reader/input/bundle/unpack.h"
 #include "reader/input/cache.h"
 #include "reader/input/import/byte_reader.h"
@@ -106,7 +107,8 @@ class Finder {
   struct ForeignInput {
     fs::path path;
     const Importer* importer;
-    bool named;  // By the user, so it must be readable.
+    bool named;       // By the user, so it must be readable.
+    fs::path origin;  // For one from a bundle.
   };
 
   absl::Status OpenFolders(size_t threads, std::vector<std::unique_ptr<Source>>& sources,
@@ -175,12 +177,15 @@ class Finder {
   }
 
   size_t SearchForeign(const fs::path& folder, int depth) {
+    std::error_code error;
+    fs::path origin = folder / bundle::kOriginFile;
+    if (!fs::is_regular_file(origin, error)) origin.clear();
+    const bool is_bundled = !origin.empty();
     if (const Importer* importer = FindFolderImporter(folder)) {
-      AddForeign({folder, importer, depth == 0});
+      AddForeign({folder, importer, depth == 0 || is_bundled, origin});
       return 1;
     }
     std::vector<fs::directory_entry> entries;
-    std::error_code error;
     for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
       if (!entry->path().filename().string().starts_with('.')) entries.push_back(*entry);
@@ -189,8 +194,11 @@ class Finder {
     size_t found = 0;
     for (const fs::directory_entry& entry : entries) {
       if (!entry.is_regular_file(error) || ++probed_ > kMaxFilesProbed) continue;
-      if (const Importer* importer = FindFileImporter(ReadHead(entry.path()).value_or(""))) {
-        AddForeign({entry.path(), importer, false});
+      if (entry.path() == origin) continue;
+      const Importer* importer = FindFileImporter(ReadHead(entry.path()).value_or(""));
+      if (importer == nullptr && is_bundled) importer = &TableImporter();
+      if (importer != nullptr) {
+        AddForeign({entry.path(), importer, is_bundled, origin});
         ++found;
       }
     }
@@ -202,9 +210,21 @@ class Finder {
     return found;
   }
 
+  static absl::StatusOr<ImportedSources> OpenForeign(const ForeignInput& input,
+                                                     ImportOptions options) {
+    if (input.origin.empty()) return input.importer->open(input.path, options);
+    const absl::StatusOr<bundle::InputOrigin> origin = bundle::ReadOrigin(input.origin);
+    if (!origin.ok()) return origin.status();
+    options.columns = origin->columns;
+    absl::StatusOr<ImportedSources> opened = input.importer->open(input.path, options);
+    if (opened.ok()) bundle::RestoreOrigin(*origin, *opened);
+    return opened;
+  }
+
   absl::Status Import(const ImportOptions& options, std::vector<std::unique_ptr<Source>>& sources,
                       std::vector<Damage>& unreadable) {
     ImportedSources imported;
+    ImportedSources bundled;  // They have their names already.
     double done = 0;
     ImportOptions for_one = options;
     if (options.on_progress) {
@@ -213,10 +233,10 @@ class Finder {
       };
     }
     for (const ForeignInput& input : foreign_) {
-      absl::StatusOr<ImportedSources> opened = input.importer->open(input.path, for_one);
+      absl::StatusOr<ImportedSources> opened = OpenForeign(input, for_one);
       ++done;
       if (opened.ok()) {
-        std::ranges::move(*opened, std::back_inserter(imported));
+        std::ranges::move(*opened, std::back_inserter(input.origin.empty() ? imported : bundled));
       } else if (input.named) {
         return opened.status();
       } else {
@@ -227,6 +247,8 @@ class Finder {
     }
     MergeRepeatedRuns(imported);
     NameRanksAndJobs(imported);
+    MergeRepeatedRuns(bundled);
+    std::ranges::move(bundled, std::back_inserter(sources));
     std::ranges::move(imported, std::back_inserter(sources));
     return absl::OkStatus();
   }

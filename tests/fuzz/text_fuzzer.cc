@@ -1,5 +1,5 @@
 // The input is a file of Stormlog, vramwatch or nvidia-smi. With form feeds in it, it is a folder:
-// its parts are a Stormlog manifest and the files that may lie beside one.
+// its parts are a Stormlog manifest and the files that may lie beside one, in a bundle too.
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -10,8 +10,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   namespace fuzz = vramshim::fuzz;
   constexpr std::array kMembers = {
-      "manifest.json", "segment-000001.jsonl",    "events.json",
-      "metadata.json", "telemetry_timeline.json", "diagnostic_summary.json"};
+      "manifest.json",           "segment-000001.jsonl",    "events.json",         "metadata.json",
+      "telemetry_timeline.json", "diagnostic_summary.json", "vramshim-origin.json"};
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   if (input.find('\f') == input.npos) {
     fuzz::AddFile("text", input);

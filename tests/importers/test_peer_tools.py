@@ -88,6 +88,45 @@ def test_vramwatch_describes_the_export(machine, recording):
     assert f"{allocated / 1e6:.2f}" in shown.replace(",", "")
 
 
+# Stormlog asks TensorFlow for only these few things, so its own code writes the files without it.
+TENSORFLOW_JOB = """
+import sys, threading, time
+from unittest.mock import MagicMock
+
+polled = threading.Event()
+def memory_info(device):
+    if threading.current_thread() is not threading.main_thread():
+        polled.set()
+    return {"current": 1000 << 20, "peak": 1500 << 20}
+
+tf = sys.modules["tensorflow"] = MagicMock(__version__="2.20.0")
+tf.config.list_physical_devices = lambda kind=None: [type("Gpu", (), {"name": "GPU"})] * 2
+tf.config.experimental.get_memory_info = memory_info
+tf.sysconfig.get_build_info = lambda: {"is_cuda_build": True}
+from stormlog.tensorflow import cli
+
+def sleep(seconds):
+    polled.wait()
+    if sys.argv[1] != "diagnose":
+        raise KeyboardInterrupt
+time.sleep = sleep
+for words in (["monitor"], ["track", "--telemetry-sink-dir", "sink"], ["diagnose"]):
+    polled.clear()
+    sys.argv = ["tfmemprof", *words, "--device", "/GPU:1", "--output", words[0]]
+    cli.main()
+"""
+
+
+@pytest.mark.long
+def test_files_that_tfmemprof_has_just_written(machine):
+    command = [environment("peers").python, "-c", TENSORFLOW_JOB]
+    subprocess.run(command, cwd=machine.folder, check=True, capture_output=True, timeout=600)
+    expected = {"monitor": (0, 1000), "track": (1, 1000), "sink": (1, 1000), "diagnose": (1, 1500)}
+    for name, (index, peak) in expected.items():
+        process = process_of(machine, machine.folder / name)
+        assert (process["devices"][0]["index"], peaks(process)) == (index, (peak * MIB, None)), name
+
+
 TRACKED_JOB = """
 import json, time, torch
 from stormlog.telemetry_sink import TelemetrySinkConfig

@@ -76,6 +76,9 @@ LOGS = {
     "dmon without times": "".join(
         "#" * (line[0] == "#") + line[9:] for line in DMON.splitlines(True)
     ),
+    "dmon without its hashes": DMON.replace("#", ""),
+    "dmon with complaints": DMON.replace("\n#Time", "\nUnable to reach GPU 0000:3B:00.0\n#Time")
+    + "slurmstepd: error: *** JOB 4711 CANCELLED AT 2025-01-02T10:00:00 ***\n^C[me@node1 ~]$\n",
     "dmon as csv": "".join(", ".join(line.split()) + "\n" for line in DMON.splitlines()),
 }
 

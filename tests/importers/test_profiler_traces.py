@@ -59,6 +59,13 @@ def test_a_trace_with_addresses_gives_whole_totals(machine, opening):
     assert "encoder" in machine.report("history", path, "--kind", "alloc", "--json")
 
 
+def test_whole_numbers_may_have_a_point(machine):
+    plain, pointed = machine.folder / "plain", machine.folder / "pointed"
+    plain.write_text(json.dumps(TRACE))
+    pointed.write_text(json.dumps(json.loads(plain.read_text(), parse_int=float)))
+    assert machine.report_json(pointed)["processes"] == machine.report_json(plain)["processes"]
+
+
 @pytest.mark.skipif(not REAL.exists(), reason=f"{REAL} is missing")
 def test_a_real_trace_without_addresses(machine):
     events = json.loads(gzip.decompress(REAL.read_bytes()))["traceEvents"]

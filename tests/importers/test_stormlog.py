@@ -176,6 +176,29 @@ def test_a_diagnose_bundle_adds_the_allocators_own_peak(machine):
     assert "count of OOMs was 2" in caveats(process)
 
 
+def test_tensorflows_diagnose_bundle_has_a_device_and_a_peak_but_no_reserve(machine):
+    session = {"pid": 9, "ended_at_ns": START_NS + 5 * 10**9, "source": "tfmemprof diagnose"}
+    command = "tfmemprof diagnose --device /GPU:1 --output bundle"
+    files = {
+        "manifest": {"command_line": command, "risk_detected": 0, "files": [], "session": session},
+        "telemetry_timeline": {"timestamps": [1.75e9], "allocated": [1e9], "reserved": [1e9]},
+        "diagnostic_summary": {"backend": "cuda", "allocated_bytes": 5, "reserved_bytes": 5}
+        | {"peak_bytes": 3 * GIB, "total_bytes": 0},
+    }
+    for name, content in files.items():
+        path = save(machine, json.dumps(content), f"bundle/{name}.json")
+    (device,) = process_of(machine, path.parent)["devices"]
+    assert (device["index"], device["peak_allocated_bytes"]) == (1, 3 * GIB)
+    assert device["peak_reserved_bytes"] is None
+
+
+def test_a_bare_timeline_says_what_it_lacks(machine):
+    content = {"memory_usage": [10, 12], **TIMELINE, "history_dropped_samples": 70}
+    said = caveats(process_of(machine, save(machine, json.dumps(content))))
+    assert "names no device" in said
+    assert "dropped its first 70 samples. It gives the peak of the whole run as 20.5 MiB" in said
+
+
 GOOD = event(0, "sample", GIB)
 DEEP_PHASE = event(1, "phase_enter", GIB, phase_scope={"path": ["a"] * 65})
 

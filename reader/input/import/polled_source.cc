@@ -194,6 +194,7 @@ void PolledSource::Absorb(const PolledSource& other) {
   entries_.insert(entries_.end(), added.begin(), added.end());
   ProcessInfo& info = mutable_info();
   const ProcessInfo& more = other.info();
+  merged_paths_.push_back(more.path);
   info.facts.insert(more.facts.begin(), more.facts.end());
   info.device_facts.insert(more.device_facts.begin(), more.device_facts.end());
   if (info.ending == Ending::kUnknown || more.ending == Ending::kExited) info.ending = more.ending;

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "reader/input/import/importer.h"
@@ -57,6 +58,8 @@ class PolledSource final : public ImportedSource {
 
   // Sources with the same one are of the same run, from different files.
   void set_run_id(std::string id) { run_id_ = std::move(id); }
+  // Of the files and folders that were merged into this one.
+  const std::vector<std::string>& merged_paths() const { return merged_paths_; }
 
   std::unique_ptr<EventStream> Open(Symbols& symbols) override;
 
@@ -70,6 +73,7 @@ class PolledSource final : public ImportedSource {
   Symbols symbols_;
   std::string run_id_;
   std::string tool_;
+  std::vector<std::string> merged_paths_;
 };
 
 // A tool may write one run to several files. They become one source, with all that any one knows.

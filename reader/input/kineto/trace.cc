@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim::kineto {
@@ -37,7 +38,9 @@ std::string_view Token(Json value) {
 template <typename Integer = int64_t>
 std::optional<Integer> IntegerOf(Json value) {
   Integer number = 0;
-  return absl::SimpleAtoi(Token(value), &number) ? std::optional(number) : std::nullopt;
+  // A script that filters a trace may write 512.0.
+  return absl::SimpleAtoi(absl::StripSuffix(Token(value), ".0"), &number) ? std::optional(number)
+                                                                          : std::nullopt;
 }
 
 // From microseconds. A double would lose the fraction of a Unix time.

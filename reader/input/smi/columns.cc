@@ -90,6 +90,11 @@ bool IsDmonHeader(const Cells& cells) {
          !has("_pid_");
 }
 
+bool IsDmonUnits(const Cells& cells) {
+  const auto is_index = [](const std::string& cell) { return absl::EqualsIgnoreCase(cell, "idx"); };
+  return std::ranges::any_of(cells, is_index);
+}
+
 bool IsHeader(const Cells& cells) {
   return IsDmonHeader(cells) || std::ranges::any_of(cells, [](const std::string& cell) {
            const std::string name = text::ColumnName(cell);

@@ -41,6 +41,7 @@ bool TellsUse(const Columns& columns);
 
 // dmon's header may be one cell of words.
 bool IsDmonHeader(const Cells& cells);
+bool IsDmonUnits(const Cells& cells);  // The line below its header.
 bool IsHeader(const Cells& cells);
 Columns ReadHeader(const Cells& cells);
 // The value of --columns.

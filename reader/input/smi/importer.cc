@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "reader/input/smi/columns.h"
 #include "reader/input/smi/polls.h"
@@ -90,12 +91,12 @@ class LogReader {
       source_.NoteCutShort();
       return absl::OkStatus();
     }
-    const bool is_in_dmon_header = rows_.empty() && absl::EqualsIgnoreCase(cells[0], "idx");
-    if (is_in_dmon_header) return absl::OkStatus();
-    if (cells.size() == 1 && !has_figure && !text::IsMissing(cells[0])) {
-      // nvidia-smi's complaints land among its rows.
+    if (IsDmonUnits(cells)) return absl::OkStatus();
+    // The complaints of nvidia-smi and of the scheduler land among the rows, and so do prompts.
+    if (is_dmon_ ? !cells[0].empty() && !absl::ascii_isdigit(cells[0][0])
+                 : cells.size() == 1 && !has_figure && !text::IsMissing(cells[0])) {
       source_.SetGap("messages", absl::StrCat("line ", table_.line(), " is no row, and says ",
-                                              text::Quoted(cells[0])));
+                                              text::Quoted(absl::StrJoin(cells, " "))));
       return absl::OkStatus();
     }
     if (cells.size() < columns_.size() ||
@@ -111,13 +112,13 @@ class LogReader {
 
   absl::Status ReadHeaderLine() {
     table_.KeepDelimiter();
-    const bool is_dmon = IsDmonHeader(table_.cells());
-    if (is_dmon && table_.cells().size() == 1) table_.SplitAtSpaces();
+    is_dmon_ = IsDmonHeader(table_.cells());
+    if (is_dmon_ && table_.cells().size() == 1) table_.SplitAtSpaces();
     const Columns columns = ReadHeader(table_.cells());
     if (!TellsUse(columns)) {
-      return Refuse(is_dmon ? "is from nvidia-smi dmon, but has no fb column. Give dmon -s m."
-                            : "is from nvidia-smi, but has no memory.used column. Add that to "
-                              "--query-gpu.");
+      return Refuse(is_dmon_ ? "is from nvidia-smi dmon, but has no fb column. Give dmon -s m."
+                             : "is from nvidia-smi, but has no memory.used column. Add that to "
+                               "--query-gpu.");
     }
     if (!rows_.empty() &&
         !std::ranges::equal(columns, columns_, {}, &Column::meaning, &Column::meaning)) {
@@ -212,6 +213,7 @@ class LogReader {
   std::map<std::string, int64_t> ids_;
   std::string last_cell_;
   bool is_headless_ = false;
+  bool is_dmon_ = false;
   bool after_header_ = false;
 };
 

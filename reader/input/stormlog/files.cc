@@ -113,13 +113,24 @@ absl::Status ReadTimeline(const text::JsonFields& fields, Record record, Session
     record.counters.reserved = bytes(reserved, i);
     ABSL_RETURN_IF_ERROR(sessions.Add(record));
   }
+  if (!is_usage || times.empty()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(Session * session, sessions.Find(record.identity));
+  session->source().SetGap("device",
+                           "the file names no device, and is read as GPU 0's. It may be "
+                           "another's, or the host's");
+  if (const auto dropped = text::ParseWhole(fields["history_dropped_samples"]); dropped > 0) {
+    session->source().SetGap(
+        "dropped", absl::StrCat("Stormlog dropped its first ", *dropped,
+                                " samples. It gives the peak of the whole run as ", peak, " MiB"));
+  }
   return absl::OkStatus();
 }
 
 absl::Status ReadJson(text::TextReader& file, const Record& like, Sessions& sessions) {
   std::vector<std::string_view> names(FieldNames().begin(), FieldNames().end());
   const size_t timestamps = names.size();
-  names.insert(names.end(), {"timestamps", "allocated", "reserved", "memory_usage", "peak_memory"});
+  names.insert(names.end(), {"timestamps", "allocated", "reserved", "memory_usage", "peak_memory",
+                             "history_dropped_samples"});
   text::JsonFields fields(names);
   text::JsonRecords records(file, {"events", "snapshots"});
   for (bool is_first = true;; is_first = false) {

@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "reader/input/stormlog/files.h"
 #include "reader/input/text/values.h"
 #include "recorder/fact_names.h"
@@ -37,6 +38,32 @@ std::string Member(const fs::path& folder, std::string_view name) {
     if (std::error_code ignored; fs::is_regular_file(path, ignored)) return path;
   }
   return "";
+}
+
+std::vector<std::string> SegmentsIn(const fs::path& folder) {
+  std::vector<std::string> segments;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with("segment-")) {
+      segments.push_back(entry->path());
+    }
+  }
+  std::ranges::sort(segments);
+  return segments;
+}
+
+// A diagnose bundle names its device only in its command: --device 1, or --device /GPU:1.
+// The host is -1.
+std::optional<int64_t> DeviceInCommand(std::string_view command) {
+  constexpr std::string_view kOption = "--device";
+  const size_t found = command.rfind(kOption);
+  if (found == command.npos) return std::nullopt;
+  std::string_view value = command.substr(std::min(found + kOption.size() + 1, command.size()));
+  value = value.substr(0, value.find(' '));
+  if (absl::StrContainsIgnoreCase(value, "cpu")) return -1;
+  const std::optional<int64_t> index = text::ParseWhole(value.substr(value.rfind(':') + 1));
+  return index >= 0 && index < format::kHostDevice ? index : std::nullopt;
 }
 
 std::string HeadOf(const std::string& path) {
@@ -106,15 +133,7 @@ class FolderReader {
          text::JsonItems(manifest_["sessions"]).value_or(std::vector<std::string>())) {
       ABSL_RETURN_IF_ERROR(AddSession(session, true).status());
     }
-    std::vector<std::string> segments;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator();
-         entry.increment(error)) {
-      if (entry->path().filename().string().starts_with("segment-")) {
-        segments.push_back(entry->path());
-      }
-    }
-    std::ranges::sort(segments);
+    const std::vector<std::string> segments = SegmentsIn(folder_);
     for (size_t i = 0; i < segments.size(); ++i) {
       const auto on_progress = [&](double part) {
         if (!options_.on_progress) return;
@@ -164,7 +183,14 @@ class FolderReader {
       return text::ToBytes(text::ParseDecimal(summary[name]).value_or(-1), 1)
           .value_or(format::kUnknown);
     };
-    Record like{.collector = summary["backend"], .counters = {.total = bytes("total_bytes")}};
+    // Only the source tells whose counters these are, and so which of them are copies.
+    text::JsonFields about = {"source", "ended_at_ns"};
+    about.Parse(manifest_["session"]);
+    const std::string collector =
+        absl::StrCat(summary["backend"], " ",
+                     absl::StrReplaceAll(about["source"], {{"tfmemprof", "tensorflow"}}));
+    Record like{.collector = collector, .device = DeviceInCommand(manifest_["command_line"])};
+    if (bytes("total_bytes") != 0) like.counters.total = bytes("total_bytes");
     ABSL_ASSIGN_OR_RETURN(Session * session, ReadBundle("telemetry_timeline.json", like));
     PolledSource& source = session->source();
     source.mutable_info().facts[std::string(fact::kCommand)] = manifest_["command_line"];
@@ -173,12 +199,10 @@ class FolderReader {
                                          ", and the bundle does not say when they came"));
     }
     // The summary is taken last. Without a GPU it is all zeros.
-    text::JsonFields times = {"ended_at_ns"};
-    times.Parse(manifest_["session"]);
-    const std::optional<int64_t> end = text::ParseWhole(times["ended_at_ns"]);
-    if (end <= 0 || like.counters.total == 0 || like.counters.total == format::kUnknown) {
-      return absl::OkStatus();
-    }
+    const std::optional<int64_t> end = text::ParseWhole(about["ended_at_ns"]);
+    const bool has_peak = bytes("peak_bytes") != 0 && bytes("peak_bytes") != format::kUnknown;
+    const bool has_gpu = like.counters.total != format::kUnknown || has_peak;
+    if (end <= 0 || !has_gpu || like.device == -1) return absl::OkStatus();
     like.unix_ns = std::min(end.value_or(0), kLatestNs);
     like.counters.allocated = bytes("allocated_bytes");
     like.counters.reserved = bytes("reserved_bytes");
@@ -213,6 +237,16 @@ bool RecognisesFile(std::string_view head) {
 
 bool RecognisesFolder(const std::string& folder) {
   return DescribedBy(HeadOf(Member(folder, "manifest.json"))) != Folder::kNone;
+}
+
+std::vector<std::string> FilesIn(const std::string& folder) {
+  std::vector<std::string> files = SegmentsIn(folder);
+  for (const std::string_view name :
+       {"manifest.json", "events.json", "metadata.json", "environment.json", "report.json",
+        "diagnostic_summary.json", "telemetry_timeline.json", "cuda_allocator_snapshot.pickle"}) {
+    if (std::string file = Member(folder, name); !file.empty()) files.push_back(std::move(file));
+  }
+  return files;
 }
 
 absl::StatusOr<ImportedSources> Open(const std::string& path, const ImportOptions& options) {

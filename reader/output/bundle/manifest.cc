@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/units.h"
 #include "reader/input/bundle/layout.h"
 #include "reader/output/json/common.h"
@@ -84,12 +85,14 @@ void WriteManifest(const Manifest& manifest, const std::string& path, TextWriter
       std::ranges::count_if(manifest.ooms, [](const auto& oom) { return oom.file.has_value(); });
   std::string contents = absl::StrCat("The summary, versions, timeline and recording of ",
                                       Counted(explanation.comparison.rows.size(), "process"));
-  if (!manifest.ooms.empty()) {
+  if (snapshots != 0) {
     absl::StrAppend(&contents, ", and a snapshot of ", snapshots, " of ",
                     Counted(manifest.ooms.size(), "OOM"));
   }
   out.Labelled("Holds", contents + ".");
-  out.Labelled("Names", manifest.redacted
+  const bool is_imported = IsImported(*explanation.processes.front().info);
+  out.Labelled("Names", is_imported ? "It has the other tool's files whole, with any names in them."
+                        : manifest.redacted
                             ? "User names, hosts and home folders were removed. The command and "
                               "other paths remain: look at info.json before you share it."
                             : "It has user names, hosts and paths in it. --redact removes them.");

@@ -18,7 +18,7 @@ struct Manifest {
   struct Oom {
     const ProcessInfo* process;
     uint64_t number;
-    std::optional<std::string> file;  // None past --max-snapshots.
+    std::optional<std::string> file;  // None past --max-snapshots, or from a tool that polls.
     bool has_whole_trace = true;
   };
 

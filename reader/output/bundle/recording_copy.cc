@@ -201,25 +201,12 @@ bool CopyFileInto(const std::filesystem::path& path, const std::string& folder) 
   return to && recorder::CopyBytes(from, 0, to, 0, from.Size());
 }
 
-absl::Status CopyForeign(const ProcessInfo& process, const Redactor* redactor,
-                         const std::string& job_folder) {
-  if (redactor != nullptr) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        process.path, " is another tool's file, which cannot be redacted. Leave out --redact."));
-  }
-  if (!std::filesystem::is_regular_file(process.path)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        process.path, " is another tool's folder, which cannot be bundled. Share it as it is."));
-  }
-  return CopyFileInto(process.path, job_folder) ? absl::OkStatus() : CannotWriteScratch();
-}
-
 }  // namespace
 
 absl::Status CopyRecording(const ProcessInfo& process, size_t number, const Redactor* redactor,
                            const std::string& job_folder) {
   const std::optional<vseg::Location> location = vseg::Locate(process);
-  if (!location) return CopyForeign(process, redactor, job_folder);
+  if (!location) return absl::NotFoundError(absl::StrCat(process.path, " was just removed."));
   Snapshot snapshot(*location);
   // A witness knows better than a heartbeat, and a copy of a copy is as the first was.
   snapshot.running = vseg::Describe(*location, snapshot).ending == Ending::kRunning;
