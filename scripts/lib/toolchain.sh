@@ -12,6 +12,9 @@ die() {
   exit 1
 }
 
+# Waits for the lock on a descriptor. Lustre and NFS can be mounted without locks.
+lock() { flock "$1" 2>/dev/null || true; }
+
 toolchain_pins() { sed -n 's/^ *- *\([^ =]*=[^ ]*\).*/\1/p' "$root/environment.yml"; }
 
 toolchain_is_current() {
@@ -79,7 +82,7 @@ fi
   die "the pinned toolchain is for x86-64 Linux: elsewhere, build with plain CMake"
 if ! toolchain_is_current; then
   (
-    flock 9
+    lock 9
     toolchain_is_current || install_toolchain
   ) 9>"$cache/toolchain.lock"
   toolchain_is_current || die "$toolchain does not match environment.yml: remove it and try again"

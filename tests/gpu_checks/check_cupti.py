@@ -40,6 +40,8 @@ def _verify(bench: Bench, route: str, plain_results: str) -> str:
     refusal = job.stderr.partition("not recording through CUPTI: ")[2].partition("\n")[0]
     if refusal:
         raise Skipped(refusal)
+    if not folder.exists():
+        raise Failed("nothing was recorded: the driver did not load the shim")
     (process,) = bench.report_json("info", folder)["jobs"][0]["processes"]
     if process["layers"].get("cupti") != "on":
         raise Failed("the driver did not load the shim from CUDA_INJECTION64_PATH")

@@ -45,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     option("checks", nargs="*", metavar="CHECK", help="the default is all")
     option("-o", "--output", type=Path, metavar="FOLDER", help="a new or empty folder")
     option("--quick", action="store_true", help="import PyTorch less often, and time less exactly")
-    option("--minutes", type=float, default=9, help="start nothing after this long (default: 9)")
+    option("--minutes", type=float, default=9, help="stop after this long (default: 9)")
     option("--keep-raw", action="store_true", help="also keep every file, not redacted, in raw/")
     arguments = parser.parse_args()
     for name in arguments.checks:

@@ -136,6 +136,22 @@ def test_what_the_simulator_cannot_run_is_skipped(tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [("cupy-12.3.0", "_pool(bench, 'cupy', 'CuPy')"), ("tensorflow-2.22.0", "_tensorflow(bench)")],
+)
+def test_another_frameworks_check_passes(tmp_path, name, call):
+    script = f"""
+        from pathlib import Path
+        from gpu_checks import bench, check_frameworks
+        bench = bench.Bench(Path.cwd())
+        print(check_frameworks.{call})
+    """
+    machine = Machine(tmp_path, environment=environment(name))
+    assert machine.python(script, shim=False, env={"PYTHONPATH": str(ROOT / "tests")}).stdout
+
+
+@pytest.mark.long
 def test_a_tool_fails_only_for_what_the_shim_changes(tmp_path):
     for name, script in STAND_INS.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")

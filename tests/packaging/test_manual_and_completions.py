@@ -152,7 +152,14 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("shell", [offered_by_bash, offered_by_fish, offered_by_zsh])
+@pytest.mark.parametrize(
+    "shell",
+    [
+        offered_by_bash,
+        pytest.param(offered_by_fish, marks=pytest.mark.long),
+        pytest.param(offered_by_zsh, marks=pytest.mark.long),
+    ],
+)
 def test_what_a_shell_offers(share, tmp_path, shell):
     (tmp_path / "runs").mkdir()
     (tmp_path / "run.vseg").touch()

@@ -66,7 +66,7 @@ def test_it_runs_on_glibc_2_28_with_no_cuda(tarball, tmp_path):
     check_runs_on_old_glibc(tree, tree / "bin", tmp_path)
 
 
-@pytest.fixture(params=["environment-modules", "lmod"])
+@pytest.fixture(params=["environment-modules", pytest.param("lmod", marks=pytest.mark.long)])
 def module(request):
     """The lines that give bash the function `module`."""
     if request.param == "lmod":
