@@ -75,8 +75,9 @@ def _page(name: str, section: int, summary: str, parts: dict[str, str]) -> tuple
 def _verb_page(program: Program, verb: Verb) -> tuple[str, str]:
     parts = {
         "SYNOPSIS": f"{_bold(f'{program.name} {verb.name}')} [OPTIONS] {verb.operands}".rstrip(),
-        "DESCRIPTION": f"{_escape(verb.summary)}.\n{_details(verb.details)}".rstrip(),
+        "DESCRIPTION": _escape(f"{verb.summary}."),
         "OPTIONS": _options(verb.options),
+        "NOTES": _details(verb.details),
     }
     return _page(f"{program.name}-{verb.name}", 1, verb.summary, parts)
 
