@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import itertools
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from vramshim._shim import ROLE_NONE, Shim, encode
@@ -21,27 +21,32 @@ class Tenant(NamedTuple):
     tensor: Any
 
 
-def parts_on_gpu(value: Any) -> Iterator[Any]:
-    """The plain tensors behind a value: a DTensor's shard, or a quantised one's data and scales."""
+def being_traced() -> bool:
+    """TorchScript's tracer would record each look at a shape."""
+    is_tracing = getattr(sys.modules["torch"]._C, "_is_tracing", None)
+    return is_tracing is not None and is_tracing()
+
+
+def parts_on_gpu(value: Any) -> list[tuple[int, Any]]:
+    """The plain tensors behind a value, such as a DTensor's shard, each with its storage's start."""
     torch = sys.modules["torch"]
-    if not isinstance(value, torch.Tensor) or torch.nn.parameter.is_lazy(value):
-        return
-    if hasattr(value, "__tensor_flatten__"):
-        for attribute in value.__tensor_flatten__()[0]:
-            yield from parts_on_gpu(getattr(value, attribute))
-    elif value.is_cuda and address_of(value):
-        yield value
-
-
-def address_of(tensor: Any) -> int:
-    """Where its storage starts, or 0 if it has none: it is empty, sparse, fake or under vmap."""
-    if hasattr(tensor, "fake_mode"):
-        return 0
+    if type(value) is not torch.Tensor:
+        if not isinstance(value, torch.Tensor) or torch.nn.parameter.is_lazy(value):
+            return []
+        if hasattr(value, "fake_mode"):
+            return []
+        if hasattr(value, "__tensor_flatten__"):
+            names = value.__tensor_flatten__()[0]
+            return [part for name in names for part in parts_on_gpu(getattr(value, name))]
+    if not value.is_cuda or value.is_nested:
+        return []
     try:
-        start = tensor.data_ptr() - tensor.storage_offset() * tensor.element_size()
-    except RuntimeError:
-        return 0
-    return max(int(start), 0)
+        address = value.data_ptr()
+    except RuntimeError:  # It has no storage: it is sparse, or under vmap.
+        return []
+    if address and (offset := value.storage_offset()):
+        address -= offset * value.element_size()
+    return [(address, value)] if address else []
 
 
 def fills_its_block(tensor: Any) -> bool:
@@ -62,8 +67,8 @@ def label_all(shim: Shim, tenants: Iterable[Tenant]) -> set[int]:
     """Returns the addresses. Tied tensors go by the first name, and packed ones by their module."""
     blocks: dict[int, dict[int, Tenant]] = {}
     for tenant in tenants:
-        for part in parts_on_gpu(tenant.tensor):
-            by_offset = blocks.setdefault(address_of(part), {})
+        for address, part in parts_on_gpu(tenant.tensor):
+            by_offset = blocks.setdefault(address, {})
             by_offset.setdefault(part.storage_offset(), tenant._replace(tensor=part))
     for address, by_offset in blocks.items():
         first, *others = by_offset.values()

@@ -88,16 +88,16 @@ def _complain(error: Exception) -> None:
 
 def _first_address(model: Any) -> int:
     parts = _labels.parts_on_gpu(next(model.parameters(), None))
-    return next(map(_labels.address_of, parts), 0)
+    return parts[0][0] if parts else 0
 
 
 def _label_gradient(shim: Shim, name: bytes, parameter: Any) -> None:
     if being_compiled():
         return
     try:
-        for part in _labels.parts_on_gpu(parameter.grad):
+        for address, part in _labels.parts_on_gpu(parameter.grad):
             if _labels.fills_its_block(part):  # Else it is one of many in DDP's bucket.
-                _labels.label(shim, part.data_ptr(), name, part, ROLE_GRADIENT)
+                _labels.label(shim, address, name, part, ROLE_GRADIENT)
     except Exception as error:
         _complain(error)
 
@@ -136,7 +136,7 @@ class _Watcher:
     def survey(self) -> None:
         with _lock:
             model = self.model()
-            if model is None or self._removed or sys.modules["torch"].jit.is_tracing():
+            if model is None or self._removed or _labels.being_traced():
                 return
             try:
                 modules = list(_modules(model, self._name, set()))
@@ -221,33 +221,37 @@ def _before_forward(module: Any, inputs: object) -> None:
 
 
 def _after_forward(module: Any, inputs: object, result: Any) -> None:
-    if being_compiled() or id(module) not in _thread.running or shim is None:
+    if being_compiled() or shim is None:
+        return
+    key, running = id(module), _thread.running
+    if key not in running:
         return
     try:
-        if (place := _places.get(id(module))) is not None:
+        if (place := _places.get(key)) is not None and not _labels.being_traced():
             _label_outputs(place, result)
     except Exception as error:
         _complain(error)
-    _leave(shim, _thread.running.index(id(module)))
+    _leave(shim, running.index(key))
 
 
 def _label_outputs(place: _Place, result: Any) -> None:
-    if sys.modules["torch"].jit.is_tracing():
-        return
-    outputs: Any = [("", result)]
     if isinstance(result, (tuple, list)):
-        outputs = [(f"[{i}]", each) for i, each in enumerate(result[:_MAX_OUTPUTS])]
-    elif isinstance(result, dict) and len(result) <= _MAX_OUTPUTS:
-        outputs = [(f"[{key}]", each) for key, each in result.items()]
-    for key, output in outputs:
-        for part in _labels.parts_on_gpu(output):
-            address = part.data_ptr()
-            # A module may hand on a parameter, or what the last of its children returned.
-            if address == _thread.last_output or address in place.watch.named_addresses:
-                continue
-            if _labels.fills_its_block(part) and not part.is_nested:
-                _thread.last_output = address
-                _labels.label(place.watch.shim, address, place.path + encode(f":output{key}"), part)
+        for index, each in enumerate(result[:_MAX_OUTPUTS]):
+            _label_output(place, b":output[%d]" % index, each)
+    elif not isinstance(result, dict):
+        _label_output(place, b":output", result)
+    elif len(result) <= _MAX_OUTPUTS:
+        for key, each in result.items():
+            _label_output(place, encode(f":output[{key}]"), each)
+
+
+def _label_output(place: _Place, suffix: bytes, output: Any) -> None:
+    for address, part in _labels.parts_on_gpu(output):
+        # A module may hand on a parameter, or what the last of its children returned.
+        is_named = address == _thread.last_output or address in place.watch.named_addresses
+        if not is_named and _labels.fills_its_block(part):
+            _thread.last_output = address
+            _labels.label(place.watch.shim, address, place.path + suffix, part)
 
 
 def _add_global_hooks() -> None:

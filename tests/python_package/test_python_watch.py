@@ -103,10 +103,16 @@ def test_modules_end_on_exceptions_and_are_kept_by_thread(program):
     assert job.result == 0, "no hook should be left"
 
 
-def test_torch_compile_makes_the_same_graphs_as_without_the_shim(program):
+def test_torch_compile_gets_no_further_graph_break(program):
     job = program("compiled")
-    assert job.result == {"whole": 1, "module": 1, "decorated": 1, "broken": 2, "breaking": 2}
+    assert job.result.pop("breaking") == job.result.pop("unwatched") >= 2
+    assert job.result == {"whole": 1, "module": 1, "decorated": 1, "broken": 2}
     assert [e.get("scopes") for e in job.allocations(3) + job.allocations(7)] == [["outside"], None]
+
+
+def test_tensors_without_storage_are_passed_over(program):
+    job = program("transformed")
+    assert job.labels()[job.result]["name"] == "1:output"
 
 
 def test_profiles_nest(program):

@@ -317,6 +317,8 @@ def compiled():
         counts[name] = len(graphs)
 
     model, breaking = Network().cuda(), nn.Sequential(Breaking(256, 256), Breaking(256, 256)).cuda()
+    count("unwatched", breaking, batch())
+    torch._dynamo.reset()
     vramshim.watch(model)
     vramshim.watch(breaking, name="breaking")
     with vramshim.phase("outside"):
@@ -328,6 +330,26 @@ def compiled():
         block(3)
     block(7)
     return counts
+
+
+@program
+def transformed():
+    """Tensors that are fake, batched or empty."""
+    model = nn.Sequential(nn.Linear(256, 16), nn.Tanh()).cuda()
+    vramshim.watch(model)
+
+    def loss(parameters, x):
+        return torch.func.functional_call(model, parameters, (x,)).sum()
+
+    gradients = torch.func.vmap(torch.func.grad(loss), in_dims=(None, 0))
+    gradients(dict(model.named_parameters()), batch(4))
+    with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
+        model(batch())
+    torch.fx.symbolic_trace(model)
+    model(batch(0))
+    with torch.inference_mode():
+        output = model(batch())
+    finish(output.data_ptr())
 
 
 @program
