@@ -5,6 +5,7 @@
 
 #include "recorder/hash.h"
 #include "recorder/record.h"
+#include "recorder/record_kinds.h"
 
 namespace vramshim::recorder {
 namespace {
@@ -23,8 +24,17 @@ uint64_t KeySpaceOf(format::Shape shape) {
   return uint64_t{shape.kind} << 16 | uint64_t{shape.device} << 8;
 }
 
+constexpr uint64_t kLabelKeySpace =
+    uint64_t{static_cast<uint8_t>(format::Kind::kBlockLabel)} << 16 | uint64_t{format::kNoDevice}
+                                                                          << 8;
+constexpr auto kBlockKeySpace = static_cast<uint64_t>(format::Space::kBlocks);
+
+uint32_t HashOfKey(uint64_t key_space, uint64_t key) {
+  return static_cast<uint32_t>(HashMix(key_space << 40, key));
+}
+
 uint32_t HashOfKey(const RecordHeader& record) {
-  return static_cast<uint32_t>(HashMix(KeySpaceOf(record.shape) << 40, FieldOf(record, 0)));
+  return HashOfKey(KeySpaceOf(record.shape), FieldOf(record, 0));
 }
 
 }  // namespace
@@ -52,7 +62,7 @@ void LiveSet::Apply(const RecordHeader& record) {
     case Role::kCloseRange:
       return CloseRange(record);
     case Role::kLatest:
-      return Replace(record);
+      return KeySpaceOf(record.shape) == kLabelKeySpace ? Label(record) : Replace(record);
     case Role::kFailure:
       return Fail(record);
     default:
@@ -61,9 +71,11 @@ void LiveSet::Apply(const RecordHeader& record) {
 }
 
 HashIndex::Slot* LiveSet::FindOpen(const RecordHeader& record, uint32_t& hash) {
-  const uint64_t key = FieldOf(record, 0);
-  const uint64_t key_space = KeySpaceOf(record.shape);
   hash = HashOfKey(record);
+  return Find(KeySpaceOf(record.shape), FieldOf(record, 0), hash);
+}
+
+inline HashIndex::Slot* LiveSet::Find(uint64_t key_space, uint64_t key, uint32_t hash) {
   HashIndex::Slot* const slot = open_.Find(hash, [&](Handle head) {
     const RecordHeader& other = store_[head].record;
     return FieldOf(other, 0) == key && KeySpaceOf(other.shape) == key_space;
@@ -108,6 +120,9 @@ void LiveSet::Close(const RecordHeader& record) {
   open_.Erase(slot);
   TakeOffGauge(head, record);
   const uint64_t opened = store_[head].record.sequence;
+  if (has_labels_ && record.shape.space() == format::Space::kBlocks) [[unlikely]] {
+    EndLabel(record, opened);
+  }
   if (opened > latest_moment_) {
     store_.RemoveChain(head);
   } else if (store_.Attach(head, record)) {
@@ -165,6 +180,29 @@ void LiveSet::Replace(const RecordHeader& record) {
       reading != format::kUnknown) {
     if (Gauge* const gauge = FindGauge(record.shape)) gauge->Set(reading, record);
   }
+}
+
+// A label goes with its block. Otherwise every address that ever had one would be kept for good.
+void LiveSet::Label(const RecordHeader& record) {
+  const uint64_t key = FieldOf(record, 0);
+  const HashIndex::Slot* const block = Find(kBlockKeySpace, key, HashOfKey(kBlockKeySpace, key));
+  if (block == nullptr || block->value == 0) return;
+  uint32_t hash = 0;
+  HashIndex::Slot* const slot = FindOpen(record, hash);
+  const Handle head = slot == nullptr ? 0 : Store(record);
+  if (head == 0) return;
+  if (slot->value != 0) store_.RemoveChain(slot->value);
+  open_.Fill(slot, hash, head);
+  has_labels_ = true;
+}
+
+void LiveSet::EndLabel(const RecordHeader& close, uint64_t opened) {
+  const uint64_t key = FieldOf(close, 0);
+  HashIndex::Slot* const slot = Find(kLabelKeySpace, key, HashOfKey(kLabelKeySpace, key));
+  if (slot == nullptr || slot->value == 0) return;
+  const Handle head = slot->value;
+  open_.Erase(slot);
+  Retire(head, opened, close.sequence);
 }
 
 void LiveSet::Fail(const RecordHeader& record) {

@@ -68,9 +68,12 @@ class LiveSet {
   void OpenRange(const format::RecordHeader& record);
   void CloseRange(const format::RecordHeader& record);
   void Replace(const format::RecordHeader& record);
+  void Label(const format::RecordHeader& record);
+  void EndLabel(const format::RecordHeader& close, uint64_t opened);
   void Fail(const format::RecordHeader& record);
 
   HashIndex::Slot* FindOpen(const format::RecordHeader& record, uint32_t& hash);
+  HashIndex::Slot* Find(uint64_t key_space, uint64_t key, uint32_t hash);
   Handle Store(const format::RecordHeader& record);
   Gauge* FindGauge(format::Shape shape);
   void AddToGauge(format::Shape opener, uint64_t change, const format::RecordHeader& when);
@@ -87,6 +90,7 @@ class LiveSet {
   uint8_t gauge_numbers_[16][256] = {};  // By space and device, from 1.
   uint64_t latest_moment_ = 0;
   size_t sweep_at_ = 0;
+  bool has_labels_ = false;
   bool complete_ = true;
 };
 

@@ -209,6 +209,36 @@ TEST_CASE_METHOD(RecordingFixture,
   CHECK((contents.OfKind(Kind::kBlockAlloc).size() == blocks) == fit);
 }
 
+TEST_CASE_METHOD(RecordingFixture, "a label is kept for as long as its block is, and no longer") {
+  options.max_size = 4 << 20;
+  constexpr uint64_t kAtPeak = 1, kLive = 2, kNoBlock = 3;
+  REQUIRE(Record([&] {
+            const auto make = [](uint64_t address, uint64_t size) {
+              recorder::Write({.device = 0}, format::BlockAlloc{address, size});
+              for (uint64_t role : {0, 1}) {
+                recorder::Write({}, format::BlockLabel{.address = address, .role = role});
+              }
+            };
+            make(kAtPeak, 1 << 30);
+            recorder::Write({.device = 0}, format::BlockFree{kAtPeak});
+            make(kLive, 512);
+            recorder::Write({}, format::BlockLabel{.address = kNoBlock});
+            for (uint64_t address = 100; address < 10'000; ++address) {
+              make(address, 512);
+              recorder::Write({.device = 0}, format::BlockFree{address});
+            }
+            Churn(2 * options.max_size);
+          }) == 0);
+  const Contents contents(root);
+  REQUIRE(contents.info.trimmed);
+  std::multimap<uint64_t, uint64_t> roles;
+  for (const Event& event : contents.OfKind(Kind::kBlockLabel)) {
+    roles.emplace(event.As<format::BlockLabel>().address, event.As<format::BlockLabel>().role);
+  }
+  REQUIRE(roles.size() == 2);
+  CHECK(roles == std::multimap<uint64_t, uint64_t>{{kAtPeak, 1}, {kLive, 1}});
+}
+
 TEST_CASE_METHOD(RecordingFixture, "endless new code and endless OOMs cost no more with time") {
   options.max_size = 4 << 20;
   constexpr uint32_t kRounds = 240'000;
