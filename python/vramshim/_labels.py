@@ -28,7 +28,7 @@ def being_traced() -> bool:
 
 
 def parts_on_gpu(value: Any) -> list[tuple[int, Any]]:
-    """The plain tensors behind a value, such as a DTensor's shard, each with its storage's start."""
+    """The plain tensors behind a value, such as a DTensor's shard, with their blocks' addresses."""
     torch = sys.modules["torch"]
     if type(value) is not torch.Tensor:
         if not isinstance(value, torch.Tensor) or torch.nn.parameter.is_lazy(value):

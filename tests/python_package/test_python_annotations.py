@@ -131,3 +131,15 @@ def test_mistakes_show_without_the_shim_too(vramshim):
         vramshim.profile("name")
     with pytest.raises(TypeError, match="GPU's index"):
         vramshim.profile(device="cuda:0")
+
+
+@pytest.mark.long
+def test_a_window_must_lie_where_a_trimmed_recording_has_full_detail(vramshim, machine):
+    options = ["--scenario", "healthy", "--steps", "2500", "--max-size", "16M"]
+    machine.report("sample", machine.recordings, *options)
+    report = vramshim.load(machine.recordings)
+    for window in ({"from_": "step:2"}, {"to": "step:2500"}):
+        with pytest.raises(vramshim.Error, match="was trimmed"):
+            report.json("top", **window)
+    (device,) = report.json("top", from_="step:2499", to="step:2500")["devices"]
+    assert device["allocated_bytes"] == report.json("steps", step=2500)["steps"][0]["peak_bytes"]
