@@ -177,7 +177,8 @@ def test_a_run_gets_the_summary_timeline_and_page(user, mock, leaky):
     timeline = json.loads(media(run, "timeline"))
     column = timeline["columns"].index("allocated_max_bytes")
     assert max(row[column] or 0 for row in timeline["data"]) == peak
-    assert "train.py:88" in media(run, "findings")
+    findings = json.loads(media(run, "findings"))
+    assert findings["data"][0][findings["columns"].index("site.line")] == 88
     assert "rank 1, GPU" in media(run, "memory")
 
     (second,) = set((user.machine.folder / "wandb").glob("offline-run-*")) - {run}
