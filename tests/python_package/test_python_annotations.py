@@ -135,11 +135,11 @@ def test_mistakes_show_without_the_shim_too(vramshim):
 
 @pytest.mark.long
 def test_a_window_must_lie_where_a_trimmed_recording_has_full_detail(vramshim, machine):
-    options = ["--scenario", "healthy", "--steps", "2500", "--max-size", "16M"]
+    options = ["--scenario", "healthy", "--steps", "6000", "--max-size", "16M"]
     machine.report("sample", machine.recordings, *options)
     report = vramshim.load(machine.recordings)
-    for window in ({"from_": "step:2"}, {"to": "step:2500"}):
+    for window in ({"from_": "step:2"}, {"to": "step:6000"}):
         with pytest.raises(vramshim.Error, match="was trimmed"):
             report.json("top", **window)
-    (device,) = report.json("top", from_="step:2499", to="step:2500")["devices"]
-    assert device["allocated_bytes"] == report.json("steps", step=2500)["steps"][0]["peak_bytes"]
+    (device,) = report.json("top", from_="step:5999", to="step:6000")["devices"]
+    assert device["allocated_bytes"] == report.json("steps", step=6000)["steps"][0]["peak_bytes"]
