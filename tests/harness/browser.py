@@ -12,7 +12,8 @@ from typing import Any
 from harness import debian
 from harness.environments import environment
 
-PACKAGES = ["chromium-headless-shell", "fonts-dejavu-core"]
+# The first looks for the second beside itself, even where that is installed.
+PACKAGES = ["chromium-headless-shell", "chromium-common", "fonts-dejavu-core"]
 FONTS = """<fontconfig>
 <dir>{tree}/usr/share/fonts</dir><dir>/usr/share/fonts</dir><cachedir>{tree}/font-cache</cachedir>
 </fontconfig>"""

@@ -32,9 +32,19 @@ void Perform(const Words& words, Origin& origin) {
                                               .file = InternString(words.at(1)),
                                               .line = n(2)});
   }
+  if (action == "phase") {
+    origin.scope =
+        Intern(format::Scope{.name = InternString(words.at(1)),
+                             .source = static_cast<uint64_t>(format::ScopeSource::kUser)});
+    write(format::ScopeEnter{});
+  }
   if (action == "return") origin.stack = 0;
   if (action == "segment") write(format::SegmentAlloc{n(1), n(2)});
   if (action == "alloc") write(format::BlockAlloc{n(1), n(2), n(2)});
+  if (action == "label") {
+    write(format::BlockLabel{n(1), InternString(words.at(2)), InternString(words.at(3)),
+                             InternString(words.at(4)), 0});
+  }
   if (action == "free") write(format::BlockFree{n(1)});
   if (action == "oom") write(format::Oom{n(1), n(2)});
   if (action == "driver_alloc") write(format::DriverAlloc{n(1), n(2)});

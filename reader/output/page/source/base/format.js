@@ -58,13 +58,13 @@ export function duration(ns) {
 
 /** A time since the start, with the digits that tell times `grain` apart: "1:07.250".
  * @param {number} ns @param {number} grain */
-export function clock(ns, grain) {
+export function clock(ns, grain, withMinutes = false) {
   const digits = Math.min(9, Math.max(0, Math.ceil(9 - Math.log10(grain) - 1e-9)));
   const unit = 10 ** (9 - digits);
   const rounded = Math.round(ns / unit) * unit;
   const seconds = Math.floor(rounded / 1e9);
   const rest = digits ? `.${String((rounded % 1e9) / unit).padStart(digits, "0")}` : "";
-  if (seconds < 60) return `${seconds}${rest} s`;
+  if (seconds < 60 && !withMinutes) return `${seconds}${rest} s`;
   const minutes = seconds / 60;
   const head =
     minutes < 60 ? Math.floor(minutes) : `${Math.floor(minutes / 60)}:${twoDigits(minutes % 60)}`;

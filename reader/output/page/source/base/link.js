@@ -9,7 +9,7 @@ const DEFAULTS = {
   /** The zoom, in seconds. */
   from: "",
   to: "",
-  axis: "time",
+  axis: "",
   stack: "category",
   layout: "",
   /** The vertical zoom of the allocations, as shares of the whole. */

@@ -28,7 +28,7 @@ export function timeTicks(fromNs, toNs, room) {
   const seconds =
     CLOCK_STRIDES.find((stride) => stride * 1e9 >= least) ?? 86400 * roundStride(least / 86400e9);
   const stride = least > 5e8 ? seconds * 1e9 : roundStride(least);
-  return ticksEvery(fromNs, toNs, stride, (at) => clock(at, stride));
+  return ticksEvery(fromNs, toNs, stride, (at) => clock(at, stride, toNs >= 60e9));
 }
 
 /** @param {number} from @param {number} to @param {number} room @param {number} [finest] @returns {Tick[]} */

@@ -17,7 +17,7 @@ import {
 } from "./surface.js";
 
 const COLUMNS = 240;
-const TALLEST = 512;
+const TALLEST = 400;
 /** Viridis, which reads the same to every kind of colour vision. */
 const SEQUENTIAL = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
 

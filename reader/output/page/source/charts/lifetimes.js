@@ -133,7 +133,8 @@ export class Raster {
     const inks = head.categories.map(({ key }) => colour(key));
     const thickness = heights.low === heights.high ? Math.round(3 * devicePixelRatio) : 1;
     const end = countUpTo(born, toNs);
-    for (const wanted of matches.every(Boolean) ? [true] : [false, true]) {
+    const isSearch = !matches.every(Boolean);
+    for (const wanted of isSearch ? [false, true] : [true]) {
       // Neighbours of one category are told apart by a slight difference in shade.
       const shades = inks.flatMap((ink) =>
         (wanted ? [0, 0.2] : [0.86, 0.89]).map((share) => pixel(ink, surface, share)),
@@ -160,13 +161,16 @@ export class Raster {
         if (isLarge && highest >= 0) ++first;
         const stop = isLarge && ended[block] <= toNs ? right - 1 : right;
         const ink = shades[shade + (block & 1)];
+        // One thinner than a pixel would look far larger than it is, so it hides no other.
+        const yields = !isSearch && thickness === 1 && Math.round(lowest) === Math.round(highest);
         for (let row = first * width; row < Math.min(last, height) * width; row += width) {
-          if (stop - left > 16) {
+          if (!yields && stop - left > 16) {
             pixels.fill(ink, row + left, row + stop);
             picks.fill(block + 1, row + left, row + stop);
             continue;
           }
           for (let at = row + left; at < row + stop; ++at) {
+            if (yields && picks[at] !== 0) continue;
             pixels[at] = ink;
             picks[at] = block + 1;
           }

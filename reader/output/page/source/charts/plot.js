@@ -52,7 +52,7 @@ export function plot(spec) {
       const width = Math.max(1, Math.round(xOf(right)) - left);
       let level = 0;
       for (const { ink, y } of series) {
-        const above = level + (y[i] ?? 0);
+        const above = Math.min(topY, level + (y[i] ?? 0));
         paint(pen, ink, left, yOf(above), width > 7 ? width - 1 : width, yOf(level) - yOf(above));
         level = above;
       }

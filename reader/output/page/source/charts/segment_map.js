@@ -137,7 +137,11 @@ export function segmentMap(app, detail, time, arenas, request, largestHole) {
   const segments = arenas.flatMap((arena) => arena.segments);
   const reserved = sum(segments, (each) => each.size);
   const lines = clamp(Math.ceil(Math.sqrt(segments.length)), 2, 12);
-  const bytesInLine = Math.max((1.04 * reserved) / lines, request / 4);
+  const bytesInLine = Math.max(
+    (1.04 * reserved) / lines,
+    Math.min(request, reserved / 5),
+    request / 3,
+  );
   const changed = changeDetector();
   /** @type {(Stretch & {segment: Layout})[]} */
   let placed = [];

@@ -184,15 +184,19 @@ export function drawPhases(pen, box, ruler, turns, describe) {
   }
 }
 
-/** A thin strip that is hatched wherever not every block is at hand.
+/** Hatches the stretches in which not every block is at hand.
  * @param {Pen} pen @param {Box} box @param {Ruler} ruler @param {Detail} detail */
 export function drawMerged(pen, box, ruler, detail) {
   if (!detail.hasBlocks || detail.isExact(ruler.fromNs, ruler.toNs)) return;
-  hatch(pen, "faint", box);
+  const end = box.left + box.width;
+  let left = box.left;
   for (const [from, to] of detail.head.exact) {
     if (to < ruler.fromNs || from > ruler.toNs) continue;
-    const left = Math.max(box.left, ruler.xOf(from));
-    const right = Math.min(box.left + box.width, ruler.xOf(Math.min(to, ruler.toNs) + 1));
-    if (right - left >= 2) paint(pen, "surface", left, box.top, right - left, box.height);
+    const gapLeft = Math.max(box.left, ruler.xOf(from));
+    const gapRight = Math.min(end, ruler.xOf(Math.min(to, ruler.toNs) + 1));
+    if (gapRight - gapLeft < 2) continue;
+    hatch(pen, "faint", { ...box, left, width: gapLeft - left });
+    left = gapRight;
   }
+  hatch(pen, "faint", { ...box, left, width: end - left });
 }

@@ -86,19 +86,11 @@ export function paint(pen, ink, x, y, width, height) {
 
 /** Diagonal lines, for what is merged or missing. @param {Pen} pen @param {string} ink @param {Box} box */
 export function hatch(pen, ink, { left, top, width, height }) {
-  pen.save();
-  pen.beginPath();
-  pen.rect(left, top, width, height);
-  pen.clip();
-  pen.beginPath();
-  for (let x = Math.floor((left - height) / 7) * 7; x < left + width; x += 7) {
-    pen.moveTo(x, top + height);
-    pen.lineTo(x + height, top);
-  }
-  pen.strokeStyle = colour(ink);
-  pen.lineWidth = 1;
-  pen.stroke();
-  pen.restore();
+  const tile = h("canvas", { width: 8, height: 8 });
+  const tilePen = /** @type {Pen} */ (tile.getContext("2d", { willReadFrequently: true }));
+  for (let i = 0; i < 8; ++i) paint(tilePen, ink, i, 7 - i, 1, 1);
+  pen.fillStyle = pen.createPattern(tile, "repeat") ?? "";
+  pen.fillRect(left, top, width, height);
 }
 
 /** Powers of two apart. @param {number} from @param {number} to @param {number} room @returns {Tick[]} */

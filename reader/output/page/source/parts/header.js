@@ -100,7 +100,7 @@ export function footer(app) {
       const { caveats, exact, events } = processes[app.processIndex];
       const others = processes.filter((each, i) => i !== app.processIndex && each.exact === false);
       const sentences = [
-        `${counted(events, "event")}${exact ? ", and the figures are exact" : ""}.`,
+        events > 0 && counted(events, "event"),
         ...caveats.map(({ text }) => text),
         others.length > 0 &&
           `The figures of ${counted(others.length, "other process")} are not exact, with ${counted(
@@ -111,7 +111,7 @@ export function footer(app) {
       fill(
         element,
         exact === false ? badge("not exact", "warning") : h("b", {}, "Record"),
-        h("span", {}, sentences.filter(Boolean).join(" ")),
+        h("span", {}, sentences.filter(Boolean).join(" · ")),
         h("span", "version", `vramshim ${app.job.version}`),
       );
     },

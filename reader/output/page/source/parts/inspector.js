@@ -43,10 +43,8 @@ function factsOf(whole, detail, block) {
     ["Type", kind.label?.dtype],
     ["Module", kind.module],
     ["Operator", kind.operator],
-    [
-      "Bytes",
-      `${count(detail.size[block])}${slack > 0 ? `, of which ${count(detail.size[block] - slack)} asked for` : ""}`,
-    ],
+    ["Bytes", count(detail.size[block])],
+    ["Asked for", slack > 0 && count(detail.size[block] - slack)],
     ["Allocated", isOld ? "before the trace began" : describeTime(whole, born)],
     ["Freed", released < Infinity ? describeTime(whole, released) : lasts],
     ["Lived", !isOld && released < Infinity && whole.head.has_times && duration(released - born)],

@@ -5,7 +5,7 @@ import { colour, theme } from "../base/theme.js";
 import { Ruler } from "../charts/axis.js";
 import { byAddress, bySize, Raster } from "../charts/lifetimes.js";
 import { navigate, timeNear } from "../charts/navigation.js";
-import { drawCursor, drawLandmarks } from "../charts/stack.js";
+import { drawCursor, drawLandmarks, drawMerged } from "../charts/stack.js";
 import { hideTooltip, isInside, paint, Surface, showTooltip, write } from "../charts/surface.js";
 import { blockSummary } from "../parts/inspector.js";
 import { windowView } from "../parts/shapes.js";
@@ -193,6 +193,9 @@ export function allocationsView(app) {
       raster.draw(detail, heights, ruler.edges(width), [low, high], matches);
     }
     pen.putImageData(raster.image, left, top);
+    pen.globalAlpha = 0.45;
+    drawMerged(pen, box, ruler, detail);
+    pen.globalAlpha = 1;
     for (const { at, label } of heights.ticks(low, high, box.height / 36)) {
       const y = box.top + ((high - at) / (high - low)) * box.height;
       paint(pen, "rule", box.left - 4, Math.round(y), 4, 1);

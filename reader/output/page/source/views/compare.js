@@ -47,7 +47,7 @@ function describeSide({ job, rank, device, exact }) {
 export function compareView(app) {
   return documentView(app, "comparison", "job", (/** @type {Comparison} */ diff) => {
     const hasSteps = diff.curves.every(({ steps }) => (steps.at(-1) ?? 0) > 0);
-    const x = hasSteps && app.state.axis === "steps" ? "step" : "time";
+    const x = hasSteps && app.state.axis !== "time" ? "step" : "time";
     const series = [
       { name: "Baseline", ink: "faint", dashed: true, ...pointsOf(diff.curves[0], x) },
       { name: "This run", ink: "accent", ...pointsOf(diff.curves[1], x) },
@@ -64,16 +64,16 @@ export function compareView(app) {
           "Change in the peak",
           signedSize(diff.change_bytes),
           diff.a_bytes > 0
-            ? `${share(Math.abs(diff.change_bytes), diff.a_bytes)} of the baseline's ${diff.measure}`
+            ? `${share(Math.abs(diff.change_bytes), diff.a_bytes)} ${diff.change_bytes < 0 ? "less" : "more"} ${diff.measure}`
             : "",
         ],
-        ["Baseline", size(diff.a_bytes), describeSide(diff.a)],
-        ["This run", size(diff.b_bytes), describeSide(diff.b)],
+        ["Baseline (A)", size(diff.a_bytes), describeSide(diff.a)],
+        ["This run (B)", size(diff.b_bytes), describeSide(diff.b)],
       ]),
       diff.notes.map((sentence) => note(sentence)),
       card(
         "Both runs",
-        hasSteps && choice(app, "axis", "Over", { time: "Time", steps: "Steps" }),
+        hasSteps && choice(app, "axis", "Over", { steps: "Steps", time: "Time" }),
         plot({ description: "The peaks of both runs", x, series }),
       ),
       card(

@@ -160,7 +160,7 @@ export function ranksView(app) {
         counted(processes.length, "process"),
         detailed < processes.length &&
           note(
-            `To stay small, this page holds the detail of the ${detailed} most telling. For another, add --rank, or use vramshim-report serve.`,
+            `To stay small, this page holds the detail of only the most telling: ${counted(detailed, "process")}. For another, add --rank, or use vramshim-report serve.`,
           ),
         rankTable(app),
       ),

@@ -2,6 +2,7 @@
 import { h } from "../base/dom.js";
 import { count, duration, share, signedSize, size, titled } from "../base/format.js";
 import { toSeconds } from "../base/link.js";
+import { highest } from "../base/numbers.js";
 import { plot } from "../charts/plot.js";
 import { documentView } from "../parts/shapes.js";
 import { table } from "../parts/table.js";
@@ -86,6 +87,10 @@ export function stepsView(app) {
           to: toSeconds(run.end_ns),
           at: toSeconds(run.end_ns),
         });
+      // The first step sets things up, and would flatten all the others.
+      const usual = highest(runs.slice(1), (run) => (run.seconds * 1e9) / lengthOf(run));
+      const topY = usual > 0 && runs[0].seconds * 1e9 > 2 * usual ? 1.3 * usual : undefined;
+      const mostBytes = highest(runs, (run) => run.peak_bytes);
       const isMerged = runs.some((run) => lengthOf(run) > 1);
       return [
         found_from_pattern &&
@@ -100,13 +105,14 @@ export function stepsView(app) {
             plot({ description: "Memory by step", x: "step", fromX, series: memory }),
           ),
           card(
-            "Time in each step, on the host",
+            `Time in each step, on the host${topY ? " (the first is cut off)" : ""}`,
             plot({
               description: "Time by step and phase",
               x: "step",
               y: "time",
               fromX,
               bars: true,
+              topY,
               series: time,
             }),
           ),
@@ -124,8 +130,8 @@ export function stepsView(app) {
                 title: "Step",
                 show: (run) => [nameOf(run), !run.complete && h("span", "faint", " incomplete")],
                 order: (run) => run.first_step,
-                style: "wide",
               },
+              { title: "", show: (run) => bar(run.peak_bytes, mostBytes, "live"), style: "wide" },
               {
                 title: "Peak",
                 show: (run) => size(run.peak_bytes),

@@ -205,13 +205,15 @@ export function timelineView(app) {
         app.state.stack === "owner" ? "owner" : "category",
         time,
       );
+      const figures = figuresOf(columns, 0, true, true);
       const go = (/** @type {string} */ label, /** @type {string} */ view) =>
         button(label, () => app.set({ view }));
       fill(
         side,
         h("h2", {}, "At this moment"),
-        figuresOf(columns, 0, true, true),
-        note("~ Sampled, or from a moment close by."),
+        figures,
+        figures.some((row) => row !== false && row.textContent?.includes("~")) &&
+          note("~ Sampled, or from close by."),
         moved && note("This is the nearest moment that is held in full."),
         whole.hasBlocks &&
           h("div", "actions", go("Live memory →", "live"), go("Segments →", "segments")),

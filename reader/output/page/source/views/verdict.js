@@ -43,15 +43,12 @@ function headline(app) {
   const { severity, explanation, processes, subject, running } = app.job;
   const { verdict } = explanation;
   const isWell = verdict.cause === "none" && severity === "info";
+  const { exact, caveats } = subjectOf(app).process;
+  const isWhole = exact && !caveats.some(({ kind }) => kind === "starts_late");
+  const well = running ? "Healthy so far" : isWhole ? "Healthy" : "No failure seen";
   const label = isWell
-    ? running
-      ? "Healthy so far"
-      : "Healthy"
-    : verdict.cause === "none"
-      ? "Ended badly"
-      : verdict.cause === "unknown"
-        ? "Undecided"
-        : titled(verdict.cause);
+    ? well
+    : ({ none: "Ended badly", unknown: "Undecided" }[verdict.cause] ?? titled(verdict.cause));
   const [view, invitation] = EVIDENCE[verdict.cause] ?? ["timeline", "See the timeline"];
   const look = () => app.set({ view, process: "", device: "", at: "" });
   return h(
