@@ -5,6 +5,22 @@ find_package(ZLIB REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 # Only its header, and so no OpenSSL.
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
+find_package(ftxui CONFIG REQUIRED)
+
+# PlutoVG paints PNGs, in a font that is built in so that they look the same on any machine.
+find_path(PLUTOVG_INCLUDE_DIR plutovg/plutovg.h REQUIRED)
+find_library(PLUTOVG_LIBRARY plutovg REQUIRED)
+add_library(vramshim::plutovg INTERFACE IMPORTED)
+target_include_directories(vramshim::plutovg INTERFACE "${PLUTOVG_INCLUDE_DIR}")
+target_link_libraries(vramshim::plutovg INTERFACE "${PLUTOVG_LIBRARY}")
+find_file(VRAMSHIM_FONT DejaVuSans.ttf PATHS /usr /usr/local ENV CONDA_PREFIX
+  PATH_SUFFIXES fonts share/fonts/truetype/dejavu share/fonts/dejavu share/fonts/dejavu-sans-fonts
+    share/fonts/TTF share/fonts/truetype
+  DOC "DejaVuSans.ttf, which is built into vramshim-report")
+if(NOT VRAMSHIM_FONT)
+  message(FATAL_ERROR "The pictures need the font DejaVuSans.ttf. Install it (fonts-dejavu-core "
+    "on Debian, dejavu-sans-fonts on RHEL), or give its path with -DVRAMSHIM_FONT=FILE.")
+endif()
 
 # The preload may need nothing but glibc, so zstd is always linked statically.
 find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)

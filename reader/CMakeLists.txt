@@ -1,6 +1,7 @@
 # One static library a layer, from its folder and subfolders. Each links the one before it.
 function(vramshim_reader_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cc")
+  list(FILTER sources EXCLUDE REGEX "/reader/output/(pictures|tui)/")
   add_library(vramshim_${name} STATIC ${sources})
   target_link_libraries(vramshim_${name} PUBLIC ${ARGN})
   vramshim_compile_in_batches(vramshim_${name})
@@ -13,10 +14,23 @@ vramshim_reader_layer(model vramshim_input)
 vramshim_reader_layer(analysis vramshim_model absl::node_hash_map)
 vramshim_reader_layer(output vramshim_analysis absl::function_ref)
 
+# Parts of the output layer with a library of their own to link.
+function(vramshim_reader_view name)
+  vramshim_sources(sources output/${name})
+  add_library(vramshim_${name} STATIC ${sources})
+  target_link_libraries(vramshim_${name} PUBLIC vramshim_output PRIVATE ${ARGN})
+  vramshim_compile_in_batches(vramshim_${name})
+endfunction()
+
+vramshim_reader_view(pictures vramshim::plutovg)
+vramshim_embed(vramshim_pictures PictureFont "${VRAMSHIM_FONT}")
+vramshim_reader_view(tui ftxui::dom ftxui::screen)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS "cli/*.cc")
 add_executable(vramshim-report ${sources})
 target_link_libraries(vramshim-report PRIVATE
   vramshim_output vramshim_settings CLI11::CLI11 absl::status_macros)
+target_link_libraries(vramshim-report PRIVATE vramshim_pictures vramshim_tui)
 # It runs once on a few words, and optimising CLI11 takes longer than any other file.
 set_source_files_properties(cli/command_line.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "reader/cli/destination.h"
+#include "reader/cli/progress_sink.h"
 #include "reader/output/text/writer.h"
 #include "reader/output/unicode.h"
 
@@ -18,12 +19,19 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kQuietAtFirst(500);
 constexpr std::chrono::milliseconds kInterval(100);
 
+std::function<void(std::string_view, double)> progress_sink;
+
 }  // namespace
+
+void SetProgressSink(std::function<void(std::string_view task, double done)> sink) {
+  progress_sink = std::move(sink);
+}
 
 Progress::Progress()
     : next_(Clock::now() + kQuietAtFirst), enabled_(IsCapableTerminal(STDERR_FILENO)) {}
 
 void Progress::Show(std::string_view task, double done) {
+  if (progress_sink) return progress_sink(task, done);
   const std::scoped_lock lock(mutex_);
   if (!enabled_ || Clock::now() < next_) return;
   next_ = Clock::now() + kInterval;

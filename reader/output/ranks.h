@@ -15,6 +15,7 @@ namespace vramshim {
 void WriteRanks(const RankComparison& comparison, size_t limit,
                 const std::vector<std::string>& next, TextWriter& out);
 void WriteRankTable(const RankComparison& comparison, size_t limit, TextWriter& out);
+std::string BriefEnding(const RankRow& row);  // "OOM, exit 1"
 
 void WriteRanks(const RankComparison& comparison, JsonWriter& json);
 // Adds present_ranks, missing_ranks, first_failure and their kin to the object under way.

@@ -91,29 +91,6 @@ std::string Draw(const SegmentLayout& layout) {
   return cells;
 }
 
-std::string Traits(const Segment& segment, const DeviceSnapshot& device) {
-  std::vector<std::string> traits;
-  if (const uint64_t asleep = Asleep(segment, device); asleep != 0) {
-    traits.push_back(asleep == segment.size ? "asleep" : FormatSize(asleep) + " asleep");
-  }
-  if (segment.expandable) traits.emplace_back("expandable");
-  if (segment.stream != 0) traits.push_back("stream " + FormatAddress(segment.stream));
-  if (IfKnown(segment.pool).value_or(0) != 0) {
-    traits.push_back(
-        absl::StrCat("pool (", segment.pool >> 32, ", ", segment.pool & UINT32_MAX, ")"));
-  }
-  return absl::StrJoin(traits, ", ");
-}
-
-std::string NameBlock(const Block& block, const SegmentsReport& report) {
-  const Categories& categories = *report.state.categories;
-  if (const Label* label = categories.LabelOf(block)) return DescribeLabel(*label);
-  const auto& frame = report.sites.SiteOf(block.origin.stack).frame;
-  const std::string_view module = GivenModuleOf(block, categories);
-  return absl::StrCat(frame ? Place(*frame) : FormatSize(block.size), module.empty() ? "" : " in ",
-                      module);
-}
-
 void WriteMap(const SegmentMap& map, const DeviceSnapshot& device, const SegmentsReport& report,
               TextWriter& out) {
   Table table({{"Address", Align::kRight},
@@ -125,10 +102,12 @@ void WriteMap(const SegmentMap& map, const DeviceSnapshot& device, const Segment
     const Segment& segment = *layout->segment;
     table.Add({FormatAddress(segment.address), FormatSize(segment.size),
                layout->free == 0 ? "-" : FormatSize(layout->free), Draw(*layout)});
-    if (const std::string traits = Traits(segment, device); !traits.empty()) table.AddNote(traits);
+    if (const std::string traits = DescribeTraits(segment, device); !traits.empty())
+      table.AddNote(traits);
     if (const Block* pin = LargestPin(*layout); pin != nullptr && layout->free > segment.size / 4) {
       const auto others = std::ranges::count_if(layout->pieces, &Piece::block) - 1;
-      table.AddNote(absl::StrCat("pinned by ", NameBlock(*pin, report),
+      table.AddNote(absl::StrCat("pinned by ",
+                                 NameBlock(*pin, *report.state.categories, report.sites),
                                  others == 0 ? "" : absl::StrCat(" and ", others, " more")));
     }
   }
@@ -157,6 +136,28 @@ void WritePins(const SegmentMap& map, Sites& sites, TextWriter& out) {
 }
 
 }  // namespace
+
+std::string DescribeTraits(const Segment& segment, const DeviceSnapshot& device) {
+  std::vector<std::string> traits;
+  if (const uint64_t asleep = Asleep(segment, device); asleep != 0) {
+    traits.push_back(asleep == segment.size ? "asleep" : FormatSize(asleep) + " asleep");
+  }
+  if (segment.expandable) traits.emplace_back("expandable");
+  if (segment.stream != 0) traits.push_back("stream " + FormatAddress(segment.stream));
+  if (IfKnown(segment.pool).value_or(0) != 0) {
+    traits.push_back(
+        absl::StrCat("pool (", segment.pool >> 32, ", ", segment.pool & UINT32_MAX, ")"));
+  }
+  return absl::StrJoin(traits, ", ");
+}
+
+std::string NameBlock(const Block& block, const Categories& categories, Sites& sites) {
+  if (const Label* label = categories.LabelOf(block)) return DescribeLabel(*label);
+  const auto& frame = sites.SiteOf(block.origin.stack).frame;
+  const std::string_view module = GivenModuleOf(block, categories);
+  return absl::StrCat(frame ? Place(*frame) : FormatSize(block.size), module.empty() ? "" : " in ",
+                      module);
+}
 
 void WriteSegments(const SegmentsReport& report, JsonWriter& json) {
   WriteDocument(json, [&] {

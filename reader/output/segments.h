@@ -1,6 +1,8 @@
 // What `segments` shows.
 #pragma once
 
+#include <string>
+
 #include "reader/analysis/moment.h"
 #include "reader/analysis/sites.h"
 #include "reader/output/json/writer.h"
@@ -14,6 +16,11 @@ struct SegmentsReport {
   Sites& sites;
   size_t limit = SIZE_MAX;  // Segments for each device. Those with the most free bytes are kept.
 };
+
+// "expandable, pool (0, 1)". Empty for an ordinary segment.
+std::string DescribeTraits(const Segment& segment, const DeviceSnapshot& device);
+// Its tensor's name, or else its line and module.
+std::string NameBlock(const Block& block, const Categories& categories, Sites& sites);
 
 void WriteSegments(const SegmentsReport& report, JsonWriter& json);
 void WriteSegments(const SegmentsReport& report, TextWriter& out);

@@ -73,6 +73,11 @@ void AddEachLibrary(const DeviceStack& device, BandList& list) {
 
 }  // namespace
 
+std::string_view BandName(Category category) {
+  if (category == Category::kCommunication) return "communication";
+  return category == Category::kUnknown ? "other tensors" : CategoryName(category);
+}
+
 std::vector<Band> Bands(const DeviceStack& device, StackBy by) {
   using enum RowKind;
   // Without blocks there are no categories, and owners are all that there is to tell.
@@ -80,10 +85,9 @@ std::vector<Band> Bands(const DeviceStack& device, StackBy by) {
   BandList list(device);
   for (size_t i = 0; by_category && i < kCategoryCount; ++i) {
     const auto category = static_cast<Category>(i);
-    const std::string_view name =
-        category == Category::kUnknown ? "other tensors" : CategoryName(category);
-    list.Add({kLive, category, 0, std::string(CategoryKey(category)), std::string(name)},
-             [&](const StackColumn& column) { return column.categories[category]; });
+    list.Add(
+        {kLive, category, 0, std::string(CategoryKey(category)), std::string(BandName(category))},
+        [&](const StackColumn& column) { return column.categories[category]; });
   }
   list.Add(kLive, "live", by_category ? "tensors, not split" : "live tensors",
            [&](const StackColumn& column) {

@@ -79,7 +79,7 @@ void AddStepsAndPhases(const TimelineSurvey& survey, StackedTimeline& timeline) 
     span.name = PhaseName(span.phase);
   });
   auto named = SpansWithin(survey.named_phases, timeline, [&](PathId path, PhaseSpan& span) {
-    span.name = survey.categories->phases().clues().PathName(path);
+    span.name = survey.path_names[path];
   });
   timeline.phases_merged = !phases || !named;
   if (phases) timeline.phases = *std::move(phases);

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -109,6 +110,8 @@ struct Band {
   std::vector<uint64_t> bytes;  // For each bucket.
 };
 inline constexpr int kMostLibraryBands = 4;
+
+std::string_view BandName(Category category);  // For a legend.
 
 // From the bottom up, without those that are always empty. They add up to each column's total.
 // By category, tensors are split and libraries are not. By owner, it is the other way round.

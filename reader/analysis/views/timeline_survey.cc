@@ -124,6 +124,12 @@ TimelineSurvey TimelineSurveyor::Finish(const Model& model) {
   for (const Device* device : model.devices()) {
     survey_.devices.push_back(SurveyDevice(*device, model, source_.info()));
   }
+  for (const Turn& turn : survey_.named_phases) {
+    while (survey_.path_names.size() <= turn.to) {
+      survey_.path_names.push_back(
+          categories_->phases().clues().PathName(survey_.path_names.size()));
+    }
+  }
   survey_.categories = categories_;
   survey_.coverage = AssessCoverage(source_, &model);
   return std::move(survey_);

@@ -45,9 +45,10 @@ struct Turn {
 struct TimelineSurvey {
   int64_t end_ns = 0;  // Of the last event.
   std::vector<SurveyedDevice> devices;
-  std::vector<Turn> steps;         // To that many completed. Trimming leaves only some.
-  std::vector<Turn> phases;        // To a Phase. Empty if there was no sign of training.
-  std::vector<Turn> named_phases;  // To a PathId, the innermost of the user's.
+  std::vector<Turn> steps;              // To that many completed. Trimming leaves only some.
+  std::vector<Turn> phases;             // To a Phase. Empty if there was no sign of training.
+  std::vector<Turn> named_phases;       // To a PathId, the innermost of the user's.
+  std::vector<std::string> path_names;  // By PathId.
   std::vector<TimelineMark> user_marks;
   std::shared_ptr<const Categories> categories;
   Timeline trimmed;  // Up to its coarse_until_ns, all that is left of the run.

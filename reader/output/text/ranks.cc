@@ -21,20 +21,6 @@ using Group = std::vector<size_t>;
 constexpr size_t kFew = 2;
 constexpr int64_t kMillisecond = 1'000'000;
 
-std::string EndingOf(const RankRow& row) {
-  const ProcessInfo& info = row.info();
-  std::string text = "unknown";
-  if (info.ending == Ending::kRunning) text = "running";
-  if (info.ending == Ending::kKilled) {
-    text = info.signal ? absl::StrCat("signal ", *info.signal) : "killed";
-  }
-  if (info.ending == Ending::kExited) {
-    text = info.exit_code ? absl::StrCat("exit ", *info.exit_code)
-                          : (info.ended_in_exec ? "exec" : "exited");
-  }
-  return row.digest.ooms.empty() ? text : "OOM, " + text;
-}
-
 std::string CollectiveOf(const RankRow& row) {
   return std::string(absl::StripPrefix(NameLastCollective(row.digest), "nccl"));
 }
@@ -55,7 +41,7 @@ std::vector<Group> FoldRows(const RankComparison& comparison, size_t limit) {
     for (const size_t index : attempt.rows) {
       if (alone.contains(index)) continue;
       const RankRow& row = comparison.rows[index];
-      alike[absl::StrCat(detail > 0 ? EndingOf(row) : "", detail > 1 ? CollectiveOf(row) : "")]
+      alike[absl::StrCat(detail > 0 ? BriefEnding(row) : "", detail > 1 ? CollectiveOf(row) : "")]
           .push_back(index);
     }
     if (groups.size() + alike.size() <= limit) break;
@@ -102,7 +88,7 @@ std::vector<std::string> CellsOf(const RankComparison& comparison, const Group& 
           most(peak, FormatSize),
           most([](const RankRow& row) { return row.outside; }, FormatSize),
           most([](const RankRow& row) { return row.digest.steps; }, FormatCount),
-          shared(EndingOf),
+          shared(BriefEnding),
           most(LastActive, [&](int64_t ns) { return DescribeTime(ns, comparison.focused()); }),
           shared(CollectiveOf)};
 }
@@ -230,6 +216,20 @@ void WriteRecord(const RankComparison& comparison, TextWriter& out) {
 }
 
 }  // namespace
+
+std::string BriefEnding(const RankRow& row) {
+  const ProcessInfo& info = row.info();
+  std::string text = "unknown";
+  if (info.ending == Ending::kRunning) text = "running";
+  if (info.ending == Ending::kKilled) {
+    text = info.signal ? absl::StrCat("signal ", *info.signal) : "killed";
+  }
+  if (info.ending == Ending::kExited) {
+    text = info.exit_code ? absl::StrCat("exit ", *info.exit_code)
+                          : (info.ended_in_exec ? "exec" : "exited");
+  }
+  return row.digest.ooms.empty() ? text : "OOM, " + text;
+}
 
 void WriteRankTable(const RankComparison& comparison, size_t limit, TextWriter& out) {
   const Attempt& attempt = comparison.focused();

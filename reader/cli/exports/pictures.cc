@@ -1,0 +1,171 @@
+#include "reader/output/pictures/pictures.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/polls.h"
+#include "reader/analysis/ranks/narrative.h"
+#include "reader/cli/comparing.h"
+#include "reader/cli/exports/common.h"
+#include "reader/cli/history_filter.h"
+#include "reader/output/text/common.h"
+
+namespace vramshim {
+namespace {
+
+using pictures::Drawing;
+
+constexpr Option kStackByOption = {"--by", Takes::kChoice, "category|owner",
+                                   "What a timeline's bands are (default: category)"};
+constexpr Option kAxisOption = {"--axis", Takes::kChoice, "time|steps",
+                                "Which of them get equal widths (default: time)"};
+
+// The verdict on this process alone, as `explain --rank` gives it.
+absl::StatusOr<std::string> TitleFor(Invocation& call, Source& source) {
+  if (const auto title = call.arguments().Text("--title")) return *title;
+  std::vector<ProcessSummary> summaries;
+  ABSL_ASSIGN_OR_RETURN(summaries.emplace_back(),
+                        Summarize(call.Read(source), call.device(), call.sites()));
+  return Explain(source.info().job, {&source.info()}, std::move(summaries)).verdict.summary;
+}
+
+absl::StatusOr<std::string> MakeTimelinePicture(Invocation& call, Drawing& drawing) {
+  ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(call.arguments()));
+  ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_ASSIGN_OR_RETURN(const TimelineSurvey survey, SurveyTimeline(call.Read(*source)));
+  const ProcessInfo& info = source->info();
+  const bool by_step = call.arguments().Text("--axis") == "steps";
+  if (window.lowest > survey.end_ns) {
+    return absl::InvalidArgumentError(absl::StrCat("--from is after the last event, which came ",
+                                                   FormatDuration(survey.end_ns), " in."));
+  }
+  if (by_step && survey.steps.empty()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(info.path, " has no recorded steps. Leave out --axis."));
+  }
+  ABSL_ASSIGN_OR_RETURN(const StackedTimeline timeline,
+                        StackTimeline(call.Read(*source), survey,
+                                      {pictures::TimelineBuckets(survey, window, by_step), window,
+                                       call.device(), by_step}));
+  if (timeline.devices.empty()) {
+    return call.device() ? NoSuchDevice(*call.device())
+                         : absl::NotFoundError(absl::StrCat(
+                               info.path, " has no GPU memory to draw. `explain` says why."));
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::string title, TitleFor(call, *source));
+  pictures::DrawHeading(title, DescribeProcess(info), drawing);
+  const bool by_owner = call.arguments().Text("--by") == "owner";
+  pictures::DrawTimeline(info, survey, timeline, by_owner ? StackBy::kOwner : StackBy::kCategory,
+                         drawing);
+  return title;
+}
+
+absl::StatusOr<std::string> MakeSegmentsPicture(Invocation& call, Drawing& drawing) {
+  ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  const ProcessInfo& info = source->info();
+  const bool failed = info.ooms != 0 && !call.device();
+  ABSL_ASSIGN_OR_RETURN(const Moment moment,
+                        call.At({failed ? Moment::Kind::kOom : Moment::Kind::kPeak}));
+  ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
+                        FindState(call.Read(*source), moment, call.device()));
+  if (IsPolled(info) || std::ranges::none_of(state.devices, &DeviceSnapshot::has_allocator)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(info.path, " has no allocator's segments to draw. Try --picture timeline."));
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::string title, TitleFor(call, *source));
+  pictures::DrawHeading(title, DescribeProcess(info), drawing);
+  pictures::DrawSegments(info, state, call.sites(), drawing);
+  return title;
+}
+
+absl::StatusOr<std::string> MakeRanksPicture(Invocation& call, Drawing& drawing) {
+  ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(call.arguments()));
+  ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
+  ABSL_ASSIGN_OR_RETURN(const RankComparison comparison, CompareJob(call, selection));
+  const RankCurveRequest request{
+      pictures::kRankCurveParts, window, ThreadCount(call.arguments()),
+      [&](double done) { call.progress().Show("Drawing all ranks", done); }};
+  ABSL_ASSIGN_OR_RETURN(const RankCurves curves,
+                        ReadRankCurves(comparison, selection.processes, request));
+  if (window.lowest > curves.window_ns.highest) {
+    return absl::InvalidArgumentError(absl::StrCat("--from is after the job's end, which came ",
+                                                   FormatDuration(curves.window_ns.highest),
+                                                   " in."));
+  }
+  const Attempt& attempt = comparison.focused();
+  const std::string title =
+      call.arguments().Text("--title").value_or(DescribeOutcome(comparison, attempt));
+  pictures::DrawHeading(
+      title,
+      absl::StrCat("Job ", comparison.job, ", ", Counted(attempt.rows.size(), "process"), ". ",
+                   DescribeAftermath(comparison, attempt), " ", DescribeAttempts(comparison)),
+      drawing);
+  pictures::DrawRanks(comparison, curves, drawing);
+  return title;
+}
+
+struct Picture {
+  std::string_view name;
+  std::vector<Option> options;
+  absl::StatusOr<std::string> (*make)(Invocation&, Drawing&);  // Returns its title.
+};
+
+// The first is the default.
+std::vector<Picture> Pictures() {
+  return {{"timeline", {kFromOption, kToOption, kStackByOption, kAxisOption}, MakeTimelinePicture},
+          {"segments", {kAtOption}, MakeSegmentsPicture},
+          {"ranks", {kFromOption, kToOption}, MakeRanksPicture}};
+}
+
+std::vector<Option> PictureOptions() {
+  std::vector<Option> options = {
+      {"--picture", Takes::kChoice, "timeline|segments|ranks", "What to draw (default: timeline)"},
+      {"--theme", Takes::kChoice, "light|dark", "A picture's background (default: light)"},
+      {"--title", Takes::kText, "TEXT", "A picture's heading (default: the verdict)"}};
+  for (const Picture& picture : Pictures()) {
+    options.insert(options.end(), picture.options.begin(), picture.options.end());
+  }
+  return options;
+}
+
+template <bool kAsPng>
+absl::Status ExportPicture(Invocation& call) {
+  const std::vector<Picture> all = Pictures();
+  const std::optional<std::string> name = call.arguments().Text("--picture");
+  const Picture& chosen = name ? *std::ranges::find(all, *name, &Picture::name) : all.front();
+  for (const Picture& other : all) {
+    for (const Option& option : other.options) {
+      if (call.arguments().Has(option.name) &&
+          std::ranges::count(chosen.options, option.name, &Option::name) == 0) {
+        return absl::InvalidArgumentError(absl::StrCat(option.name, " does not apply to --picture ",
+                                                       chosen.name, ", but to --picture ",
+                                                       other.name, "."));
+      }
+    }
+  }
+  Drawing drawing(call.arguments().Text("--theme") == "dark");
+  ABSL_ASSIGN_OR_RETURN(const std::string title, chosen.make(call, drawing));
+  if (kAsPng) return pictures::WritePng(drawing, call.out());
+  pictures::WriteSvg(drawing, title, call.out());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+ExportFormat SvgFormat() {
+  return {.name = "svg",
+          .summary = "A --picture of the timeline, the segments or the ranks",
+          .options = PictureOptions(),
+          .run = ExportPicture<false>};
+}
+
+ExportFormat PngFormat() {
+  return {.name = "png",
+          .summary = "The same in pixels",
+          .options = PictureOptions(),
+          .run = ExportPicture<true>,
+          .binary = true};
+}
+
+}  // namespace vramshim
