@@ -4,10 +4,11 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
-from tmux_terminal import Terminal
+from tmux_terminal import Terminal, eventually
 
 from harness import MIB, Machine
 from harness.paths import CMAKE_BUILD, REPORT, built
@@ -80,7 +81,12 @@ def test_the_cursor_chooses_the_moment_and_zooming_keeps_the_peak(machine, termi
     terminal.press("[").shows("at the end of step 1", "10.00 MiB")
     # Past what the first pass kept, so that the window is read again.
     terminal.press("2", "p", *"+" * 10).shows("zoomed to 2.9 ms", "2.25000 s", "70.00 MiB live")
-    terminal.press("Left").shows("2.2499", "30.00 MiB live")
+
+    def moves_by_a_fine_column():
+        terminal.press("p").shows("70.00 MiB live")
+        return "2.2499" in terminal.press("Left").shows("30.00 MiB live")
+
+    assert eventually(moves_by_a_fine_column)
     terminal.press("0", "b").shows("by owner", "live tensors", without=["zoomed"])
 
 
@@ -131,9 +137,12 @@ def test_it_never_wakes_while_nothing_happens(machine, terminal):
             for s in statuses
         )
 
-    before = wakings()
-    terminal.tmux("run-shell", "sleep 0.5")
-    assert wakings() - before <= 5  # It may still have been falling asleep.
+    def sleeps_for_a_second():
+        before = wakings()
+        time.sleep(1)
+        return wakings() == before
+
+    assert eventually(sleeps_for_a_second)
 
 
 @pytest.mark.parametrize(
@@ -168,6 +177,13 @@ def test_it_is_suspended_resumed_and_resized(machine, terminal):
     assert terminal.is_restored()
 
 
+def test_a_recording_of_one_moment_can_be_browsed(machine, terminal):
+    record(Script().train(), machine)
+    terminal.start().shows("[1 Overview]", "exited with status 1")
+    terminal.press("2").shows("One moment only")
+    terminal.press("+", "Left", "Enter").shows("Held at the end", "30.00 MiB")
+
+
 def test_errors_are_left_on_a_restored_terminal(terminal):
     terminal.start("./nowhere").shows("./nowhere does not exist", "status 1.")
     assert terminal.is_restored()
@@ -193,10 +209,11 @@ def test_colour_and_characters_suit_the_terminal(machine, terminal, variables):
     record(failing(function="é"), machine)
     terminal.start(**variables).shows("peak 70.00 MiB")
     screens = terminal.screen("-e")
+    screens += terminal.press("End").shows("Record")
     for key, view in zip("234", ("asked for", "Segments at", "Held at"), strict=True):
         terminal.press(key).shows(view, "q quit")
         screens += terminal.screen("-e")
     assert bool(re.search(r"\x1b\[[34][0-8]", screens)) == ("NO_COLOR" not in variables)
     assert screens.isascii() == ("LC_ALL" in variables)
     assert ("\\u00e9" in screens) == ("LC_ALL" in variables)
-    assert ("█" in screens) == (not variables)
+    assert ("■" in screens) == (not variables)

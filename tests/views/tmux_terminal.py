@@ -23,6 +23,14 @@ while stty -g > modes.after; echo "status $status."; read -r _; do fg; status=$?
 """
 
 
+def eventually(test):
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while not test():
+        if time.monotonic() > deadline:
+            return False
+    return True
+
+
 class Terminal:
     def __init__(self, machine):
         self._machine = machine

@@ -25,7 +25,11 @@ std::string AsAscii(std::string_view text) {
   std::string ascii;
   while (!text.empty()) {
     const Character next = TakeCharacter(text);
-    ascii += next.code < 0x80 ? std::string(next.bytes) : absl::StrFormat("\\u%04x", next.code);
+    if (next.code >= U'▁' && next.code <= U'█') {  // The reports' sparklines.
+      ascii += "_.,-~=*#"[next.code - U'▁'];
+    } else {
+      ascii += next.code < 0x80 ? std::string(next.bytes) : absl::StrFormat("\\u%04x", next.code);
+    }
   }
   return ascii;
 }

@@ -54,7 +54,8 @@ Row DescribeCursor(const Chart& chart, const Spot& place, int64_t cursor_ns) {
   const StackColumn& column = chart.device.columns[*chart.cursor];
   const int64_t column_ns =
       (timeline.end_ns() - timeline.begin_ns()) / static_cast<int64_t>(chart.columns);
-  std::string when = PreciseTime(cursor_ns, column_ns);
+  std::string when =
+      chart.survey.end_ns == 0 ? "One moment only" : PreciseTime(cursor_ns, column_ns);
   if (const uint32_t steps = chart.survey.StepAt(cursor_ns); steps != 0) {
     absl::StrAppend(&when, ", after ", Counted(steps, "step"));
   }
@@ -104,6 +105,8 @@ Spot TimelineView::ChosenSpot(const Content& content) const {
     moment = device.ooms.empty() ? Moment{MomentKind::kPeak}
                                  : Moment{MomentKind::kOom, device.ooms.back().number};
   }
+  // A snapshot may be of one moment, which has no time to go by.
+  if (moment.kind == MomentKind::kTime && content.process->survey.end_ns == 0) moment = {};
   return {device.identity.index, moment.kind, moment.number};
 }
 
