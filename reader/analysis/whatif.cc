@@ -10,6 +10,7 @@
 #include "reader/analysis/units.h"
 #include "reader/analysis/whatif/torch_settings.h"
 #include "reader/analysis/whatif/trials.h"
+#include "recorder/allocator_calls.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
@@ -31,6 +32,11 @@ std::optional<std::string> WhyInapplicable(const ProcessInfo& info, const TorchS
   if (backend != "native") return absl::StrCat("This process used a ", backend, " allocator.");
   if (!LayerIsOn(info, "allocator")) {
     return "The blocks and segments of PyTorch's allocator were not recorded.";
+  }
+  if (info.facts.contains(absl::StrCat(fact::kLayer, "segments")) && !LayerIsOn(info, "segments")) {
+    return "This file has no segments, streams or sizes as they were requested, so it cannot show "
+           "what other settings would reserve. Record the job with libvramshim.so, or take a "
+           "snapshot with torch.cuda.memory._record_memory_history().";
   }
   return std::nullopt;
 }
@@ -123,7 +129,7 @@ bool IsWorthSetting(const Scenario& scenario, const WhatIf& answer) {
 void CountRecorded(const Survey& survey, WhatIf& answer) {
   const Model& model = *survey.model;
   for (const auto& [index, conditions] : survey.devices) {
-    answer.empty_cache_calls += conditions.empty_cache_calls;
+    answer.empty_cache_calls = std::max(answer.empty_cache_calls, conditions.empty_cache_calls);
     if (const Device* device = model.FindDevice(static_cast<uint8_t>(index))) {
       answer.recorded_peak_reserved =
           std::max(answer.recorded_peak_reserved, device->peak_reserved());
@@ -143,31 +149,34 @@ void CountRecorded(const Survey& survey, WhatIf& answer) {
 
 void ListDoubts(const Survey& survey, const TorchSettings& settings, WhatIf& answer) {
   std::vector<std::string>& estimates = answer.estimates;
+  const bool has_calls = whatif::HasAllocatorCalls(*answer.info);
   if (answer.info->trimmed || answer.info->starts_late) {
     estimates.emplace_back(
         "The replay begins in mid-run, from blocks that were placed under the recorded settings.");
   }
   if (answer.coverage.exact == false) estimates.emplace_back("The recording itself is inexact.");
   if (!answer.agreement.is_complete()) {
-    estimates.push_back(
-        absl::StrCat("With unchanged settings, the replay departs from the recording at ",
-                     FormatCount(answer.agreement.requests - answer.agreement.same_reserved),
-                     " of ", Counted(answer.agreement.requests, "request"),
-                     ". Settings that changed during the run can cause that, as can CUDA graph "
-                     "trees, or a memory fraction, which --memory-fraction supplies."));
+    estimates.push_back(absl::StrCat(
+        "With unchanged settings, the replay departs from the recording at ",
+        FormatCount(answer.agreement.requests - answer.agreement.same_reserved), " of ",
+        Counted(answer.agreement.requests, "request"),
+        ". Settings that changed during the run can cause that, as can CUDA graph "
+        "trees",
+        has_calls ? "." : ", or a memory fraction, which --memory-fraction supplies."));
   }
   if (AnyDevice(survey, &Conditions::cap_inferred)) {
-    estimates.emplace_back(
+    estimates.push_back(absl::StrCat(
         "The allocator made room as if at a limit that was not recorded, so the replay allows it "
-        "no more than it was seen to get. If the program set a memory fraction, give it with "
-        "--memory-fraction.");
+        "no more than it was seen to get.",
+        has_calls ? "" : " If the program set a memory fraction, give it with --memory-fraction."));
   } else if (std::ranges::any_of(survey.devices, [](const auto& entry) {
                return !entry.second.ceiling_measured;
              })) {
     estimates.emplace_back(
         "The GPU's free memory was not recorded, so the replay may allow more than there was.");
   }
-  if (answer.ooms != 0 && std::ranges::max(settings.rules.divisions) > 1 &&
+  if (AnyDevice(survey, &Conditions::has_rounded_failure) &&
+      std::ranges::max(settings.rules.divisions) > 1 &&
       std::ranges::any_of(answer.scenarios, [&](const Scenario& scenario) {
         return settings.RulesOf(scenario.conf).divisions != settings.rules.divisions;
       })) {
@@ -182,7 +191,17 @@ void ListDoubts(const Survey& survey, const TorchSettings& settings, WhatIf& ans
   }
 }
 
-void ListNotes(const Survey& survey, const TorchSettings& settings, WhatIf& answer) {
+void ListNotes(const Survey& survey, const TorchSettings& settings, const WhatIfQuestion& question,
+               WhatIf& answer) {
+  const bool has_calls = whatif::HasAllocatorCalls(*answer.info);
+  if (!has_calls) {
+    const auto reason = FindFact(answer.info->facts, fact::kAllocatorCalls);
+    answer.notes.push_back(absl::StrCat(
+        "Calls of empty_cache() and dropped CUDA graphs are known only where they released memory.",
+        reason ? " " + *reason : ""));
+  } else if (question.memory_fraction) {
+    answer.notes.emplace_back("--memory-fraction is not used: the recording says what was set.");
+  }
   if (settings.variable_was_ignored) {
     answer.notes.push_back(absl::StrCat("This PyTorch ignored PYTORCH_ALLOC_CONF: it reads only ",
                                         settings.variable, "."));
@@ -192,9 +211,10 @@ void ListNotes(const Survey& survey, const TorchSettings& settings, WhatIf& answ
         const AllocatorRules rules = settings.RulesOf(scenario.conf);
         return rules.garbage_collection_threshold > 0 && rules.memory_fraction == 1;
       })) {
-    answer.notes.emplace_back(
-        "garbage_collection_threshold does nothing without a memory fraction, and none was seen. "
-        "If the program set one, give it with --memory-fraction.");
+    answer.notes.push_back(absl::StrCat(
+        "garbage_collection_threshold does nothing without a memory fraction, and ",
+        has_calls ? "the program set none."
+                  : "none was seen. If the program set one, give it with --memory-fraction."));
   }
   if (any_scenario([](const Scenario& scenario) { return scenario.device_size.has_value(); }) &&
       std::ranges::any_of(survey.devices, [](const auto& entry) { return !entry.second.total; })) {
@@ -263,7 +283,7 @@ absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& q
   }
   CountRecorded(*survey, answer);
   ListDoubts(*survey, settings, answer);
-  ListNotes(*survey, settings, answer);
+  ListNotes(*survey, settings, question, answer);
 
   answer.ranked = question.confs.empty() && question.device_sizes.empty();
   if (answer.ranked) std::ranges::stable_sort(answer.scenarios, {}, RankOf);

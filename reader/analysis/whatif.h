@@ -18,7 +18,7 @@ struct WhatIfQuestion {
   std::vector<std::string> confs;  // Whole values of PYTORCH_CUDA_ALLOC_CONF.
   std::vector<uint64_t> device_sizes;
   std::optional<int> device;
-  // What the program gave set_per_process_memory_fraction(). Only an OOM records that.
+  // What the program gave set_per_process_memory_fraction(). For input that does not say.
   std::optional<double> memory_fraction;
 };
 

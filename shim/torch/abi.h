@@ -45,6 +45,11 @@ struct TraceEntry {
 };
 static_assert(offsetof(TraceEntry, pool) == 48);
 
+// A pool's id as records hold it. All ones if it does not fit.
+constexpr uint64_t PackPool(uint64_t first, uint64_t second) {
+  return (first | second) >> 32 == 0 ? first << 32 | second : UINT64_MAX;
+}
+
 // A std::function without state. One that is passed by value is passed by address.
 template <typename... Arguments>
 struct StdFunction {
@@ -75,6 +80,7 @@ struct Returned {
 };
 using UniquePointer = Returned<1>;
 using Vector = Returned<3>;
+using DataPointer = Returned<4>;
 
 // A std::string starts with its characters' address in both of libstdc++'s ABIs.
 struct StdString {

@@ -6,6 +6,7 @@
 #include "shim/origin.h"
 #include "shim/python/collector.h"
 #include "shim/system/session.h"
+#include "shim/torch/allocator_calls.h"
 #include "shim/torch/autograd.h"
 #include "shim/torch/scopes.h"
 #include "shim/torch/watchdog.h"
@@ -51,8 +52,7 @@ recorder::Origin OriginOfFree(uint8_t device) {
 
 uint64_t PoolOf(const TraceEntry& entry) {
   if (!entries_have_pools.load(std::memory_order_relaxed)) return kUnknown;
-  return (entry.pool[0] | entry.pool[1]) >> 32 == 0 ? entry.pool[0] << 32 | entry.pool[1]
-                                                    : kUnknown;
+  return PackPool(entry.pool[0], entry.pool[1]);
 }
 
 [[gnu::always_inline]] inline void WriteWaitingAlloc(uint64_t size, uint8_t flags) {
@@ -111,6 +111,7 @@ void WriteSegmentChange(const TraceEntry& entry) {
       return;
     case Action::kOom:
       if (!EnsureRecording()) return;
+      WriteFailedRequest(entry.device, entry.size);
       thread.oom_sequence =
           recorder::Write(CaptureOrigin(entry.device),
                           format::Oom{entry.size, entry.address, entry.stream, PoolOf(entry)});
@@ -158,6 +159,7 @@ void OnTraceEntry(const TraceEntry& entry) {
   }
   if (entry.action == Action::kAlloc) {
     if (!EnsureRecording()) return;
+    bytes_asked_for = 0;
     thread.requested = entry.size;
     thread.stream = entry.stream;
     thread.pool = PoolOf(entry);
@@ -220,6 +222,7 @@ void OnOom(int64_t device, uint64_t segment_size, uint64_t limit) {
 // A request that throw_on_cudamalloc_oom turned down has no trace entry.
 void OnRejection(int64_t device, uint64_t segment_size, uint64_t limit) {
   if (!EnsureRecording()) return;
+  WriteFailedRequest(static_cast<uint8_t>(device), segment_size);
   thread.oom_sequence = recorder::Write(CaptureOrigin(static_cast<uint8_t>(device)),
                                         format::Oom{segment_size, kUnknown, kUnknown, kUnknown});
   OnOom(device, segment_size, limit);

@@ -54,6 +54,7 @@ std::optional<AllocatorSlots> FindByName() {
   const void* const address = FindInLibrary(kTorchCuda, kSiblingVtable);
   if (address == nullptr) return std::nullopt;
   const NamedVtable vtable(address);
+  const int empty_pool = vtable.Find("*10emptyCacheESt4pairIyyE");
   const AllocatorSlots slots{
       .init = vtable.Find("*Allocator4initEi"),
       .attach_tracker =
@@ -61,8 +62,14 @@ std::optional<AllocatorSlots> FindByName() {
       .attach_oom_observer = vtable.Find("*25attachOutOfMemoryObserverESt8functionIFvlmmmEE"),
       .attach_rejection_observer =
           vtable.Find("*26attachOomRejectionObserverESt8functionIFvlmmmEE"),
-      .empty_cache =
-          std::max(vtable.Find("*10emptyCacheEv"), vtable.Find("*10emptyCacheESt4pairIyyE")),
+      .allocate = vtable.Find("*Allocator8allocateEm"),
+      .raw_alloc = vtable.Find("*Allocator9raw_allocEm"),
+      .raw_alloc_with_stream = vtable.Find("*21raw_alloc_with_streamEmP11CUstream_st"),
+      .set_memory_fraction = vtable.Find("*17setMemoryFractionEda"),
+      .empty_cache = std::max(vtable.Find("*10emptyCacheEv"), empty_pool),
+      .use_pool = vtable.Find("*19beginAllocateToPoolEaSt4pairIyyESt8functionIFbP11CUstream_stEE"),
+      .release_pool = vtable.Find("*11releasePoolEaSt4pairIyyE"),
+      .empty_cache_takes_pool = empty_pool != kNoSlot,
       // Entries gained their pool in the release in which snapshot() did.
       .has_pools = vtable.Find("*8snapshotESt4pairIyyE*") != kNoSlot};
   if (slots.init == kNoSlot || slots.attach_tracker == kNoSlot ||
@@ -79,7 +86,16 @@ std::optional<AllocatorSlots> FindByRelease(std::string_view version) {
     if (!version.starts_with(release)) continue;
     version.remove_prefix(release.size());
     if (!version.empty() && !version.starts_with("+cu") && !version.starts_with(".post")) break;
-    return AllocatorSlots{.init = 9, .attach_tracker = 28, .attach_oom_observer = 27};
+    AllocatorSlots slots{.init = 9, .attach_tracker = 28, .attach_oom_observer = 27};
+    if (release.starts_with("2.3")) return slots;
+    slots.allocate = 2;
+    slots.raw_alloc = 6;
+    slots.raw_alloc_with_stream = 7;
+    slots.set_memory_fraction = 11;
+    slots.empty_cache = 12;
+    slots.use_pool = 20;
+    slots.release_pool = 22;
+    return slots;
   }
   return std::nullopt;
 }

@@ -14,7 +14,14 @@ struct AllocatorSlots {
   int attach_tracker;
   int attach_oom_observer;
   int attach_rejection_observer = kNoSlot;
+  int allocate = kNoSlot;
+  int raw_alloc = kNoSlot;
+  int raw_alloc_with_stream = kNoSlot;
+  int set_memory_fraction = kNoSlot;
   int empty_cache = kNoSlot;
+  int use_pool = kNoSlot;
+  int release_pool = kNoSlot;
+  bool empty_cache_takes_pool = false;
   bool has_pools = false;  // Whether trace entries name their pool.
 };
 

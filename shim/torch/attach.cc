@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "recorder/allocator_calls.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/python/collector.h"
@@ -13,6 +14,7 @@
 #include "shim/system/session.h"
 #include "shim/system/settings.h"
 #include "shim/torch/abi.h"
+#include "shim/torch/allocator_calls.h"
 #include "shim/torch/allocator_events.h"
 #include "shim/torch/allocator_settings.h"
 #include "shim/torch/allocator_slots.h"
@@ -48,6 +50,7 @@ struct Facts {
   std::string_view version;
   std::string_view backend;
   std::string_view allocator_layer;
+  std::string_view allocator_calls;
   std::string_view phases_layer;
 };
 constinit Facts facts = {};
@@ -57,6 +60,10 @@ void Describe() {
   if (!facts.version.empty()) recorder::WriteFact(fact::kVersion, "torch", facts.version);
   if (!facts.backend.empty()) recorder::WriteFact(fact::kAllocatorBackend, facts.backend);
   DescribeAllocatorSettings();
+  if (!facts.allocator_calls.empty()) {
+    recorder::WriteFact(fact::kAllocatorCalls, facts.allocator_calls);
+  }
+  DescribeMemoryFractions();
   recorder::WriteFact(fact::kLayer, "allocator", facts.allocator_layer);
   recorder::WriteFact(fact::kLayer, "phases", facts.phases_layer);
 }
@@ -109,6 +116,7 @@ std::string_view AttachTracker(int device_count) {
   ExpectTracker(slots->has_pools, ProfilerCallsReachUs(static_cast<const void*>(variable)));
   AttachCallbacks(allocator, *slots);
   if (IsCachingOff()) return "PYTORCH_NO_CUDA_MEMORY_CACHING bypasses PyTorch's allocator.";
+  facts.allocator_calls = WatchAllocatorCalls(allocator.vtable, *slots);
   ArmWatchdog(&allocator,
               slots->empty_cache == kNoSlot ? nullptr : allocator.vtable[slots->empty_cache]);
   framework_announces_ooms = true;

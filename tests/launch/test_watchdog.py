@@ -48,11 +48,6 @@ def test_it_releases_past_the_threshold_never_in_a_capture_and_says_so(torch_mac
     torch_machine.configure(capacity=2000 * MIB)
     result = torch_machine.python(JOB, env={"VRAMSHIM_WATCHDOG": "25%"})
     seen = result.json()
-    if "VRAMSHIM_WATCHDOG has no effect" in result.stderr:
-        assert "2.4." in torch_machine.environment.name
-        assert not any(seen["busy"])
-        assert "The watchdog had no effect" in torch_machine.report()
-        return
     busy = seen.pop("busy")
     first = seen.pop("after_capture")
     assert first >= 600

@@ -8,6 +8,7 @@ import pytest
 from whatif_workloads import make_case
 
 from harness import DEFAULT_TORCH, Machine
+from harness.paths import REPORT
 
 pytestmark = pytest.mark.simulator
 
@@ -31,21 +32,6 @@ class Comparison:
     def peak_error(self):
         return abs(self.predicted["peak_reserved_bytes"] / self.second["peak_reserved"] - 1)
 
-    @property
-    def was_sampled(self):
-        """A run of a few milliseconds can end before the GPU's free memory is first read."""
-        return not any("free memory" in text for text in self.answer["estimated_because"])
-
-    @property
-    def hides_something(self):
-        """Whether the run did one of the things that docs/whatif.md lists as leaving no trace."""
-        names = [name for name, *_ in self.case["operations"][: self.first["done"]]]
-        return (
-            names.count("empty_cache") > self.answer["recording"]["empty_cache_calls"]
-            or "drop_graph" in names
-            or (not self.first["fits"] and "roundup" in self.case["first"]["conf"])
-        )
-
 
 @pytest.fixture(scope="module")
 def comparisons(request, tmp_path_factory, torch_gpu, torch_env):
@@ -53,14 +39,14 @@ def comparisons(request, tmp_path_factory, torch_gpu, torch_env):
     machine = Machine(tmp_path_factory.mktemp("reruns"), torch_gpu, torch_env)
     cases = [make_case(seed) for seed in range(count)]
     (machine.folder / "cases.json").write_text(json.dumps(cases))
-    results = machine.python(JOB, "cases.json", env={"VRAMSHIM_QUIET": "1"}).json()
+    settings = {"VRAMSHIM_QUIET": "1", "VRAMSHIM_SAMPLE_MS": "10"}
+    results = machine.python(JOB, "cases.json", REPORT, machine.recordings, env=settings).json()
     found = []
     for seed, (case, result) in enumerate(zip(cases, results, strict=True)):
         (recording,) = machine.recordings.glob(f"*/*-{result['first']['pid']}-*")
         answer = machine.report_json(
             *("whatif", recording, "--conf", case["second"]["conf"]),
             *("--device-size", str(case["second"]["capacity"])),
-            *(("--memory-fraction", str(case["fraction"])) if case["fraction"] else ()),
         )
         found.append(Comparison(seed, case, result["first"], result["second"], answer))
     return found
@@ -76,18 +62,19 @@ def test_unchanged_settings_reproduce_the_run(comparisons):
 
 
 def test_changed_settings_agree_with_a_rerun(comparisons):
-    sampled = [one for one in comparisons if one.was_sampled]
-    plain = [one for one in sampled if not one.hides_something]
     changed = [one.seed for one in comparisons if one.first["fits"] != one.second["fits"]]
-    wrong = [one.seed for one in sampled if one.predicted["fits"] != one.second["fits"]]
-    print(f"\n{len(changed)} of {len(comparisons)} workloads change outcome.")
-    print(f"The outcome is wrong in {len(wrong)} of {len(sampled)}: {wrong}")
-    for name, group in (("all", sampled), ("those that hide nothing", plain)):
-        errors = {one.seed: round(one.peak_error, 3) for one in group if one.peak_error > 0.01}
-        exact = sum(one.peak_error == 0 for one in group)
-        print(f"Of {name} ({len(group)}), {exact} peaks are exact. Off by over 1%: {errors}")
+    wrong = [one.seed for one in comparisons if one.predicted["fits"] != one.second["fits"]]
+    errors = {one.seed: one.peak_error for one in comparisons if one.peak_error != 0}
+    print(f"\nOf {len(comparisons)} workloads, {len(changed)} change outcome.")
+    print(f"Wrong outcomes: {wrong}. Peaks that are not exact: {errors}")
 
     assert len(changed) >= len(comparisons) / 3
-    assert len(plain) >= len(comparisons) / 2
     assert len(wrong) <= 0.02 * len(comparisons)
-    assert [one.seed for one in plain if one.peak_error > 0.01] == []
+    assert [seed for seed, error in errors.items() if error > 0.01] == []
+
+
+def test_nothing_has_to_be_inferred(comparisons):
+    for one in comparisons:
+        names = [name for name, *_ in one.case["operations"][: one.first["done"]]]
+        assert one.answer["recording"]["empty_cache_calls"] == names.count("empty_cache"), one.seed
+        assert one.answer["estimated_because"] == [], one.seed

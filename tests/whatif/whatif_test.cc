@@ -1,12 +1,14 @@
 #include "reader/analysis/whatif.h"
 
 #include <algorithm>
+#include <bit>
 #include <catch2/catch_test_macros.hpp>
 #include <iterator>
 #include <random>
 #include <string>
 #include <vector>
 
+#include "recorder/allocator_calls.h"
 #include "tests/reader/events.h"
 
 namespace vramshim::testing {
@@ -46,6 +48,11 @@ struct Job : Events {
   }
   Job& Sample(uint64_t free) {
     Add(format::DeviceSample{.free = free * kMiB, .total = 1000 * kMiB});
+    return *this;
+  }
+  Job& Call(format::AllocatorFunction function, uint64_t argument) {
+    process.facts["allocator.calls"] = "on";
+    Add(format::AllocatorCall{static_cast<uint64_t>(function), argument});
     return *this;
   }
   // A tensor of 20 MiB pins a segment of 600, and so 700 cannot be had.
@@ -178,6 +185,53 @@ TEST_CASE("empty_cache() is told from the allocator's own releases") {
   CHECK(job.Ask().agreement.is_complete());
 }
 
+TEST_CASE("an empty_cache() that released nothing is repeated where it would") {
+  Job job;
+  job.Pin().Sample(300).Call(format::AllocatorFunction::kEmptyCache, 0).Take(20, 200);
+  const WhatIf answer = job.Ask({{"max_split_size_mb:128"}});
+  CHECK(answer.empty_cache_calls == 1);
+  CHECK(answer.agreement.is_complete());
+  CHECK(answer.scenarios[0].outcome.peak_reserved == 620 * kMiB);
+}
+
+TEST_CASE("a recorded memory fraction holds from its call, and outlasts trimming") {
+  Job job;
+  SECTION("the call") {
+    job.Call(format::AllocatorFunction::kSetMemoryFraction, std::bit_cast<uint64_t>(0.62));
+  }
+  SECTION("the fact") {
+    job.process.trimmed = true;
+    job.process.facts["allocator.calls"] = "on";
+    job.process.device_facts[0]["device.memory_fraction"] = "0.62";
+    job.Add(format::FullDetail{});
+  }
+  job.Grow(0, 600).Sample(300);
+  CHECK(job.With("").fits());
+  CHECK(job.With("roundup_power2_divisions:4").failure().value().shortfall == 20 * kMiB);
+}
+
+TEST_CASE("a private pool's cache can be released once nothing holds the pool") {
+  constexpr uint64_t kPool = uint64_t{1} << 32;
+  const auto fits = [&](int uses, int releases) {
+    Job job;
+    for (int i = 0; i < uses; ++i) job.Call(format::AllocatorFunction::kUsePool, kPool);
+    job.Pool(kPool);
+    job.Grow(0, 400).Drop(0).Pool(0);
+    for (int i = 0; i < releases; ++i) job.Call(format::AllocatorFunction::kReleasePool, kPool);
+    const WhatIf answer = job.Grow(400, 400).Sample(100).Ask({.device_sizes = {700 * kMiB}});
+    return answer.scenarios.at(0).outcome.fits();
+  };
+  CHECK(fits(1, 1));
+  CHECK_FALSE(fits(2, 1));
+  CHECK(fits(1, 2));
+}
+
+TEST_CASE("a profiler's trace is not replayed") {
+  Job job;
+  job.process.facts["layer.segments"] = "a profiler's trace has none";
+  CHECK(job.Take(0, 20).Ask().inapplicable.value().find("no segments") != std::string::npos);
+}
+
 TEST_CASE("a replay from mid-run keeps the fragmentation that it inherits") {
   Job job;
   job.process.trimmed = true;
@@ -220,7 +274,7 @@ TEST_CASE("senseless events are survived, and called an estimate") {
                format::BlockFreeRequested, format::BlockFreeCompleted, format::SegmentAlloc,
                format::SegmentFree, format::SegmentMap, format::SegmentUnmap, format::Oom,
                format::OomDetail, format::DriverAlloc, format::DriverFree, format::DriverFailure,
-               format::DeviceSample>(random(), event, job);
+               format::DeviceSample, format::AllocatorCall>(random(), event, job);
     }
     CHECK_FALSE(job.Ask({.memory_fraction = 0.5}).estimates.empty());
   }

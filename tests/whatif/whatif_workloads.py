@@ -119,11 +119,9 @@ def make_case(seed):
     room = int(workload.peak * choose.uniform(1.05, 1.35))
     capacity = room + SimulatedGpu().context_bytes
     confs = ["", *CONFS]
-    fraction = None
     if choose.random() < 0.2:
         capacity *= 2
-        fraction = room / capacity
-        workload.operations.insert(0, ("cap", fraction))
+        workload.operations.insert(0, ("cap", room / capacity))
         confs += ["garbage_collection_threshold:0.6", "garbage_collection_threshold:0.8"] * 2
     first = {"conf": "" if choose.random() < 0.6 else choose.choice(confs), "capacity": capacity}
     second = dict(first)
@@ -133,7 +131,6 @@ def make_case(seed):
         second["conf"] = choose.choice([conf for conf in confs if conf != first["conf"]])
     return {
         "operations": workload.operations,
-        "fraction": fraction,
         "event_polls": choose.randrange(4),
         "first": first,
         "second": second,

@@ -5,6 +5,8 @@
 #include <tuple>
 #include <vector>
 
+#include "reader/analysis/memory_fraction.h"
+
 namespace vramshim {
 
 uint64_t Scene::size() const {
@@ -24,8 +26,11 @@ uint64_t Scene::needed() const {
 
 std::optional<uint64_t> Scene::binding_cap() const {
   const std::optional<uint64_t> total = IdentifyDevice(info(), failure.device).total_bytes;
-  const bool binds = failure.limit && total && *failure.limit < *total - (*total / 1000) &&
-                     failure.usage.reserved + needed() > *failure.limit;
+  if (!failure.limit || !total) return std::nullopt;
+  // With no cap the limit is the device's size, which PyTorch may count a little differently.
+  const bool is_cap = *failure.limit < *total - (*total / 1000) ||
+                      MemoryFractionBehind(info(), failure.device, *failure.limit);
+  const bool binds = is_cap && failure.usage.reserved + needed() > *failure.limit;
   return binds ? failure.limit : std::nullopt;
 }
 

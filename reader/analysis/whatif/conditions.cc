@@ -1,12 +1,18 @@
 #include "reader/analysis/whatif/conditions.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "reader/analysis/memory_fraction.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/whatif/pools.h"
 #include "reader/analysis/whatif/requests.h"
 #include "reader/analysis/whatif/room.h"
+#include "recorder/allocator_calls.h"
+#include "recorder/fact_names.h"
 
 namespace vramshim::whatif {
 namespace {
@@ -16,7 +22,8 @@ using format::Kind;
 constexpr uint64_t kOutOfMemoryError = 2;
 
 // Segments that were given back in one go. PyTorch does not say why: the program may have called
-// empty_cache(), or the allocator may have been making room for the request that follows.
+// empty_cache(), or the allocator may have been making room for the request that follows. Only
+// some recordings hold the call.
 struct Release {
   Position first_free = 0;  // Of the delayed frees that completed just before it.
   Position last = 0;
@@ -42,13 +49,19 @@ class DeviceSurvey {
       : symbols_(reading.symbols),
         rules_(rules),
         requests_(requests),
-        sees_driver_(LayerIsOn(reading.source.info(), "driver")) {
+        sees_driver_(LayerIsOn(reading.source.info(), "driver")),
+        sees_calls_(HasAllocatorCalls(reading.source.info())) {
     conditions_.total = IdentifyDevice(reading.source.info(), index).total_bytes;
     if (conditions_.total == 0 || conditions_.total > kMaxBytes) conditions_.total.reset();
     if (!conditions_.total) return;
     if (rules.memory_fraction < 1)
       configured_cap_ = ShareOf(*conditions_.total, rules.memory_fraction);
-    if (fraction) caps_[0] = ShareOf(*conditions_.total, *fraction);
+    // The call itself may have been trimmed away.
+    if (sees_calls_) {
+      const ProcessInfo& info = reading.source.info();
+      fraction = info.trimmed ? RecordedMemoryFraction(info, index) : std::nullopt;
+    }
+    if (fraction) SetFraction(0, *fraction);
   }
 
   // `usage` is that before the event.
@@ -93,6 +106,7 @@ class DeviceSurvey {
         }
         break;
       default:
+        if (event.kind == format::kAllocatorCallKind) NoteCall(event, position);
         break;
     }
   }
@@ -102,6 +116,7 @@ class DeviceSurvey {
   Conditions Finish(const std::vector<const Failure*>& failures) {
     EndCall();
     room_.Finish(failures, conditions_);
+    pools_.Finish(conditions_.changes);
     DecideUnforcedReleases();
     for (const auto& [position, cap] : caps_) {
       Add(position, Change::Kind::kCap, cap);
@@ -117,6 +132,45 @@ class DeviceSurvey {
     conditions_.changes.push_back({position, kind, static_cast<int64_t>(value)});
   }
 
+  void SetFraction(Position position, double fraction) {
+    if (!conditions_.total || !(fraction >= 0 && fraction <= 1)) return;
+    const bool lifts_cap = fraction == 1 && !configured_cap_;
+    caps_[position] = lifts_cap ? 0 : std::max<uint64_t>(ShareOf(*conditions_.total, fraction), 1);
+  }
+
+  void NoteCall(const Event& event, Position position) {
+    using enum format::AllocatorFunction;
+    const auto [function, argument] = event.As<format::AllocatorCall>();
+    if (function > UINT8_MAX || argument == format::kUnknown) return;
+    switch (static_cast<format::AllocatorFunction>(function)) {
+      case kEmptyCache:
+        NoteEmptyCache(event.thread, position, argument);
+        break;
+      case kSetMemoryFraction:
+        if (sees_calls_) caps_.erase(0);  // That was the last one set, so it cannot have held yet.
+        SetFraction(position, std::bit_cast<double>(argument));
+        break;
+      case kUsePool:
+        pools_.NoteUse(argument);
+        break;
+      case kReleasePool:
+        pools_.NoteRelease(position, argument);
+        break;
+      default:
+        break;
+    }
+  }
+
+  void NoteEmptyCache(uint32_t thread, Position position, uint64_t pool) {
+    // Another thread's request came before this record, so the call was inferred already.
+    if (inferred_callers_.erase(thread) != 0) return;
+    if (pool == 0 && requests_.capturing()) return;  // Nothing can be waited for, or released.
+    std::erase_if(releases_, [&](const Release& release) { return release.thread == thread; });
+    first_free_ = 0;
+    Add(position, pool == 0 ? Change::Kind::kEmptyCache : Change::Kind::kPoolEmptied, pool);
+    if (pool == 0) ++conditions_.empty_cache_calls;
+  }
+
   // Native frames differ within one call of the allocator.
   StackId CallerOf(StackId stack) const {
     while (stack != 0 && symbols_.frame(stack).kind == FrameKind::kNative) {
@@ -130,10 +184,12 @@ class DeviceSurvey {
     grown_ += segment.size;
     room_.NoteGrowth(event.thread, segment.size);
     const uint64_t pool = requests_.PoolOf(segment.pool);
-    if (pool == Requests::kCapturePool) captured_segments_.insert(segment.address);
-    if (pool == 0 || event.kind == Kind::kSegmentMap) return;
+    if (pool == 0) return;
+    if (segment.pool == format::kUnknown) captured_segments_[segment.address] = pool;
     // A graph's own pool is (n, 0), and a MemPool is (0, n).
     const bool is_custom = pool >> 32 == 0 && !requests_.capturing();
+    if (is_custom) pools_.NoteOwner(pool);
+    if (event.kind == Kind::kSegmentMap) return;
     conditions_.has_custom_pool |= is_custom;
     if (is_custom || rules_.expandable_segments) conditions_.rigid_pools.insert(pool);
   }
@@ -153,7 +209,7 @@ class DeviceSurvey {
     grown_ = 0;
     const auto segment = event.As<format::SegmentFree>();
     uint64_t pool = segment.pool == format::kUnknown ? 0 : segment.pool;
-    if (captured_segments_.erase(segment.address) != 0) pool = Requests::kCapturePool;
+    if (const auto captured = captured_segments_.extract(segment.address)) pool = captured.mapped();
     if (pool == 0) {
       release.in_default_pool = true;
     } else if (std::ranges::count(release.pools, pool) == 0) {
@@ -168,6 +224,7 @@ class DeviceSurvey {
     if (failed) {
       room_.Measure(position, event.As<format::Oom>().device_free, usage);
       previous_oom_ = std::exchange(last_oom_, position);
+      conditions_.has_rounded_failure |= !requests_.UnroundedSize(event);
     }
     std::optional<uint64_t> refused;
     if (failed || grown_ != 0) refused = NoteMiss(event, position, usage);
@@ -222,6 +279,7 @@ class DeviceSurvey {
     if (release.in_default_pool) {
       Add(release.last, Change::Kind::kEmptyCache);
       ++conditions_.empty_cache_calls;
+      inferred_callers_.insert(release.thread);
       return;
     }
     for (const uint64_t pool : release.pools) Add(release.last, Change::Kind::kPoolEmptied, pool);
@@ -236,10 +294,14 @@ class DeviceSurvey {
     }
   }
 
-  // Only an OOM shows the program's cap. It is taken to have held for as long as it can have.
+  // A cap that only an OOM shows is taken to have held for as long as it can have.
   void NoteLimit(uint64_t limit) {
     if (limit > kMaxBytes || !conditions_.total) return;
     const uint64_t cap = limit >= *conditions_.total || limit == configured_cap_ ? 0 : limit;
+    if (sees_calls_ && cap != 0 && !caps_.empty() && caps_.rbegin()->second != 0) {
+      caps_.rbegin()->second = cap;  // PyTorch may count the device's size differently.
+      return;
+    }
     Position since = previous_oom_;
     for (const auto& [position, need] : needs_) {
       if (need > limit) since = std::max(since, position);
@@ -285,10 +347,13 @@ class DeviceSurvey {
   const AllocatorRules& rules_;
   const Requests& requests_;
   bool sees_driver_;
+  bool sees_calls_;
   bool has_requests_ = false;
   Conditions conditions_;
   RoomSurvey room_;
-  absl::flat_hash_set<uint64_t> captured_segments_;
+  PoolSurvey pools_;
+  absl::flat_hash_map<uint64_t, uint64_t> captured_segments_;  // Their pools, by address.
+  absl::flat_hash_set<uint32_t> inferred_callers_;             // Of empty_cache().
   std::vector<Release> unforced_;
 
   // Since the last request or free.
@@ -306,13 +371,22 @@ class DeviceSurvey {
 
 }  // namespace
 
+bool HasAllocatorCalls(const ProcessInfo& info) {
+  return FindFact(info.facts, fact::kAllocatorCalls) == fact::kLayerOn;
+}
+
 absl::StatusOr<Survey> SurveyConditions(const Reading& reading, const AllocatorRules& rules,
                                         std::optional<double> fraction) {
   Requests requests(reading.symbols);
   std::vector<std::optional<DeviceSurvey>> surveys(format::kHostDevice);
   auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     if (model.thinned()) return true;
-    if (event.kind == Kind::kDriverCall) requests.NoteCall(event.As<format::DriverCall>());
+    requests.Note(event);
+    if (event.kind == format::kAllocatorCallKind && event.device == format::kNoDevice) {
+      for (std::optional<DeviceSurvey>& survey : surveys) {
+        if (survey) survey->Note(event, model.now().position + 1, {});
+      }
+    }
     if (event.device >= surveys.size()) return true;
     std::optional<DeviceSurvey>& survey = surveys[event.device];
     if (!survey) survey.emplace(reading, rules, requests, event.device, fraction);

@@ -41,7 +41,8 @@ struct Conditions {
   std::optional<uint64_t> first_ceiling;
   bool ceiling_measured = false;
   bool has_cap = false;
-  bool cap_inferred = false;  // Only retries showed it, so it may be higher.
+  bool cap_inferred = false;         // Only retries showed it, so it may be higher.
+  bool has_rounded_failure = false;  // An OOM whose size is known only as it was rounded.
   uint64_t empty_cache_calls = 0;
   absl::flat_hash_set<uint64_t> rigid_pools;
   bool has_custom_pool = false;
@@ -51,6 +52,10 @@ struct Survey {
   std::map<int, Conditions> devices;  // Those on which the allocator was asked for something.
   std::unique_ptr<Model> model;
 };
+
+// Whether the recording holds the program's empty_cache() calls, memory fractions and pool
+// releases. Without them, they are inferred from what they did.
+bool HasAllocatorCalls(const ProcessInfo& info);
 
 // `rules` are those that the process ran with, and `fraction` what the user says that it set.
 absl::StatusOr<Survey> SurveyConditions(const Reading& reading, const AllocatorRules& rules,

@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
+#include "absl/container/flat_hash_map.h"
 #include "reader/input/event.h"
 #include "reader/model/block_allocator.h"
+#include "recorder/allocator_calls.h"
 
 namespace vramshim::whatif {
 
@@ -24,24 +27,35 @@ struct Request {
 };
 
 // Before 2.8 PyTorch does not say which pool an event is in. There, all that is asked for during
-// graph captures is taken to share one private pool.
+// graph captures is taken to be in the pool last used, or if that is not known, in one for them
+// all.
 class Requests {
  public:
-  static constexpr uint64_t kCapturePool = uint64_t{1} << 63;
-
   explicit Requests(const Symbols& symbols) : symbols_(symbols) {}
 
-  void NoteCall(const format::DriverCall& call) {
-    if (call.error != 0) return;
-    const std::string_view function = symbols_.text(static_cast<StringId>(call.function));
-    if (function.starts_with("cuStreamBeginCapture")) ++captures_;
-    if (function.starts_with("cuStreamEndCapture") && captures_ != 0) --captures_;
+  // Takes every event.
+  void Note(const Event& event) {
+    if (event.kind == format::Kind::kDriverCall) NoteDriverCall(event.As<format::DriverCall>());
+    if (event.kind != format::kAllocatorCallKind) return;
+    const auto [function, argument] = event.As<format::AllocatorCall>();
+    if (function == static_cast<uint64_t>(format::AllocatorFunction::kUsePool)) {
+      if (argument != format::kUnknown) capture_pool_ = argument;
+    } else if (function == static_cast<uint64_t>(format::AllocatorFunction::kFailedRequest)) {
+      failing_[event.thread] = argument;
+    }
   }
   bool capturing() const { return captures_ != 0; }
 
   uint64_t PoolOf(uint64_t recorded) const {
     if (recorded != format::kUnknown) return recorded;
-    return capturing() ? kCapturePool : 0;
+    return capturing() ? capture_pool_ : 0;
+  }
+
+  // What the program asked for in an Oom, which itself holds the size as the allocator rounded it.
+  std::optional<uint64_t> UnroundedSize(const Event& oom) const {
+    const auto entry = failing_.find(oom.thread);
+    if (entry == failing_.end() || entry->second == format::kUnknown) return std::nullopt;
+    return std::min(entry->second, oom.As<format::Oom>().requested);
   }
 
   // For a BlockAlloc or an Oom.
@@ -49,15 +63,25 @@ class Requests {
     if (event.kind == format::Kind::kOom) {
       const auto oom = event.As<format::Oom>();
       const uint64_t stream = oom.stream == format::kUnknown ? 0 : oom.stream;
-      return {std::min(oom.requested, kMaxBytes), {PoolOf(oom.pool), stream}};
+      const uint64_t bytes = UnroundedSize(event).value_or(oom.requested);
+      return {std::min(bytes, kMaxBytes), {PoolOf(oom.pool), stream}};
     }
     const auto block = event.As<format::BlockAlloc>();
     return {std::min({block.requested, block.size, kMaxBytes}), {PoolOf(block.pool), block.stream}};
   }
 
  private:
+  void NoteDriverCall(const format::DriverCall& call) {
+    if (call.error != 0) return;
+    const std::string_view function = symbols_.text(static_cast<StringId>(call.function));
+    if (function.starts_with("cuStreamBeginCapture")) ++captures_;
+    if (function.starts_with("cuStreamEndCapture") && captures_ != 0) --captures_;
+  }
+
   const Symbols& symbols_;
   uint32_t captures_ = 0;
+  uint64_t capture_pool_ = uint64_t{1} << 63;
+  absl::flat_hash_map<uint32_t, uint64_t> failing_;  // By thread.
 };
 
 }  // namespace vramshim::whatif

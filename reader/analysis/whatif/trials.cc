@@ -164,7 +164,7 @@ absl::StatusOr<TrialResults> RunTrials(const Reading& reading,
     if (!std::exchange(has_begun, true)) {
       for (auto& [index, device] : trials) device.Resume(model);
     }
-    if (event.kind == Kind::kDriverCall) requests.NoteCall(event.As<format::DriverCall>());
+    requests.Note(event);
     if (const auto device = trials.find(event.device); device != trials.end()) {
       device->second.Note(event, model, requests);
     }

@@ -37,7 +37,7 @@ Verb WhatIfVerb() {
                "Try this whole value of PYTORCH_CUDA_ALLOC_CONF; may be repeated"},
               {"--device-size", Takes::kSize, "SIZE", "Try a GPU of this size; may be repeated"},
               {"--memory-fraction", Takes::kText, "SHARE",
-               "What the program gave set_per_process_memory_fraction()"},
+               "For a snapshot: what the program gave set_per_process_memory_fraction()"},
           }),
           .run = RunWhatif,
           .details = "Without --conf and --device-size, the usual settings are tried and ranked."};

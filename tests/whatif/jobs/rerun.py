@@ -8,6 +8,7 @@ import contextlib
 import ctypes
 import json
 import os
+import subprocess
 import sys
 import traceback
 import warnings
@@ -88,7 +89,15 @@ def perform(operations, conf):
     }
 
 
-def run(folder, operations, setup, event_polls):
+def await_sample(report, recordings):
+    """A run of a few milliseconds could end before the GPU's free memory is first read."""
+    (own,) = Path(recordings).glob(f"*/*-{os.getpid()}-*")
+    command = [report, "whatif", own, "--conf", "", "--json"]
+    while b"free memory was not recorded" in subprocess.check_output(command):
+        pass
+
+
+def run(folder, operations, setup, event_polls, is_recorded):
     folder.mkdir()
     if os.fork() == 0:
         try:
@@ -96,6 +105,8 @@ def run(folder, operations, setup, event_polls):
             os.environ["GPUSIM_CAPACITY"] = str(setup["capacity"])
             os.environ["GPUSIM_EVENT_POLLS"] = str(event_polls)
             _program, result = perform(operations, setup["conf"])
+            if is_recorded and result["fits"]:
+                await_sample(*sys.argv[2:])
             (folder / "result.json").write_text(json.dumps(result))
         except BaseException:
             traceback.print_exc()
@@ -110,10 +121,10 @@ def main():
     results = []
     for number, case in enumerate(json.loads(Path(sys.argv[1]).read_text())):
         operations, polls = case["operations"], case["event_polls"]
-        first = run(Path(f"first{number}").resolve(), operations, case["first"], polls)
+        first = run(Path(f"first{number}").resolve(), operations, case["first"], polls, True)
         # A recording ends at the request that failed, so the rerun goes no further.
         reached = operations[: first["done"]]
-        second = run(Path(f"second{number}").resolve(), reached, case["second"], polls)
+        second = run(Path(f"second{number}").resolve(), reached, case["second"], polls, False)
         results.append({"first": first, "second": second})
     print(json.dumps(results))
 
