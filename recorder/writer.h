@@ -1,6 +1,7 @@
 // Writing records. The fast path takes no lock, allocates nothing and makes no system call.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <cstring>
@@ -28,6 +29,7 @@ namespace internal {
 inline constexpr int kGenerationShift = 48;
 inline constexpr uint64_t kSequenceMask = (uint64_t{1} << kGenerationShift) - 1;
 inline constexpr uint32_t kNoGeneration = UINT32_MAX;
+inline constexpr size_t kPrefetched = 512;  // Bytes ahead of the record just written.
 
 // One thread's state. The supplier reads `claim` and revokes `generation`.
 struct alignas(64) Writer {
@@ -37,6 +39,7 @@ struct alignas(64) Writer {
   uint32_t length;
   uint64_t* chunk;
   uint64_t checksum;
+  uint64_t time_ns;  // Of its latest record.
 };
 
 struct alignas(64) Counter {
@@ -84,6 +87,10 @@ inline uint64_t Now() {
   const uint32_t length = writer.length + format::RecordSize(shape);
   writer.length = length;
   writer.checksum = sum;
+  writer.time_ns = time_ns;
+  // A new segment is in no cache of this core, and the job's next lock would wait for our stores.
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(out) + kPrefetched),
+                     1);
   // Publishes the record, to the sealer and to whoever reads the file after a kill.
   std::atomic_ref(*chunk).store(format::CommitWord(length, sum), std::memory_order_release);
 }
@@ -105,18 +112,13 @@ constexpr format::Shape ShapeOf(const Origin& origin, size_t text_size) {
       static_cast<uint16_t>(text_size < format::kMaxText ? text_size : format::kMaxText)};
 }
 
-}  // namespace internal
-
-// True between Start and Finish.
-inline bool Active() { return internal::active.load(std::memory_order_acquire); }
-
-// Returns the record's number, or zero if it was not written.
-template <typename Fields>
-[[gnu::always_inline]] inline uint64_t Write(const Origin& origin, const Fields& fields) {
-  const format::Shape shape = internal::ShapeOf<Fields>(origin, 0);
-  internal::Writer* const writer = internal::this_writer;
+template <typename Fields, typename Clock>
+[[gnu::always_inline]] inline uint64_t WriteQuickly(const Origin& origin, const Fields& fields,
+                                                    Clock clock) {
+  const format::Shape shape = ShapeOf<Fields>(origin, 0);
+  Writer* const writer = this_writer;
   if (writer != nullptr) [[likely]] {
-    const uint64_t time_ns = internal::Now();
+    const uint64_t time_ns = clock(*writer);
     const uint32_t claim = writer->claim.load(std::memory_order_relaxed);
     // An odd claim means that this is a signal handler, which interrupted a write.
     if (claim % 2 == 0) [[likely]] {
@@ -124,11 +126,11 @@ template <typename Fields>
       std::atomic_signal_fence(std::memory_order_seq_cst);
       if (writer->length + format::RecordSize(shape) <= format::kChunkCapacity) [[likely]] {
         // Publishes the claim to whoever ends this generation.
-        const uint64_t ticket = internal::counter.ticket.fetch_add(1, std::memory_order_acq_rel);
-        if (ticket >> internal::kGenerationShift ==
-            writer->generation.load(std::memory_order_relaxed)) [[likely]] {
-          const uint64_t sequence = ticket & internal::kSequenceMask;
-          internal::Commit(*writer, sequence, time_ns, origin, shape, &fields, nullptr);
+        const uint64_t ticket = counter.ticket.fetch_add(1, std::memory_order_acq_rel);
+        if (ticket >> kGenerationShift == writer->generation.load(std::memory_order_relaxed))
+            [[likely]] {
+          const uint64_t sequence = ticket & kSequenceMask;
+          Commit(*writer, sequence, time_ns, origin, shape, &fields, nullptr);
           writer->claim.store(claim + 2, std::memory_order_release);
           return sequence;
         }
@@ -137,7 +139,27 @@ template <typename Fields>
     }
   }
   const Fields copy = fields;  // Lets the fast path keep the fields in registers.
-  return internal::WriteSlowly(origin, shape, &copy, nullptr);
+  return WriteSlowly(origin, shape, &copy, nullptr);
+}
+
+}  // namespace internal
+
+// True between Start and Finish.
+inline bool Active() { return internal::active.load(std::memory_order_acquire); }
+
+// Returns the record's number, or zero if it was not written.
+template <typename Fields>
+[[gnu::always_inline]] inline uint64_t Write(const Origin& origin, const Fields& fields) {
+  return internal::WriteQuickly(origin, fields, [](internal::Writer&) { return internal::Now(); });
+}
+
+// For a caller that knows the time already. A thread's records never go back in time for that.
+template <typename Fields>
+[[gnu::always_inline]] inline uint64_t WriteAt(uint64_t time_ns, const Origin& origin,
+                                               const Fields& fields) {
+  return internal::WriteQuickly(origin, fields, [time_ns](internal::Writer& writer) {
+    return std::max(time_ns, writer.time_ns);
+  });
 }
 
 // Text beyond format::kMaxText is cut off.

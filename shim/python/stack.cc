@@ -1,6 +1,9 @@
 #include "shim/python/stack.h"
 
+#include <atomic>
+#include <bit>
 #include <cstddef>
+#include <utility>
 
 #include "recorder/definitions.h"
 #include "recorder/hash.h"
@@ -32,10 +35,15 @@ class Frames {
 
   static Stack Capture(format::Id parent, Object boundary) {
     const Object top = Top();
-    uint64_t hash = HashMix(kStackSeed, parent);
-    const size_t depth =
-        Walk(top, boundary, [&](Object frame, size_t) { hash = HashMix(hash, Identity(frame)); });
+    // Frames go to two hashes in turn, so that none waits for the multiplication before it.
+    uint64_t one = HashMix(kStackSeed, parent);
+    uint64_t other = HashMix(kStackSeed, UINT64_MAX);
+    const auto add = [&](Object frame, size_t) {
+      one = std::exchange(other, WithFrame(one, frame));
+    };
+    const size_t depth = boundary == nullptr ? Walk(top, nullptr, add) : Walk(top, boundary, add);
     if (depth == 0) return {parent, 0};
+    const uint64_t hash = HashMix(std::rotl(one, 23), other);
     format::Id id = recorder::Lookup(hash);
     if (id == 0) [[unlikely]] {
       id = Define(parent, top, boundary);
@@ -50,10 +58,13 @@ class Frames {
   template <typename Visit>
   [[gnu::always_inline]] static size_t Walk(Object frame, Object boundary, Visit visit) {
     size_t depth = 0;
-    for (; frame != nullptr && frame != boundary && depth < kMaxDepth;
-         frame = Read(frame, kLayout.frame_previous)) {
-      if (kMinor >= 12 && Owner(frame) >= kOwnedByInterpreter) continue;
-      visit(frame, depth++);
+#pragma GCC unroll 2
+    for (; frame != nullptr && frame != boundary; frame = Read(frame, kLayout.frame_previous)) {
+      if (kMinor >= 12 && Owner(frame) >= kOwnedByInterpreter) [[unlikely]] {
+        continue;
+      }
+      visit(frame, depth);
+      if (++depth == kMaxDepth) break;
     }
     return depth;
   }
@@ -75,15 +86,15 @@ class Frames {
   }
 
   // Tells an instruction from all others, those of dead code at the same address included.
-  static uint64_t Identity(Object frame) {
+  static uint64_t WithFrame(uint64_t hash, Object frame) {
     const Object code = Code(frame);
-    const uint64_t life = kMinor >= 12 ? Read<uint32_t>(code, kLayout.code_version)
+    const uint32_t life = kMinor >= 12 ? Read<uint32_t>(code, kLayout.code_version)
                                        : DeathsAt(code).load(std::memory_order_relaxed);
     // Before 3.11 bytecode lies elsewhere, so an offset could reach into the next code object.
     const uint64_t place = kMinor >= 11 ? Read<uint64_t>(frame, kLayout.frame_instruction)
                                         : reinterpret_cast<uintptr_t>(code) ^
                                               std::rotr(static_cast<uint64_t>(Offset(frame)), 17);
-    return place + (life * 0x9e3779b97f4a7c15);
+    return HashMixBoth(hash, place, life);
   }
 
   // Python's own tracebacks leave out a frame that is still being set up.
@@ -104,7 +115,7 @@ class Frames {
     while (depth-- > 0) {
       const Object frame = frames[depth];
       if (!IsShown(frame)) continue;
-      prefix = HashMix(prefix, Identity(frame));
+      prefix = WithFrame(prefix, frame);
       format::Id id = recorder::Lookup(prefix);
       if (id == 0) {
         const Object code = Code(frame);
@@ -132,26 +143,31 @@ struct Walker {
 template <int... kMinors>
 constexpr Walker kWalkers[] = {{Frames<kMinors>::Top, Frames<kMinors>::Capture}...};
 
-const Walker* FindWalker() {
+constexpr Walker kNoWalker = {[] { return Object{}; },
+                              [](format::Id parent, Object) { return Stack{parent, 0}; }};
+constinit std::atomic<const Walker*> found_walker = nullptr;
+
+[[gnu::noinline]] const Walker& FindWalker() {
   constexpr const auto& kAll = kWalkers<9, 10, 11, 12, 13, 14>;
   static_assert(std::size(kAll) == std::size(kLayouts));
-  if (interpreter.minor.load(std::memory_order_relaxed) == kNotSought) [[unlikely]] {
-    FindInterpreter();
-  }
+  if (interpreter.minor.load(std::memory_order_relaxed) == kNotSought) FindInterpreter();
   const int minor = interpreter.minor.load(std::memory_order_acquire);
-  return minor >= kOldestMinor ? &kAll[minor - kOldestMinor] : nullptr;
+  if (minor < kOldestMinor) return kNoWalker;  // A Python may be loaded later.
+  found_walker.store(&kAll[minor - kOldestMinor], std::memory_order_release);
+  return kAll[minor - kOldestMinor];
+}
+
+const Walker& TheWalker() {
+  const Walker* const walker = found_walker.load(std::memory_order_acquire);
+  return walker != nullptr ? *walker : FindWalker();
 }
 
 }  // namespace
 
 Stack CaptureStack(format::Id parent, Object boundary) {
-  const Walker* const walker = FindWalker();
-  return walker != nullptr ? walker->capture(parent, boundary) : Stack{parent, 0};
+  return TheWalker().capture(parent, boundary);
 }
 
-Object TopFrame() {
-  const Walker* const walker = FindWalker();
-  return walker != nullptr ? walker->top() : nullptr;
-}
+Object TopFrame() { return TheWalker().top(); }
 
 }  // namespace vramshim::shim::python

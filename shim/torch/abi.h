@@ -40,10 +40,12 @@ struct TraceEntry {
   uint64_t address;  // For kOom, the device's free bytes.
   const void* context[2];
   uint64_t stream;
-  uint64_t size;     // Of a block, as it was requested.
-  uint64_t pool[2];  // Only where AllocatorSlots::has_pools.
+  uint64_t size;  // Of a block, as it was requested.
+  // With AllocatorSlots::has_pools, the pool's two words and then the time. Else only the time,
+  // which is a value of the processor's tick counter.
+  uint64_t tail[3];
 };
-static_assert(offsetof(TraceEntry, pool) == 48);
+static_assert(offsetof(TraceEntry, tail) == 48);
 
 // A pool's id as records hold it. All ones if it does not fit.
 constexpr uint64_t PackPool(uint64_t first, uint64_t second) {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "recorder/tick_clock.h"
 #include "recorder/writer.h"
 #include "shim/origin.h"
 #include "shim/python/collector.h"
@@ -19,7 +20,6 @@ using format::kUnknown;
 constexpr uint32_t kReportsBetweenTotals = 256;
 constexpr uint64_t kBlockGranule = 512;
 
-constinit std::atomic<bool> has_tracker = false;
 constinit std::atomic<bool> entries_have_pools = false;
 // Only while this holds may an entry wait for the profiler hook.
 constinit std::atomic<bool> hook_follows = false;
@@ -39,7 +39,8 @@ struct ThreadState {
   // The entry that waits, only ever within one call of the allocator.
   Waiting waiting;
   uint8_t device;
-  uint64_t address, requested, stream, pool;
+  uint64_t address, requested, stream, pool, stamp;
+  recorder::TickClock clock;
   uint64_t oom_sequence;
 };
 constinit thread_local ThreadState thread = {};
@@ -52,14 +53,19 @@ recorder::Origin OriginOfFree(uint8_t device) {
 
 uint64_t PoolOf(const TraceEntry& entry) {
   if (!entries_have_pools.load(std::memory_order_relaxed)) return kUnknown;
-  return PackPool(entry.pool[0], entry.pool[1]);
+  return PackPool(entry.tail[0], entry.tail[1]);
+}
+
+uint64_t StampOf(const TraceEntry& entry) {
+  return entry.tail[entries_have_pools.load(std::memory_order_relaxed) ? 2 : 0];
 }
 
 [[gnu::always_inline]] inline void WriteWaitingAlloc(uint64_t size, uint8_t flags) {
   recorder::Origin origin = CaptureOrigin(thread.device);
   origin.flags |= flags;
-  recorder::Write(origin, format::BlockAlloc{thread.address, size, thread.requested, thread.stream,
-                                             thread.pool});
+  recorder::WriteAt(
+      thread.clock.TimeOf(thread.stamp), origin,
+      format::BlockAlloc{thread.address, size, thread.requested, thread.stream, thread.pool});
 }
 
 // Writes the waiting entry as it is.
@@ -73,13 +79,25 @@ uint64_t PoolOf(const TraceEntry& entry) {
   thread.waiting = Waiting::kNothing;
 }
 
-void Wait(Waiting what, const TraceEntry& entry) {
+void Await(Waiting what, const TraceEntry& entry) {
   thread.waiting = what;
   thread.device = entry.device;
   thread.address = entry.address;
-  if (!hook_follows.load(std::memory_order_relaxed)) [[unlikely]] {
-    StopWaiting();
-  }
+}
+
+void AwaitSize(const TraceEntry& entry) {
+  bytes_asked_for = 0;
+  thread.requested = entry.size;
+  thread.stream = entry.stream;
+  thread.pool = PoolOf(entry);
+  thread.stamp = StampOf(entry);
+  Await(Waiting::kAlloc, entry);
+}
+
+[[gnu::noinline, gnu::flatten]] void WriteFree(const TraceEntry& entry) {
+  thread.waiting = Waiting::kNothing;
+  recorder::WriteAt(thread.clock.TimeOf(StampOf(entry)), OriginOfFree(entry.device),
+                    format::BlockFree{entry.address});
 }
 
 template <typename Change>
@@ -92,7 +110,21 @@ void WriteSegmentChange(const TraceEntry& entry) {
 }
 
 [[gnu::noinline]] void WriteRareEntry(const TraceEntry& entry) {
+  if (thread.waiting != Waiting::kNothing) {
+    if (thread.waiting == Waiting::kAlloc) hook_follows.store(false, std::memory_order_relaxed);
+    StopWaiting();
+  }
   switch (entry.action) {
+    case Action::kAlloc:
+      if (!EnsureRecording()) return;
+      AwaitSize(entry);
+      if (!hook_follows.load(std::memory_order_relaxed)) StopWaiting();
+      return;
+    case Action::kFreeRequested:
+      if (!recorder::Active()) return;
+      Await(Waiting::kFree, entry);
+      if (!hook_follows.load(std::memory_order_relaxed)) StopWaiting();
+      return;
     case Action::kFreeCompleted:
       if (!recorder::Active()) return;
       recorder::Write(OriginOfFree(entry.device), format::BlockFreeCompleted{entry.address});
@@ -144,34 +176,21 @@ void ExpectTracker(bool has_pools, bool has_profiler_hook) {
   has_tracker = true;
 }
 
-bool HasTracker() { return has_tracker.load(std::memory_order_relaxed); }
+// These two run for every block. Each does the usual case itself, with nothing else in its way.
 
-void OnTraceEntry(const TraceEntry& entry) {
-  if (thread.waiting != Waiting::kNothing) {
-    if (thread.waiting == Waiting::kFree && entry.action == Action::kFreeCompleted &&
-        entry.address == thread.address) [[likely]] {
-      thread.waiting = Waiting::kNothing;
-      recorder::Write(OriginOfFree(entry.device), format::BlockFree{entry.address});
-      return;
-    }
-    if (thread.waiting == Waiting::kAlloc) hook_follows.store(false, std::memory_order_relaxed);
-    StopWaiting();
+void OnTraceEntry(const void* /*storage*/, const TraceEntry& entry) {
+  if (thread.waiting == Waiting::kNothing) {
+    const bool may_wait = recorder::Active() && hook_follows.load(std::memory_order_relaxed);
+    if (may_wait && entry.action == Action::kAlloc) return AwaitSize(entry);
+    if (may_wait && entry.action == Action::kFreeRequested) return Await(Waiting::kFree, entry);
+  } else if (thread.waiting == Waiting::kFree && entry.action == Action::kFreeCompleted &&
+             entry.address == thread.address) {
+    return WriteFree(entry);
   }
-  if (entry.action == Action::kAlloc) {
-    if (!EnsureRecording()) return;
-    bytes_asked_for = 0;
-    thread.requested = entry.size;
-    thread.stream = entry.stream;
-    thread.pool = PoolOf(entry);
-    Wait(Waiting::kAlloc, entry);
-  } else if (entry.action == Action::kFreeRequested) {
-    if (recorder::Active()) Wait(Waiting::kFree, entry);
-  } else {
-    WriteRareEntry(entry);
-  }
+  WriteRareEntry(entry);
 }
 
-void OnUsageReport(uint8_t device, uint64_t address, int64_t size, Totals totals) {
+[[gnu::flatten]] void OnUsageReport(uint8_t device, uint64_t address, int64_t size, Totals totals) {
   if (thread.waiting == Waiting::kAlloc && thread.address == address && size > 0) {
     thread.waiting = Waiting::kNothing;
     WriteWaitingAlloc(static_cast<uint64_t>(size), 0);

@@ -4,6 +4,7 @@
 // the block's true size. Both run under the device's allocator lock, which orders the records.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "shim/torch/abi.h"
@@ -12,9 +13,11 @@ namespace vramshim::shim::torch {
 
 // Call before attaching the tracker.
 void ExpectTracker(bool has_pools, bool has_profiler_hook);
-bool HasTracker();
+inline constinit std::atomic<bool> has_tracker = false;
+inline bool HasTracker() { return has_tracker.load(std::memory_order_relaxed); }
 
-void OnTraceEntry(const TraceEntry& entry);
+// A StdFunction's invoker.
+void OnTraceEntry(const void* /*storage*/, const TraceEntry& entry);
 
 struct Totals {
   uint64_t allocated, reserved;

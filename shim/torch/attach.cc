@@ -75,8 +75,7 @@ bool IsCachingOff() {
 
 void AttachCallbacks(Allocator& allocator, const AllocatorSlots& slots) {
   using Observer = StdFunction<int64_t, uint64_t, uint64_t, uint64_t>;
-  StdFunction<TraceEntry> tracker(
-      [](const void*, const TraceEntry& entry) { OnTraceEntry(entry); });
+  StdFunction<TraceEntry> tracker(OnTraceEntry);
   Observer on_oom([](const void*, const int64_t& device, const uint64_t& size,
                      const uint64_t& limit, const uint64_t&) { OnOom(device, size, limit); });
   Observer on_rejection([](const void*, const int64_t& device, const uint64_t& size,

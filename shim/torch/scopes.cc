@@ -52,8 +52,10 @@ Scope* Claim(const void* key) {
   return nullptr;
 }
 
-format::Id IdOf(const Scope& scope) {  // NOLINT(misc-no-recursion): at most kMaxNesting deep.
-  if (const format::Id known = recorder::Lookup(scope.hash); known != 0) return known;
+format::Id IdOf(const Scope& scope);
+
+// NOLINTNEXTLINE(misc-no-recursion): at most kMaxNesting deep.
+[[gnu::noinline]] format::Id Define(const Scope& scope) {
   const bool is_nested = scope.borrowed_parent == 0 && scope.below != nullptr;
   const format::Id id = recorder::Intern(
       format::Scope{.parent = is_nested ? IdOf(*scope.below) : scope.borrowed_parent,
@@ -63,10 +65,15 @@ format::Id IdOf(const Scope& scope) {  // NOLINT(misc-no-recursion): at most kMa
   return id;
 }
 
+format::Id IdOf(const Scope& scope) {  // NOLINT(misc-no-recursion)
+  const format::Id known = recorder::Lookup(scope.hash);
+  return known != 0 ? known : Define(scope);
+}
+
 bool TopIsClosed() { return top != nullptr && KeyOf(top).load(std::memory_order_relaxed) == top; }
 
 // Exits are written innermost first, so that the records always nest.
-void PopClosedScopes() {
+[[gnu::noinline]] void PopClosedScopes() {
   while (TopIsClosed()) {
     Scope* const scope = top;
     top = scope->below;
