@@ -70,6 +70,8 @@ std::string_view TextOf(Cursor bytes) {
 
 }  // namespace
 
+bool Module::IsFoundWithoutLock() { return FindObject != nullptr; }
+
 std::optional<Module> Module::At(uintptr_t address) {
   if (FindObject == nullptr) return SearchLoadersList(address);
   FoundObject object;

@@ -16,6 +16,7 @@ class Module {
  public:
   // Takes no lock where the C library has _dl_find_object (glibc 2.35).
   static std::optional<Module> At(uintptr_t address);
+  static bool IsFoundWithoutLock();
 
   Module(uintptr_t bias, const char* name, std::span<const ElfW(Phdr)> segments);
 

@@ -9,6 +9,7 @@
 #include <initializer_list>
 
 #include "recorder/hash.h"
+#include "shim/native/module.h"
 #include "shim/system/loaded_object.h"
 #include "shim/system/loader_list.h"
 
@@ -19,10 +20,11 @@ extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
 namespace vramshim::shim {
 namespace {
 
-// `check` is the key XOR the address, so that a torn pair matches nothing.
+// `check` is the key XOR the other two, so that a torn answer matches nothing.
 struct Answer {
   std::atomic<uint64_t> check;
   std::atomic<void*> address;
+  std::atomic<uint64_t> life;
 };
 constexpr size_t kAnswerCount = 512;
 constinit Answer answers[kAnswerCount];
@@ -38,24 +40,39 @@ uint64_t UnloadCount() {
   return count;
 }
 
+// Changes when the library at this address is unloaded. Every hooked call asks, so it avoids the
+// lock of the loader's list where it can: the job may hold that while it waits for this thread, as
+// a dl_iterate_phdr callback that is written in Python does for the GIL.
+uint64_t LifeOf(const void* address) {
+  if (!native::Module::IsFoundWithoutLock()) return UnloadCount();
+  const auto module = native::Module::At(reinterpret_cast<uintptr_t>(address));
+  return module ? module->key() : 0;
+}
+
 template <typename Search>
 void* Remembered(const char* name, uint64_t scope, Search search) {
-  const uint64_t key = HashMix(HashMix(HashText(name), scope), UnloadCount());
+  const uint64_t key = HashMix(HashText(name), scope);
   // A second place, so that two calls that a job makes all the time do not evict each other.
   Answer& first = answers[key % kAnswerCount];
   Answer& second = answers[(key >> 32) % kAnswerCount];
   for (const Answer* const answer : {&first, &second}) {
     void* const known = answer->address.load(std::memory_order_relaxed);
+    const uint64_t life = answer->life.load(std::memory_order_relaxed);
     const uint64_t check = answer->check.load(std::memory_order_relaxed);
-    if ((check ^ reinterpret_cast<uint64_t>(known)) == key) return known;
+    if ((check ^ reinterpret_cast<uint64_t>(known) ^ life) == key && LifeOf(known) == life) {
+      return known;
+    }
   }
   const int saved_errno = errno;
   void* const address = search();
   errno = saved_errno;
   if (address == nullptr) return nullptr;
+  const uint64_t life = LifeOf(address);
   for (Answer* const answer : {&first, &second}) {
+    answer->life.store(life, std::memory_order_relaxed);
     answer->address.store(address, std::memory_order_relaxed);
-    answer->check.store(key ^ reinterpret_cast<uint64_t>(address), std::memory_order_relaxed);
+    answer->check.store(key ^ reinterpret_cast<uint64_t>(address) ^ life,
+                        std::memory_order_relaxed);
   }
   return address;
 }
@@ -193,7 +210,7 @@ void* FindInLibrary(const char* soname, const char* name) {
 }
 
 void* FindNext(const char* name, const void* caller) {
-  return Remembered(name, reinterpret_cast<uint64_t>(caller), [&] {
+  return Remembered(name, HashMix(LifeOf(caller), reinterpret_cast<uint64_t>(caller)), [&] {
     const Importer importer = FindImporter(name, caller);
     Candidates candidates = FindCandidates(name, importer.version);
     if (candidates.count == 0) candidates = FindCandidates(name, nullptr);

@@ -22,7 +22,7 @@ void* FindInLibrary(const char* soname, const char* name);
 
 // Where a call from `caller` that reached this library's `name` would have gone without it, or
 // null if no later library defines it. Only a choice between several takes the loader's lock and
-// clears dlerror. Answers are remembered until a library is unloaded.
+// clears dlerror. An answer is remembered while both libraries stay loaded.
 void* FindNext(const char* name, const void* caller);
 
 // What dlsym(handle, name) gives the code at `caller` once this library's own exports are left
