@@ -42,7 +42,7 @@ void RecordFailure(const Call& call, const recorder::Origin& origin, uint64_t si
     SampleNow();
     recorder::Flush();
   } else {
-    AnnounceOom();
+    AnnounceOom(origin.device == format::kHostDevice);
   }
 }
 

@@ -85,6 +85,30 @@ Span ValueAt(std::string_view text, size_t at) {
   return {at, IsScheme(Slice(text, at, end)) ? Find(text, kSpaces, Skip(text, kSpaces, end)) : end};
 }
 
+// An option may take several values. They end at the next option, or at a script to run.
+bool MayBeFurtherValue(std::string_view word) {
+  return !word.empty() && !word.starts_with('-') && !word.ends_with(".py") &&
+         !word.ends_with(".sh");
+}
+
+// The values of an option inside a shell command.
+Span ValuesAt(std::string_view text, size_t at) {
+  Span values = ValueAt(text, at);
+  for (Span last = values; last.begin < last.end;) {
+    const bool was_quoted = IsOneOf(text[last.begin - 1], "'\"");
+    const size_t after = std::min(last.end + (was_quoted ? 1 : 0), text.size());
+    const size_t next = Skip(text, " \t", after);
+    if (next == after || next == text.size() || text[after - 1] == ';' ||
+        IsOneOf(text[next], ";&|<>\r\n")) {
+      break;
+    }
+    last = ValueAt(text, next);
+    if (!MayBeFurtherValue(Slice(text, last.begin, last.end))) break;
+    values.end = last.end;
+  }
+  return values;
+}
+
 // The secret that `name` is or introduces, if any.
 Span SecretAt(std::string_view text, Span name) {
   const std::string_view word = Slice(text, name.begin, name.end);
@@ -97,7 +121,8 @@ Span SecretAt(std::string_view text, Span name) {
   if (IsOneOf(text[next], "=:")) return ValueAt(text, next + 1);
   const bool takes_word = word.starts_with('-') || IsScheme(word);
   const bool has_word = text[name.end] == ' ' && !Slice(text, next).starts_with("--");
-  return takes_word && has_word ? ValueAt(text, name.end) : Span{};
+  if (!takes_word || !has_word) return {};
+  return word.starts_with('-') ? ValuesAt(text, name.end) : ValueAt(text, name.end);
 }
 
 Text WithoutSecrets(std::string_view text) {
@@ -125,15 +150,17 @@ bool IsSecretFlag(std::string_view argument) {
 
 Text CommandWithoutSecrets(std::string_view arguments) {
   Text command;
-  bool hides_next = false;
+  bool follows_flag = false;
+  bool is_secret = false;
   // An argument that was not read to its end is left out: its secret might not be recognised.
   for (size_t end = 0; (end = arguments.find('\0')) != std::string_view::npos;) {
     const std::string_view argument = Slice(arguments, 0, end);
     arguments.remove_prefix(end + 1);
     if (!command.view().empty()) command.Append(" ");
-    const bool is_secret = hides_next && !argument.starts_with("--");
+    is_secret =
+        follows_flag ? !argument.starts_with("--") : is_secret && MayBeFurtherValue(argument);
     AppendShellWord(command, is_secret ? kHidden : WithoutSecrets(argument).view());
-    hides_next = IsSecretFlag(argument);
+    follows_flag = IsSecretFlag(argument);
   }
   constexpr size_t kMaxSize = 3800;
   if (arguments.empty() && command.view().size() <= kMaxSize) return command;

@@ -31,6 +31,7 @@ constinit std::atomic<void (*)()> describers[kMaxDescribers];
 constinit pthread_mutex_t start_mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 constinit std::atomic<bool> has_tried = false;
 constinit std::atomic<bool> has_announced_oom = false;
+constinit std::atomic<bool> has_announced_pinned_oom = false;
 constinit bool has_named_folder = false;  // A forked child inherits this.
 
 // An exec keeps the pid, and containers share theirs, so the time is part of it.
@@ -118,16 +119,18 @@ void ForgetRecordingAfterFork() {
   start_mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
   has_tried.store(false);
   has_announced_oom.store(false);
+  has_announced_pinned_oom.store(false);
 }
 
-void AnnounceOom() {
+void AnnounceOom(bool is_pinned_host_memory) {
   if (!recorder::Active()) return;
   const int saved_errno = errno;
   SampleNow();
   recorder::Flush();
-  if (!has_announced_oom.exchange(true)) {
-    OnSpareStack([] {
-      Text message("out of GPU memory. To see why, run: ");
+  if (!(is_pinned_host_memory ? has_announced_pinned_oom : has_announced_oom).exchange(true)) {
+    OnSpareStack([&] {
+      Text message(is_pinned_host_memory ? "out of pinned host memory." : "out of GPU memory.");
+      message.Append(" To see why, run: ");
       AppendShellWord(message, ReportProgram().view());
       AppendShellWord(message.Append(" "), recorder::JobFolder());
       Say(message.view());

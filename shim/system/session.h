@@ -22,7 +22,7 @@ void ForgetRecordingAfterFork();
 
 // Call after recording an out-of-memory failure that will reach the program, with no lock held.
 // Takes a sample, gets both to the user's folder and, the first time, says how to read it.
-void AnnounceOom();
+void AnnounceOom(bool is_pinned_host_memory = false);
 
 // Set once a framework's allocator is attached. It retries what the driver refuses, so only it
 // knows which failures reach the program.

@@ -167,6 +167,14 @@ TEST_CASE("secrets are hidden") {
   CHECK(Command({"a", "hf_" + std::string(30, 'A')}) == "a '***'");
 }
 
+TEST_CASE("every value of a secret option is hidden") {
+  CHECK(Command({"a", "--api-key", "b", "c", "-v", "d"}) == "a --api-key '***' '***' -v d");
+  CHECK(Command({"a", "--token", "b", "train.py", "c"}) == "a --token '***' train.py c");
+  CHECK(Command({"sh", "-c", "a --api-key b c -v d"}) == "sh -c 'a --api-key *** -v d'");
+  CHECK(Command({R"(a --api-key "b c" "d" && e)"}) == R"('a --api-key "***" && e')");
+  CHECK(Command({"a --api-key b; c"}) == "'a --api-key *** c'");
+}
+
 TEST_CASE("other arguments are kept") {
   CHECK(Command({"a", "--max-tokens", "9", "--tokenizer=t5", "--key-file", "k", "--bypass", "x"}) ==
         "a --max-tokens 9 --tokenizer=t5 --key-file k --bypass x");

@@ -97,7 +97,7 @@ def test_a_scripts_commands_are_separate_jobs(machine):
 
 
 def test_facts_hold_no_secret(machine):
-    command = [*gpu_user("take=2 return"), "--api-key", "s3cret", "two words"]
+    command = [*gpu_user("take=2 return"), "two words", "--api-key", "s3cret", "s3cret"]
     given = {"CUDA_VISIBLE_DEVICES": "0", "HF_TOKEN": "s3cret", "USER": getpass.getuser()}
     machine.run(command, env=given)
     found = facts(machine)
@@ -124,6 +124,14 @@ def test_who_speaks(machine, text, names_folder):
     assert last.startswith("vramshim: out of GPU memory.")
     advice = shlex.split(last.partition("run: ")[2])
     assert "out of memory" in machine.run(advice, shim=False).stdout.lower()
+
+
+def test_pinned_memory_that_runs_out_is_not_called_gpu_memory(machine):
+    lines = run(machine, f"take=2 pin={1 << 30} take=99999").stderr.splitlines()
+    assert [line.partition(".")[0] for line in lines[1:]] == [
+        "vramshim: out of pinned host memory",
+        "vramshim: out of GPU memory",
+    ]
 
 
 @pytest.mark.long

@@ -215,6 +215,11 @@ int main(int, char** words) {
       {"init", [](Argument) { cuInit(0); }},
       {"device", [](Argument number) { device = std::stoi(number); }},
       {"take", [](Argument size) { held.push_back(Allocate(Mebibytes(size))); }},
+      {"pin",
+       [](Argument size) {
+         void* pointer = nullptr;
+         cuMemAllocHost(&pointer, Mebibytes(size));
+       }},
       {"threads", TakeOnThreads},
       {"free", Free},
       {"free_at_exit", [](Argument) { std::atexit([] { Free(""); }); }},
