@@ -241,6 +241,33 @@ def test_a_failure_that_a_retry_mends_is_no_oom(behaviour):
     assert "out of GPU memory" not in job.stderr
 
 
+def test_a_memory_fraction_is_recorded_and_named(behaviour):
+    job = behaviour("capped")
+    assert job.info["facts"]["allocator.calls"] == "on"
+    (finding,) = (
+        one for one in job.report("explain")["findings"] if one["kind"] == "memory_fraction"
+    )
+    assert "by set_per_process_memory_fraction(0.1)" in finding["text"]
+    assert job.report("whatif")["unchanged"]["failure"]["requested_bytes"] == job.result
+
+
+def test_calls_do_not_wait_for_the_loaders_list(behaviour):
+    result = behaviour("beside_a_walk_of_the_libraries").result
+    if not result["is_lock_free"]:
+        pytest.skip("this needs glibc 2.35")
+    assert result["was_not_held_up"]
+
+
+def test_times_are_those_of_the_clock(behaviour):
+    job = behaviour("stamped")
+    times = [event["time_ns"] for event in job.allocations(7001)]
+    # The recording counts from its own start, so one offset has to fit all of them.
+    earliest = max(before - time for (before, _), time in zip(job.result, times, strict=True))
+    latest = min(after - time for (_, after), time in zip(job.result, times, strict=True))
+    assert earliest <= latest + 100_000  # What docs/pytorch-capture.md allows.
+    assert times == sorted(times)
+
+
 def test_phases_can_be_switched_off(behaviour):
     job = behaviour("without_phases")
     assert "VRAMSHIM_PHASES" in job.info["facts"]["layer.phases"]

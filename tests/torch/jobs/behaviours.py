@@ -4,12 +4,14 @@ An allocation that a test looks for has a size of its own, and a line that it lo
 """
 
 import contextlib
+import ctypes
 import gc
 import json
 import multiprocessing
 import os
 import sys
 import threading
+import time
 import traceback
 
 import torch
@@ -249,6 +251,55 @@ def mended_by_retry():
     allocate(total // 2)
     allocate(total // 2 + (64 << 20))
     return torch.cuda.memory_stats()["num_alloc_retries"]
+
+
+@program
+def capped():
+    """The fraction is set before there is a context, and so before the recording begins."""
+    with contextlib.suppress(ValueError, RuntimeError):
+        torch.cuda.set_per_process_memory_fraction(1.5, 0)
+    torch.cuda.set_per_process_memory_fraction(0.1, 0)
+    with contextlib.suppress(torch.cuda.OutOfMemoryError):
+        allocate(torch.cuda.get_device_properties(0).total_memory // 5 + 1)
+    return torch.cuda.get_device_properties(0).total_memory // 5 + 1
+
+
+@program
+def beside_a_walk_of_the_libraries():
+    """threadpoolctl walks them in Python, so it holds the loader's list and awaits the GIL."""
+    is_walking, is_done = threading.Event(), threading.Event()
+    waits = []
+
+    @ctypes.CFUNCTYPE(ctypes.c_int)
+    def visit():
+        is_walking.set()
+        waits.append(is_done.wait(20))
+        return 1
+
+    libc = ctypes.CDLL(None)
+    walker = threading.Thread(target=libc.dl_iterate_phdr, args=(visit, None))
+    for is_last in (False, True):
+        if is_last:
+            walker.start()
+            is_walking.wait()
+        allocate(30 << 20)
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
+    is_done.set()
+    walker.join()
+    return {"was_not_held_up": waits[0], "is_lock_free": hasattr(libc, "_dl_find_object")}
+
+
+@program
+def stamped():
+    """Each allocation between two readings of the clock, for long enough that stamps are in use."""
+    allocate(1)
+    spans = []
+    while len(spans) < 500 or spans[-1][1] - spans[0][0] < 50_000_000:
+        before = time.monotonic_ns()
+        allocate(7001)
+        spans.append((before, time.monotonic_ns()))
+    return spans
 
 
 @program
