@@ -8,3 +8,8 @@ foreach(source IN LISTS programs)
   target_link_libraries(bench_${name} PRIVATE vramshim_recorder)
   add_dependencies(benchmarks bench_${name})
 endforeach()
+
+add_library(bench_callgrind_requests MODULE EXCLUDE_FROM_ALL programs/callgrind/requests.cc)
+set_target_properties(bench_callgrind_requests PROPERTIES
+  OUTPUT_NAME callgrind_requests PREFIX "" CXX_VISIBILITY_PRESET default)
+add_dependencies(benchmarks bench_callgrind_requests)

@@ -1,70 +1,131 @@
-"""What the shim adds to PyTorch, beside what PyTorch's own recorder adds."""
+"""What the shim adds to PyTorch, beside what PyTorch's own recorder adds.
+
+A shared host changes speed from one moment to the next, so contenders take turns of a few
+milliseconds, and only turns of one round are compared. Where a process's memory happens to lie
+changes its speed too, so each contender has several, each from an import of its own.
+"""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 
 from bench.frame import Bench, Row, at_most, duration, size
-from bench.frame.torch_worker import TorchWorker
+from bench.frame.torch_worker import CountingWorker, TorchWorker
 
 PEERS = {"python": '`stacks="python"`', "defaults": "its defaults"}
-# Where a process's memory happens to lie changes its speed, so each setting gets several.
-COPIES = 3
-PAIRS = 20_000
-STEPS = 10
+COPIES = 5
+# PyTorch's recorder starts afresh this often, so that it is not slowed by an endless history.
+ROUNDS_REMEMBERED = 20
 
-Workers = dict[str, list[TorchWorker]]
+# Each contender's processes, as a worker and one of its recorders.
+Field = Mapping[str, Sequence[tuple[TorchWorker, str]]]
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    request: str
+    count: int  # In a turn.
+    batches: float  # Of ROUNDS_REMEMBERED rounds, for each of the benchmark's own.
+    limits: Mapping[str, float]
+
+
+WORKS = [
+    *(
+        Work(
+            f"Added to `torch.empty` + `del`, Python depth {depth}",
+            *(f"pairs {depth}", 1000, 1, {"python": 1 / 3, "defaults": 1 / 6}),
+        )
+        for depth in (5, 40)
+    ),
+    Work("Added to a transformer step, phases on", "steps", 1, 0.5, {"defaults": 1 / 3}),
+]
+
+
+def count_instructions(worker: CountingWorker) -> dict[tuple[str, str], float]:
+    """For one unit of each work under each recorder."""
+    counts = {}
+    for recorder in worker.recorders:
+        for work in WORKS:
+            for _ in range(2):  # The first meets every stack for the first time.
+                total = worker.count(f"{work.request} {work.count}", recorder)
+            counts[work.name, recorder] = total / work.count
+    worker.close()
+    return counts
 
 
 def compare(
-    bench: Bench, workers: Workers, name: str, request: str, count: int, limits: dict[str, float]
+    bench: Bench, field: Field, work: Work, counts: Mapping[tuple[str, str], float]
 ) -> Iterator[Row]:
-    contenders = {
-        f"{recorder} {copy}": partial(worker.ask, f"{request} {count}")
-        for recorder, group in workers.items()
-        for copy, worker in enumerate(group)
+    turns = {
+        f"{name} {copy}": partial(worker.ask, f"{work.request} {work.count}", recorder)
+        for name, processes in field.items()
+        for copy, (worker, recorder) in enumerate(processes)
     }
-    samples = bench.interleave(contenders, rounds=3 * bench.rounds)
+    samples: dict[str, list[dict[str, float]]] = {name: [] for name in turns}
+    bench.interleave(turns, rounds=2)
+    for _ in range(max(1, round(bench.rounds * work.batches))):
+        for peer in PEERS:
+            for worker, recorder in field[peer]:
+                worker.ask("forget", recorder)
+        for name, batch in bench.interleave(turns, rounds=ROUNDS_REMEMBERED).items():
+            samples[name] += batch
 
-    def cost(recorder: str) -> float:
-        # Noise only ever adds, and the lower quartile still spans several roll-overs.
-        runs = (samples[f"{recorder} {copy}"] for copy in range(COPIES))
-        quartiles = (statistics.quantiles(sample["job"] for sample in run)[0] for run in runs)
-        return statistics.median(quartiles) / count
+    def by_round(name: str) -> list[float]:
+        rounds = zip(*(samples[f"{name} {copy}"] for copy in range(COPIES)), strict=True)
+        return [statistics.median(turn["job"] for turn in each) / work.count for each in rounds]
 
-    plain = cost("plain")
-    added = cost("shim") - plain
-    background = statistics.mean(sample["background"] for sample in samples["shim 0"]) / count
+    def added(name: str) -> float:
+        pairs = zip(by_round(name), by_round("plain"), strict=True)
+        return statistics.median(theirs - plain for theirs, plain in pairs)
+
+    def described(name: str) -> str:
+        if not counts:
+            return duration(added(name))
+        instructions = counts[work.name, name] - counts[work.name, "plain"]
+        return f"{duration(added(name))} ({instructions:,.0f} instructions)"
+
+    background = statistics.mean(turn["background"] for turn in samples["shim 0"]) / work.count
     note = (
-        f"{duration(plain)} with neither; twins differ by {duration(abs(cost('twin') - plain))}; "
-        f"{duration(background)} in the background"
+        f"{duration(statistics.median(by_round('plain')))} with neither; "
+        f"twins differ by {duration(abs(added('twin')))}; {duration(background)} in the background"
     )
-    for peer, limit in limits.items():
-        theirs = cost(peer) - plain
-        peer_text = f"{duration(theirs)} for PyTorch's recorder with {PEERS[peer]}"
-        yield Row(name, duration(added), peer_text, at_most(added / theirs, limit), note)
+    for peer, limit in work.limits.items():
+        theirs = f"{described(peer)} for PyTorch's recorder with {PEERS[peer]}"
+        yield Row(
+            work.name, described("shim"), theirs, at_most(added("shim") / added(peer), limit), note
+        )
         note = ""
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    settings = {"plain": "plain", "twin": "plain", "shim": "shim", **{peer: peer for peer in PEERS}}
-    workers = {
-        name: [TorchWorker(bench.folder / f"{name}{copy}", recorder) for copy in range(COPIES)]
-        for name, recorder in settings.items()
-    }
-    everyone = [worker for group in workers.values() for worker in group]
-    try:
-        for worker in everyone:
-            worker.ask("steps 3")
-        for depth in (5, 40):
-            name = f"Added to `torch.empty` + `del`, Python depth {depth}"
-            limits = {"python": 1 / 3, "defaults": 1 / 6}
-            yield from compare(bench, workers, name, f"pairs {depth}", PAIRS, limits)
-        name = "Added to a transformer step, phases on"
-        yield from compare(bench, workers, name, "steps", STEPS, {"defaults": 1 / 3})
+    counts: dict[tuple[str, str], float] = {}
+    if CountingWorker.is_available():
+        counters = [
+            CountingWorker(bench.folder / "count-shim", "shim"),
+            CountingWorker(bench.folder / "count-peers", "plain", *PEERS),
+        ]
+        with ThreadPoolExecutor() as pool:
+            for found in pool.map(count_instructions, counters):
+                counts |= found
+
+    with ExitStack() as running:
+        field: dict[str, list[tuple[TorchWorker, str]]] = {}
+        for copy in range(COPIES):
+            for names in (("plain", *PEERS), ("twin",), ("shim",)):
+                recorders = ["plain" if name == "twin" else name for name in names]
+                worker = TorchWorker(bench.folder / f"{names[0]}{copy}", *recorders)
+                running.callback(worker.close)
+                for name, recorder in zip(names, recorders, strict=True):
+                    field.setdefault(name, []).append((worker, recorder))
+        for work in WORKS:
+            yield from compare(bench, field, work, counts)
 
         plain, twin, shim = (
-            workers[name][0].ask("hold 100000")["resident"] for name in ("plain", "twin", "shim")
+            field[name][0][0].ask("hold 100000")["resident"] for name in ("plain", "twin", "shim")
         )
         yield Row(
             "Shim's resident memory, 100,000 live blocks",
@@ -72,6 +133,3 @@ def measure(bench: Bench) -> Iterator[Row]:
             judgement=at_most((shim - plain) / 2**20, 32, " MiB"),
             note=f"mapped segments included; twins differ by {size(abs(twin - plain))}",
         )
-    finally:
-        for worker in everyone:
-            worker.close()

@@ -1,35 +1,75 @@
 """Does PyTorch work on request, and answers with the CPU time that it took.
 
-Usage: torch_work.py plain|python|defaults, which is how PyTorch's own recorder is set.
-Each line of input is "pairs DEPTH COUNT", "steps COUNT", "hold COUNT" or "dump PATH".
+Usage: torch_work.py RECORDER..., each plain, python or defaults: how PyTorch's own recorder is set.
+PyTorch is imported once, and each recorder gets a forked child. A line of input is a recorder and
+then "pairs DEPTH COUNT", "steps COUNT", "hold COUNT", "forget" or "dump PATH".
 """
 
+import ctypes
 import gc
 import json
 import os
 import sys
 import time
 import traceback
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TextIO
 
 import torch
+import torch._dynamo  # The optimizers import it, which takes seconds.
 
 OPTIONS: dict[str, dict[str, object]] = {
     "plain": {"enabled": None},
     "python": {"stacks": "python"},
     "defaults": {},
 }
+# Others have had the core meanwhile, so these, or one step, first refill its caches.
+WARM_PAIRS = 100
 
 
-def pairs(depth: int, count: int) -> None:
+class Stopwatch:
+    """Reads the CPU clock of each thread, so that the shim's own can be counted apart."""
+
+    def __init__(self) -> None:
+        self.clocks: dict[str, list[int]] = {"job": [], "background": []}
+        for task in Path("/proc/self/task").iterdir():
+            is_ours = (task / "comm").read_text().startswith("vramshim")
+            # As pthread_getcpuclockid() makes it from a thread's id.
+            self.clocks["background" if is_ours else "job"].append(~int(task.name) << 3 | 6)
+        # Only under Callgrind: see bench/programs/callgrind.
+        library = os.environ.get("CALLGRIND_REQUESTS")
+        self.callgrind = ctypes.CDLL(library) if library else None
+        self.began = dict.fromkeys(self.clocks, 0.0)
+
+    def read(self, group: str) -> float:
+        return sum(map(time.clock_gettime, self.clocks[group]))
+
+    def start(self) -> None:
+        if self.callgrind:
+            self.callgrind.start_counting()
+        self.began["job"] = self.read("job")
+
+    def stop(self, share: float) -> dict[str, float]:
+        """The background lags, so it gets the timed work's `share` of all since the last stop."""
+        job = self.read("job") - self.began["job"]
+        if self.callgrind:
+            self.callgrind.stop_counting()
+        before, self.began["background"] = self.began["background"], self.read("background")
+        return {"job": job, "background": (self.began["background"] - before) * share}
+
+
+def pairs(depth: int, count: int, when_warm: Callable[[], object]) -> None:
     """Allocates and frees with `depth` Python frames on the stack."""
     if sum(1 for _ in traceback.walk_stack(sys._getframe())) < depth:
-        pairs(depth, count)
+        pairs(depth, count, when_warm)
         return
     device, empty = torch.device("cuda", 0), torch.empty
-    for _ in range(count):
-        tensor = empty(1024, device=device)
-        del tensor
+    for length, then in ((WARM_PAIRS, when_warm), (count, bool)):
+        for _ in range(length):
+            tensor = empty(1024, device=device)
+            del tensor
+        then()
 
 
 class Training:
@@ -38,51 +78,72 @@ class Training:
         self.model = torch.nn.TransformerEncoder(layer, 4).cuda()
         self.optimizer = torch.optim.AdamW(self.model.parameters())
 
-    def steps(self, count: int) -> None:
-        for _ in range(count):
+    def steps(self, count: int, when_warm: Callable[[], object] | None = None) -> None:
+        for step in range(-1 if when_warm else 0, count):
+            if step == 0 and when_warm:
+                when_warm()
             self.model(torch.empty(8, 128, 256, device="cuda")).sum().backward()
             self.optimizer.step()
             self.optimizer.zero_grad()
-
-
-def background_seconds() -> float:
-    """The CPU time of the shim's own threads."""
-    tasks = Path("/proc/self/task").iterdir()
-    ours = [task for task in tasks if (task / "comm").read_text().startswith("vramshim")]
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in ours) / 1e9
 
 
 def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
-def main(recorder: str) -> None:
+def serve(recorder: str, requests: Iterable[str]) -> None:
     memory = torch.cuda.memory
     training, held = Training(), []
-    gc.disable()
     # Cores differ in what else they carry, so all contenders use one. The shim's threads may move.
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    for line in sys.stdin:
+    memory._record_memory_history(**OPTIONS[recorder])
+    training.steps(1)  # Starts the thread that runs backward.
+    watch = Stopwatch()
+    for line in requests:
         verb, *words = line.split()
-        if verb != "dump":
-            # Starts afresh, so that the peer is not slowed by a history that grows without end.
-            memory._record_memory_history(enabled=None)
-            memory._record_memory_history(**OPTIONS[recorder])
-        start, background = time.process_time(), background_seconds()
+        answer = {}
         if verb == "pairs":
-            pairs(int(words[0]), int(words[1]))
+            pairs(int(words[0]), int(words[1]), watch.start)
+            answer = watch.stop(int(words[1]) / (int(words[1]) + WARM_PAIRS))
         elif verb == "steps":
-            training.steps(int(words[0]))
+            training.steps(int(words[0]), watch.start)
+            answer = watch.stop(int(words[0]) / (int(words[0]) + 1))
         elif verb == "hold":
             held += [torch.empty(1, device="cuda") for _ in range(int(words[0]))]
-            pairs(1, 500_000)
+            pairs(1, 500_000, bool)
+            answer = {"resident": resident_bytes()}
+        elif verb == "forget":
+            memory._record_memory_history(enabled=None)
+            memory._record_memory_history(**OPTIONS[recorder])
         elif verb == "dump":
             memory._dump_snapshot(words[0])
-        time.sleep(0.02)  # The kernel brings a thread's time up to date when it stops.
-        background = background_seconds() - background
-        answer = {"job": time.process_time() - start - background, "background": background}
-        print(json.dumps({**answer, "resident": resident_bytes()}), flush=True)
+        print(json.dumps(answer), flush=True)
+
+
+def main(recorders: list[str]) -> None:
+    gc.disable()
+    inboxes: dict[str, TextIO] = {}
+    for recorder in recorders:
+        reading, writing = os.pipe()
+        inboxes[recorder] = os.fdopen(writing, "w", buffering=1)
+        if os.fork() == 0:
+            for inbox in inboxes.values():
+                inbox.close()
+            try:
+                serve(recorder, os.fdopen(reading))
+            except Exception:
+                traceback.print_exc()
+                print(flush=True)  # In place of the answer.
+                os._exit(1)
+            os._exit(0)
+        os.close(reading)
+    for line in sys.stdin:
+        recorder, request = line.split(maxsplit=1)
+        inboxes[recorder].write(request)
+    for inbox in inboxes.values():
+        inbox.close()
+    sys.exit(any(os.wait()[1] for _ in recorders))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1:])
