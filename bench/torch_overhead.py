@@ -41,7 +41,7 @@ WORKS = [
         )
         for depth in (5, 40)
     ),
-    Work("Added to a transformer step, phases on", "steps", 1, 0.5, {"defaults": 1 / 3}),
+    Work("Added to a transformer step, phases on", "steps", 1, 0.4, {"defaults": 1 / 3}),
 ]
 
 

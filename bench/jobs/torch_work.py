@@ -26,6 +26,8 @@ OPTIONS: dict[str, dict[str, object]] = {
 }
 # Others have had the core meanwhile, so these, or one step, first refill its caches.
 WARM_PAIRS = 100
+# These work by the second, also through other contenders' turns, and not by the event.
+SAMPLERS = ("vramshim-host", "vramshim-nvml")
 
 
 class Stopwatch:
@@ -34,9 +36,12 @@ class Stopwatch:
     def __init__(self) -> None:
         self.clocks: dict[str, list[int]] = {"job": [], "background": []}
         for task in Path("/proc/self/task").iterdir():
-            is_ours = (task / "comm").read_text().startswith("vramshim")
-            # As pthread_getcpuclockid() makes it from a thread's id.
-            self.clocks["background" if is_ours else "job"].append(~int(task.name) << 3 | 6)
+            name = (task / "comm").read_text().strip()
+            clock = ~int(task.name) << 3 | 6  # As pthread_getcpuclockid() makes it.
+            if not name.startswith("vramshim"):
+                self.clocks["job"].append(clock)
+            elif name not in SAMPLERS:
+                self.clocks["background"].append(clock)
         # Only under Callgrind: see bench/programs/callgrind.
         library = os.environ.get("CALLGRIND_REQUESTS")
         self.callgrind = ctypes.CDLL(library) if library else None

@@ -247,7 +247,7 @@ def test_a_memory_fraction_is_recorded_and_named(behaviour):
     (finding,) = (
         one for one in job.report("explain")["findings"] if one["kind"] == "memory_fraction"
     )
-    assert "by set_per_process_memory_fraction(0.1)" in finding["text"]
+    assert "by set_per_process_memory_fraction(0.1)" in finding["summary"]
     assert job.report("whatif")["unchanged"]["failure"]["requested_bytes"] == job.result
 
 
@@ -260,7 +260,7 @@ def test_calls_do_not_wait_for_the_loaders_list(behaviour):
 
 def test_times_are_those_of_the_clock(behaviour):
     job = behaviour("stamped")
-    times = [event["time_ns"] for event in job.allocations(7001)]
+    times = [round(event["seconds"] * 1e9) for event in job.allocations(7001)]
     # The recording counts from its own start, so one offset has to fit all of them.
     earliest = max(before - time for (before, _), time in zip(job.result, times, strict=True))
     latest = min(after - time for (_, after), time in zip(job.result, times, strict=True))
