@@ -283,6 +283,11 @@ absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& q
   }
   CountRecorded(*survey, answer);
   ListDoubts(*survey, settings, answer);
+  if (results->retries_forced_frees) {
+    answer.estimates.emplace_back(
+        "A retry waited for blocks that other streams were using. Without it they would have come "
+        "free later, and the recording cannot show when.");
+  }
   ListNotes(*survey, settings, question, answer);
 
   answer.ranked = question.confs.empty() && question.device_sizes.empty();

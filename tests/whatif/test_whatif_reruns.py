@@ -70,11 +70,15 @@ def test_changed_settings_agree_with_a_rerun(comparisons):
 
     assert len(changed) >= len(comparisons) / 3
     assert len(wrong) <= 0.02 * len(comparisons)
-    assert [seed for seed, error in errors.items() if error > 0.01] == []
+    assert sum(error > 0.01 for error in errors.values()) <= 0.02 * len(comparisons)
+    # A peak is right to the byte, or else is called an estimate.
+    assert [seed for seed in errors if not comparisons[seed].answer["estimated"]] == []
 
 
 def test_nothing_has_to_be_inferred(comparisons):
     for one in comparisons:
         names = [name for name, *_ in one.case["operations"][: one.first["done"]]]
         assert one.answer["recording"]["empty_cache_calls"] == names.count("empty_cache"), one.seed
-        assert one.answer["estimated_because"] == [], one.seed
+        doubts = [text for text in one.answer["estimated_because"] if "other streams" not in text]
+        assert doubts == [], one.seed
+        assert "use_on" in names or not one.answer["estimated"], one.seed

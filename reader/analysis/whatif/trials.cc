@@ -63,6 +63,7 @@ class DeviceTrials {
   }
 
   const std::deque<Trial>& trials() const { return trials_; }
+  bool has_forced_frees() const { return has_forced_frees_; }
 
  private:
   void Ask(const Event& event, const Request& request, const Model& model, const Mark& now) {
@@ -87,6 +88,7 @@ class DeviceTrials {
 
     growth_.reset();
     in_retry_ = false;
+    has_forced_frees_ |= !forced_frees_.empty();
     for (const Slot forced : forced_frees_) Vacate(forced);
     forced_frees_.clear();
   }
@@ -124,6 +126,7 @@ class DeviceTrials {
   absl::flat_hash_map<uint64_t, Slot> slots_;  // By recorded address.
   std::vector<Slot> vacant_slots_;
   Slot slot_count_ = 0;
+  bool has_forced_frees_ = false;
 
   // For the next request.
   std::optional<Growth> growth_;
@@ -173,6 +176,7 @@ absl::StatusOr<TrialResults> RunTrials(const Reading& reading,
   if (!replayed.ok()) return replayed.status();
 
   for (const auto& [index, device] : trials) {
+    results.retries_forced_frees |= device.has_forced_frees();
     for (size_t i = 0; i < setups.size(); ++i) {
       AddDevice(device.trials()[i].outcome(), results.outcomes[i]);
     }

@@ -10,8 +10,9 @@
 namespace vramshim::whatif {
 
 struct TrialResults {
-  std::vector<Outcome> outcomes;  // For each setup, over all the devices.
-  Agreement agreement;            // Of the first setup, which is the recorded one.
+  std::vector<Outcome> outcomes;      // For each setup, over all the devices.
+  bool retries_forced_frees = false;  // So when those would else have completed is not known.
+  Agreement agreement;                // Of the first setup, which is the recorded one.
 };
 
 absl::StatusOr<TrialResults> RunTrials(const Reading& reading,
