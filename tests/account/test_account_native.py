@@ -114,4 +114,6 @@ def test_jax_is_opaque_until_its_pool_is_switched_off(machine, allocator, expect
         [sys.executable, "-c", script, plugin], env={"XLA_PYTHON_CLIENT_ALLOCATOR": allocator}
     )
     assert pools(machine) == expected
+    leaks = machine.report_json("leaks")
+    assert any("JAX" in sentence for sentence in leaks["not_measured"]) == bool(expected)
     assert only_process(machine)["devices"][0]["never_freed"] is None

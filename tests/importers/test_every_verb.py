@@ -72,7 +72,7 @@ def test_a_log_of_host_memory_has_no_gpu_figures(machine):
 def test_an_oom_of_unknown_size_is_not_judged_oversized(machine):
     report = machine.report_json(DATA / UNKNOWN_OOM)
     assert report["processes"][0]["ooms"][0]["requested_bytes"] is None
-    assert (report["verdict"]["cause"], report["verdict"]["shortfall_bytes"]) == ("leak", None)
+    assert (report["verdict"]["cause"], report["verdict"]["shortfall_bytes"]) == ("unknown", None)
 
 
 @pytest.mark.parametrize("form", ["torch-snapshot", "pprof", "folded"])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from incident_runs import SCRIPTS, Run, blamed_line, record
 
-from harness import MIB, Machine, SimulatedGpu, environment
+from harness import GIB, MIB, Machine, SimulatedGpu, environment
 
 pytestmark = [pytest.mark.framework, pytest.mark.simulator]
 
@@ -16,6 +16,7 @@ class Expected:
     cause: str
     also: str | None = None  # The kind of another finding above info.
     site: str | None = "own"  # The script whose marked line is the verdict's site.
+    gib: int = 1  # The device's size.
 
 
 INCIDENTS = {
@@ -24,6 +25,11 @@ INCIDENTS = {
     "leak_stepwise": Expected("leak"),
     "leak_serving": Expected("leak"),
     "leak_in_backward": Expected("leak"),
+    "leak_three_steps": Expected("leak", gib=2),
+    "leak_bare_loop": Expected("leak", gib=2),
+    "leak_models": Expected("leak", gib=2),
+    "leak_hooks_added": Expected("leak", gib=2),
+    "leak_slices": Expected("leak", gib=4),
     "graph_total": Expected("leak", "graph_kept"),
     "graph_hidden_state": Expected("leak", "graph_kept"),
     "evaluation_with_gradients": Expected("leak", "gradients_in_evaluation"),
@@ -35,12 +41,19 @@ INCIDENTS = {
     "capacity_batch": Expected("capacity"),
     "capacity_weights": Expected("capacity"),
     "capacity_layer_loop": Expected("capacity"),
+    "capacity_shards": Expected("capacity", gib=2),
+    "capacity_cache": Expected("capacity", gib=2),
+    "capacity_search": Expected("capacity", gib=4),
+    "capacity_unfrozen": Expected("capacity", gib=2),
+    "optimizer_half_made": Expected("capacity", "optimizer_state"),
     "optimizer_first_step": Expected("capacity", "optimizer_state"),
     "optimizer_second_forward": Expected("capacity", "optimizer_state"),
-    "resumed": Expected("capacity", "resumed_state", site=None),
-    "retry_in_handler": Expected("capacity", "held_by_exception", site=None),
+    "resumed": Expected("capacity", "resumed_state"),
+    "resumed_optimizer": Expected("capacity", "resumed_state"),
+    "retry_in_handler": Expected("capacity", "held_by_exception"),
     "retry_keeps_errors": Expected("capacity", "held_by_exception", site=None),
     "spike_long_sample": Expected("spike"),
+    "spike_long_episode": Expected("spike", gib=2),
     "spike_logits": Expected("spike"),
     "spike_beside_small_leak": Expected("spike", "leak"),
     "oversized_broadcast": Expected("oversized_request"),
@@ -52,6 +65,7 @@ INCIDENTS = {
     "graph_capture": Expected("private_pool"),
     "graph_pools": Expected("private_pool"),
     "delayed_library": Expected("delayed_free"),
+    "delayed_prefetch": Expected("none", "delayed_free", site=None),
     "starved_library": Expected("cache_starvation", site="library"),
     "starved_after_loading": Expected("cache_starvation", site="library"),
     "outside_steady": Expected("outside_allocator", site="library"),
@@ -59,10 +73,24 @@ INCIDENTS = {
     "neighbour_first": Expected("other_process", site=None),
     "neighbour_arrives": Expected("other_process", site=None),
     "retries": Expected("none", "allocator_retries", site=None),
+    "retries_growing": Expected("none", "allocator_retries", site=None),
+    "outside_spike": Expected("none", site=None, gib=2),
+    "pinned_offload": Expected("host_memory", "pinned_rounding"),
+    "pinned_killed": Expected("unknown", site=None),
 }
 HEALTHY = sorted(path.stem for path in SCRIPTS.glob("healthy_*.py"))
+WORKSPACES = {"workspaces": 12, "workspaces_graphs": 8}  # With their numbers of streams.
 # A retry still follows a first failure in these twins.
 STILL_FAIL_ONCE = {"retry_in_handler", "retry_keeps_errors"}
+
+
+def variables_of(name):
+    variables = {"GPUSIM_CAPACITY": str(INCIDENTS.get(name, Expected("none")).gib * GIB)}
+    if name.startswith("delayed"):
+        variables["GPUSIM_EVENT_POLLS"] = "1000"
+    if name == "pinned_killed":
+        variables |= {"SLURM_JOB_ID": "77", "SLURM_STEP_ID": "0"}
+    return variables
 
 
 @pytest.fixture(scope="module")
@@ -70,12 +98,7 @@ def runs(tmp_path_factory):
     machine = Machine(tmp_path_factory.mktemp("incidents"), SimulatedGpu(), environment())
     chosen = [(name, fixed) for name in INCIDENTS for fixed in (False, True)]
     found = {
-        (name, fixed): Run(
-            machine,
-            SCRIPTS / f"{name}.py",
-            fixed,
-            {"GPUSIM_EVENT_POLLS": "1000"} if name.startswith("delayed") else {},
-        )
+        (name, fixed): Run(machine, SCRIPTS / f"{name}.py", fixed, variables_of(name))
         for name, fixed in chosen + [(name, False) for name in HEALTHY]
     }
     record(machine, found.values())
@@ -86,12 +109,16 @@ def alarms(run):
     return {each["kind"] for each in run.explained["findings"] if each["severity"] != "info"}
 
 
+def ended_at(run):
+    return int((run.folder / "ledger.tsv").stat().st_mtime) + 1
+
+
 def test_every_script_is_run():
     assert {path.stem for path in SCRIPTS.glob("*.py")} == {
         *INCIDENTS,
         *HEALTHY,
         "library",
-        "workspaces",
+        *WORKSPACES,
     }
 
 
@@ -135,6 +162,10 @@ def test_healthy_run_is_quiet(runs, name):
         ("leak_outputs", "step", 16 * MIB),
         ("leak_stepwise", "step", round(4 * MIB / 12)),
         ("leak_serving", "iteration", MIB),
+        ("leak_slices", "iteration", 96 * MIB),
+        ("leak_bare_loop", "iteration", 256 * MIB),
+        ("leak_three_steps", "step", 512 * MIB),
+        ("leak_hooks_added", "step", 32 * MIB),
         ("concatenation_bank", "step", 2 * MIB),
         ("outside_drift", "step", 20 * MIB),
     ],
@@ -142,6 +173,49 @@ def test_healthy_run_is_quiet(runs, name):
 def test_rate_of_leak(runs, name, clock, rate):
     (device,) = runs(name).json("leaks")["devices"]
     assert device["leaks"][0][f"bytes_per_{clock}"] == pytest.approx(rate, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("resumed", "map_location"),
+        ("retry_in_handler", "`except` block"),
+        ("evaluation_whole_set", "torch.no_grad()"),
+        ("optimizer_half_made", "8-bit optimizer"),
+        ("capacity_batch", "If the batch is already one, checkpoint"),
+    ],
+)
+def test_the_first_thing_to_try_is_the_cure(runs, name, words):
+    verdict = runs(name).explained["verdict"]
+    assert words in verdict["advice"]
+    assert verdict["command"] is None
+
+
+def test_a_brief_allocation_outside_the_allocator_is_noted(runs):
+    (note,) = runs("outside_spike").explained["findings"]
+    assert (note["kind"], note["site"]["line"]) == ("outside_spike", blamed_line("library")[1])
+    assert note["bytes"] == pytest.approx(600 * MIB, rel=0.5)
+    assert runs("outside_spike", fixed=True).explained["findings"] == []
+
+
+def test_a_failure_to_pin_is_not_blamed_on_the_gpu(runs):
+    run = runs("pinned_offload")
+    assert "vramshim: out of host memory" in run.stderr
+    assert run.explained["verdict"]["summary"].startswith("Out of host memory")
+
+
+def test_a_kill_that_slurm_puts_down_to_memory_is_blamed_on_what_was_pinned(runs, monkeypatch):
+    run = runs("pinned_killed")
+    sacct = run.folder / "sacct"
+    times = f"{int((run.folder.parent / 'jobs.json').stat().st_mtime)}|{ended_at(run)}"
+    sacct.write_text(f"#!/bin/sh\necho '77|FAILED|{times}\n77.0|OUT_OF_MEMORY|{times}'\n")
+    sacct.chmod(0o755)
+    monkeypatch.setenv("PATH", str(run.folder), prepend=":")
+    report = run.json("explain")
+    assert report["verdict"]["cause"] == "host_memory"
+    assert report["verdict"]["site"]["line"] == blamed_line("pinned_killed")[1]
+    (rounding,) = (each for each in report["findings"] if each["kind"] == "pinned_rounding")
+    assert (rounding["severity"], rounding["bytes"]) == ("warning", 6 * GIB)
 
 
 def test_forecast_is_when_a_longer_run_fails(tmp_path):
@@ -152,18 +226,18 @@ def test_forecast_is_when_a_longer_run_fails(tmp_path):
     record(machine, [cut, whole])
     (device,) = cut.json("leaks")["devices"]
     failed_in = whole.explained["processes"][0]["steps"] + 1
-    # It leaves out fragmentation, so it errs late, by a little more or less from run to run.
-    assert failed_in - 2 <= device["forecast"]["full_at_step"] <= failed_in + 5
+    assert device["forecast"]["full_at_step"] == pytest.approx(failed_in, abs=2)
 
 
 @pytest.mark.long
-def test_workspaces_of_a_release_that_keeps_them(tmp_path):
+@pytest.mark.parametrize("name", WORKSPACES)
+def test_workspaces_of_a_release_that_keeps_them(tmp_path, name):
     machine = Machine(tmp_path, SimulatedGpu(), environment("torch-2.8.0"))
-    many, one = (Run(machine, SCRIPTS / "workspaces.py", fixed) for fixed in (False, True))
+    many, one = (Run(machine, SCRIPTS / f"{name}.py", fixed) for fixed in (False, True))
     record(machine, [many, one])
     (found,) = (each for each in many.explained["findings"] if each["kind"] == "cublas_workspaces")
     assert (found["evidence"]["streams"], found["site"]["line"]) == (
-        12,
-        blamed_line("workspaces")[1],
+        WORKSPACES[name],
+        blamed_line(name)[1],
     )
     assert one.explained["findings"] == []

@@ -82,6 +82,35 @@ def test_forecast_counts_from_the_latest_peak(machine):
     assert forecast["full_at_step"] == (GIB - 8 * MIB) // KEPT + 1
 
 
+@pytest.mark.parametrize(("frees", "status"), [(False, "leak"), (True, "none")])
+def test_native_program_that_exits_without_freeing(machine, frees, status):
+    script = Script().at("solver.cu", 9)
+    addresses = [BASE + i * MIB for i in range(100)]
+    for address in addresses:
+        script.do("driver_alloc", address, MIB)
+    for address in addresses if frees else []:
+        script.do("driver_free", address)
+    script.record(machine.recordings, start_ns=10**18)
+    assert machine.report_json("leaks")["status"] == status
+
+
+def test_failure_with_room_to_spare_is_unknown(machine):
+    Script().train().at("train.py", 4).do("oom", 60 * MIB, 500 * MIB).record(
+        machine.recordings, status=1
+    )
+    verdict = machine.report_json("explain")["verdict"]
+    assert verdict["cause"] == "unknown"
+    assert "should have been enough" in verdict["detail"]
+
+
+def test_failure_with_most_of_the_gpu_unaccounted_for_is_unknown(machine):
+    Script().train().run_out().record(machine.recordings, status=1)
+    verdict = machine.report_json("explain")["verdict"]
+    assert verdict["cause"] == "unknown"
+    assert "unaccounted for" in verdict["detail"]
+    assert "NVML" in verdict["advice"]
+
+
 def test_short_run_is_not_called_free_of_leaks(machine):
     loop([1, 2]).record(machine.recordings)
     assert machine.report_json("leaks")["status"] == "not_measured"

@@ -12,7 +12,9 @@
 #include "absl/strings/str_format.h"
 #include "reader/analysis/advice/remedies.h"
 #include "reader/analysis/advice/score.h"
+#include "reader/analysis/leaks/forecast.h"
 #include "reader/analysis/units.h"
+#include "reader/analysis/verdict/mistakes.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -36,6 +38,8 @@ bool CostsNothing(const Advice& advice) {
   return advice.kind == "ddp_buckets" || advice.kind == "fused_optimizer";
 }
 
+bool CutsBatch(const Remedy& remedy) { return remedy.scaling.factors[Portion::kInput] != 1; }
+
 class Estimator {
  public:
   Estimator(Profile profile, const Practices& practices)
@@ -58,10 +62,11 @@ class Estimator {
   }
 
   // The cheapest one that saves `needed`, or else the first two that do so together.
-  std::vector<Remedy> Cover(uint64_t needed) const {
+  std::vector<Remedy> Cover(uint64_t needed, bool may_cut_batch) const {
     for (const size_t count : {1, 2}) {
       for (uint64_t pieces = 2; pieces <= kMostPieces; pieces *= 2) {
-        const std::vector<Remedy> remedies = Remedies(pieces);
+        std::vector<Remedy> remedies = Remedies(pieces);
+        if (!may_cut_batch) std::erase_if(remedies, CutsBatch);
         for (size_t i = 0; i < remedies.size(); ++i) {
           if (remedies[i].advice.bytes >= needed) return {remedies[i]};
           for (size_t j = 0; count == 2 && j < i; ++j) {
@@ -98,37 +103,42 @@ std::string Uncapitalised(std::string text) {
   return text;
 }
 
-// These are mistakes, whose own advice is better than any saving.
-bool HasMistake(const ProcessSummary& process) {
-  return std::ranges::any_of(process.findings, [](const Finding& finding) {
-    return finding.kind == "gradients_in_evaluation" || finding.kind == "held_by_exception";
-  });
+std::string Join(const std::vector<Remedy>& remedies) {
+  std::string actions;
+  for (const Remedy& remedy : remedies) {
+    const std::string& action = remedy.advice.action;
+    absl::StrAppend(&actions, actions.empty() ? action : ". Also " + Uncapitalised(action));
+  }
+  return actions;
+}
+
+uint64_t YetToCome(const Profile& profile, const Failure& failure) {
+  // A first pass that was cut short had its gradients yet to make.
+  const bool lacks_gradients =
+      failure.mark.step == 0 && profile.is_training && profile.highest[Portion::kGradient] == 0;
+  return profile.yet_to_come + (lacks_gradients ? Bytes(profile.highest[Portion::kParameter]) : 0);
 }
 
 std::vector<Advice> AdviseOnFailure(const Estimator& estimator, const Failure& failure,
                                     Verdict& verdict) {
-  const Profile& profile = estimator.profile();
-  uint64_t needed = *verdict.shortfall + profile.yet_to_come;
-  // A first pass that was cut short had its gradients yet to make.
-  if (failure.mark.step == 0 && profile.is_training && profile.highest[Portion::kGradient] == 0) {
-    needed += Bytes(profile.highest[Portion::kParameter]);
-  }
-  const std::vector<Remedy> chosen = estimator.Cover(std::max<uint64_t>(needed, 1));
-  uint64_t pieces = 2;
+  const uint64_t needed =
+      std::max<uint64_t>(1, *verdict.shortfall + YetToCome(estimator.profile(), failure));
+  const std::vector<Remedy> chosen = estimator.Cover(needed, true);
+  if (chosen.empty()) return ListNotable(estimator, 2, chosen);
+  const auto cut = std::ranges::find_if(chosen, CutsBatch);
+  const uint64_t pieces = cut == chosen.end() ? 2 : cut->advice.factor.value_or(2);
   Scaling together;
-  std::string actions;
-  for (const auto& [advice, scaling] : chosen) {
-    if (scaling.factors[Portion::kInput] != 1) pieces = *advice.factor;
-    together *= scaling;
-    absl::StrAppend(&actions,
-                    actions.empty() ? advice.action : ". Also " + Uncapitalised(advice.action));
-  }
-  if (!chosen.empty()) {
-    verdict.advice = absl::StrCat(verdict.cause == "spike"
-                                      ? absl::StrCat(verdict.advice, " Or ", Uncapitalised(actions))
-                                      : actions,
-                                  ". That saves about ", FormatSize(estimator.Saving(together)),
-                                  " up to the failed request. What follows it may need more.");
+  for (const Remedy& remedy : chosen) together *= remedy.scaling;
+  const bool is_spike = verdict.cause == "spike";
+  verdict.advice =
+      absl::StrCat(is_spike ? verdict.advice + " Or " + Uncapitalised(Join(chosen)) : Join(chosen),
+                   ". That saves about ", FormatSize(estimator.Saving(together)),
+                   " up to the failed request. What follows it may need more.");
+  // The batch's size is not recorded.
+  if (cut != chosen.end() && !is_spike) {
+    const std::vector<Remedy> others = estimator.Cover(needed, false);
+    absl::StrAppend(&verdict.advice, " If the batch is already one, ",
+                    others.empty() ? "make its input smaller" : Uncapitalised(Join(others)), ".");
   }
   return ListNotable(estimator, pieces, chosen);
 }
@@ -210,7 +220,7 @@ std::optional<Advice> AdviseOnGraphPools(const DeviceSnapshot& snapshot, const P
 }
 
 std::vector<Advice> ListAdvice(const Case& facts, const Observer& observer, const Device& device,
-                               const Failure* failure, ProcessSummary& process) {
+                               const Failure* failure, ProcessSummary& process, Review& review) {
   const Practices practices = FindPractices(facts.watch.tallies(), observer);
   const DeviceSnapshot snapshot = device.Snapshot(failure ? *failure->state : device.peak());
   const Estimator estimator(
@@ -218,19 +228,21 @@ std::vector<Advice> ListAdvice(const Case& facts, const Observer& observer, cons
                   failure ? observer.AtFailure(failure->mark.position) : observer.at_peak(),
                   failure, observer.categories(), practices),
       practices);
+  if (failure != nullptr) review.yet_to_come = YetToCome(estimator.profile(), *failure);
   std::optional<Verdict>& verdict = process.verdict;
   const auto is_trouble = [](const Finding& finding) { return finding.severity > Severity::kInfo; };
   const bool is_healthy =
       !verdict && !EndedBadly(facts.info()) && std::ranges::none_of(process.findings, is_trouble);
   std::vector<Advice> list;
   if (is_healthy) {
-    list = AdviseOnHealthyRun(estimator, practices, device, RoomOn(device, facts.info()),
+    list = AdviseOnHealthyRun(estimator, practices, device,
+                              RoomOn(device, facts.watch.tallies(), facts.info()),
                               facts.model.steps());
     if (const auto loader = AdviseOnLoader(facts, observer, practices, estimator.profile())) {
       for (Advice& other : list) other.recommended = false;
       list.insert(list.begin(), *loader);
     }
-  } else if (failure && verdict->shortfall && !HasMistake(process) &&
+  } else if (failure && verdict->shortfall && FindMistake(process) == nullptr &&
              (verdict->cause == "capacity" || verdict->cause == "spike")) {
     list = AdviseOnFailure(estimator, *failure, *verdict);
   }
@@ -261,7 +273,7 @@ void Advise(const Case& facts, const Observer& observer, ProcessSummary& process
   if (device != nullptr && device->basis() == Basis::kBlocks && HasHistory(facts.info())) {
     const std::string generic = process.verdict ? process.verdict->advice : "";
     review->device = device->index();
-    review->advice = ListAdvice(facts, observer, *device, failure, process);
+    review->advice = ListAdvice(facts, observer, *device, failure, process, *review);
     for (Finding& finding : process.findings) {
       if (process.verdict && finding.kind == process.verdict->cause && finding.advice == generic) {
         finding.advice = process.verdict->advice;

@@ -1,6 +1,7 @@
 #include "reader/analysis/advice/profile.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <map>
 #include <string_view>
 
@@ -14,6 +15,7 @@ namespace {
 using Shape = std::pair<StackId, uint64_t>;
 
 constexpr uint64_t kFewestLayers = 3;
+constexpr uint64_t kSmallestBlock = 512;
 // Blocks of these sizes are too few bytes to say how many layers there are.
 constexpr double kMinorShare = 0.1;
 
@@ -51,6 +53,7 @@ class Sorter {
   Sorter(const std::vector<BlockChange>& changes, const Categories& categories,
          const Practices& practices)
       : categories_(categories), practices_(practices) {
+    FindWide(changes);
     absl::flat_hash_map<Shape, uint64_t> live;
     for (const auto& [block, position, device, is_free] : changes) {
       const Category category = categories.CategoryOf(block);
@@ -128,18 +131,45 @@ class Sorter {
         phase == Phase::kOther) {
       return Portion::kFixed;
     }
-    if (most_live_.contains(ShapeOf(block))) return Portion::kLayer;
+    const bool is_wide = wide_.contains(block.origin.position) ||
+                         IsMadeBy(block, {"softmax", "loss", "cross_entropy"});
+    if (most_live_.contains(ShapeOf(block))) return is_wide ? Portion::kWideLayer : Portion::kLayer;
+    return is_wide ? Portion::kWidePass : Portion::kPass;
+  }
+
+  bool IsMadeBy(const Block& block, std::initializer_list<std::string_view> parts) const {
     const Symbols& symbols = categories_.phases().clues().symbols();
     const std::string_view function = symbols.text(symbols.frame(block.origin.stack).function);
-    const bool is_wide = absl::StrContainsIgnoreCase(function, "softmax") ||
-                         absl::StrContainsIgnoreCase(function, "loss") ||
-                         absl::StrContains(function, "cross_entropy");
-    return is_wide ? Portion::kLoss : Portion::kPass;
+    return std::ranges::any_of(
+        parts, [&](std::string_view part) { return absl::StrContainsIgnoreCase(function, part); });
+  }
+
+  // A norm saves its input, the block made just before it, in float32. A block that is gone
+  // before another is made is an operator's scratch, in which sums are kept in float32.
+  void FindWide(const std::vector<BlockChange>& changes) {
+    const Block* latest = nullptr;
+    for (const auto& [block, position, device, is_free] : changes) {
+      if (position == 0 || block.size <= kSmallestBlock) continue;
+      if (is_free) {
+        if (latest == nullptr || latest->origin.position != block.origin.position) continue;
+        wide_.insert(block.origin.position);
+        latest = nullptr;
+        continue;
+      }
+      const auto is_norms = [&](const Block& each) {
+        return IsMadeBy(each, {"layer_norm", "group_norm", "rms_norm"});
+      };
+      if (latest != nullptr && is_norms(block) && !is_norms(*latest)) {
+        wide_.insert(latest->origin.position);
+      }
+      latest = &block;
+    }
   }
 
   const Categories& categories_;
   const Practices& practices_;
   absl::flat_hash_set<uint64_t> parameter_sizes_;
+  absl::flat_hash_set<Position> wide_;
   absl::flat_hash_map<Shape, uint64_t> most_live_;  // Of the layers' activations.
 };
 

@@ -25,9 +25,11 @@ enum class Portion : uint8_t {
   kInput,
   kLayer,  // Activations that each of several like layers saves for backward.
   kPass,   // The other activations and temporaries of forward and backward.
-  kLoss,   // Those of them that autocast leaves in float32.
+  // Those of the last two that autocast leaves in float32.
+  kWideLayer,
+  kWidePass,
 };
-inline constexpr size_t kPortionCount = 10;
+inline constexpr size_t kPortionCount = 11;
 
 struct ByPortion {
   std::array<double, kPortionCount> values = {};

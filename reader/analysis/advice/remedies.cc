@@ -25,7 +25,8 @@ std::string Action(const Practices& practices, std::string_view what, const Sett
 
 Scaling ScaleBatch(double factor) {
   Scaling scaling;
-  for (const Portion portion : {Portion::kInput, Portion::kLayer, Portion::kPass, Portion::kLoss}) {
+  for (const Portion portion : {Portion::kInput, Portion::kLayer, Portion::kPass,
+                                Portion::kWideLayer, Portion::kWidePass}) {
     scaling.factors[portion] = factor;
   }
   return scaling;
@@ -108,7 +109,8 @@ std::optional<Remedy> Checkpoint(const Profile& profile, const Practices& practi
                          .deepspeed = "deepspeed.checkpointing.checkpoint",
                          .trainer = "gradient_checkpointing=True"}),
        .factor = segments}};
-  remedy.scaling.factors[Portion::kLayer] = std::min(1.0, (share * boundary / saved) + (1 / share));
+  remedy.scaling.factors[Portion::kLayer] = remedy.scaling.factors[Portion::kWideLayer] =
+      std::min(1.0, (share * boundary / saved) + (1 / share));
   return remedy;
 }
 

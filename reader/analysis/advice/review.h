@@ -36,6 +36,7 @@ struct Review {
   std::vector<Advice> advice;  // From the cheapest change to the dearest.
   std::vector<ScorePart> parts;
   std::shared_ptr<const ProcessNames> names;  // Which modules and tensors to look at.
+  uint64_t yet_to_come = 0;  // Gradients and state that a failed first step had still to make.
 };
 
 }  // namespace vramshim

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "reader/analysis/advice/observer.h"
+#include "reader/analysis/leaks/forecast.h"
 #include "reader/analysis/source_limits.h"
 #include "reader/analysis/verdict/case.h"
 
@@ -66,13 +67,6 @@ std::optional<double> MeanOf(const std::vector<ScorePart>& parts) {
 
 }  // namespace
 
-std::optional<uint64_t> RoomOn(const Device& device, const ProcessInfo& info) {
-  if (const DeviceReading* const sample = device.fullest_sample(); sample && sample->free) {
-    return *sample->free + (device.has_allocator() ? sample->reserved : sample->driver);
-  }
-  return IdentifyDevice(info, device.index()).total_bytes;
-}
-
 std::optional<double> WaitShare(const Observer& observer) {
   if (observer.loader() == 0) return std::nullopt;
   return Ratio(observer.pace().wait_ns, observer.pace().time_ns);
@@ -89,7 +83,7 @@ std::vector<ScorePart> MeasureParts(const Case& facts, const Observer& observer)
       facts.process.opaque_pools.empty() && fullest->peak_holders.total_bytes != 0) {
     const Device& device = *facts.model.FindDevice(fullest->identity.index);
     const uint64_t peak = fullest->peak_holders.total_bytes;
-    fill = Ratio(peak, RoomOn(device, facts.info()).value_or(0));
+    fill = Ratio(peak, RoomOn(device, facts.watch.tallies(), facts.info()).value_or(0));
     packing = Ratio(peak, device.has_allocator() ? device.peak_reserved() : device.peak_driver());
   }
   const Pace& pace = observer.pace();

@@ -15,8 +15,6 @@ namespace vramshim {
 struct Case;
 class Observer;
 
-// What the process could have had of the device: its size, less what others held.
-std::optional<uint64_t> RoomOn(const Device& device, const ProcessInfo& info);
 // Of the steps' time. Nothing without steps and a DataLoader.
 std::optional<double> WaitShare(const Observer& observer);
 std::vector<ScorePart> MeasureParts(const Case& facts, const Observer& observer);

@@ -6,25 +6,48 @@
 #include <set>
 #include <tuple>
 
+#include "absl/strings/match.h"
+#include "reader/analysis/leaks/forecast.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_lines.h"
 
 namespace vramshim {
 namespace {
 
 constexpr double kHourNs = 3600e9;
 constexpr uint64_t kMinLoopRounds = 4;
+constexpr uint32_t kMinPolledSteps = 3;
 // A leak matters from this rate and size on, or once it holds a hundredth of the device.
 constexpr double kSlightRate = 4 << 10;
 constexpr uint64_t kSlightBytes = 256 << 10;
 constexpr uint64_t kSlightPolledBytes = 64 << 20;
 constexpr uint64_t kAssumedDevice = uint64_t{16} << 30;
 
+// With gradients off, each layer that repeats a model's first stack looks like another call.
+bool MayOvercount(const Tally& tally) {
+  return tally.statement.work == Work::kForward && (tally.flags & format::kGradEnabled) == 0;
+}
+
 // Of the stacks that repeat, the one with the median number of rounds: most lines of a loop's
 // body run once in each iteration.
 const Tally* FindLoop(const Tallies& tallies) {
   std::vector<const Tally*> repeating;
+  std::map<StackId, const Tally*> least_of_call;
   for (const Tally& tally : tallies.all()) {
-    if (tally.rounds >= kMinLoopRounds && !tally.backs_segments) repeating.push_back(&tally);
+    if (tally.rounds < kMinLoopRounds || tally.backs_segments) continue;
+    if (MayOvercount(tally)) {
+      const Tally*& least = least_of_call[tally.statement.stack];
+      if (least == nullptr || tally.rounds < least->rounds) least = &tally;
+    } else {
+      repeating.push_back(&tally);
+    }
+  }
+  // They count if the other lines run only now and then, as one that leaks may.
+  const bool has_steady_line = std::ranges::any_of(repeating, [](const Tally* tally) {
+    return !tally->carried || tally->carried->blocks.count < kMinLoopRounds;
+  });
+  if (!has_steady_line) {
+    for (const auto& [statement, tally] : least_of_call) repeating.push_back(tally);
   }
   if (repeating.empty()) return nullptr;
   const auto median = repeating.begin() + std::ssize(repeating) / 2;
@@ -51,9 +74,14 @@ Rate RateOf(const Growth& growth, const Tally* loop) {
   // counted by the other lines' allocations, which come at an even pace.
   const Tally& tally = *growth.tally;
   const uint64_t activity = rise.to.activity - rise.from.activity;
-  if (loop != nullptr && loop->rounds > tally.rounds && rise.from.step == 0 &&
-      loop->first_activity <= rise.from.activity &&
-      loop->last_activity + (activity / 8) >= rise.to.activity) {
+  const bool is_in_loop = loop != nullptr && rise.from.step == 0 &&
+                          loop->first_activity <= rise.from.activity &&
+                          loop->last_activity + (activity / 4) >= rise.to.activity;
+  if (is_in_loop && MayOvercount(tally) && loop->rounds < tally.rounds) {
+    iterations = static_cast<double>(activity) * static_cast<double>(loop->rounds - 1) /
+                 static_cast<double>(loop->last_activity - loop->first_activity);
+    iterations = std::max(1.0, std::round(iterations));
+  } else if (is_in_loop && loop->rounds > tally.rounds && growth.pattern != Pattern::kHoard) {
     const auto own = static_cast<double>(tally.allocations);
     const double in_rise =
         static_cast<double>(activity) - (own * iterations / static_cast<double>(tally.rounds));
@@ -101,9 +129,29 @@ LeakKind KindOf(const Growth& growth, const std::set<StackId>& graphs, const Tal
   return tallies.last_backward() > lately ? LeakKind::kGraph : LeakKind::kEvaluation;
 }
 
-void AddByLine(const Tallies& tallies, uint32_t steps, Occasion occasion, bool trimmed,
+// It makes a collection whose size was settled beforehand.
+bool IsComprehension(const Site& site, const ProcessInfo& info) {
+  if (!site.frame) return false;
+  const std::string_view function = site.frame->function;
+  if (function == "<listcomp>" || function == "<dictcomp>" || function == "<genexpr>") return true;
+  // From Python 3.12 on, most have no frame of their own.
+  const std::optional<SourceLine> line = ReadSourceLine(*site.frame, info);
+  if (!line || line->changed_since_run) return false;
+  const std::string_view code = std::string_view(line->text).substr(0, line->text.find('#'));
+  return absl::StrContains(code, " for ") && absl::StrContains(code, " in ");
+}
+
+void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, Occasion occasion,
                Sites& sites, std::map<int, DeviceLeaks>& devices) {
-  std::vector<Growth> found = FindGrowth(tallies, steps, occasion);
+  std::vector<Growth> found = FindGrowth(tallies, info, steps, occasion);
+  std::erase_if(found, [&](const Growth& growth) {
+    const uint64_t total =
+        IdentifyDevice(info, growth.tally->device).total_bytes.value_or(kAssumedDevice);
+    // Results that are collected to be put together.
+    if (growth.is_joined && !SpansSteps(growth.rise) && growth.bytes < total / 2) return true;
+    return growth.pattern == Pattern::kHoard &&
+           IsComprehension(sites.SiteOf(growth.tally->stack), info);
+  });
   std::ranges::stable_sort(found, std::greater(), &Growth::bytes);
   const std::set<StackId> graphs = FindKeptGraphs(found);
   const Tally* const loop = found.empty() ? nullptr : FindLoop(tallies);
@@ -117,28 +165,30 @@ void AddByLine(const Tallies& tallies, uint32_t steps, Occasion occasion, bool t
         {tally.device, tally.layer, frame.file, frame.line, frame.line == 0 ? frame.address : 0},
         leaks.size());
     if (added) {
-      leaks.push_back({.kind = KindOf(growth, graphs, tallies),
-                       .stack = tally.stack,
-                       .site = site,
-                       .statement = tally.statement.work == Work::kForward
-                                        ? sites.SiteOf(tally.statement.stack)
-                                        : Site{},
-                       .since = growth.since,
-                       .levels = tally.carried->floors.levels(),
-                       .is_hoard = growth.pattern == Pattern::kHoard,
-                       .in_private_pool = tally.in_private_pool});
+      leaks.push_back(
+          {.kind = KindOf(growth, graphs, tallies),
+           .stack = tally.stack,
+           .site = site,
+           .statement = tally.statement.work == Work::kForward ? sites.SiteOf(tally.statement.stack)
+                                                               : Site{},
+           .since = growth.since,
+           .levels = tally.carried ? tally.carried->floors.levels() : std::vector<Holding>(),
+           .is_hoard = growth.pattern == Pattern::kHoard,
+           .is_joined = growth.is_joined,
+           .in_private_pool = tally.in_private_pool});
     }
     Leak& leak = leaks[place->second];
     leak.bytes += growth.bytes;
     leak.blocks += occasion == Occasion::kFailure ? tally.blocks : tally.carried->latest.blocks;
     Rate rate = RateOf(growth, loop);
     // A checkpoint does not say how many iterations it stands for.
-    if (trimmed) rate.per_iteration.reset();
+    if (info.trimmed) rate.per_iteration.reset();
     leak.rate += rate;
   }
 }
 
-void AddPolled(const Floors& floors, LeakKind kind, uint64_t total, DeviceLeaks& device) {
+void AddPolled(const Floors& floors, LeakKind kind, uint64_t total, uint32_t steps,
+               DeviceLeaks& device) {
   std::span<const Holding> levels = floors.levels();
   // The last few may be of the program's end.
   for (size_t spare = 1 + (levels.size() / 8); spare != 0 && levels.size() > 2; --spare) {
@@ -148,6 +198,8 @@ void AddPolled(const Floors& floors, LeakKind kind, uint64_t total, DeviceLeaks&
   const std::optional<Rise> rise = FindRisingFloor(levels, &Holding::bytes);
   if (!rise || rise->to.bytes - rise->from.bytes < std::max(kSlightPolledBytes, total / 200))
     return;
+  // Memory rises within any step, and through the first few.
+  if (steps != 0 && rise->to.step < rise->from.step + kMinPolledSteps) return;
   const uint64_t last = std::max(rise->to.bytes, levels.back().bytes);
   device.leaks.push_back({.kind = kind,
                           .bytes = last - rise->from.bytes,
@@ -169,39 +221,12 @@ bool IsSlight(const Leak& leak, uint64_t total, uint32_t steps, Occasion occasio
   return leak.bytes < total / 100 && (rate < kSlightRate || leak.bytes < kSlightBytes);
 }
 
-std::optional<Forecast> ForecastOf(const DeviceLeaks& leaks, const Device& device,
-                                   const Tallies& tallies, const Model& model,
-                                   std::optional<uint64_t> total) {
-  // What the device could give to the layer that the curve follows.
-  std::optional<uint64_t> ceiling = total;
-  if (const DeviceReading* const sample = device.fullest_sample(); sample && sample->free) {
-    ceiling = *sample->free + (device.has_allocator() ? sample->reserved
-                               : device.basis() == Basis::kDriver
-                                   ? sample->driver
-                                   : sample->own.value_or(sample->used.value_or(0)));
-  }
-  if (!ceiling) return std::nullopt;
-  const int64_t end_ns = tallies.now().activity != 0 ? tallies.now().time_ns : model.now().time_ns;
-  const int64_t begin_ns = std::min(end_ns, leaks.leaks.front().since.time_ns);
-  const uint64_t high =
-      device.curve().Sample(end_ns - ((end_ns - begin_ns) / 4), end_ns + 1, 1).front();
-  Forecast forecast{.room = *ceiling - std::min(*ceiling, high)};
-  const auto count = [&](double rate) {
-    return static_cast<uint64_t>(std::fmin(static_cast<double>(forecast.room) / rate, 4e18));
-  };
-  const Rate& rate = leaks.rate;
-  if (rate.per_step) forecast.step = model.steps() + count(*rate.per_step) + 1;
-  if (rate.per_iteration) forecast.more_iterations = count(*rate.per_iteration) + 1;
-  if (rate.per_hour) forecast.after_ns = static_cast<int64_t>(count(*rate.per_hour / kHourNs));
-  return forecast;
-}
-
 }  // namespace
 
 LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const ProcessInfo& info,
                        Occasion occasion, Sites& sites) {
   std::map<int, DeviceLeaks> devices;
-  AddByLine(tallies, model.steps(), occasion, info.trimmed, sites, devices);
+  AddByLine(tallies, info, model.steps(), occasion, sites, devices);
   for (const auto& [index, gauges] : tallies.gauges()) {
     const Device* const device = model.FindDevice(index);
     if (device == nullptr) continue;
@@ -209,11 +234,11 @@ LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const Process
     DeviceLeaks& leaks = devices[index];
     leaks.floor = gauges.allocated.levels();
     if (device->basis() == Basis::kCounters) {
-      AddPolled(gauges.allocated, LeakKind::kCounters, total, leaks);
+      AddPolled(gauges.allocated, LeakKind::kCounters, total, model.steps(), leaks);
     }
     AddPolled(gauges.unrecorded,
               device->basis() == Basis::kSamples ? LeakKind::kCounters : LeakKind::kUnrecorded,
-              total, leaks);
+              total, model.steps(), leaks);
   }
 
   LeakReport report;
@@ -235,7 +260,7 @@ LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const Process
       return std::pair(!leak.is_slight, leak.bytes);
     });
     if (occasion == Occasion::kEnd && leaks.bytes != 0) {
-      leaks.forecast = ForecastOf(leaks, *device, tallies, model, total);
+      leaks.forecast = ForecastOf(leaks, tallies, model, info);
     }
     report.devices.push_back(std::move(leaks));
   }

@@ -12,6 +12,7 @@ enum class Pattern : uint8_t {
   kPile,           // More blocks from round to round.
   kConcatenation,  // As many blocks, each larger than the one that it replaces.
   kHoard,          // More blocks, with no other work in between. It may be meant.
+  kScattered,      // No stack piles up by itself, but the floor of the whole device rises.
 };
 
 struct Growth {
@@ -20,12 +21,14 @@ struct Growth {
   Rise rise;           // Two levels from which to take its rate.
   uint64_t bytes = 0;  // What it held in the end.
   Holding since;
+  bool is_joined = false;  // After its loop, one block took in all of it.
 };
 
 // A failure cuts a run short, so less is asked of the evidence then.
 enum class Occasion : uint8_t { kEnd, kFailure };
 
-std::vector<Growth> FindGrowth(const Tallies& tallies, uint32_t steps, Occasion occasion);
+std::vector<Growth> FindGrowth(const Tallies& tallies, const ProcessInfo& info, uint32_t steps,
+                               Occasion occasion);
 
 // Whether the rise took enough steps for a rate per step to mean something.
 inline bool SpansSteps(const Rise& rise) {

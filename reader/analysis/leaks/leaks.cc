@@ -47,14 +47,18 @@ std::string AdviceFor(const Leak& leak) {
       leak.statement.frame ? "the call at " + Place(*leak.statement.frame) : "the model";
   switch (leak.kind) {
     case LeakKind::kTensors:
-      return "Stop keeping these tensors, or move them to the host with .detach().cpu().";
+      return leak.is_hoard
+                 ? "Stop keeping these tensors. If they are all needed at once, the job does not "
+                   "fit: keep them on the host."
+                 : "Stop keeping these tensors, or keep .detach().cpu() of them. A slice, an "
+                   "autograd graph or a reference cycle can keep them too.";
     case LeakKind::kGraph:
       return absl::StrCat("Something keeps a result of ", call,
                           ", and with it the whole graph. Keep loss.item() or .detach() instead.");
     case LeakKind::kEvaluation:
       return absl::StrCat("No backward pass follows ", call,
-                          ". Run it under torch.no_grad(), and keep only .item() or .detach() of "
-                          "its results.");
+                          ". To evaluate, run it under torch.no_grad(). To accumulate gradients, "
+                          "call backward() on each loss in turn.");
     case LeakKind::kConcatenation:
       return "Reduce each batch's result before keeping it, or collect them on the host.";
     case LeakKind::kDriver:

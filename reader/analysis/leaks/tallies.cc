@@ -9,6 +9,7 @@ namespace {
 using format::Kind;
 
 constexpr uint64_t kPiledUpRounds = 3;
+constexpr size_t kLatestSamples = 7;
 
 uint64_t Less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
 
@@ -239,6 +240,11 @@ void Tallies::NoteSample(const Event& event, const Model& model) {
   if (!gauges.first_others) gauges.first_others = IfSize(sample.others);
   const Device* const device = model.FindDevice(event.device);
   const Usage usage = device ? device->usage() : Usage{};
+  if (const auto free = IfSize(sample.free);
+      free && (usage.contexts != 0 || usage.driver != 0 || usage.reserved != 0)) {
+    gauges.capacities.push_back(*free + std::max(usage.reserved, usage.driver));
+    if (gauges.capacities.size() > kLatestSamples) gauges.capacities.pop_front();
+  }
   // Other tools know only what the whole device holds.
   const bool is_polled = device == nullptr || device->basis() == Basis::kCounters ||
                          device->basis() == Basis::kSamples;

@@ -80,6 +80,8 @@ struct Gauges {
   uint64_t most_collected = 0;  // By one run of the cycle collector.
   uint64_t collections = 0;
   std::optional<uint64_t> first_others;  // What other processes held at the first sample.
+  // By the latest few steady samples, what the free bytes and the recorded ones come to.
+  std::deque<uint64_t> capacities;
 };
 
 class Tallies {

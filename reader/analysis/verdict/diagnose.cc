@@ -10,6 +10,7 @@
 #include "reader/analysis/units.h"
 #include "reader/analysis/verdict/causes/host_memory.h"
 #include "reader/analysis/verdict/causes/leak.h"
+#include "reader/analysis/verdict/mistakes.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -117,9 +118,10 @@ void JudgeOoms(const Case& facts, ProcessSummary& process) {
   Judgement judgement = Judge(facts, oom);
   judgement.winner.finding.severity = fatal ? Severity::kCritical : Severity::kWarning;
   if (!process.verdict) {
-    process.verdict =
-        VerdictOf(judgement.winner, oom.caught == true ? "Out of memory (caught)" : "Out of memory",
-                  facts.info());
+    const std::string event = absl::StrCat(
+        oom.failure.device == format::kHostDevice ? "Out of host memory" : "Out of memory",
+        oom.caught == true ? " (caught)" : "");
+    process.verdict = VerdictOf(judgement.winner, event, facts.info());
     process.verdict->oom = chosen;
     process.verdict->shortfall = judgement.shortfall;
   }
@@ -188,6 +190,7 @@ void Diagnose(const Case& facts, std::optional<int> device, ProcessSummary& proc
 #define PROCESS_RULE(name) name(facts, more);
 #include "reader/analysis/verdict/rules.def"
   for (Finding& finding : more) AddNew(std::move(finding), process.findings);
+  LeadWithMistake(process);
 }
 
 }  // namespace vramshim

@@ -28,6 +28,18 @@ Habit HabitOf(const Tally& tally) {
           .was_rising = earlier >= 3 && 4 * tally.larger_rounds >= 3 * (earlier - 1)};
 }
 
+uint64_t MostInEarlierSteps(const Tally& tally, uint32_t step) {
+  if (!tally.carried || !tally.freed_in_backward || tally.step != step || step < 2 ||
+      tally.bytes_before_step > tally.bytes / 4) {
+    return 0;
+  }
+  Holding most;
+  for (const Holding& level : tally.carried->floors.levels()) {
+    if (level.step < step && level.blocks > most.blocks) most = level;
+  }
+  return most.blocks >= 2 && tally.carried->latest.blocks >= 2 * most.blocks ? most.bytes : 0;
+}
+
 void BeginAnotherRound(Habit& habit) {
   habit.mean_request =
       ((habit.mean_request * habit.earlier_rounds) + habit.request) / (habit.earlier_rounds + 1);
@@ -61,6 +73,7 @@ Witness Watch::Observe(const Event& event, const Model& model) const {
                .is_new = loop_began != ~uint64_t{0}};
   for (const Tally& tally : tallies_.all() | std::views::filter(is_here)) {
     Habit habit = HabitOf(tally);
+    habit.most_in_earlier_steps = MostInEarlierSteps(tally, event.step);
     habit.is_new =
         tally.rounds == 1 && tally.step == event.step && tally.first_activity > loop_began;
     if (tally.stack == event.stack && tally.layer == layer) {

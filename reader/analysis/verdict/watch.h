@@ -24,6 +24,8 @@ struct Habit {
   uint64_t earlier_rounds = 0;
   uint64_t mean_request = 0;
   uint64_t most_request = 0;
+  // What it saved for backward, if it has had far more rounds in this step than in any before.
+  uint64_t most_in_earlier_steps = 0;
   bool was_rising = false;  // Most rounds asked for more than the one before.
   bool is_new = false;      // It first ran in this step, after a loop had got going.
   bool has_failed = false;  // The failed request is its, and is counted above.
@@ -31,7 +33,7 @@ struct Habit {
 
 struct Witness {
   LeakReport leaks;
-  std::vector<Habit> habits;
+  std::vector<Habit> habits;   // The last is that of the failed request.
   uint64_t loop_rounds = 0;    // The most that any stack has had.
   uint64_t usual_request = 0;  // The largest that is made round after round.
 };

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/advice/review.h"
 #include "reader/analysis/units.h"
 #include "reader/analysis/whatif.h"
 
@@ -16,6 +17,10 @@ namespace {
 bool SettingMightCure(const Verdict& verdict, const Failure& failure) {
   // It would only put a leak's failure off.
   if (verdict.cause == "leak" || verdict.cause == "oversized_request") return false;
+  // Work of this size has never been finished, so the failed request is hardly its last.
+  if (verdict.cause == "spike" || (verdict.cause == "capacity" && failure.mark.step < 2)) {
+    return false;
+  }
   const Usage& usage = failure.usage;
   const uint64_t idle = usage.free_cache();
   if (idle == 0 || verdict.shortfall > idle) return false;
@@ -58,7 +63,10 @@ absl::Status RecommendSetting(const Reading& reading, Explanation& explanation) 
   if (!answer.ok()) return answer.status();
 
   std::string advice = verdict.advice;
-  if (answer->recommended && answer->ooms != 0) {
+  const auto& review = explanation.processes[verdict.process].review;
+  const uint64_t yet_to_come = review ? review->yet_to_come : 0;
+  if (answer->recommended && answer->ooms != 0 &&
+      answer->scenarios[*answer->recommended].outcome.spare.value_or(yet_to_come) >= yet_to_come) {
     const Scenario& best = answer->scenarios[*answer->recommended];
     advice =
         absl::StrCat(DescribeCure(*answer, best), advice.empty() ? "" : " Otherwise: ", advice);

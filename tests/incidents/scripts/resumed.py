@@ -13,7 +13,7 @@ model = nn.Sequential(*layers)
 file = io.BytesIO()
 torch.save({name: torch.empty(each.shape) for name, each in model.state_dict().items()}, file)
 file.seek(0)
-checkpoint = torch.load(file, map_location="cpu" if FIXED else "cuda")
+checkpoint = torch.load(file, map_location="cpu" if FIXED else "cuda")  # blame
 model.load_state_dict(checkpoint)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 for _ in range(2):

@@ -12,7 +12,7 @@ model = nn.Sequential(*layers).cuda()
 
 
 def attempt(rows):
-    hidden = model[:12](torch.randn(rows, 1024, device="cuda"))
+    hidden = model[:12](torch.randn(rows, 1024, device="cuda"))  # blame
     model[12:](hidden).sum().backward()
 
 

@@ -13,7 +13,9 @@ Claim Unknown(const Scene& scene, std::string text, std::string advice) {
            .site = scene.oom.site,
            .text = std::move(text),
            .advice = std::move(advice)},
-          absl::StrCat(FormatSize(scene.failure.requested), " could not be allocated",
+          absl::StrCat(IfKnown(scene.failure.requested)
+                           ? FormatSize(scene.failure.requested) + " could not be allocated"
+                           : "a request failed",
                        At(scene.oom.site), ", and the evidence does not say why")};
 }
 
@@ -27,8 +29,13 @@ std::optional<Claim> FindDoubt(const Scene& scene) {
                    "container. A lower VRAMSHIM_SAMPLE_MS may catch it.");
   }
   if (scene.snapshot.basis == Basis::kCounters || scene.snapshot.basis == Basis::kSamples) {
-    return Unknown(scene, "Only totals were recorded, and not what they were made of.",
-                   "Record the job with vramshim-run.");
+    return Unknown(
+        scene,
+        absl::StrCat(
+            "Only totals were recorded, and not what they were made of. ", "They had reached ",
+            FormatSize(std::max(scene.failure.usage.allocated, scene.failure.usage.polled)), " of ",
+            FormatSize(scene.size()), "."),
+        "Record the job with vramshim-run.");
   }
   const uint64_t unsplit = scene.account.Bytes(RowKind::kUnsplit).value_or(0);
   if (unsplit >= scene.shortfall() &&
@@ -77,14 +84,23 @@ Claim ClaimTheRest(const Scene& scene) {
   if (std::optional<Claim> doubt = FindDoubt(scene)) return *doubt;
   Blame blame;
   for (const Habit& habit : scene.witness.habits) blame.Add(habit.stack, habit.bytes);
-  const Holder line = blame.Largest(scene.sites);
+  // An optimizer that fails as it makes its state has more to make than it holds so far.
+  const Habit& failed = scene.witness.habits.back();
+  const bool makes_state = failed.statement.work == Work::kOptimizer && failed.earlier_rounds == 0;
+  Blame suspects;
+  for (const Habit& habit : scene.witness.habits) {
+    if (habit.statement.work == Work::kOptimizer) suspects.Add(habit.stack, habit.bytes);
+  }
+  const bool blames_state = makes_state && suspects.total() >= blame.total() / 10;
+  const Holder line = (blames_state ? suspects : blame).Largest(scene.sites);
   return {{.kind = "capacity",
            .bytes = blame.total(),
            .site = line.site,
-           .text = absl::StrCat(
-               "The job needed at least ", FormatSize(blame.total()), " at once, and was ",
-               FormatSize(scene.shortfall()),
-               " short. This line's part was the largest: ", FormatSize(line.bytes), "."),
+           .text = absl::StrCat("The job needed at least ", FormatSize(blame.total()),
+                                " at once, and was ", FormatSize(scene.shortfall()),
+                                blames_state ? " short. The optimizer had so far asked for "
+                                             : " short. This line's part was the largest: ",
+                                FormatSize(line.bytes), "."),
            .evidence = {{"site_bytes", line.bytes}, {"usable_bytes", scene.usable()}},
            .advice = std::string(
                AdviceFor(StatementOf(scene.symbols, line.stack).work, scene.oom.has_allocator))},

@@ -104,7 +104,7 @@ Claim ClaimPinnedMemory(const Case& facts, const OomSummary& oom) {
                .bytes = oom.failure.requested,
                .site = oom.site,
                .text = absl::StrCat("The driver could not pin ", size, " of host memory.")},
-              absl::StrCat("the host had no room to pin ", size, At(oom.site))};
+              absl::StrCat("there was no room to pin ", size, At(oom.site))};
   BlameHolder(facts, claim.finding);
   return claim;
 }

@@ -51,7 +51,8 @@ Finding DescribeLeaks(const DeviceLeaks& device) {
   Finding finding = DescribeLeak(largest, device.device);
   finding.bytes = device.bytes;
   finding.evidence = EvidenceOf(device.rate, largest);
-  if (const auto lines = std::ranges::count(device.leaks, false, &Leak::is_slight); lines > 1) {
+  if (const auto lines = std::ranges::count(device.leaks, false, &Leak::is_slight);
+      lines > 1 && device.bytes > largest.bytes + (largest.bytes / 50)) {
     absl::StrAppend(&finding.text, " With ", Counted(lines - 1, "other line"), " it is ",
                     DescribeRate(device.rate), " and ", FormatSize(device.bytes), ".");
   }
@@ -85,7 +86,9 @@ std::optional<Claim> ClaimLeak(const Scene& scene) {
   } else if (own.bytes >= scene.usable() / 8) {
     claim.standing = Standing::kRelentless;
   }
-  absl::StrAppend(&claim.finding.advice, " A smaller batch would only delay the failure.");
+  if (scene.oom.has_allocator && !own.leaks.front().is_hoard) {
+    absl::StrAppend(&claim.finding.advice, " A smaller batch would only delay the failure.");
+  }
   return claim;
 }
 

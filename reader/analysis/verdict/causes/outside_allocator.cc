@@ -78,9 +78,13 @@ void FindOutsideMemory(const Case& facts, std::vector<Finding>& findings) {
     const int index = device.identity.index;
     const Gauges& gauges = facts.GaugesOf(index);
     Blame blame;
+    uint64_t largest_freed = 0;  // Samples miss one that is brief.
     for (const Tally& tally : facts.watch.tallies().all()) {
       if (tally.device == index && tally.layer == Layer::kDriver && !tally.backs_segments) {
         blame.Add(tally.stack, std::max({tally.bytes, tally.request, tally.request_most}));
+        if (tally.blocks == 0) {
+          largest_freed = std::max({largest_freed, tally.request, tally.request_most});
+        }
       }
     }
     const uint64_t steady = device.peak_account.Bytes(RowKind::kLibrary).value_or(0) +
@@ -88,7 +92,7 @@ void FindOutsideMemory(const Case& facts, std::vector<Finding>& findings) {
     std::vector<Holding> levels = gauges.outside.levels();
     std::ranges::sort(levels, {}, &Holding::bytes);
     const uint64_t usual = levels.empty() ? 0 : levels[levels.size() / 2].bytes;
-    const uint64_t spike = gauges.highest_outside - usual;
+    const uint64_t spike = std::max(gauges.highest_outside - usual, largest_freed);
     const auto drifts = [&](const DeviceLeaks& leaks) {
       return leaks.device == index && std::ranges::any_of(leaks.leaks, [](const Leak& leak) {
                return leak.kind == LeakKind::kDriver || leak.kind == LeakKind::kUnrecorded;
@@ -106,7 +110,7 @@ void FindOutsideMemory(const Case& facts, std::vector<Finding>& findings) {
          .bytes = std::max(steady, spike),
          .site = line.site,
          .text = spikes ? absl::StrCat("Memory outside the allocator rose by ", FormatSize(spike),
-                                       " above its usual ", FormatSize(usual), ".")
+                                       " for a time.")
                         : absl::StrCat(FormatSize(steady), " is held outside the allocator, ",
                                        "besides the context. It does not grow."),
          .evidence = {{"steady_bytes", steady}, {"spike_bytes", spike}},

@@ -18,8 +18,11 @@ double Ratio(const Habit& habit) {
 }
 
 // Far above its own past, and not just the next of a rising or widely spread series.
-bool IsUnusual(const Habit& habit) {
-  if (habit.mean_request == 0 || Ratio(habit) < 1.5) return false;
+bool IsUnusual(const Habit& habit, const Scene& scene) {
+  // Weights and their state do not depend on the input.
+  if (IsLasting(habit) || habit.mean_request == 0 || Ratio(habit) < 1.5) return false;
+  // It has had as much before, and the job went on.
+  if (scene.oom.number == 1 && habit.request <= habit.most_request) return false;
   if (habit.was_rising) return habit.request / 3 > habit.most_request;
   return Ratio(habit) >= 2.5 || habit.request > habit.most_request + (habit.most_request / 4);
 }
@@ -32,17 +35,21 @@ Claim ClaimOf(const Blame& blame, const Site& site, std::string_view what) {
 std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
   Blame excess;
   const Habit* worst = nullptr;
+  uint64_t rising = 0;
   for (const Habit& habit : scene.witness.habits) {
-    if (!IsUnusual(habit)) continue;
+    if (!IsUnusual(habit, scene)) {
+      if (habit.was_rising) rising += habit.bytes;
+      continue;
+    }
     // Blocks that it kept from earlier rounds are of the usual size.
     const uint64_t usual = std::min(habit.bytes, habit.blocks * habit.mean_request);
     excess.Add(habit.stack, std::max(habit.bytes - usual, habit.request - habit.mean_request));
     if (worst == nullptr || habit.request > worst->request) worst = &habit;
   }
-  if (worst == nullptr) return {};
+  if (worst == nullptr || rising > excess.total()) return {};
   const Holder line = excess.Largest(scene.sites);
   const Habit& shown = *std::ranges::find(scene.witness.habits, line.stack, &Habit::stack);
-  if (IsUnusual(shown)) worst = &shown;
+  if (IsUnusual(shown, scene)) worst = &shown;
   Claim claim = ClaimOf(excess, line.site, "one unusually large input caused a spike");
   claim.finding.text = absl::StrFormat(
       "This line asked for %s, %.1f times its mean of %s over %s. In all the job wanted %s more "
@@ -53,6 +60,26 @@ std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
                             {"usual_request_bytes", worst->mean_request},
                             {"earlier_rounds", worst->earlier_rounds}};
   claim.finding.advice = "Limit, split or skip the largest inputs. The usual ones fit.";
+  return claim;
+}
+
+// A loop within the step, such as over an episode or a sequence, goes on far longer than it did.
+std::optional<Claim> ClaimLongPass(const Scene& scene) {
+  Blame excess;
+  uint64_t usual = 0;
+  for (const Habit& habit : scene.witness.habits) {
+    if (habit.most_in_earlier_steps == 0 || habit.bytes / 2 < habit.most_in_earlier_steps) continue;
+    excess.Add(habit.stack, habit.bytes - habit.most_in_earlier_steps);
+    usual += habit.most_in_earlier_steps;
+  }
+  if (excess.total() == 0) return {};
+  Claim claim =
+      ClaimOf(excess, excess.Largest(scene.sites).site, "one unusually long step caused a spike");
+  claim.finding.text =
+      absl::StrCat("It had saved ", FormatSize(usual + excess.total()),
+                   " for backward, where earlier steps needed about ", FormatSize(usual), ".");
+  claim.finding.evidence = {{"usual_bytes", usual}};
+  claim.finding.advice = "Limit the length of this loop, or call backward() on parts of it.";
   return claim;
 }
 
@@ -77,7 +104,7 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
     if (IsLasting(habit) || (has_baseline && !habit.is_new)) continue;
     if (habit.request >= largest / 4) {
       giants.Add(habit.stack, habit.bytes);
-      count += habit.blocks;
+      count += std::min(habit.blocks, (habit.bytes / std::max<uint64_t>(1, habit.request)));
     } else if (!has_baseline) {
       ordinary = std::max(ordinary, habit.request);
       if (habit.statement.work == Work::kForward) ordinary_in_model += habit.blocks;
@@ -108,8 +135,8 @@ std::optional<Claim> ClaimSpike(const Scene& scene) {
   const auto bytes = [](const std::optional<Claim>& claim) {
     return claim ? claim->finding.bytes.value_or(0) : 0;
   };
-  std::optional<Claim> claim =
-      std::ranges::max(ClaimUnusualInput(scene), ClaimGiantTensor(scene), {}, bytes);
+  std::optional<Claim> claim = std::ranges::max(
+      {ClaimUnusualInput(scene), ClaimGiantTensor(scene), ClaimLongPass(scene)}, {}, bytes);
   if (bytes(claim) < scene.usable() / 10) return {};
   return claim;
 }

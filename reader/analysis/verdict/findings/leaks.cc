@@ -56,7 +56,7 @@ void FindLeaks(const Case& facts, std::vector<Finding>& findings) {
          std::span(device.leaks).first(std::min(kMaxLines, device.leaks.size()))) {
       if (leak.is_slight) break;
       AddMechanism(leak, device.device, has_allocator, findings);
-      if (&leak != &largest && !IsOfGraph(largest)) {
+      if (&leak != &largest && !IsOfGraph(largest) && leak.bytes >= largest.bytes / 10) {
         findings.push_back(DescribeLeak(leak, device.device));
       }
     }

@@ -1,3 +1,4 @@
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
 #include "reader/analysis/verdict/scene.h"
@@ -17,17 +18,22 @@ void FindResumedState(const Scene& scene, std::vector<Finding>& findings) {
       loaded.total() < scene.usable() / 10) {
     return;
   }
+  const Holder line = loaded.Largest(scene.sites);
+  const bool is_state =
+      line.site.library && absl::StrContains(line.site.library->file, "torch/optim/");
   findings.push_back(
       {.kind = "resumed_state",
        .severity = Severity::kWarning,
        .bytes = loaded.total(),
-       .site = loaded.Largest(scene.sites).site,
+       .site = line.site,
        .text = absl::StrCat(FormatSize(loaded.total()),
                             " that was loaded from a checkpoint was on "
                             "the GPU beside the model. A fresh run starts without it."),
        .evidence = {{"loaded_bytes", loaded.total()}},
-       .advice = "Load with map_location='cpu', and delete the checkpoint after "
-                 "load_state_dict()."});
+       .advice = is_state ? "This is the optimizer's state, which every later step needs room for."
+                          : "Load with map_location='cpu', and delete the checkpoint after "
+                            "load_state_dict()."});
+  if (is_state) findings.back().evidence.emplace_back("optimizer_bytes", line.bytes);
 }
 
 }  // namespace vramshim

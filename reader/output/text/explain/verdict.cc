@@ -40,7 +40,10 @@ void WriteFindings(const ExplainReport& report, TextWriter& out) {
   std::string advised = verdict.advice;
   size_t left_out = 0;
   for (const Finding& finding : explanation.findings) {
-    if (std::ranges::count(shown, key(finding.kind, finding.site)) != 0) continue;
+    if (std::ranges::count(shown, key(finding.kind, finding.site)) != 0 ||
+        finding.text == verdict.text) {
+      continue;
+    }
     shown.push_back(key(finding.kind, finding.site));
     if (shown.size() > kMaxFindings + 1) {
       ++left_out;
