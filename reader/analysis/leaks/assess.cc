@@ -174,7 +174,6 @@ void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, 
            .since = growth.since,
            .levels = tally.carried ? tally.carried->floors.levels() : std::vector<Holding>(),
            .is_hoard = growth.pattern == Pattern::kHoard,
-           .is_joined = growth.is_joined,
            .in_private_pool = tally.in_private_pool});
     }
     Leak& leak = leaks[place->second];

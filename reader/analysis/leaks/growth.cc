@@ -169,10 +169,27 @@ class Judge {
     return records.count >= (by_step && records.longest_steps > 1 ? kMinRises - 1 : kMinRises);
   }
 
+  // It holds most of the device, and other statements ran between its rounds, so they were real.
+  bool FilledInFewRounds(const Tally& tally) const {
+    const Records& records = tally.carried->blocks;
+    if (!failed_ || records.count < 2 || tally.blocks < kMinFill || records.deepest_fall != 0 ||
+        tally.statement.work != Work::kForward || 2 * tally.bytes < live_bytes_.at(tally.device)) {
+      return false;
+    }
+    return std::ranges::any_of(tallies_.all(), [&](const Tally& other) {
+      return other.statement.stack != tally.statement.stack && !other.backs_segments &&
+             other.rounds >= kMinFill && other.last_activity > records.second.activity;
+    });
+  }
+
   // The program has gone on for much longer than it ever took to set the next record.
   bool LevelledOff(const Tally& tally, const Records& records) const {
     const Holding& last = records.last;
     if (tally.carried->latest.round > last.round + (2 * records.longest_rounds) + 1) return true;
+    // One that rose in every round has stopped if it misses two.
+    if (!failed_ && records.longest_rounds == 1 && tally.carried->latest.round > last.round + 1) {
+      return true;
+    }
     if (SpansSteps({records.first, last})) {
       return now_.step > uint64_t{last.step} + (2 * uint64_t{records.longest_steps}) + 1;
     }
@@ -216,7 +233,9 @@ class Judge {
   std::optional<Growth> Pile(const Tally& tally) const {
     const Carried& carried = *tally.carried;
     const Records records = RecordsOfBlocks(tally);
-    if (!EnoughRises(records) || LevelledOff(tally, records)) return std::nullopt;
+    if (!(EnoughRises(records) || FilledInFewRounds(tally)) || LevelledOff(tally, records)) {
+      return std::nullopt;
+    }
     Growth growth{.rise = RiseOf(records), .since = records.first};
     if (4 * records.deepest_fall > records.last.blocks - records.first.blocks) {
       const std::optional<Rise> floor = FindRisingFloor(carried.floors.levels(), &Holding::blocks);

@@ -29,10 +29,17 @@ Habit HabitOf(const Tally& tally) {
 }
 
 uint64_t MostInEarlierSteps(const Tally& tally, uint32_t step) {
-  if (!tally.carried || !tally.freed_in_backward || tally.step != step || step < 2 ||
+  if (!tally.freed_in_backward || tally.step != step || step < 2 || tally.rounds < 3 ||
       tally.bytes_before_step > tally.bytes / 4) {
     return 0;
   }
+  // The loop may be inside a model, and so within one round.
+  const uint64_t usual =
+      (tally.allocations - std::min(tally.allocations, tally.blocks)) / (tally.rounds - 1);
+  const uint64_t carried = tally.carried ? tally.carried->latest.blocks : 0;
+  if (usual >= 2 && tally.blocks >= carried + (3 * usual))
+    return tally.bytes / tally.blocks * usual;
+  if (!tally.carried) return 0;
   Holding most;
   for (const Holding& level : tally.carried->floors.levels()) {
     if (level.step < step && level.blocks > most.blocks) most = level;

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/advice/review.h"
 #include "reader/analysis/units.h"
+#include "reader/analysis/verdict/mistakes.h"
 #include "reader/analysis/whatif.h"
 
 namespace vramshim::whatif {
@@ -54,7 +55,7 @@ std::string DescribeNoCure(const WhatIf& answer) {
 
 absl::Status RecommendSetting(const Reading& reading, Explanation& explanation) {
   Verdict& verdict = explanation.verdict;
-  if (!verdict.oom ||
+  if (!verdict.oom || FindMistake(explanation.processes[verdict.process]) != nullptr ||
       !SettingMightCure(verdict,
                         explanation.processes[verdict.process].ooms[*verdict.oom].failure)) {
     return absl::OkStatus();

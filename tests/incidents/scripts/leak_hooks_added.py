@@ -9,11 +9,16 @@ FIXED = "--fixed" in sys.argv
 
 model = nn.Sequential(nn.Linear(512, 2048), nn.ReLU(), nn.Linear(2048, 10)).cuda()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-for step in range(80):
-    features = []
-    handle = model[1].register_forward_hook(
-        lambda module, inputs, output: features.append(output.detach().clone())  # blame
-    )
+features = []
+
+
+def keep(module, inputs, output):
+    features.append(output.detach().clone())  # blame
+
+
+for _ in range(80):
+    features.clear()
+    handle = model[1].register_forward_hook(keep)
     model(torch.randn(4096, 512, device="cuda")).sum().backward()
     optimizer.step()
     if FIXED:

@@ -4,11 +4,11 @@ import ctypes
 import sys
 
 import torch
+from library import allocate
 from torch import nn
 
 FIXED = "--fixed" in sys.argv
 
-from library import allocate
 
 model = nn.Linear(1024, 1024).cuda()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)

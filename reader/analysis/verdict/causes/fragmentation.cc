@@ -7,6 +7,14 @@
 namespace vramshim {
 namespace {
 
+// Blocks under 10 MiB share segments of 20 MiB, and what they leave over is only rounding.
+bool IsWellPacked(const SegmentLayout& layout, const Block& largest) {
+  constexpr uint64_t kSharedSegment = 20 << 20;
+  const Segment& segment = *layout.segment;
+  return !segment.expandable && segment.size <= kSharedSegment && layout.free < largest.size &&
+         3 * layout.free <= segment.size;
+}
+
 std::string Advise(bool on_other_streams) {
   if (on_other_streams) {
     return "Each stream has a cache of its own. Allocate these tensors on one stream.";
@@ -27,6 +35,7 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
     if (pin == nullptr || pin->waiting() || IsPrivate(layout.segment->pool)) continue;
     // Those pages can be given back, so they are the cache that starves a library.
     if (layout.segment->expandable && !failure.in_allocator) continue;
+    if (IsWellPacked(layout, *pin)) continue;
     pins.Add(pin->origin.stack, layout.free);
     largest_hole = std::max(largest_hole, layout.largest_hole);
     if (failure.in_allocator && layout.segment->stream != failure.stream) {

@@ -76,7 +76,12 @@ std::optional<Claim> ClaimLeak(const Scene& scene) {
     own.bytes += leak.bytes;
     own.rate += leak.rate;
   }
-  if (own.bytes < scene.usable() / 50 || own.leaks.empty()) return {};
+  // Work that has fitted many times fails for whatever has changed, however little that is.
+  const bool has_fitted = scene.witness.habits.back().earlier_rounds >= 3;
+  if (own.leaks.empty() || (own.bytes < scene.usable() / 50 && !has_fitted)) return {};
+  // A loop that came to its end, before a new line failed, made what it was meant to.
+  const Habit& failed = scene.witness.habits.back();
+  if (own.leaks.front().is_hoard && failed.earlier_rounds == 0 && failed.blocks == 1) return {};
   Claim claim{DescribeLeaks(own)};
   const bool is_most = own.bytes >= scene.usable() / 3;
   claim.headline = absl::StrCat("a leak", At(claim.finding.site),

@@ -20,7 +20,8 @@ double Ratio(const Habit& habit) {
 // Far above its own past, and not just the next of a rising or widely spread series.
 bool IsUnusual(const Habit& habit, const Scene& scene) {
   // Weights and their state do not depend on the input.
-  if (IsLasting(habit) || habit.mean_request == 0 || Ratio(habit) < 1.5) return false;
+  if (IsLasting(habit) || habit.mean_request == 0) return false;
+  if (Ratio(habit) < (habit.earlier_rounds >= 5 ? 1.25 : 1.5)) return false;
   // It has had as much before, and the job went on.
   if (scene.oom.number == 1 && habit.request <= habit.most_request) return false;
   if (habit.was_rising) return habit.request / 3 > habit.most_request;
