@@ -33,6 +33,11 @@ Judgement Weigh(const Scene& scene) {
 #define CAUSE(name) \
   if (std::optional<Claim> claim = name(scene)) claims.push_back(std::move(*claim));
 #include "reader/analysis/verdict/rules.def"
+  // A driver may refuse its last few bytes. With more than that to spare, no holder is to blame.
+  if (scene.shortfall() == 0 && scene.free() > scene.needed() + (scene.size() / 20)) {
+    std::erase_if(claims,
+                  [](const Claim& claim) { return claim.standing < Standing::kImpossible; });
+  }
   const auto covers = [&](const Claim& claim) {
     return claim.standing >= Standing::kImpossible || claim.finding.bytes >= scene.shortfall();
   };

@@ -9,5 +9,5 @@ FIXED = "--fixed" in sys.argv
 
 model = nn.Sequential(*(nn.Linear(4096, 4096, device="cuda") for _ in range(6)))
 cache = []
-for layer in range(8 if FIXED else 40):
+for _ in range(8 if FIXED else 40):
     cache.append(torch.zeros(12 << 20, device="cuda"))  # blame
