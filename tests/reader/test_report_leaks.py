@@ -104,9 +104,8 @@ def test_failure_with_room_to_spare_is_unknown(machine):
 
 
 def test_failure_with_most_of_the_gpu_unaccounted_for_is_unknown(machine):
-    Script().train().at("train.py", 4).do("oom", 200 * MIB, 5 * MIB).record(
-        machine.recordings, status=1
-    )
+    script = Script().at("train.py", 1).segment(BASE, 100 * MIB).do("alloc", BASE, 100 * MIB)
+    script.run_out().record(machine.recordings, status=1)
     verdict = machine.report_json("explain")["verdict"]
     assert verdict["cause"] == "unknown"
     assert "unaccounted for" in verdict["detail"]

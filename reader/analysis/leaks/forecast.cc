@@ -34,8 +34,9 @@ uint64_t PinnedAtPeak(const Device& device) {
   const DeviceSnapshot snapshot = device.Snapshot(device.peak());
   uint64_t bytes = 0;
   for (const SegmentLayout& layout : MapSegments(snapshot).segments) {
-    // A segment that is mostly free will serve the blocks that are to come.
-    if (!layout.segment->expandable && 2 * layout.free < layout.segment->size) bytes += layout.free;
+    // Most of a segment that is nearly empty will serve the blocks that are to come.
+    const Segment& segment = *layout.segment;
+    if (!segment.expandable) bytes += std::min(layout.free, segment.size - layout.free);
   }
   return bytes;
 }
