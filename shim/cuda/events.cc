@@ -38,11 +38,12 @@ void RecordFailure(const Call& call, const recorder::Origin& origin, uint64_t si
   recorder::Write(origin, format::DriverFailure{size, static_cast<uint64_t>(family),
                                                 static_cast<uint64_t>(call.result)});
   if (call.result != CUDA_ERROR_OUT_OF_MEMORY) return;
-  if (framework_announces_ooms.load(std::memory_order_relaxed)) {
+  const bool on_host = origin.device == format::kHostDevice;
+  if (!on_host && framework_announces_ooms.load(std::memory_order_relaxed)) {
     SampleNow();
     recorder::Flush();
   } else {
-    AnnounceOom(origin.device == format::kHostDevice);
+    AnnounceOom(on_host);
   }
 }
 

@@ -205,7 +205,7 @@ def test_a_brief_allocation_outside_the_allocator_is_noted(runs):
 
 def test_a_failure_to_pin_is_not_blamed_on_the_gpu(runs):
     run = runs("pinned_offload")
-    assert "vramshim: out of host memory" in run.stderr
+    assert "vramshim: out of pinned host memory" in run.stderr
     assert run.explained["verdict"]["summary"].startswith("Out of host memory")
 
 
