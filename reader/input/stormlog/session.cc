@@ -7,9 +7,9 @@
 #include <climits>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "reader/input/text/values.h"
 #include "recorder/fact_names.h"
@@ -36,15 +36,13 @@ bool IsThisHost(std::string_view host) {
 }
 
 // Where Stormlog has no figure, it copies another into the field.
-Counters WithoutCopies(Counters counters, std::string_view collector) {
+Counters WithoutCopies(Counters counters, bool may_lack_reserved) {
   const uint64_t held = counters.reserved == kUnknown
                             ? counters.allocated
                             : std::max(counters.allocated, counters.reserved);
   if (held != kUnknown && (counters.used == held || counters.used == counters.allocated)) {
     counters.used = counters.free = kUnknown;
   }
-  const bool may_lack_reserved =
-      absl::StrContains(collector, "tensorflow") || absl::StrContains(collector, "jax");
   if (may_lack_reserved && counters.reserved == counters.allocated) counters.reserved = kUnknown;
   return counters;
 }
@@ -69,10 +67,19 @@ Session::Session(const std::string& path, const Identity& identity, Metadata& me
 }
 
 absl::Status Session::Add(const Record& record) {
-  const auto is = [&](std::string_view type) { return absl::EqualsIgnoreCase(record.type, type); };
-  if (collector_.empty()) collector_ = absl::AsciiStrToLower(record.collector);
+  const auto is = [&](std::string_view type) {
+    return record.type.size() == type.size() && absl::EqualsIgnoreCase(record.type, type);
+  };
+  if (!knows_collector_ && !record.collector.empty()) {
+    const auto names = [&](std::string_view word) {
+      return absl::StrContainsIgnoreCase(record.collector, word);
+    };
+    knows_collector_ = true;
+    watches_host_ = names("cpu");
+    may_lack_reserved_ = names("tensorflow") || names("jax");
+  }
   last_unix_ns_ = std::max(last_unix_ns_, record.unix_ns);
-  const bool on_host = record.device.value_or(0) < 0 || absl::StrContains(collector_, "cpu");
+  const bool on_host = record.device.value_or(0) < 0 || watches_host_;
   const PolledSource::Place place{
       record.unix_ns,
       on_host ? format::kHostDevice : static_cast<uint8_t>(record.device.value_or(0)),
@@ -104,7 +111,7 @@ absl::Status Session::Add(const Record& record) {
 // Other events repeat the latest poll's counters, and have zeros before the first. But old
 // trackers wrote no samples, so a change counts wherever it shows.
 void Session::AddCounters(const Record& record, const PolledSource::Place& place, bool is_poll) {
-  const Counters counters = WithoutCopies(record.counters, collector_);
+  const Counters counters = WithoutCopies(record.counters, may_lack_reserved_);
   const auto latest = latest_.find(place.device);
   if (latest == latest_.end()) {
     if (place.device != format::kHostDevice) source_->SetDeviceBytes(place.device, counters.total);
@@ -206,20 +213,22 @@ std::unique_ptr<PolledSource> Session::Finish() {
 }
 
 absl::StatusOr<Session*> Sessions::Find(const Identity& identity) {
-  key_.clear();
   // Ranks may share a session, and old files have none.
-  absl::StrAppend(&key_, identity.session, " ", identity.rank.value_or(0), " ",
-                  identity.pid.value_or(-1), " ", identity.host);
-  std::unique_ptr<Session>& session = sessions_[key_];
+  const auto wanted = std::tuple(identity.session, identity.rank.value_or(0),
+                                 identity.pid.value_or(-1), identity.host);
+  if (latest_ != nullptr && wanted == latest_key_) return latest_;
+  const std::string key = absl::StrJoin(wanted, " ");
+  std::unique_ptr<Session>& session = sessions_[key];
   if (!session) {
     if (sessions_.size() > kMaxSessions) {
       return absl::ResourceExhaustedError(
           absl::StrCat("more than the limit of ", kMaxSessions, " sessions. Split it."));
     }
     session = std::make_unique<Session>(path_, identity, metadata_);
-    if (!identity.session.empty() || identity.pid) session->source().set_run_id(key_);
+    if (!identity.session.empty() || identity.pid) session->source().set_run_id(key);
   }
-  return session.get();
+  latest_key_ = wanted;
+  return latest_ = session.get();
 }
 
 absl::Status Sessions::Add(const Record& record) {

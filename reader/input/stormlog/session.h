@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -50,13 +51,15 @@ class Session {
 
   std::unique_ptr<PolledSource> source_;
   Metadata& metadata_;
-  std::string collector_;
   std::string status_;
   std::map<uint8_t, Counters> latest_;  // By device.
   std::map<std::string, uint16_t, std::less<>> threads_;
   std::vector<OpenPhase> open_phases_;
   std::string step_number_;  // Of the step under way, if phases carry one.
   int64_t last_unix_ns_ = 0;
+  bool knows_collector_ = false;
+  bool watches_host_ = false;
+  bool may_lack_reserved_ = false;
   bool has_step_phases_ = false;
   bool step_failed_ = false;
   bool stopped_ = false;
@@ -84,7 +87,8 @@ class Sessions {
   Metadata metadata_;
   std::map<std::string, std::unique_ptr<Session>> sessions_;
   std::set<Session*> in_this_file_;
-  std::string key_;  // Kept for its capacity.
+  std::tuple<std::string, int64_t, int64_t, std::string> latest_key_;
+  Session* latest_ = nullptr;
   Session* only_ = nullptr;
 };
 

@@ -1,6 +1,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <array>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
@@ -13,11 +14,13 @@ using simdjson::error_code;
 using simdjson::SUCCESS;
 
 // By the first character, since simdjson gives NaN no type.
-error_code TextOf(simdjson::ondemand::value value, std::string_view& text) {
-  const std::string_view token = value.raw_json_token();
+[[gnu::always_inline]] inline error_code TextOf(simdjson::ondemand::value value,
+                                                std::string_view& text) {
+  std::string_view token = value.raw_json_token();
   if (token.starts_with('"')) return value.get_string(true).get(text);
   if (token.starts_with('{') || token.starts_with('[')) return value.raw_json().get(text);
-  text = token.starts_with("null") ? "" : absl::StripTrailingAsciiWhitespace(token);
+  while (!token.empty() && absl::ascii_isspace(token.back())) token.remove_suffix(1);
+  text = token.starts_with("null") ? "" : token;
   return SUCCESS;
 }
 
@@ -46,9 +49,7 @@ struct JsonFields::State {
 
   // The records of a file have their keys in one order, so the last one's is tried first.
   size_t PlaceOf(std::string_view key, size_t position) {
-    constexpr size_t kRemembered = 64;
-    last_order.resize(kRemembered, {"", values.size()});
-    auto& [last_key, place] = last_order[position % kRemembered];
+    auto& [last_key, place] = last_order[position % last_order.size()];
     if (key != last_key) {
       const auto found = places.find(key);
       place = found == places.end() ? values.size() : found->second;
@@ -58,7 +59,7 @@ struct JsonFields::State {
   }
 
   absl::flat_hash_map<std::string_view, size_t> places;
-  std::vector<std::pair<std::string, size_t>> last_order;
+  std::array<std::pair<std::string, size_t>, 64> last_order;
   std::vector<std::string_view> values;
   simdjson::ondemand::parser parser;
   std::string padded;
@@ -69,6 +70,7 @@ JsonFields::JsonFields(std::span<const std::string_view> names)
     : state_(std::make_unique<State>()) {
   for (size_t i = 0; i < names.size(); ++i) state_->places[names[i]] = i;
   state_->values.resize(names.size());
+  state_->last_order.fill({"", names.size()});
 }
 
 JsonFields::~JsonFields() = default;

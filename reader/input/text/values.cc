@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,14 @@ bool IsDigits(std::string_view text) {
 
 std::optional<int64_t> ParseDigits(std::string_view text) {
   int64_t number = 0;
+  // So few digits cannot overflow, and checking for that is most of the work.
+  if (text.size() - 1 < std::numeric_limits<int64_t>::digits10) {
+    const auto* each = text.begin();
+    for (; each != text.end() && *each >= '0' && *each <= '9'; ++each) {
+      number = (10 * number) + (*each - '0');
+    }
+    if (each == text.end()) return number;
+  }
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
@@ -127,8 +136,11 @@ bool IsMissing(std::string_view cell) {
   if (cell.empty() || absl::ascii_isdigit(cell[0])) return cell.empty();
   // nvidia-smi puts each of its excuses in brackets.
   if (cell.starts_with('[') && cell.ends_with(']')) return true;
-  constexpr std::array kWords = {"-", "n/a", "#n/a", "na", "nan", "null", "none"};
-  return std::ranges::any_of(kWords, [&](auto word) { return absl::EqualsIgnoreCase(cell, word); });
+  static constexpr auto kWords =
+      std::to_array<std::string_view>({"-", "n/a", "#n/a", "na", "nan", "null", "none"});
+  return std::ranges::any_of(kWords, [&](std::string_view word) {
+    return word.size() == cell.size() && absl::EqualsIgnoreCase(cell, word);
+  });
 }
 
 std::optional<double> ParseDecimal(std::string_view cell) {
@@ -153,7 +165,8 @@ std::optional<uint64_t> ToBytes(double count, double unit_bytes) {
   constexpr double kMaxBytes = uint64_t{1} << 48;
   const double bytes = count * unit_bytes;
   if (!(bytes >= 0 && bytes <= kMaxBytes)) return std::nullopt;
-  return std::llround(bytes);
+  const auto whole = static_cast<int64_t>(bytes);
+  return bytes - static_cast<double>(whole) < 0.5 ? whole : whole + 1;
 }
 
 std::optional<int64_t> ParseUnixSeconds(std::string_view cell) {
