@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "reader/input/import/large_array.h"
 
 namespace vramshim::pickle {
 namespace {
@@ -59,11 +60,18 @@ enum Opcode : uint8_t {
 // STACK_GLOBAL.
 constexpr std::string_view kOpcodesThatRunCode = "cioRbPQ\x81\x82\x83\x84\x92\x93";
 
-constexpr size_t kWindowBytes = size_t{256} << 10;
-constexpr size_t kMaxFixedBytes = 9;  // An opcode and the argument that is not text.
+constexpr size_t kWindowBytes = size_t{64} << 10;  // Leaves room in the cache.
+constexpr size_t kMaxFixedBytes = 9;               // An opcode and the argument that is not text.
 constexpr size_t kMaxUnfinished = size_t{1} << 16;
 constexpr size_t kMaxMemoGap = 256;
 constexpr size_t kNotMemoised = ~size_t{0};
+
+template <typename Number>
+Number Load(const char* at) {
+  Number number;
+  std::memcpy(&number, at, sizeof(Number));
+  return number;
+}
 
 struct Refusal {
   std::string message;
@@ -111,10 +119,10 @@ class Parser {
     switch (opcode) {
       case kBinGet:
         Recall(Take<uint8_t>());
-        return RecallRun();
+        return PushPlainValues();
       case kLongBinGet:
         Recall(Take<uint32_t>());
-        return RecallRun();
+        return PushPlainValues();
       case kMemoize:
         return Memoise(memo_.size());
       case kBinPut:
@@ -131,7 +139,8 @@ class Parser {
         return PushLong(TakeBytes(Take<uint8_t>()));
       case kMark:
         if (marks_.size() == kMaxNesting) RefuseAsTooLarge(kMaxNesting, "levels of nesting");
-        return marks_.push_back(stack_.size());
+        marks_.push_back(stack_.size());
+        return PushPlainValues();
       case kEmptyDict:
         return Begin(Type::kDict);
       case kEmptyList:
@@ -166,13 +175,12 @@ class Parser {
       case kByteArray8:
         return PushString(Take<uint64_t>());
       case kNone:
-        return stack_.push_back({});
+        return stack_.Add({});
       case kNewTrue:
       case kNewFalse:
         return PushInteger(opcode == kNewTrue ? 1 : 0);
       case kBinFloat:
-        return stack_.push_back(
-            document_.AddWord(Type::kFloat, __builtin_bswap64(Take<uint64_t>())));
+        return stack_.Add(document_.AddWord(Type::kFloat, __builtin_bswap64(Take<uint64_t>())));
       case kEmptyTuple:
         return Gather(0);
       case kTuple1:
@@ -224,10 +232,7 @@ class Parser {
   Number Take() {
     if (static_cast<size_t>(end_ - at_) < sizeof(Number)) [[unlikely]]
       RefuseAsCut();
-    Number number;
-    std::memcpy(&number, at_, sizeof(Number));
-    at_ += sizeof(Number);
-    return number;
+    return Load<Number>(std::exchange(at_, at_ + sizeof(Number)));
   }
 
   std::string_view TakeBytes(size_t count) {
@@ -240,25 +245,25 @@ class Parser {
 
   void PushString(uint64_t length) {
     if (length > kMaxStringBytes) RefuseAsTooLarge(kMaxStringBytes, "bytes in one string");
-    stack_.push_back(document_.Intern(TakeBytes(length)));
+    stack_.Add(document_.Intern(TakeBytes(length)));
   }
 
   void PushInteger(uint64_t bits) {
-    stack_.push_back(bits <= Value::kMaxPayload ? Value(Type::kInteger, bits)
-                                                : document_.AddWord(Type::kWideInteger, bits));
+    stack_.Add(bits <= Value::kMaxPayload ? Value(Type::kInteger, bits)
+                                          : document_.AddWord(Type::kWideInteger, bits));
   }
 
   void PushLong(std::string_view bytes) {
     // A ninth byte only keeps an unsigned 64-bit number positive.
     if (bytes.size() == sizeof(uint64_t) + 1 && bytes.back() == 0) bytes.remove_suffix(1);
-    if (bytes.size() > sizeof(uint64_t)) return stack_.push_back({});
+    if (bytes.size() > sizeof(uint64_t)) return stack_.Add({});
     const bool negative = !bytes.empty() && static_cast<signed char>(bytes.back()) < 0;
     uint64_t bits = negative ? ~uint64_t{0} : 0;
     for (size_t i = bytes.size(); i-- > 0;) bits = bits << 8 | static_cast<uint8_t>(bytes[i]);
     PushInteger(bits);
   }
 
-  void Memoise(size_t index) {
+  [[gnu::always_inline]] void Memoise(size_t index) {
     if (stack_.empty()) RefuseAsDamaged("it memoises nothing");
     if (index > memo_.size() + kMaxMemoGap || index < memo_.size()) {
       RefuseAsDamaged("its memo is out of order");
@@ -269,9 +274,9 @@ class Parser {
     }
     if (index != memo_.size()) {
       if (index > kMaxValues) RefuseAsTooLarge(kMaxValues, "values");
-      memo_.resize(index);
+      while (memo_.size() < index) memo_.Add({});
     }
-    memo_.push_back(stack_.back());
+    memo_.Add(stack_.back());
   }
 
   [[gnu::always_inline]] void Recall(size_t index) {
@@ -279,26 +284,46 @@ class Parser {
       RefuseAsDamaged("it refers to a value that it lacks");
     if (memo_[index].type() == Type::kUnfinished) [[unlikely]]
       Finish(memo_[index]);
-    stack_.push_back(memo_[index]);
+    stack_.Add(memo_[index]);
   }
 
-  // Most of a snapshot is runs of references to frames, whose two widths alternate unpredictably.
-  void RecallRun() {
+  // Nearly all of a snapshot is runs of references and small numbers. This takes as many of them
+  // as need no second look, and leaves the rest to Step.
+  void PushPlainValues() {
+    constexpr ptrdiff_t kLongest = 10;
+    constexpr ptrdiff_t kMostBytes = 2048;
+    if (end_ - at_ < kLongest) return;
     const char* at = at_;
-    const std::span<const Value> memo = memo_;
-    while (static_cast<size_t>(end_ - at) >= kMaxFixedBytes) {
-      static_assert(kLongBinGet == (kBinGet | 2));
+    const char* const stop = at + std::min(end_ - at - kLongest, kMostBytes);
+    const std::span<const Value> memo = memo_.From(0);
+    Value* const first = stack_.Room(kMostBytes / 2);
+    Value* out = first;
+    while (at < stop) {
       const auto opcode = static_cast<uint8_t>(*at);
-      if ((opcode | 2) != kLongBinGet) break;
-      const uint32_t is_long = (opcode >> 1) & 1;
-      uint32_t index = 0;
-      std::memcpy(&index, at + 1, sizeof(index));
-      index &= 0xff | -is_long;
-      if (index >= memo.size() || memo[index].type() == Type::kUnfinished) break;
-      stack_.push_back(memo[index]);
-      at += 2 + (3 * is_long);
+      const auto word = Load<uint32_t>(at + 1);
+      static_assert(kLongBinGet == (kBinGet | 2));
+      if ((opcode | 2) == kLongBinGet) {  // The two widths alternate unpredictably.
+        const uint32_t is_long = (opcode >> 1) & 1;
+        const uint32_t index = word & (0xff | -is_long);
+        if (index >= memo.size() || memo[index].type() == Type::kUnfinished) break;
+        *out++ = memo[index];
+        at += 2 + (3 * is_long);
+      } else if (opcode == kBinInt1) {
+        *out++ = {Type::kInteger, word & 0xff};
+        at += 2;
+      } else if (opcode == kBinInt && word <= INT32_MAX) {
+        *out++ = {Type::kInteger, word};
+        at += 5;
+      } else if (const uint32_t size = word & 0xff;
+                 opcode == kLong1 && size - 1 < 7 && Load<int8_t>(at + 1 + size) >= 0) {
+        *out++ = {Type::kInteger, Load<uint64_t>(at + 2) & ((uint64_t{1} << (8 * size)) - 1)};
+        at += 2 + size;
+      } else {
+        break;
+      }
     }
     at_ = at;
+    stack_.SetSize(stack_.size() + (out - first));
   }
 
   size_t CountFromMark() {
@@ -318,10 +343,10 @@ class Parser {
       }
       places_.pop_back();
     }
-    return std::span(stack_).subspan(first);
+    return stack_.From(first);
   }
 
-  void Begin(Type type) {
+  [[gnu::always_inline]] void Begin(Type type) {
     // A list or a dict is never a key, so a dict that comes before one is complete. This keeps
     // a writer that does not batch its items from leaving a million unfinished.
     if (!stack_.empty() && (marks_.empty() || marks_.back() != stack_.size()) &&
@@ -340,16 +365,16 @@ class Parser {
     container.place = stack_.size();
     container.memo_index = kNotMemoised;
     places_.push_back(stack_.size());
-    stack_.emplace_back(Type::kUnfinished, spare_.back());
+    stack_.Add({Type::kUnfinished, spare_.back()});
     spare_.pop_back();
   }
 
   void BeginWith(Type type, size_t count) {
     const std::span<const Value> tail = Tail(count);
     const std::vector<Value> items(tail.begin(), tail.end());
-    stack_.resize(stack_.size() - count);
+    stack_.SetSize(stack_.size() - count);
     Begin(type);
-    stack_.insert(stack_.end(), items.begin(), items.end());
+    for (const Value item : items) stack_.Add(item);
     Extend(type, count);
   }
 
@@ -364,25 +389,41 @@ class Parser {
       RefuseAsDamaged("it adds to something that holds itself, or is no list or dict");
     }
     if (type == Type::kDict && count % 2 != 0) RefuseAsDamaged("a key has no value");
-    std::vector<Value>& target = unfinished_[stack_[rest - 1].payload()].items;
-    target.insert(target.end(), items.begin(), items.end());
-    held_ += count;
-    stack_.resize(rest);
+    const Value handle = stack_[rest - 1];
+    std::vector<Value>& target = unfinished_[handle.payload()].items;
+    if (target.empty() && NextOpcodeFinishes(type, rest)) {
+      Replace(handle, Store(type, items));  // Which saves copying them.
+    } else {
+      target.insert(target.end(), items.begin(), items.end());
+      held_ += count;
+    }
+    stack_.SetSize(rest);
+  }
+
+  // Whether it will finish the container on top of a stack of that height.
+  bool NextOpcodeFinishes(Type type, size_t height) const {
+    if (at_ == end_ || marks_.empty() || marks_.back() >= height) return false;
+    const auto next = static_cast<uint8_t>(*at_);
+    return next == kSetItems || next == kAppends || (next == kEmptyDict && type == Type::kDict);
   }
 
   void Gather(size_t count) {
     const Value tuple = Store(Type::kList, Tail(count));
-    stack_.resize(stack_.size() - count);
-    stack_.push_back(tuple);
+    stack_.SetSize(stack_.size() - count);
+    stack_.Add(tuple);
   }
 
   void Finish(Value handle) {
     Unfinished& container = unfinished_[handle.payload()];
-    const Value value = Store(container.type, container.items);
-    stack_[container.place] = value;
-    if (container.memo_index != kNotMemoised) memo_[container.memo_index] = value;
+    Replace(handle, Store(container.type, container.items));
     held_ -= container.items.size();
     container.items.clear();
+  }
+
+  void Replace(Value handle, Value finished) {
+    const Unfinished& container = unfinished_[handle.payload()];
+    stack_[container.place] = finished;
+    if (container.memo_index != kNotMemoised) memo_[container.memo_index] = finished;
     spare_.push_back(handle.payload());
   }
 
@@ -402,8 +443,8 @@ class Parser {
   bool input_ended_ = false;
   uint64_t bytes_ = 0;
 
-  std::vector<Value> stack_;
-  std::vector<Value> memo_;
+  LargeArray<Value> stack_;
+  LargeArray<Value> memo_;
   std::vector<size_t> marks_;
   std::vector<size_t> places_;  // On the stack, of what is or was unfinished. Rising.
   std::vector<Unfinished> unfinished_;

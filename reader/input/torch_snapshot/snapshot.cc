@@ -105,31 +105,36 @@ class EntryFolder final : public pickle::Folder {
   using Fields = std::array<Value, kKeyCount>;
 
   Value FoldEntry(const Fields& fields) {
-    Entry entry{.stream = document_.Integer(fields[kStream]).value_or(0),
-                .pool = PoolOf(fields[kPoolId]),
-                .stack = StackOf(fields[kFrames]),
-                .action = ActionOf(fields[kAction])};
-    const auto address = entry.action == Action::kOom ? 0 : document_.Integer(fields[kAddr]);
-    const auto size = document_.Integer(fields[kSize]);
-    if (entry.action == Action::kOom && size) {
-      entry.address = document_.Integer(fields[kDeviceFree]).value_or(format::kUnknown);
-    } else if (IsRange(address, size)) {
-      entry.address = address.value_or(0);
-    } else if (entry.action < Action::kMarker) {
-      return {};
+    const auto number = [&](Key key, uint64_t otherwise) {
+      const Value value = fields[key];
+      return value.type() == Type::kInteger ? value.payload()
+                                            : document_.Integer(value).value_or(otherwise);
+    };
+    const Action action = ActionOf(fields[kAction]);
+    uint64_t address = number(kAddr, format::kUnknown);
+    uint64_t size = number(kSize, format::kUnknown);
+    if (action == Action::kOom && document_.Integer(fields[kSize])) {
+      address = number(kDeviceFree, format::kUnknown);
+    } else if (address > kMaxAddress || size > kMaxSize) {
+      if (action < Action::kMarker) return {};
+      address = size = 0;
     }
-    entry.requested = entry.size = size.value_or(0);
-    if (const uint64_t time = document_.Integer(fields[kTimeUs]).value_or(0); time < kMaxTimeUs) {
-      entry.time_us = static_cast<int64_t>(time);
-    }
+    const uint64_t time_us = number(kTimeUs, 0);
     if (fields[kUserMetadata] != last_metadata_) {
       last_metadata_ = fields[kUserMetadata];
       last_label_ = snapshot_.symbols.Intern(document_.Text(last_metadata_));
     }
-    entry.label = last_label_;
     overflowed_ = entry_count_ == kMaxEntries;
     if (overflowed_) return {};
-    snapshot_.entries.push_back(entry);
+    snapshot_.entries.Add() = {.address = address,
+                               .requested = size,
+                               .size = size,
+                               .stream = number(kStream, 0),
+                               .pool = PoolOf(fields[kPoolId]),
+                               .time_us = time_us < kMaxTimeUs ? static_cast<int64_t>(time_us) : 0,
+                               .stack = StackOf(fields[kFrames]),
+                               .label = last_label_,
+                               .action = action};
     return {kEntryType, entry_count_++};
   }
 
@@ -274,9 +279,9 @@ class Collector {
       if (entry->action == Action::kOom) ++snapshot_.ooms;
       if (entry->action >= Action::kMarker) continue;
       if (entry->in_a_trace) {
-        over_budget_ |= snapshot_.entries.size() >= kMaxEntries;
+        over_budget_ |= snapshot_.entries.size() + snapshot_.repeated_entries.size() >= kMaxEntries;
         if (over_budget_) return;
-        entry = &snapshot_.entries.emplace_back(*entry);
+        entry = &snapshot_.repeated_entries.emplace_back(*entry);
       }
       entry->in_a_trace = true;
       trace.push_back(entry);

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "reader/input/allocator_rules.h"
 #include "reader/input/import/byte_reader.h"
+#include "reader/input/import/large_array.h"
 #include "reader/input/symbols.h"
 
 namespace vramshim::torch_snapshot {
@@ -90,7 +91,8 @@ struct Annotation {
 
 struct Snapshot {
   Symbols symbols;
-  std::deque<Entry> entries;
+  LargeArray<Entry> entries;
+  std::deque<Entry> repeated_entries;  // Copies, where traces have one entry several times.
   std::map<uint8_t, DeviceRecord> devices;
   std::vector<Annotation> annotations;  // By time.
   std::optional<std::string> conf;      // PYTORCH_CUDA_ALLOC_CONF
