@@ -1,6 +1,7 @@
 """The size of a real recording, and how fast recordings are read."""
 
 import json
+import os
 import statistics
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from harness import HarnessError
 from harness.paths import REPORT
 
 MILLION = 1_000_000
+ON_ONE_CORE = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
 
 
 def process_info(path: Path) -> Any:
@@ -52,6 +54,7 @@ def real_job(bench: Bench) -> Iterator[Row]:
         {
             "ours": partial(run, explain),
             "twin": partial(run, explain),
+            "one core": partial(run, [*ON_ONE_CORE, *explain]),
             "python": partial(run, [sys.executable, "-c", UNPICKLE, snapshot]),
             "usual": partial(
                 run, [sys.executable, "-c", UNPICKLE.replace("gc.disable()", ""), snapshot]
@@ -60,6 +63,7 @@ def real_job(bench: Bench) -> Iterator[Row]:
     )
     seconds = {name: statistics.median(s.seconds for s in runs) for name, runs in samples.items()}
     note = (
+        f"{duration(seconds['one core'])} on one core; "
         f"{duration(seconds['python'])} with Python's collector off; "
         f"twins differ by {duration(abs(seconds['twin'] - seconds['ours']))}"
     )
@@ -91,7 +95,10 @@ def long_run(bench: Bench) -> Iterator[Row]:
         for name, count in (("small", 10 * MILLION), ("large", 100 * MILLION))
     }
     samples = bench.interleave(
-        {name: partial(run, [REPORT, "top", "--at", "peak", at]) for name, at in folders.items()},
+        {
+            name: partial(run, [*ON_ONE_CORE, REPORT, "top", "--at", "peak", at])
+            for name, at in folders.items()
+        },
         rounds=3,
     )
     each = {

@@ -7,9 +7,15 @@
 #include <atomic>
 #include <future>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 namespace vramshim {
+namespace {
+
+thread_local bool is_taking_turns = false;
+
+}  // namespace
 
 size_t PoliteThreadCount() {
   constexpr int kMost = 4;
@@ -17,6 +23,8 @@ size_t PoliteThreadCount() {
   if (sched_getaffinity(0, sizeof(cores), &cores) != 0) return kMost;  // Too many to list.
   return std::clamp(CPU_COUNT(&cores), 1, kMost);
 }
+
+bool HasSpareCore() { return !is_taking_turns && PoliteThreadCount() > 1; }
 
 void ForEachInParallel(size_t count, size_t threads, const std::function<void(size_t)>& work) {
   if (count > 1) {
@@ -27,7 +35,9 @@ void ForEachInParallel(size_t count, size_t threads, const std::function<void(si
   }
   std::atomic<size_t> next = 0;
   const auto take_turns = [&] {
+    const bool was_taking_turns = std::exchange(is_taking_turns, count > 1 || threads == 1);
     for (size_t index = next++; index < count; index = next++) work(index);
+    is_taking_turns = was_taking_turns;
   };
   std::vector<std::future<void>> others;
   while (others.size() + 1 < std::min(threads, count)) {

@@ -2,11 +2,11 @@
 
 #include <array>
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <string_view>
 #include <vector>
 
+#include "reader/input/vseg/column.h"
 #include "recorder/files.h"
 #include "recorder/format.h"
 #include "recorder/headers.h"
@@ -29,24 +29,28 @@ class BlockDecoder {
   // once if the columns make no sense.
   [[gnu::always_inline]] bool Next(format::RecordHeader& header, uint64_t* fields,
                                    std::string_view& text) {
-    if (left_ == 0 || !NextShape(header.shape)) return false;
-    const format::Shape shape = header.shape;
-    header.sequence = NextChange(columns_[format::kSequenceColumn]);
-    header.time_ns = NextChange(columns_[format::kTimeColumn]);
-    header.thread = NextChange(columns_[format::kThreadColumn]);
-    header.scope = NextChange(columns_[format::kScopeColumn]);
-    header.step = NextChange(columns_[format::kStepColumn]);
-    header.stack = NextVarint(columns_[format::kStackColumn]);
+    if (next_ == ahead_.count && !ReadAhead()) [[unlikely]]
+      return false;
+    const size_t at = next_;
+    const format::Shape shape = header.shape = ahead_.shapes[at];
+    header.sequence = ahead_.sequences[at];
+    header.time_ns = ahead_.times[at];
+    header.thread = ahead_.threads[at];
+    header.scope = ahead_.scopes[at];
+    header.step = ahead_.steps[at];
+    header.stack = ahead_.stacks[at];
     Column* const field_columns = &columns_[format::FieldColumn(shape.kind, 0)];
     for (size_t field = 0; field < shape.field_count; ++field) {
-      fields[field] = NextChange(field_columns[field]);
+      fields[field] = field_columns[field].NextChange();
+      if (field_columns[field].overrun()) [[unlikely]]
+        return GiveUp();
     }
     text = {};
     if (shape.text_size != 0) [[unlikely]] {
-      text = NextBytes(columns_[format::kTextColumn], shape.text_size);
+      text = columns_[format::kTextColumn].NextBytes(shape.text_size);
+      if (text.empty()) return GiveUp();
     }
-    if (malformed_) return false;
-    --left_;
+    next_ = at + 1;
     return true;
   }
 
@@ -54,63 +58,29 @@ class BlockDecoder {
   bool stopped_early() const { return left_ != 0; }
 
  private:
-  struct Column {
-    const uint8_t* at = nullptr;
-    const uint8_t* end = nullptr;
-    uint64_t previous = 0;
+  // The columns that every record has are decoded one by one, for many records at a time.
+  struct Headers {
+    static constexpr size_t kMost = 128;
+    size_t count = 0;
+    std::array<format::Shape, kMost> shapes;
+    std::array<uint64_t, kMost> sequences, times;
+    std::array<uint32_t, kMost> threads, scopes, steps, stacks;
   };
 
-  [[gnu::always_inline]] uint64_t NextVarint(Column& column) {
-    const uint8_t* at = column.at;
-    if (at != column.end && *at < 0x80) [[likely]] {
-      column.at = at + 1;
-      return *at;
-    }
-    uint64_t value = 0;
-    for (int shift = 0; at != column.end && shift < 64; shift += 7) {
-      const uint8_t byte = *at++;
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) {
-        column.at = at;
-        return value;
-      }
-    }
-    malformed_ = true;
-    return 0;
-  }
-
-  [[gnu::always_inline]] uint64_t NextChange(Column& column) {
-    const uint64_t zigzag = NextVarint(column);
-    return column.previous += (zigzag >> 1) ^ -(zigzag & 1);
-  }
-
-  [[gnu::always_inline]] bool NextShape(format::Shape& shape) {
-    Column& column = columns_[format::kShapeColumn];
-    if (column.at == column.end) return false;
-    const uint8_t kind = *column.at++;
-    if (kind != 0) {
-      shape = shapes_[kind];
-      return shape.kind != 0;
-    }
-    const std::string_view bytes = NextBytes(column, sizeof(shape));
-    if (bytes.empty()) return false;
-    std::memcpy(&shape, bytes.data(), sizeof(shape));
-    if (!format::IsValid(shape)) return false;
-    shapes_[shape.kind] = shape;
-    return true;
-  }
-
-  std::string_view NextBytes(Column& column, size_t size);
+  bool GiveUp();
+  bool ReadAhead();
+  size_t ReadShapes(size_t wanted);
   bool FindColumns(size_t unpacked_size);
 
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> decompressor_;
-  std::unique_ptr<uint8_t[]> frame_;
-  std::unique_ptr<uint8_t[]> unpacked_;
+  std::unique_ptr<char[]> frame_;
+  std::unique_ptr<char[]> unpacked_;
   std::vector<Column> columns_;
   std::vector<uint32_t> used_columns_;
   std::array<format::Shape, 256> shapes_ = {};
-  uint32_t left_ = 0;
-  bool malformed_ = false;
+  Headers ahead_ = {};
+  size_t next_ = 0;    // Among those.
+  uint32_t left_ = 0;  // After those.
 };
 
 }  // namespace vramshim::vseg

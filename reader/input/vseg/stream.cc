@@ -4,6 +4,8 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
+#include "reader/input/parallel.h"
+#include "reader/input/read_ahead.h"
 #include "reader/input/vseg/block_decoder.h"
 #include "reader/input/vseg/translator.h"
 #include "recorder/record.h"
@@ -15,6 +17,7 @@ using format::BlockType;
 using format::LossCause;
 
 constexpr size_t kBatchSize = 256;
+constexpr uint64_t kEventsWorthAThread = 100'000;
 
 std::string Segments(uint64_t first, uint64_t end) {
   return first + 1 == end ? absl::StrCat("segment ", first, " is")
@@ -24,12 +27,13 @@ std::string Segments(uint64_t first, uint64_t end) {
 class Stream : public EventStream {
  public:
   Stream(std::shared_ptr<const Snapshot> snapshot, Symbols& symbols,
-         std::function<void(Damage)> on_damage)
+         std::function<void(Damage)> on_damage, AwaitReader await_reader)
       : snapshot_(std::move(snapshot)),
         on_damage_(std::move(on_damage)),
-        translator_(symbols, snapshot_->header_is_damaged
-                                 ? std::nullopt
-                                 : std::optional(snapshot_->process.start_time_ns)),
+        translator_(symbols,
+                    snapshot_->header_is_damaged ? std::nullopt
+                                                 : std::optional(snapshot_->process.start_time_ns),
+                    std::move(await_reader)),
         next_segment_(snapshot_->totals.oldest_segment) {
     const std::vector<Snapshot::Sealed>& sealed = snapshot_->sealed;
     // A kill may leave files that were about to be deleted, and that a later one stands in for.
@@ -42,8 +46,8 @@ class Stream : public EventStream {
   }
 
   absl::StatusOr<std::span<const Event>> Next() override {
-    events_.clear();
-    while (events_.empty()) {
+    if (!in_block_) events_.clear();
+    do {
       if (in_block_) {
         ReadFromBlock();
       } else if (file_ < snapshot_->sealed.size()) {
@@ -55,8 +59,8 @@ class Stream : public EventStream {
       } else {
         break;
       }
-      if (!events_.empty()) last_ = events_.back();
-    }
+    } while (events_.empty());
+    if (!events_.empty()) last_ = events_.back();
     return events_;
   }
 
@@ -200,19 +204,22 @@ class Stream : public EventStream {
   }
 
   void ReadFromBlock() {
-    format::RecordHeader header;
-    std::string_view text;
-    const bool keep = use_ == Use::kEvents;
-    while (loaded_ && events_.size() < kBatchSize) {
-      Event& event = events_.emplace_back();
-      if (!decoder_.Next(header, event.fields, text)) {
-        events_.pop_back();
-        loaded_ = !decoder_.stopped_early();
-        return LeaveBlock();
-      }
-      if (!translator_.Translate(header, text, event) || !keep) events_.pop_back();
+    // Events are written over earlier ones, since making each anew costs as much as decoding it.
+    events_.resize(kBatchSize);
+    size_t count = 0;
+    bool has_more = loaded_;
+    while (has_more && count < kBatchSize) {
+      Event& event = events_[count];
+      std::ranges::fill(event.fields, 0);
+      format::RecordHeader header;
+      std::string_view text;
+      has_more = decoder_.Next(header, event.fields, text);
+      if (has_more && translator_.Translate(header, text, event)) ++count;
     }
-    if (!loaded_) LeaveBlock();
+    events_.resize(use_ == Use::kEvents ? count : 0);
+    if (has_more) return;
+    loaded_ = loaded_ && !decoder_.stopped_early();
+    LeaveBlock();
   }
 
   void LeaveBlock() {
@@ -310,7 +317,15 @@ class Stream : public EventStream {
 
 std::unique_ptr<EventStream> OpenStream(std::shared_ptr<const Snapshot> snapshot, Symbols& symbols,
                                         std::function<void(Damage)> on_damage) {
-  return std::make_unique<Stream>(std::move(snapshot), symbols, std::move(on_damage));
+  if (snapshot->totals.events < kEventsWorthAThread || !HasSpareCore()) {
+    return std::make_unique<Stream>(std::move(snapshot), symbols, std::move(on_damage), nullptr);
+  }
+  return ReadAhead([&](const AwaitReader& await_reader) {
+    const auto report = [=](Damage damage) {
+      if (await_reader()) on_damage(std::move(damage));
+    };
+    return std::make_unique<Stream>(snapshot, symbols, report, await_reader);
+  });
 }
 
 }  // namespace vramshim::vseg

@@ -28,12 +28,9 @@ void Translator::Define(uint64_t file_id, Table table, uint32_t id) {
   defined_.try_emplace(file_id, Symbol{static_cast<format::Id>(file_id), id, table});
 }
 
-bool Translator::TranslateRare(const format::RecordHeader& header, std::string_view text,
-                               Event& event) {
+bool Translator::TranslateRare(uint8_t kind, std::string_view text, Event& event) {
   const auto string = [&](uint64_t file_id) { return Resolve(file_id, Table::kStrings); };
-  const auto stack = [&](uint64_t file_id) { return Resolve(file_id, Table::kStacks); };
-  const uint64_t id = event.fields[0];
-  switch (static_cast<Kind>(header.shape.kind)) {
+  switch (static_cast<Kind>(kind)) {
     case Kind::kBlockLabel:
       for (size_t field = 1; field <= 3; ++field) event.fields[field] = string(event.fields[field]);
       return true;
@@ -42,9 +39,22 @@ bool Translator::TranslateRare(const format::RecordHeader& header, std::string_v
     case Kind::kStepValue:
       event.fields[0] = string(event.fields[0]);
       return true;
+    case Kind::kFact:
+      return false;
+    default:
+      if (!await_reader_ || await_reader_()) ReadDefinition(static_cast<Kind>(kind), text, event);
+      return false;
+  }
+}
+
+void Translator::ReadDefinition(Kind kind, std::string_view text, const Event& event) {
+  const auto string = [&](uint64_t file_id) { return Resolve(file_id, Table::kStrings); };
+  const auto stack = [&](uint64_t file_id) { return Resolve(file_id, Table::kStacks); };
+  const uint64_t id = event.fields[0];
+  switch (kind) {
     case Kind::kString:
       Define(id, Table::kStrings, symbols_.Intern(text));
-      return false;
+      break;
     case Kind::kPythonFrame: {
       const auto frame = event.As<format::PythonFrame>();
       Define(id, Table::kStacks,
@@ -52,7 +62,7 @@ bool Translator::TranslateRare(const format::RecordHeader& header, std::string_v
                                    .function = string(frame.function),
                                    .file = string(frame.file),
                                    .line = static_cast<uint32_t>(frame.line)}));
-      return false;
+      break;
     }
     case Kind::kAutogradFrame: {
       const auto frame = event.As<format::AutogradFrame>();
@@ -62,7 +72,7 @@ bool Translator::TranslateRare(const format::RecordHeader& header, std::string_v
                                    .function = string(frame.name),
                                    .forward_stack = stack(frame.forward_stack),
                                    .forward_is_near = frame.is_near != 0}));
-      return false;
+      break;
     }
     case Kind::kNativeFrame: {
       const auto native = event.As<format::NativeFrame>();
@@ -70,7 +80,7 @@ bool Translator::TranslateRare(const format::RecordHeader& header, std::string_v
       frame.parent = stack(native.parent);
       frame.address = native.address;
       Define(id, Table::kStacks, symbols_.Intern(frame));
-      return false;
+      break;
     }
     case Kind::kModule: {
       const auto module = event.As<format::Module>();
@@ -78,7 +88,7 @@ bool Translator::TranslateRare(const format::RecordHeader& header, std::string_v
       modules_.push_back({.kind = FrameKind::kNative,
                           .file = string(module.path),
                           .build_id = string(module.build_id)});
-      return false;
+      break;
     }
     case Kind::kScope: {
       const auto scope = event.As<format::Scope>();
@@ -86,10 +96,10 @@ bool Translator::TranslateRare(const format::RecordHeader& header, std::string_v
              symbols_.Intern(Scope{.parent = Resolve(scope.parent, Table::kScopes),
                                    .name = string(scope.name),
                                    .source = static_cast<format::ScopeSource>(scope.source)}));
-      return false;
+      break;
     }
     default:
-      return false;
+      break;
   }
 }
 

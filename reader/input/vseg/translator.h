@@ -3,9 +3,11 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "reader/input/event.h"
+#include "reader/input/read_ahead.h"
 #include "reader/input/source.h"
 #include "reader/input/symbols.h"
 #include "recorder/format.h"
@@ -15,15 +17,15 @@ namespace vramshim::vseg {
 // Turns records into events, and the file's ids into those of a Symbols.
 class Translator {
  public:
-  Translator(Symbols& symbols, std::optional<uint64_t> start_time_ns)
-      : symbols_(symbols), start_time_ns_(start_time_ns) {}
+  Translator(Symbols& symbols, std::optional<uint64_t> start_time_ns, AwaitReader await_reader = {})
+      : symbols_(symbols), await_reader_(std::move(await_reader)), start_time_ns_(start_time_ns) {}
 
   // `event` comes with the record's fields. Returns false if the record is no event.
   [[gnu::always_inline]] bool Translate(const format::RecordHeader& header, std::string_view text,
                                         Event& event) {
     const format::Shape shape = header.shape;
     if (!kIsPlainEvent[shape.kind]) [[unlikely]] {
-      if (!TranslateRare(header, text, event)) return false;
+      if (!TranslateRare(shape.kind, text, event)) return false;
     }
     event.sequence = header.sequence;
     event.time_ns = TimeOf(header.time_ns);
@@ -72,10 +74,12 @@ class Translator {
     return recent.table == table ? recent.id : 0;
   }
 
-  bool TranslateRare(const format::RecordHeader& header, std::string_view text, Event& event);
+  bool TranslateRare(uint8_t kind, std::string_view text, Event& event);
+  void ReadDefinition(format::Kind kind, std::string_view text, const Event& event);
   void Define(uint64_t file_id, Table table, uint32_t id);
 
   Symbols& symbols_;
+  AwaitReader await_reader_;
   std::optional<uint64_t> start_time_ns_;
   absl::flat_hash_map<uint64_t, Symbol> defined_;
   std::array<Symbol, 4096> recent_ = {};
