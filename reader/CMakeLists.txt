@@ -4,12 +4,20 @@ function(vramshim_reader_layer name)
   list(FILTER sources EXCLUDE REGEX "/reader/output/(pictures|tui)/")
   add_library(vramshim_${name} STATIC ${sources})
   target_link_libraries(vramshim_${name} PUBLIC ${ARGN})
+  # Position-independent code could otherwise inline no public function, and packing fields that
+  # were only just stored into vectors stalls a replay.
+  target_compile_options(vramshim_${name} PRIVATE
+    -fno-semantic-interposition -fno-tree-slp-vectorize)
   vramshim_compile_in_batches(vramshim_${name})
 endfunction()
 
 vramshim_reader_layer(input vramshim_recorder simdjson::simdjson vramshim::zstd ZLIB::ZLIB
   absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
   absl::status_macros absl::strings absl::time vramshim::elfutils)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # GCC would clear and copy each event with `rep stos` and `rep movs`, which are slow to start.
+  target_compile_options(vramshim_input PRIVATE -mstringop-strategy=libcall)
+endif()
 vramshim_reader_layer(model vramshim_input)
 vramshim_reader_layer(analysis vramshim_model absl::node_hash_map)
 vramshim_reader_layer(output vramshim_analysis absl::function_ref)

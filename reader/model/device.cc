@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <utility>
 
 #include "reader/model/backing.h"
@@ -11,18 +12,12 @@ namespace {
 
 constexpr size_t kLatelyFreed = 64;
 
-template <typename Map, typename Item>
-void AddLiveAt(Position position, const Map& live, uint64_t Item::* key, std::vector<Item>& items) {
-  for (const auto& [unused, item] : live) {
+template <typename Items, typename Item>
+void AddLiveAt(Position position, Items live, uint64_t Item::* key, std::vector<Item>& items) {
+  for (const Item& item : live) {
     if (item.origin.position <= position) items.push_back(item);
   }
   std::ranges::sort(items, {}, key);
-}
-
-template <typename Map>
-const typename Map::mapped_type* FindOrNull(const Map& map, uint64_t key) {
-  const auto entry = map.find(key);
-  return entry == map.end() ? nullptr : &entry->second;
 }
 
 bool Continues(const Segment& left, const Segment& right) {
@@ -47,7 +42,7 @@ void Device::Drop(const Block& block) {
   Retire(block, &Contents::blocks);
 }
 
-void Device::MovePeak(const Origin& origin) {
+[[gnu::noinline]] void Device::MovePeak(const Origin& origin) {
   peak_.mark = {origin.position, origin.time_ns, origin.step};
   peak_.usage = usage_;
   peak_.pools = pools_;
@@ -66,33 +61,41 @@ bool Device::Allocate(const Block& block) {
     usage_.allocated = 0;
   }
   has_allocator_ = has_blocks_ = true;
-  const auto [entry, added] = blocks_.try_emplace(block.address, block);
-  if (!added) {
-    Drop(entry->second);
-    entry->second = block;
-  }
+  Block& place = blocks_.Place(block.address);
+  const bool added = place.size == 0;
+  if (!added) [[unlikely]]
+    Drop(place);
+  // Field by field, since a wide copy of what was only just stored stalls the processor.
+  const Origin& origin = block.origin;
+  place = {
+      block.address,
+      block.size,
+      block.requested,
+      block.stream,
+      block.pool,
+      block.released,
+      {origin.position, origin.time_ns, origin.stack, origin.scope, origin.step, origin.flags}};
   usage_.allocated += block.size;
-  if (usage_.allocated > peak_.usage.allocated) MovePeak(block.origin);
+  if (usage_.allocated > peak_.usage.allocated) MovePeak(place.origin);
   if (!thinned_) allocated_curve_.Set(block.origin.time_ns, usage_.allocated);
   return added;
 }
 
 bool Device::RequestFree(uint64_t address, const Mark& now) {
-  const auto entry = blocks_.find(address);
-  if (entry == blocks_.end() || entry->second.waiting()) return false;
-  Block& block = entry->second;
-  block.released = now.position;
-  usage_.allocated -= block.size;
-  usage_.waiting += block.size;
+  Block* const block = blocks_.Find(address);
+  if (block == nullptr || block->waiting()) return false;
+  block->released = now.position;
+  usage_.allocated -= block->size;
+  usage_.waiting += block->size;
   if (!thinned_) allocated_curve_.Set(now.time_ns, usage_.allocated);
   return true;
 }
 
 bool Device::CompleteFree(uint64_t address, const Mark& now) {
-  const auto entry = blocks_.find(address);
-  if (entry == blocks_.end()) return false;
-  Drop(entry->second);
-  blocks_.erase(entry);
+  const Block* const block = blocks_.Find(address);
+  if (block == nullptr) return false;
+  Drop(*block);
+  blocks_.RemoveFound();
   if (!thinned_) allocated_curve_.Set(now.time_ns, usage_.allocated);
   return true;
 }
@@ -276,10 +279,11 @@ DeviceSnapshot Device::Snapshot(const Bookmark& bookmark) const {
   DeviceSnapshot snapshot{bookmark.gone,  index_,         has_allocator_, bookmark.mark,
                           bookmark.usage, bookmark.pools, basis(),        bookmark.samples};
   const Position position = bookmark.mark.position;
-  AddLiveAt(position, blocks_, &Block::address, snapshot.blocks);
-  AddLiveAt(position, segments_, &Segment::address, snapshot.segments);
-  AddLiveAt(position, driver_allocations_, &DriverAllocation::key, snapshot.driver_allocations);
-  AddLiveAt(position, mappings_, &Mapping::address, snapshot.mappings);
+  AddLiveAt(position, blocks_.All(), &Block::address, snapshot.blocks);
+  AddLiveAt(position, std::views::values(segments_), &Segment::address, snapshot.segments);
+  AddLiveAt(position, std::views::values(driver_allocations_), &DriverAllocation::key,
+            snapshot.driver_allocations);
+  AddLiveAt(position, std::views::values(mappings_), &Mapping::address, snapshot.mappings);
   for (Block& block : snapshot.blocks) {
     if (block.released > position) block.released = 0;
   }
@@ -290,10 +294,9 @@ DeviceSnapshot Device::Snapshot(const Bookmark& bookmark) const {
   return snapshot;
 }
 
-const Block* Device::FindBlock(uint64_t address) const { return FindOrNull(blocks_, address); }
-
 const DriverAllocation* Device::FindDriverAllocation(uint64_t key) const {
-  return FindOrNull(driver_allocations_, key);
+  const auto entry = driver_allocations_.find(key);
+  return entry == driver_allocations_.end() ? nullptr : &entry->second;
 }
 
 }  // namespace vramshim

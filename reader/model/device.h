@@ -9,6 +9,7 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "reader/model/block_table.h"
 #include "reader/model/curve.h"
 #include "reader/model/state.h"
 
@@ -82,7 +83,7 @@ class Device {
   uint64_t peak_driver() const { return peak_driver_; }
 
   // Null if there is none. Valid until the next change.
-  const Block* FindBlock(uint64_t address) const;
+  const Block* FindBlock(uint64_t address) const { return blocks_.Find(address); }
   const DriverAllocation* FindDriverAllocation(uint64_t key) const;
 
  private:
@@ -109,7 +110,7 @@ class Device {
   bool thinned_ = false;
   Usage usage_;
   Position newest_bookmark_ = 0;
-  absl::flat_hash_map<uint64_t, Block> blocks_;
+  BlockTable blocks_;
   Bookmark peak_;
   Curve allocated_curve_;
 

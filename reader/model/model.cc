@@ -18,6 +18,12 @@ bool IsRange(uint64_t address, uint64_t size) {
   return size - 1 < kMaxSize && address + size > address;
 }
 
+[[gnu::noinline]] std::unique_ptr<Device> MakeDevice(int index, bool thinned) {
+  auto device = std::make_unique<Device>(index);
+  device->set_thinned(thinned);
+  return device;
+}
+
 }  // namespace
 
 void Model::Apply(const Event& event) {
@@ -41,7 +47,7 @@ void Model::Apply(const Event& event) {
   }
 }
 
-void Model::AllocateBlock(const Event& event) {
+[[gnu::flatten]] void Model::AllocateBlock(const Event& event) {
   const auto fields = event.As<format::BlockAlloc>();
   if (!IsRange(fields.address, fields.size)) [[unlikely]] {
     Note(Doubt::kContradiction);
@@ -59,7 +65,7 @@ void Model::AllocateBlock(const Event& event) {
   failure_log_.NoteSuccess(event);
 }
 
-void Model::ApplyRare(const Event& event) {
+[[gnu::noinline]] void Model::ApplyRare(const Event& event) {
   switch (event.kind) {
     case Kind::kBlockFreeRequested:
       Expect(DeviceOf(event).RequestFree(event.As<format::BlockFreeRequested>().address, now_));
@@ -135,7 +141,7 @@ void Model::ApplyRare(const Event& event) {
   }
 }
 
-void Model::ApplySummary(const Event& event) {
+[[gnu::noinline]] void Model::ApplySummary(const Event& event) {
   switch (event.kind) {
     case Kind::kCurvePoint: {
       const int64_t time_ns = std::clamp<int64_t>(event.time_ns, 0, kMaxTimeNs);
@@ -295,10 +301,8 @@ void Model::Finish() {
 
 Device& Model::DeviceOf(const Event& event) {
   auto& device = devices_[event.device];
-  if (!device) [[unlikely]] {
-    device = std::make_unique<Device>(event.device);
-    device->set_thinned(thinned_);
-  }
+  if (!device) [[unlikely]]
+    device = MakeDevice(event.device, thinned_);
   return *device;
 }
 
@@ -306,7 +310,9 @@ Origin Model::OriginOf(const Event& event) const {
   return {now_.position, now_.time_ns, event.stack, event.scope, event.step, event.flags};
 }
 
-void Model::Note(Doubt doubt) { ++doubts_.try_emplace(doubt, now_).first->second.count; }
+[[gnu::noinline]] void Model::Note(Doubt doubt) {
+  ++doubts_.try_emplace(doubt, now_).first->second.count;
+}
 
 bool Model::ExactAt(const Mark& mark) const {
   return std::ranges::all_of(doubts_, [&](const auto& entry) {

@@ -50,6 +50,13 @@ class Model {
   // The GPUs, by index. Host memory is not among them.
   std::vector<const Device*> devices() const;
   const Device* FindDevice(uint8_t index) const { return devices_[index].get(); }
+  // For a free that is about to be applied. Null if the program had already let go of the block.
+  const Block* ReleasedBy(const Event& free) const {
+    const Device* const device = FindDevice(free.device);
+    const Block* const block =
+        device != nullptr ? device->FindBlock(free.As<format::BlockFree>().address) : nullptr;
+    return block != nullptr && !block->waiting() ? block : nullptr;
+  }
   // Page-locked through the driver. FindDevice(format::kHostDevice) has its peak and its holders.
   uint64_t pinned_host_bytes() const {
     const Device* const host = FindDevice(format::kHostDevice);

@@ -47,7 +47,8 @@ def toolchain_flags() -> list[str]:
 
 def check_unit(clang_tidy: Path, unit: Path, command: str) -> bool:
     words = shlex.split(command)
-    flags = words[1 : words.index("-o")]
+    # Clang does not know this one of GCC's.
+    flags = [word for word in words[1 : words.index("-o")] if not word.startswith("-mstringop")]
     key = hashlib.sha256(shlex.join([str(unit), *flags]).replace(str(ROOT), "").encode())
     for file in (*(ROOT / name for name in SETTINGS), *sorted(with_includes(unit))):
         key.update(file.read_bytes())

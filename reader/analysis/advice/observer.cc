@@ -16,22 +16,13 @@ int64_t TimeOf(const Event& event) { return std::clamp<int64_t>(event.time_ns, 0
 
 }  // namespace
 
-void Observer::Note(const Event& event, const Model& model) {
+void Observer::NoteRare(const Event& event, const Model& model) {
   const Position position = model.now().position + 1;
   if (model.thinned()) [[unlikely]] {
     current_->begin = position + 1;
     return;
   }
-  if (current_->changes.size() == kMaxChanges) [[unlikely]]
-    BeginLog(model);
   switch (event.kind) {
-    case Kind::kBlockAlloc:
-      NoteAllocation(event, model);
-      break;
-    case Kind::kBlockFree:
-    case Kind::kBlockFreeRequested:
-      NoteFree(event, model);
-      break;
     case Kind::kScopeEnter:
     case Kind::kScopeExit:
       NoteWaiting(event);
@@ -56,22 +47,28 @@ void Observer::Note(const Event& event, const Model& model) {
   }
 }
 
+inline void Observer::Log(const BlockChange& change, const Model& model) {
+  if (current_->changes.size() == kMaxChanges) [[unlikely]]
+    BeginLog(model);
+  current_->changes.emplace_back() = change;
+}
+
 void Observer::NoteAllocation(const Event& event, const Model& model) {
   const auto [address, size, requested, stream, pool] = event.As<format::BlockAlloc>();
-  const Origin origin = UpcomingOrigin(event, model);
-  current_->changes.push_back(
-      {{address, size, requested, stream, pool, 0, origin}, origin.position, event.device});
+  const Position position = model.now().position + 1;
+  Log({position, size, requested, position, event.stack, event.scope, event.step, event.flags,
+       event.device},
+      model);
   if (requested > sizeof(double)) return;
   const Symbols& symbols = categories_.phases().clues().symbols();
   if (symbols.text(symbols.frame(event.stack).function) == "_make_grads") loss_bytes_ = requested;
 }
 
-void Observer::NoteFree(const Event& event, const Model& model) {
-  const Device* const device = model.FindDevice(event.device);
-  const Block* const block =
-      device != nullptr ? device->FindBlock(event.As<format::BlockFree>().address) : nullptr;
-  if (block == nullptr || block->waiting()) return;
-  current_->changes.push_back({*block, model.now().position + 1, event.device, true});
+void Observer::NoteFree(const Event& event, const Block& block, const Model& model) {
+  const Origin& origin = block.origin;
+  Log({model.now().position + 1, block.size, block.requested, origin.position, origin.stack,
+       origin.scope, origin.step, origin.flags, event.device},
+      model);
 }
 
 void Observer::NoteWaiting(const Event& event) {

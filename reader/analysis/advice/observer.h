@@ -11,11 +11,22 @@
 
 namespace vramshim {
 
+// What advice needs of a Block, since a log holds very many.
 struct BlockChange {
-  Block block;
   Position position = 0;
+  uint64_t size = 0;
+  uint64_t requested = 0;
+  Position born = 0;
+  StackId stack = 0;
+  ScopeId scope = 0;
+  uint32_t step = 0;
+  uint8_t flags = 0;
   uint8_t device = 0;
-  bool is_free = false;
+
+  bool is_free() const { return born < position; }
+  Block block() const {
+    return {.size = size, .requested = requested, .origin = {born, 0, stack, scope, step, flags}};
+  }
 };
 
 // All changes from `begin` on, for a step or as much of one as there is room for.
@@ -41,7 +52,12 @@ class Observer {
       : categories_(categories), device_(device) {}
 
   // Call from Replay's visitor, after that of `categories`, and Finish after the last event.
-  void Note(const Event& event, const Model& model);
+  void Note(const Event& event, const Model& model) {
+    if (event.kind > format::Kind::kBlockFree || model.thinned()) [[unlikely]]
+      return NoteRare(event, model);
+    if (event.kind == format::Kind::kBlockAlloc) return NoteAllocation(event, model);
+    if (const Block* const block = model.ReleasedBy(event)) NoteFree(event, *block, model);
+  }
   void Finish(const Model& model) { KeepIfPeak(model); }
 
   const Categories& categories() const { return categories_; }
@@ -64,7 +80,9 @@ class Observer {
   };
 
   void NoteAllocation(const Event& event, const Model& model);
-  void NoteFree(const Event& event, const Model& model);
+  void NoteFree(const Event& event, const Block& block, const Model& model);
+  void NoteRare(const Event& event, const Model& model);
+  void Log(const BlockChange& change, const Model& model);
   void NoteWaiting(const Event& event);
   void EndStep(const Event& event);
   void KeepIfPeak(const Model& model);

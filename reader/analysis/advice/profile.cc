@@ -22,7 +22,14 @@ constexpr double kMinorShare = 0.1;
 uint64_t TensorSize(const Block& block) { return IfKnown(block.requested).value_or(block.size); }
 Shape ShapeOf(const Block& block) { return {block.origin.stack, TensorSize(block)}; }
 
-// What was live when the logs began, as allocations at position zero, and then the changes.
+// As an allocation before the logs began.
+BlockChange AtStart(const Block& block) {
+  const Origin& origin = block.origin;
+  return {0,           block.size,  block.requested, origin.position, origin.stack, origin.scope,
+          origin.step, origin.flags};
+}
+
+// What was live when the logs began, at position zero, and then the changes.
 std::vector<BlockChange> ListChanges(const DeviceSnapshot& snapshot, const StepPair& steps,
                                      bool ends_there) {
   const Position now = snapshot.mark.position;
@@ -31,20 +38,24 @@ std::vector<BlockChange> ListChanges(const DeviceSnapshot& snapshot, const StepP
   const Position begin = has_logs ? first->begin : now + 1;
   std::vector<BlockChange> changes;
   for (const Block& block : snapshot.blocks) {
-    if (!block.waiting() && block.origin.position < begin) changes.push_back({block});
+    if (!block.waiting() && block.origin.position < begin) changes.push_back(AtStart(block));
   }
-  for (const auto& log : steps) {
-    if (!log || !has_logs) continue;
-    for (const BlockChange& change : log->changes) {
-      if (change.device != snapshot.device || (ends_there && change.position > now)) continue;
-      if (change.is_free && change.position <= now && change.block.origin.position < begin) {
-        changes.push_back({change.block});
+  size_t logged = 0;
+  const auto for_each_logged = [&](const auto& take) {
+    for (const auto& log : steps) {
+      if (!log || !has_logs) continue;
+      for (const BlockChange& change : log->changes) {
+        if (change.device == snapshot.device && !(ends_there && change.position > now))
+          take(change);
       }
-      changes.push_back(change);
     }
-  }
-  std::ranges::stable_partition(changes,
-                                [](const BlockChange& each) { return each.position == 0; });
+  };
+  for_each_logged([&](const BlockChange& change) {
+    ++logged;
+    if (change.position <= now && change.born < begin) changes.push_back(AtStart(change.block()));
+  });
+  changes.reserve(changes.size() + logged + 1);
+  for_each_logged([&](const BlockChange& change) { changes.push_back(change); });
   return changes;
 }
 
@@ -55,14 +66,15 @@ class Sorter {
       : categories_(categories), practices_(practices) {
     FindWide(changes);
     absl::flat_hash_map<Shape, uint64_t> live;
-    for (const auto& [block, position, device, is_free] : changes) {
+    for (const BlockChange& change : changes) {
+      const Block block = change.block();
       const Category category = categories.CategoryOf(block);
       if (category == Category::kParameter) parameter_sizes_.insert(TensorSize(block));
       if (category != Category::kActivation || (block.origin.flags & format::kGradEnabled) == 0) {
         continue;
       }
       uint64_t& count = live[ShapeOf(block)];
-      count = is_free ? count - std::min<uint64_t>(count, 1) : count + 1;
+      count = change.is_free() ? count - std::min<uint64_t>(count, 1) : count + 1;
       most_live_[ShapeOf(block)] = std::max(most_live_[ShapeOf(block)], count);
     }
     absl::erase_if(most_live_, [&](const auto& entry) {
@@ -226,11 +238,8 @@ Profile MakeProfile(const DeviceSnapshot& snapshot, const StepPair& steps, const
   std::vector<BlockChange> changes = ListChanges(snapshot, steps, failure != nullptr);
   if (failure != nullptr) {
     const Mark& mark = failure->mark;
-    changes.push_back(
-        {{.size = failure->requested,
-          .requested = failure->requested,
-          .origin = {mark.position, mark.time_ns, failure->stack, failure->scope, mark.step}},
-         mark.position});
+    changes.push_back({mark.position, failure->requested, failure->requested, mark.position,
+                       failure->stack, failure->scope, mark.step});
   }
   const Sorter sorter(changes, categories, practices);
   Profile profile{.layers = sorter.FindLayers(), .is_training = IsTraining(snapshot, categories)};
@@ -245,8 +254,8 @@ Profile MakeProfile(const DeviceSnapshot& snapshot, const StepPair& steps, const
     }
   };
   for (const BlockChange& change : changes) {
-    const auto bytes = static_cast<double>(change.block.size);
-    move(sorter.PortionOf(change.block), change.is_free ? -bytes : bytes, change.position == 0);
+    const auto bytes = static_cast<double>(change.size);
+    move(sorter.PortionOf(change.block()), change.is_free() ? -bytes : bytes, change.position == 0);
   }
   if (failure != nullptr && failure->mark.step == 0 && practices.uses_adam()) {
     const double missing = std::max(0.0, (2 * level[Portion::kGradient]) - level[Portion::kState]);

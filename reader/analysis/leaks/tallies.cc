@@ -21,42 +21,45 @@ void Touch(Tally& tally, uint32_t step) {
 
 }  // namespace
 
-void Tallies::Note(const Event& event, const Model& model) {
-  if (event.kind == Kind::kBlockAlloc) {
-    const auto fields = event.As<format::BlockAlloc>();
-    Allocate(event, model, Layer::kAllocator, fields.size).in_private_pool =
-        fields.pool != 0 && fields.pool != format::kUnknown;
-  } else if (event.kind == Kind::kBlockFree || event.kind == Kind::kBlockFreeRequested ||
-             event.kind == Kind::kBlockFreeCompleted) {
-    const Device* const device = model.FindDevice(event.device);
-    const Block* const block = device ? device->FindBlock(event.fields[0]) : nullptr;
-    if (block == nullptr || block->waiting()) return;
-    Free(event, block->origin, Layer::kAllocator, block->size);
-    if (event.kind != Kind::kBlockFreeRequested) return;
-    Gauges& gauges = gauges_[event.device];
-    if (const uint64_t waiting = device->usage().waiting + block->size;
-        waiting > gauges.highest_waiting) {
-      gauges.highest_waiting = waiting;
-      gauges.waiting_stack = block->origin.stack;
-    }
-  } else {
-    NoteRare(event, model);
+void Tallies::NoteBlock(const Event& event, const Model& model) {
+  const auto fields = event.As<format::BlockAlloc>();
+  Allocate(event, model, Layer::kAllocator, fields.size).in_private_pool =
+      fields.pool != 0 && fields.pool != format::kUnknown;
+}
+
+void Tallies::NoteRelease(const Event& event, const Block& block, const Model& model) {
+  Free(event, block.origin, Layer::kAllocator, block.size);
+  if (event.kind != Kind::kBlockFreeRequested) return;
+  Gauges& gauges = gauges_[event.device];
+  if (const uint64_t waiting = model.FindDevice(event.device)->usage().waiting + block.size;
+      waiting > gauges.highest_waiting) {
+    gauges.highest_waiting = waiting;
+    gauges.waiting_stack = block.origin.stack;
   }
 }
 
-Tally& Tallies::TallyOf(StackId stack, uint8_t device, Layer layer) {
-  if (stack >= by_stack_.size()) by_stack_.resize(symbols_.stack_count());
-  for (Tally* const tally : by_stack_[stack]) {
-    if (tally->device == device && tally->layer == layer) return *tally;
+inline Tally& Tallies::TallyOf(StackId stack, uint8_t device, Layer layer) {
+  Tally* const latest = stack < latest_by_stack_.size() ? latest_by_stack_[stack] : nullptr;
+  if (latest != nullptr && latest->device == device && latest->layer == layer) [[likely]] {
+    return *latest;
   }
-  tallies_.push_back({.stack = stack,
-                      .statement = StatementOf(symbols_, stack),
-                      .device = device,
-                      .layer = layer});
-  return *by_stack_[stack].emplace_back(&tallies_.back());
+  return FindOrAddTally(stack, device, layer);
 }
 
-Tally& Tallies::Allocate(const Event& event, const Model& model, Layer layer, uint64_t size) {
+Tally& Tallies::FindOrAddTally(StackId stack, uint8_t device, Layer layer) {
+  Tally*& tally = places_[{stack, device, layer}];
+  if (tally == nullptr) {
+    tally = &tallies_.emplace_back(Tally{.stack = stack,
+                                         .statement = StatementOf(symbols_, stack),
+                                         .device = device,
+                                         .layer = layer});
+  }
+  latest_by_stack_.resize(symbols_.stack_count());
+  return *(latest_by_stack_[stack] = tally);
+}
+
+[[gnu::always_inline]] inline Tally& Tallies::Allocate(const Event& event, const Model& model,
+                                                       Layer layer, uint64_t size) {
   Tally& tally = TallyOf(event.stack, event.device, layer);
   // A checkpoint keeps few events, but their numbers tell how many there were.
   now_.activity += model.thinned() ? 1 + (Less(event.sequence, sequence_) / 2) : 1;
@@ -89,7 +92,8 @@ Tally& Tallies::Allocate(const Event& event, const Model& model, Layer layer, ui
   return tally;
 }
 
-void Tallies::Free(const Event& event, const Origin& origin, Layer layer, uint64_t size) {
+[[gnu::always_inline]] inline void Tallies::Free(const Event& event, const Origin& origin,
+                                                 Layer layer, uint64_t size) {
   Tally& tally = TallyOf(origin.stack, event.device, layer);
   Touch(tally, event.step);
   tally.bytes = Less(tally.bytes, size);

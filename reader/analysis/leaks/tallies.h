@@ -6,8 +6,10 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "reader/analysis/holders.h"
 #include "reader/analysis/leaks/passes.h"
 #include "reader/analysis/leaks/series.h"
@@ -89,7 +91,12 @@ class Tallies {
   Tallies(const Symbols& symbols, const ProcessInfo& info) : symbols_(symbols), info_(info) {}
 
   // Call before the model applies the event.
-  void Note(const Event& event, const Model& model);
+  void Note(const Event& event, const Model& model) {
+    if (event.kind == format::Kind::kBlockAlloc) return NoteBlock(event, model);
+    if (event.kind > format::Kind::kBlockFree) [[unlikely]]
+      return NoteRare(event, model);
+    if (const Block* const block = model.ReleasedBy(event)) NoteRelease(event, *block, model);
+  }
 
   const std::deque<Tally>& all() const { return tallies_; }
   const std::map<int, Gauges>& gauges() const { return gauges_; }
@@ -112,6 +119,9 @@ class Tallies {
   };
 
   Tally& TallyOf(StackId stack, uint8_t device, Layer layer);
+  Tally& FindOrAddTally(StackId stack, uint8_t device, Layer layer);
+  void NoteBlock(const Event& event, const Model& model);
+  void NoteRelease(const Event& event, const Block& block, const Model& model);
   Tally& Allocate(const Event& event, const Model& model, Layer layer, uint64_t size);
   void Free(const Event& event, const Origin& origin, Layer layer, uint64_t size);
   void BeginRound(Tally& tally, uint64_t pass);
@@ -125,7 +135,8 @@ class Tallies {
   const Symbols& symbols_;
   const ProcessInfo& info_;
   std::deque<Tally> tallies_;
-  std::vector<std::vector<Tally*>> by_stack_;
+  absl::flat_hash_map<std::tuple<StackId, uint8_t, Layer>, Tally*> places_;
+  std::vector<Tally*> latest_by_stack_;
   std::map<int, Gauges> gauges_;
   std::map<StackId, ForwardCall> forward_calls_;
   Passes passes_;

@@ -56,22 +56,22 @@ Label ReadLabel(const format::BlockLabel& fields, const Symbols& symbols) {
   return label;
 }
 
-void Categories::Observe(const Event& event, const Model& model) {
-  const Position position = model.now().position + 1;
-  phases_.Observe(event, model);
+inline void Categories::LearnFromEndedPhases(Position position) {
   if (phases_.backward_ended() == position) LearnSurvivors(made_in_backward_, true);
   if (phases_.optimizer_ended() == position) {
     LearnSurvivors(made_in_optimizer_, false);
     if (bucket_bytes_ > 0) gradients_in_buckets_ = backward_bytes_ < bucket_bytes_ / 2;
   }
-  step_ = std::max(step_, event.step);
+}
+
+void Categories::NoteRare(const Event& event, const Model& model) {
+  const Position position = model.now().position + 1;
+  phases_.Observe(event, model);
+  LearnFromEndedPhases(position);
   switch (event.kind) {
-    case Kind::kBlockAlloc:
-      NoteAllocation(event, model);
-      break;
     case Kind::kBlockFree:
     case Kind::kBlockFreeRequested:
-      NoteFree(event, model);
+      if (const Block* const block = model.ReleasedBy(event)) NoteFree(event, *block, model);
       break;
     case Kind::kBlockLabel:
       NoteLabel(event, model);
@@ -88,18 +88,20 @@ void Categories::Observe(const Event& event, const Model& model) {
 }
 
 void Categories::NoteAllocation(const Event& event, const Model& model) {
-  const Origin origin = UpcomingOrigin(event, model);
+  const Activity activity = phases_.ObserveAllocation(event, model);
+  const Position position = model.now().position + 1;
+  LearnFromEndedPhases(position);
   const auto fields = event.As<format::BlockAlloc>();
   const uint64_t size = TensorSize(fields.requested, fields.size);
   const bool may_be_workspace = Workspaces::HasLikelySize(fields.requested);
-  lifetimes_.NoteAllocation(origin.position);
+  lifetimes_.NoteAllocation(position);
   if (may_be_workspace && phases_.backward_passes() == 0) {
-    workspaces_.NoteAllocation(event, origin.position, phases_.PhaseOf(origin));
+    workspaces_.NoteAllocation(event, position, phases_.PhaseOf(UpcomingOrigin(event, model)));
   }
   const auto remember = [&](std::vector<Made>& made) {
-    if (made.size() < kMaxMadeInPhase) made.push_back({origin.position, {origin.stack, size}});
+    if (made.size() < kMaxMadeInPhase) made.emplace_back(position, size, event.stack);
   };
-  switch (phases_.ActivityOf(origin)) {
+  switch (activity) {
     case Activity::kBuildingModel:
       parameter_sizes_.insert(size);
       break;
@@ -120,31 +122,28 @@ void Categories::NoteAllocation(const Event& event, const Model& model) {
   }
 }
 
-void Categories::NoteFree(const Event& event, const Model& model) {
-  const Device* const device = model.FindDevice(event.device);
-  const Block* const block =
-      device != nullptr ? device->FindBlock(event.As<format::BlockFree>().address) : nullptr;
-  if (block == nullptr || block->waiting()) return;
-  const Origin& origin = block->origin;
+void Categories::NoteFree(const Event& event, const Block& block, const Model& model) {
+  const Origin& origin = block.origin;
   const Activity activity = phases_.ActivityOf(origin);
-  const bool may_be_workspace = Workspaces::HasLikelySize(block->requested);
-  lifetimes_.Set(origin.position, DiesYoung(*block, activity, event, model.thinned()) ? Fate::kBrief
+  const bool may_be_workspace = Workspaces::HasLikelySize(block.requested);
+  lifetimes_.Set(origin.position, DiesYoung(block, activity, event, model.thinned()) ? Fate::kBrief
                                   : event.step > origin.step + kStepsOfABatch ? Fate::kKept
                                                                               : Fate::kLasted);
-  if (may_be_workspace) workspaces_.NoteFree(*block, event);
+  if (may_be_workspace) workspaces_.NoteFree(block, event);
   if (activity == Activity::kBackward &&
-      (!may_be_workspace || parameter_sizes_.contains(block->requested))) {
-    backward_bytes_ -= static_cast<int64_t>(block->size);
+      (!may_be_workspace || parameter_sizes_.contains(block.requested))) {
+    backward_bytes_ -= static_cast<int64_t>(block.size);
   }
-  if (activity == Activity::kDataParallel) bucket_bytes_ -= static_cast<int64_t>(block->size);
-  if (!labels_.empty() && origin.position > std::max({device->peak().mark.position,
-                                                      lifetimes_.last_failure(), kept_position_})) {
+  if (activity == Activity::kDataParallel) bucket_bytes_ -= static_cast<int64_t>(block.size);
+  if (!labels_.empty() &&
+      origin.position > std::max({model.FindDevice(event.device)->peak().mark.position,
+                                  lifetimes_.last_failure(), kept_position_})) {
     labels_.erase(origin.position);
   }
 }
 
-bool Categories::DiesYoung(const Block& block, Activity activity, const Event& free,
-                           bool thinned) const {
+inline bool Categories::DiesYoung(const Block& block, Activity activity, const Event& free,
+                                  bool thinned) const {
   const Origin& origin = block.origin;
   if (free.step != origin.step || origin.position < lifetimes_.last_failure()) return false;
   if (thinned) {
@@ -177,8 +176,8 @@ void Categories::NoteLabel(const Event& event, const Model& model) {
 void Categories::LearnSurvivors(std::vector<Made>& made, bool are_gradients) {
   for (const Made& each : made) {
     if (lifetimes_.Get(each.position) == Fate::kBrief) continue;
-    if (survivors_.insert(each.shape).second && are_gradients) {
-      gradient_sizes_.insert(each.shape.second);
+    if (survivors_.emplace(each.stack, each.size).second && are_gradients) {
+      gradient_sizes_.insert(each.size);
     }
   }
   made.clear();

@@ -1,6 +1,7 @@
 // What each block is for, judged by where it came from and how long it lived.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -21,7 +22,13 @@ class Categories {
  public:
   Categories(const Symbols& symbols, const ProcessInfo& info) : phases_(symbols, info) {}
 
-  void Observe(const Event& event, const Model& model);
+  void Observe(const Event& event, const Model& model) {
+    step_ = std::max(step_, event.step);
+    if (event.kind == format::Kind::kBlockAlloc) return NoteAllocation(event, model);
+    if (event.kind != format::Kind::kBlockFree || phases_.infers_backward()) [[unlikely]]
+      return NoteRare(event, model);
+    if (const Block* const block = model.ReleasedBy(event)) NoteFree(event, *block, model);
+  }
 
   Category CategoryOf(const Block& block) const;
   // Adds up to the allocated bytes: blocks that are waiting to be freed are left out.
@@ -35,12 +42,17 @@ class Categories {
  private:
   using Shape = std::pair<StackId, uint64_t>;  // With the size.
   struct Made {
+    Made(Position position, uint64_t size, StackId stack)
+        : position(position), size(size), stack(stack) {}
     Position position;
-    Shape shape;
+    uint64_t size;
+    StackId stack;
   };
 
   void NoteAllocation(const Event& event, const Model& model);
-  void NoteFree(const Event& event, const Model& model);
+  void NoteFree(const Event& event, const Block& block, const Model& model);
+  void NoteRare(const Event& event, const Model& model);
+  void LearnFromEndedPhases(Position position);
   void NoteLabel(const Event& event, const Model& model);
   void LearnSurvivors(std::vector<Made>& made, bool are_gradients);
   bool DiesYoung(const Block& block, Activity activity, const Event& free, bool thinned) const;

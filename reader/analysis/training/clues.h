@@ -25,7 +25,7 @@ enum class Activity : uint8_t {
   kDataParallel,  // DistributedDataParallel's own work, which is its buckets.
 };
 
-struct StackClues {
+struct alignas(16) StackClues {
   Activity activity = Activity::kNone;
   bool has_python : 1 = false;
   bool has_torch : 1 = false;

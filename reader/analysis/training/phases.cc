@@ -65,8 +65,8 @@ Activity Phases::ActivityOf(const Origin& origin) const {
                                                                          : Activity::kNone;
 }
 
-Phase Phases::PhaseOf(const Origin& origin) const {
-  switch (ActivityOf(origin)) {
+Phase Phases::PhaseOf(const Origin& origin, Activity activity) const {
+  switch (activity) {
     case Activity::kBuildingModel:
       return Phase::kSetup;
     case Activity::kLoadingData:
@@ -116,9 +116,6 @@ Phase Phases::ForwardOrEvaluation(const Origin& origin) const {
 void Phases::Follow(const Event& event, const Model& model) {
   const Origin origin = UpcomingOrigin(event, model);
   switch (event.kind) {
-    case Kind::kBlockAlloc:
-      FollowAllocation(origin, event.thread, model.thinned());
-      break;
     case Kind::kScopeEnter:
     case Kind::kScopeExit:
       FollowScope(event, origin.position);
@@ -138,15 +135,22 @@ void Phases::Follow(const Event& event, const Model& model) {
   }
 }
 
-void Phases::FollowAllocation(const Origin& origin, uint32_t thread, bool thinned) {
+Activity Phases::ObserveAllocation(const Event& event, const Model& model) {
+  const Origin origin = UpcomingOrigin(event, model);
   const StackClues stack = clues_.OfStack(origin.stack);
-  if (thinned) checkpoint_end_ = origin.position;
+  if (model.thinned()) checkpoint_end_ = origin.position;
   saw_torch_ |= stack.has_torch;
   knows_grad_mode_ |= HasGradients(origin);
   if (origin.stack != 0) LearnHabit(origin, stack);
-  if (backward_depth_ != 0) return;
-  unscaled_ |= awaits_update_ && stack.activity == Activity::kScalingGradients;
-  const Phase phase = PhaseOf(origin);
+  const Activity activity = ActivityOf(origin);
+  if (backward_depth_ == 0) {
+    unscaled_ |= awaits_update_ && stack.activity == Activity::kScalingGradients;
+    FollowPhase(origin, PhaseOf(origin, activity), event.thread, model.thinned());
+  }
+  return activity;
+}
+
+inline void Phases::FollowPhase(const Origin& origin, Phase phase, uint32_t thread, bool thinned) {
   if (current_ != Phase::kBackward && phase != Phase::kBackward) forward_thread_ = thread;
   // A trace does not put all of the backward thread's work inside a node.
   if (infers_backward_ && thread != forward_thread_) return;
@@ -167,7 +171,7 @@ void Phases::FollowAllocation(const Origin& origin, uint32_t thread, bool thinne
   }
 }
 
-void Phases::LearnHabit(const Origin& origin, const StackClues& stack) {
+inline void Phases::LearnHabit(const Origin& origin, const StackClues& stack) {
   if (origin.stack >= habits_.size()) habits_.resize(clues_.symbols().stack_count());
   if (stack.in_backward) {
     if (stack.forward_stack != 0 && stack.forward_stack < habits_.size()) {

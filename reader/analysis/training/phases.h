@@ -36,11 +36,19 @@ class Phases {
 
   // From Replay's visitor, for each event.
   void Observe(const Event& event, const Model& model) {
-    if (event.kind != format::Kind::kBlockFree || infers_backward_) Follow(event, model);
+    if (event.kind == format::Kind::kBlockAlloc) {
+      ObserveAllocation(event, model);
+    } else if (event.kind != format::Kind::kBlockFree || infers_backward_) {
+      Follow(event, model);
+    }
   }
+  // The same for a block's allocation. Returns its ActivityOf.
+  Activity ObserveAllocation(const Event& event, const Model& model);
 
   // As of the latest event observed.
   Phase current() const { return current_; }
+  // Then even a free may end the phase.
+  bool infers_backward() const { return infers_backward_; }
   bool waits_for_data() const { return loader_depth_ != 0; }
   uint64_t backward_passes() const { return backward_passes_; }  // Those that have ended.
   uint64_t skipped_updates() const { return skipped_updates_; }  // By GradScaler.
@@ -50,7 +58,7 @@ class Phases {
   Position optimizer_ended() const { return optimizer_ended_; }
 
   // For any origin so far. Later events can improve the answer.
-  Phase PhaseOf(const Origin& origin) const;
+  Phase PhaseOf(const Origin& origin) const { return PhaseOf(origin, ActivityOf(origin)); }
   Activity ActivityOf(const Origin& origin) const;
   // The user's nested phases, such as "epoch/validation". Empty if there is none.
   std::string_view NamedPhaseOf(ScopeId scope) const {
@@ -69,7 +77,8 @@ class Phases {
   };
 
   void Follow(const Event& event, const Model& model);
-  void FollowAllocation(const Origin& origin, uint32_t thread, bool thinned);
+  Phase PhaseOf(const Origin& origin, Activity activity) const;
+  void FollowPhase(const Origin& origin, Phase phase, uint32_t thread, bool thinned);
   void FollowScope(const Event& event, Position position);
   void LearnHabit(const Origin& origin, const StackClues& stack);
   void Enter(Phase phase, Position position);
