@@ -2,6 +2,7 @@
 
 import html
 import re
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -157,7 +158,7 @@ def test_it_opens_on_the_verdict_and_every_view_says_what_its_verb_does(tab, sho
     assert [row[2] for row in tab.rows()[-len(steps) :]] == [size(s["peak_bytes"]) for s in steps]
     tab.click("What if")
     tried = shop.report_json("whatif", "leak")["scenarios"]
-    assert [row[4] for row in tab.rows()[:-1]] == [size(s["peak_reserved_bytes"]) for s in tried]
+    assert [row[-2] for row in tab.rows()[:-1]] == [size(s["peak_reserved_bytes"]) for s in tried]
     tab.click("Compare")
     change = shop.report_json("diff", "healthy", "leak")["change_bytes"]
     assert tab.tile("Change in the peak") == f"+{size(change)}"
@@ -384,8 +385,9 @@ def test_serve_follows_a_running_job_to_its_failure(tab, shop):
         do("frame", "train.py", 7, "main")
         do("segment", BASE, 100 * MIB)
         do("alloc", BASE, 10 * MIB)
+        deadline = time.monotonic() + PATIENCE_MS / 1000
         while '"running"' not in shop.report("info", "--json", root, status=None):
-            pass
+            assert time.monotonic() < deadline
         with serve(shop, root) as server:
             tab.open(server["url"], "view=live&search=train")
             expect(tab.page.locator(".masthead")).to_contain_text("running")

@@ -222,7 +222,9 @@ absl::StatusOr<std::vector<NamedParcel>> Answers::AnswerAll() {
       ABSL_RETURN_IF_ERROR(add(row, {"detail", {{"device", absl::StrCat(device)}}},
                                is_subject ? Allowance{kLivesOfSubject, kFineBuckets} : of_others));
     }
-    if (process.devices.empty()) ABSL_RETURN_IF_ERROR(add(row, {"detail", {{"device", ""}}}, {}));
+    if (process.devices.empty()) {
+      ABSL_RETURN_IF_ERROR(add(row, {"detail", {{"device", ""}}}, {}));
+    }
     ABSL_RETURN_IF_ERROR(add(row, {"leaks"}, {}));
     ABSL_RETURN_IF_ERROR(add(row, {"steps"}, {}));
     if (row == subject.row) {

@@ -95,7 +95,7 @@ export function heatMap(app, curves, open) {
       String(ranks.processes[index].rank ?? processes[index].key);
     pen.imageSmoothingEnabled = false;
     pen.drawImage(cells, box.left, box.top, box.width, box.height);
-    for (let line = 1; rowHeight >= 6 && line < lines; ++line)
+    for (let line = 1; rowHeight >= 10 && line < lines; ++line)
       paint(pen, "surface", box.left, box.top + line * rowHeight, box.width, 1);
     drawBottomAxis(
       pen,

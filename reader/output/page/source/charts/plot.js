@@ -124,7 +124,9 @@ export function pointsOf({ bytes, steps, start_ns, end_ns, span_ns }, by) {
     return { x: bytes.map((_, i) => Math.min(start_ns + (i + 1) * span_ns, end_ns)), y: bytes };
   /** @type {Map<number, number>} */
   const peaks = new Map();
-  for (const [i, step] of steps.entries())
-    peaks.set(step, Math.max(peaks.get(step) ?? 0, bytes[i] ?? 0));
+  for (const [i, value] of bytes.entries()) {
+    const step = (steps[i - 1] ?? 0) + 1; // The one under way as the span begins.
+    if (value !== null) peaks.set(step, Math.max(peaks.get(step) ?? 0, value));
+  }
   return { x: [...peaks.keys()], y: [...peaks.values()] };
 }

@@ -66,6 +66,7 @@ export function header(app, showKeys, isConnected) {
         isConnected()
           ? job.running && badge("running", "good live")
           : badge("server not reached", "warning"),
+        processes.length === 1 && job.processes.length > 1 && h("span", {}, processes[0][1]),
         picker("Process", processes, process.key, (key) => app.chooseProcess(key)),
         picker(
           "GPU",

@@ -55,7 +55,7 @@ export function stepsView(app) {
     "steps",
     "process",
     (/** @type {Steps} */ { runs, typical, found_from_pattern }) => {
-      if (!runs.some((run) => run.complete))
+      if (!runs.some((run) => run.complete || run.phases.backward || run.phases.optimizer))
         return [
           blank(
             "No steps",
@@ -117,7 +117,13 @@ export function stepsView(app) {
             }),
           ),
         ),
-        typical && card(`An average step, of ${nameOf(typical)}`, phaseTable(typical)),
+        typical &&
+          card(
+            lengthOf(typical) > 1
+              ? `An average step, of ${nameOf(typical)}`
+              : `Step ${nameOf(typical)}`,
+            phaseTable(typical),
+          ),
         card(
           "Steps",
           isMerged &&

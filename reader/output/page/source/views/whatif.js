@@ -68,7 +68,7 @@ export function whatIfView(app) {
                 title: "Fits",
                 show: ({ fits }) => (fits ? badge("yes", "good") : badge("no", "critical")),
               },
-              { title: "Margin", show: marginOf, style: "number" },
+              rows.some(marginOf) && { title: "Margin", show: marginOf, style: "number" },
               { title: "Retries", show: ({ retries }) => count(retries), style: "number" },
               {
                 title: "Peak reserved",
