@@ -97,26 +97,27 @@ export function stepsView(app) {
           note(
             "No steps were recorded. These are the iterations of the main loop, found from its pattern.",
           ),
-        h(
-          "div",
-          "columns",
-          card(
-            "Memory in each step",
-            plot({ description: "Memory by step", x: "step", fromX, series: memory }),
+        runs.length > 1 &&
+          h(
+            "div",
+            "columns",
+            card(
+              "Memory in each step",
+              plot({ description: "Memory by step", x: "step", fromX, series: memory }),
+            ),
+            card(
+              `Time in each step, on the host${topY ? " (the first is cut off)" : ""}`,
+              plot({
+                description: "Time by step and phase",
+                x: "step",
+                y: "time",
+                fromX,
+                bars: true,
+                topY,
+                series: time,
+              }),
+            ),
           ),
-          card(
-            `Time in each step, on the host${topY ? " (the first is cut off)" : ""}`,
-            plot({
-              description: "Time by step and phase",
-              x: "step",
-              y: "time",
-              fromX,
-              bars: true,
-              topY,
-              series: time,
-            }),
-          ),
-        ),
         typical &&
           card(
             lengthOf(typical) > 1
