@@ -101,6 +101,23 @@ def compare(
         note = ""
 
 
+def measure_memory(bench: Bench) -> Row:
+    # A forked child maps libraries' pages anew, and would charge the shim for those that it reads.
+    workers = [
+        TorchWorker(bench.folder / f"hold{index}", recorder, forks=False)
+        for index, recorder in enumerate(("plain", "plain", "shim"))
+    ]
+    plain, twin, shim = (worker.ask("hold 100000")["resident"] for worker in workers)
+    for worker in workers:
+        worker.close()
+    return Row(
+        "Shim's resident memory, 100,000 live blocks",
+        size(shim - plain),
+        judgement=at_most((shim - plain) / 2**20, 32, " MiB"),
+        note=f"mapped segments included; twins differ by {size(abs(twin - plain))}",
+    )
+
+
 def measure(bench: Bench) -> Iterator[Row]:
     counts: dict[tuple[str, str], float] = {}
     if CountingWorker.is_available():
@@ -123,13 +140,4 @@ def measure(bench: Bench) -> Iterator[Row]:
                     field.setdefault(name, []).append((worker, recorder))
         for work in WORKS:
             yield from compare(bench, field, work, counts)
-
-        plain, twin, shim = (
-            field[name][0][0].ask("hold 100000")["resident"] for name in ("plain", "twin", "shim")
-        )
-        yield Row(
-            "Shim's resident memory, 100,000 live blocks",
-            size(shim - plain),
-            judgement=at_most((shim - plain) / 2**20, 32, " MiB"),
-            note=f"mapped segments included; twins differ by {size(abs(twin - plain))}",
-        )
+    yield measure_memory(bench)

@@ -17,13 +17,14 @@ class TorchWorker:
     The recorders are "shim" alone, or settings of PyTorch's own: see bench/jobs/torch_work.py.
     """
 
-    def __init__(self, folder: Path, *recorders: str) -> None:
+    def __init__(self, folder: Path, *recorders: str, forks: bool = True) -> None:
         folder.mkdir()
         self.machine = Machine(folder, environment=environment())
         self.recorders = recorders
         self._shim = recorders == ("shim",)
         tool, variables = self._tool()
-        command = self.machine.python_command(_JOB, *(["plain"] if self._shim else recorders))
+        names = ["plain"] if self._shim else recorders
+        command = self.machine.python_command(_JOB, *([] if forks else ["--no-fork"]), *names)
         self._process = self.machine.start([*tool, *command], shim=self._shim, env=variables)
 
     def _tool(self) -> tuple[list[str], dict[str, str]]:

@@ -3,6 +3,7 @@
 Usage: torch_work.py RECORDER..., each plain, python or defaults: how PyTorch's own recorder is set.
 PyTorch is imported once, and each recorder gets a forked child. A line of input is a recorder and
 then "pairs DEPTH COUNT", "steps COUNT", "hold COUNT", "forget" or "dump PATH".
+With --no-fork first, the one recorder stays in the process that imported PyTorch.
 """
 
 import ctypes
@@ -127,6 +128,9 @@ def serve(recorder: str, requests: Iterable[str]) -> None:
 
 def main(recorders: list[str]) -> None:
     gc.disable()
+    if recorders[0] == "--no-fork":
+        serve(recorders[1], (line.split(maxsplit=1)[1] for line in sys.stdin))
+        return
     inboxes: dict[str, TextIO] = {}
     for recorder in recorders:
         reading, writing = os.pipe()
