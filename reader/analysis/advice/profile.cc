@@ -144,14 +144,14 @@ class Sorter {
       return Portion::kFixed;
     }
     const bool is_wide = wide_.contains(block.origin.position) ||
-                         IsMadeBy(block, {"softmax", "loss", "cross_entropy"});
+                         IsMadeBy(block.origin.stack, {"softmax", "loss", "cross_entropy"});
     if (most_live_.contains(ShapeOf(block))) return is_wide ? Portion::kWideLayer : Portion::kLayer;
     return is_wide ? Portion::kWidePass : Portion::kPass;
   }
 
-  bool IsMadeBy(const Block& block, std::initializer_list<std::string_view> parts) const {
+  bool IsMadeBy(StackId stack, std::initializer_list<std::string_view> parts) const {
     const Symbols& symbols = categories_.phases().clues().symbols();
-    const std::string_view function = symbols.text(symbols.frame(block.origin.stack).function);
+    const std::string_view function = symbols.text(symbols.frame(stack).function);
     return std::ranges::any_of(
         parts, [&](std::string_view part) { return absl::StrContainsIgnoreCase(function, part); });
   }
@@ -159,22 +159,20 @@ class Sorter {
   // A norm saves its input, the block made just before it, in float32. A block that is gone
   // before another is made is an operator's scratch, in which sums are kept in float32.
   void FindWide(const std::vector<BlockChange>& changes) {
-    const Block* latest = nullptr;
-    for (const auto& [block, position, device, is_free] : changes) {
-      if (position == 0 || block.size <= kSmallestBlock) continue;
-      if (is_free) {
-        if (latest == nullptr || latest->origin.position != block.origin.position) continue;
-        wide_.insert(block.origin.position);
+    const auto is_norms = [&](const BlockChange& change) {
+      return IsMadeBy(change.stack, {"layer_norm", "group_norm", "rms_norm"});
+    };
+    const BlockChange* latest = nullptr;
+    for (const BlockChange& change : changes) {
+      if (change.position == 0 || change.size <= kSmallestBlock) continue;
+      if (change.is_free()) {
+        if (latest == nullptr || latest->born != change.born) continue;
+        wide_.insert(change.born);
         latest = nullptr;
         continue;
       }
-      const auto is_norms = [&](const Block& each) {
-        return IsMadeBy(each, {"layer_norm", "group_norm", "rms_norm"});
-      };
-      if (latest != nullptr && is_norms(block) && !is_norms(*latest)) {
-        wide_.insert(latest->origin.position);
-      }
-      latest = &block;
+      if (latest != nullptr && is_norms(change) && !is_norms(*latest)) wide_.insert(latest->born);
+      latest = &change;
     }
   }
 
