@@ -28,6 +28,13 @@ def test_a_leak_fails_one_rank_first_and_the_others_are_killed(machine):
     assert "train.py:88 in compute_loss" in largest
 
 
+@pytest.mark.parametrize("steps", [1, 2, 12, 30, 36, 50])
+def test_only_one_rank_runs_out_however_large_the_leak(machine, steps):
+    machine.report("sample", "--steps", str(steps), "--ranks", "2")
+    (job,) = machine.report_json("info")["jobs"]
+    assert [(each["rank"], each["allocator_ooms"]) for each in job["processes"]] == [(0, 0), (1, 1)]
+
+
 def test_fragmentation_has_enough_free_cache_but_no_hole(machine):
     _, report = sample(machine, "fragmentation", "--steps", "3")
     (process,) = report["processes"]

@@ -140,12 +140,13 @@ class Trainer {
     gpu_.Allocate(program_.cached_bias, kHidden);
   }
 
-  // The unlucky rank's data has the longest sequences, so it gets there first.
+  // The unlucky rank's data has the longest sequences, so it gets there first. The others keep
+  // under half as much, since a block can spoil a cached segment of nearly twice its size.
   uint64_t LeakBytes() const {
     uint64_t needed = gpu_.outside_allocator() + (3 * weight_bytes_) + (4 * kLogits);
     for (const Stage& stage : stages_) needed += stage.output_bytes;
     const uint64_t room = DeviceBytes(plan_) - needed;
-    return room / plan_.steps * (unlucky_ ? 100 : 80) / 100;
+    return room / plan_.steps * (unlucky_ ? 100 : 40) / 100;
   }
 
   void Backward() {
