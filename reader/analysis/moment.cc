@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "reader/analysis/full_detail.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/training/categories.h"
 #include "reader/analysis/units.h"
@@ -99,16 +100,16 @@ absl::Status TakeOom(const Reading& reading, const Model& model, uint64_t number
   return absl::OkStatus();
 }
 
-absl::Status CheckPassed(const Model& model, const Moment& moment, const Watcher& watcher) {
+absl::Status CheckPassed(const ProcessInfo& info, const Model& model, const Moment& moment,
+                         const Watcher& watcher) {
   const bool is_step = moment.kind == Moment::Kind::kStep;
   if (is_step && moment.number > model.steps()) {
     return absl::NotFoundError(absl::StrCat("has only ", Counted(model.steps(), "recorded step")));
   }
   if (const auto& from = model.full_detail_from();
       from && (!watcher.mark() || watcher.mark()->position <= from->position)) {
-    return absl::NotFoundError(absl::StrCat("was trimmed, and has full detail only from ",
-                                            DescribeMark(*from, model.first_time_ns()),
-                                            "; choose a later moment, peak or oom"));
+    return absl::NotFoundError(
+        DescribeTooEarly(info, *from, model.first_time_ns(), "choose a later moment, peak or oom"));
   }
   if (!watcher.mark()) return absl::NotFoundError("has no record of that step's end");
   return absl::OkStatus();
@@ -170,7 +171,7 @@ absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& mo
     TakePeaks(devices, state);
   } else if (moment.kind == Moment::Kind::kOom) {
     status = TakeOom(reading, model, moment.number, device, state);
-  } else if (status = CheckPassed(model, moment, watcher); status.ok()) {
+  } else if (status = CheckPassed(reading.source.info(), model, moment, watcher); status.ok()) {
     state.name = moment.kind == Moment::Kind::kStep
                      ? absl::StrCat("at the end of step ", FormatCount(moment.number))
                      : absl::StrFormat("at %g s", static_cast<double>(moment.number) / 1e9);

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "reader/analysis/full_detail.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/training/categories.h"
 #include "reader/analysis/units.h"
@@ -107,12 +108,11 @@ class WindowWatcher {
 
 // What is wrong with the window, in words that follow the name of the process. Or nothing.
 std::string FaultOfWindow(const WindowEdges& window, const WindowWatcher& watcher, bool at_peak,
-                          const Model& model) {
+                          const ProcessInfo& info, const Model& model) {
   const std::optional<Mark>& earliest = window.from || at_peak ? watcher.start() : watcher.stop();
   if (const auto& from = model.full_detail_from();
       from && (!earliest || earliest->position <= from->position)) {
-    return absl::StrCat("was trimmed, and has full detail only from ",
-                        DescribeMark(*from, model.first_time_ns()), "; choose a later window");
+    return DescribeTooEarly(info, *from, model.first_time_ns(), "choose a later window");
   }
   if (watcher.stop()) return "";
   const std::string missing =
@@ -157,7 +157,7 @@ absl::StatusOr<StateAtMoment> FindStateWithin(const Reading& reading, const Wind
   Model& model = **replayed;
   watcher.Finish(model);
 
-  std::string fault = FaultOfWindow(window, watcher, at_peak, model);
+  std::string fault = FaultOfWindow(window, watcher, at_peak, reading.source.info(), model);
   if (device && (*device >= format::kHostDevice || model.FindDevice(*device) == nullptr)) {
     fault = absl::StrCat("did not use GPU ", *device);
   }

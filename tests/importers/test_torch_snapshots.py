@@ -103,6 +103,13 @@ def test_without_a_trace_peaks_are_unknown(explain, bare):
     assert figures(process) == (4 * MIB, 20 * MIB, None, None)
 
 
+@pytest.mark.parametrize("option", ["--at", "--from"])
+def test_without_a_trace_no_earlier_moment_is_said_to_be_trimmed(machine, save, option):
+    path = save(snapshot([segment(0, block(20 * MIB))], []))
+    result = machine.run([REPORT, "top", path, option, "0"], shim=False, status=1)
+    assert "has no trace, only its last state" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("asked", "settings", "size"),
     [
