@@ -8,9 +8,24 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "reader/analysis/units.h"
+#include "reader/cli/verb.h"
 
 namespace vramshim {
 namespace {
+
+std::string OneOf(std::span<const std::string_view> words) {
+  if (words.size() < 2) return absl::StrJoin(words, "");
+  return absl::StrCat(absl::StrJoin(words.first(words.size() - 1), ", "), " or ", words.back());
+}
+
+// For an option that is right, but given to the wrong verb.
+std::string NameVerbsThatTake(std::string_view option) {
+  std::vector<std::string_view> verbs;
+  for (const Verb& verb : Verbs()) {
+    if (std::ranges::count(verb.options, option, &Option::name) != 0) verbs.push_back(verb.name);
+  }
+  return verbs.empty() ? "" : absl::StrCat(" It goes with ", OneOf(verbs), ".");
+}
 
 // What the option takes, in words, if `value` is not that.
 std::optional<std::string> Expectation(const Option& option, const std::string& value) {
@@ -19,7 +34,7 @@ std::optional<std::string> Expectation(const Option& option, const std::string& 
   if (option.takes == Takes::kSeconds && !ParseSecondsAsNs(value)) return "a number of seconds";
   if (option.takes == Takes::kChoice) {
     const std::vector<std::string_view> choices = absl::StrSplit(option.value, '|');
-    if (std::ranges::count(choices, value) == 0) return absl::StrJoin(choices, " or ");
+    if (std::ranges::count(choices, value) == 0) return OneOf(choices);
   }
   return std::nullopt;
 }
@@ -56,8 +71,13 @@ absl::StatusOr<Arguments> Arguments::Parse(std::span<const Option> options,
   }
   if (line.unknown_options.empty()) return arguments;
   const std::string unknown = line.unknown_options[0].substr(0, line.unknown_options[0].find('='));
-  return absl::InvalidArgumentError(
-      absl::StrCat("This verb has no option ", unknown, ".", Suggest(unknown, names)));
+  const std::string slip = Suggest(unknown, names);
+  const std::string elsewhere = NameVerbsThatTake(unknown);
+  // A slip of one letter is the likelier mistake, but two can make any short word of another.
+  const bool is_slip = std::ranges::any_of(
+      names, [&](std::string_view name) { return EditDistance(unknown, name) == 1; });
+  return absl::InvalidArgumentError(absl::StrCat("This verb has no option ", unknown, ".",
+                                                 is_slip || elsewhere.empty() ? slip : elsewhere));
 }
 
 std::vector<std::string> Arguments::All(std::string_view name) const {

@@ -3,6 +3,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 
 namespace vramshim {
 
@@ -25,7 +26,14 @@ CommandLine SplitCommandLine(std::span<const Option> options, std::span<const st
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::ParseError& error) {
-    line.error = error.what();
+    // An option takes whatever follows it, so only the last word can lack its value.
+    const auto last = std::ranges::find_if(options, [&](const Option& option) {
+      return option.takes != Takes::kNothing && !words.empty() &&
+             (words.back() == option.name || words.back() == std::string{'-', option.letter});
+    });
+    line.error = last == options.end()
+                     ? error.what()
+                     : std::string(last->name).append(" needs a value: ").append(last->value);
     return line;
   }
   bool only_paths = false;

@@ -29,6 +29,7 @@ void WriteProgramHelp(TextWriter& out) {
   }
   out.Gap();
   out.Paragraph("For a verb's options: vramshim-report VERB --help");
+  out.Paragraph("For the version: vramshim-report --version");
 }
 
 void WriteVerbHelp(const Verb& verb, TextWriter& out) {

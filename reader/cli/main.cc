@@ -45,6 +45,15 @@ absl::Status CheckForMisspeltVerb(const std::string& word) {
                                           Suggest(word, names), " See vramshim-report --help."));
 }
 
+absl::Status CheckForLateVerb(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    if (FindVerb(path) == nullptr || access(path.c_str(), F_OK) == 0) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("The verb goes before the paths: vramshim-report ", path, " PATH."));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<int> Run(std::vector<std::string> words) {
   if (!words.empty() && words[0] == "--version") {
     std::cout << "vramshim-report " VRAMSHIM_VERSION "\n";
@@ -57,6 +66,9 @@ absl::StatusOr<int> Run(std::vector<std::string> words) {
   }
   const Verb& verb = named != nullptr ? *named : Verbs().front();
   const std::vector<Option> options = AllOptions(verb);
+  if (named == nullptr) {
+    ABSL_RETURN_IF_ERROR(CheckForLateVerb(SplitCommandLine(options, words).paths));
+  }
   const absl::StatusOr<Arguments> arguments = Arguments::Parse(options, words);
   if (!arguments.ok()) {
     return absl::InvalidArgumentError(

@@ -1,6 +1,7 @@
 """Records the example job and reports on it. Started by scripts/demo."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -41,7 +42,10 @@ def main() -> int:
 
     shown = os.path.relpath(recordings)
     print(f"\n$ vramshim-report {shown}", flush=True)
-    return subprocess.run([REPORT, shown]).returncode
+    status = subprocess.run([REPORT, shown]).returncode
+    path = shlex.quote(str(REPORT.parent))
+    print(f'\nTo go on from the root of the checkout: export PATH={path}:"$PATH"')
+    return status
 
 
 if __name__ == "__main__":

@@ -40,9 +40,13 @@ def failed(machine):
         ("segmnts", "Did you mean segments?"),
         ("top --rnak 1", "Did you mean --rank?"),
         ("top --at soon", "--at takes"),
-        ("top --at", "--at"),
+        ("top --at", "--at needs a value: MOMENT."),
+        ("top -n", "--limit needs a value: N."),
+        ("--by line", "It goes with top or export."),
+        ("sample --rank 4", "Did you mean --ranks?"),
+        ("./empty top --by line", "The verb goes before the paths: vramshim-report top PATH."),
         ("top --at oom:2", "has only 1 OOM"),
-        ("top --by colour", "--by takes line"),
+        ("top --by colour", "--by takes line, stack, "),
         ("top --device 3", "did not use GPU 3"),
         ("--device 3", "No process used GPU 3"),
         ("--rank 5-2", "--rank takes"),
@@ -51,6 +55,7 @@ def failed(machine):
         ("history --kind nope", "--kind takes"),
         ("prune --max-total lots", "takes a size"),
         ("export", "torch-snapshot"),
+        ("export -o out.txt", "needs --format"),
         ("-o absent/out.txt", "cannot be written"),
         ("-o /dev/full", "No space left"),
     ],
@@ -98,6 +103,16 @@ def test_a_file_is_written_whole_or_not_at_all(failed):
     assert cut_short.returncode == 1
     assert out.read_text() == failed.report()
     assert set(failed.folder.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("ending", "name"), [("pickle", "torch-snapshot"), ("pb.gz", "pprof"), ("csv", "csv")]
+)
+def test_an_exports_format_follows_the_name_of_its_file_unless_it_is_given(failed, ending, name):
+    failed.report("export", "-o", f"implied.{ending}")
+    failed.report("export", "-f", name, "-o", "given.svg")
+    implied, given = (failed.folder / file for file in (f"implied.{ending}", "given.svg"))
+    assert implied.read_bytes() == given.read_bytes() != b""
 
 
 def test_an_input_is_never_overwritten(failed):

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -25,9 +26,24 @@ bool Includes(const std::vector<Option>& options, const Option& option) {
   return std::ranges::count(options, option.name, &Option::name) != 0;
 }
 
+// The format that a file's name implies, or nothing.
+std::string FormatOfFile(std::string_view file, const std::vector<ExportFormat>& formats) {
+  for (const auto& [ending, name] :
+       {std::pair(".pickle", "torch-snapshot"), {".pftrace", "perfetto"}, {".pb.gz", "pprof"}}) {
+    if (file.ends_with(ending)) return name;
+  }
+  for (const ExportFormat& format : formats) {
+    if (file.ends_with(absl::StrCat(".", format.name))) return std::string(format.name);
+  }
+  return "";
+}
+
 absl::Status RunExport(Invocation& call) {
   const std::vector<ExportFormat> formats = Formats();
-  const std::string name = call.arguments().Text("--format").value_or("");
+  const std::string name =
+      call.arguments()
+          .Text("--format")
+          .value_or(FormatOfFile(call.arguments().Text("--output").value_or(""), formats));
   const auto format = std::ranges::find(formats, name, &ExportFormat::name);
   if (format == formats.end()) {
     std::vector<std::string_view> names;
@@ -52,7 +68,8 @@ absl::Status RunExport(Invocation& call) {
 }  // namespace
 
 Verb ExportVerb() {
-  std::vector<Option> options = {{"--format", Takes::kText, "FORMAT", "One of those below", 'f'}};
+  std::vector<Option> options = {{"--format", Takes::kText, "FORMAT",
+                                  "One of those below (default: as the name after -o ends)", 'f'}};
   std::string details = "Formats:";
   for (const ExportFormat& format : Formats()) {
     absl::StrAppendFormat(&details, "\n  %-16s %s", format.name, format.summary);
