@@ -1,4 +1,4 @@
-"""The recipe of docs/jobs.md under a real Slurm: a task that fails, and a job that is cancelled."""
+"""The script of docs/recipes.md under a real Slurm: a task that fails, and a cancelled job."""
 
 import re
 
@@ -30,9 +30,8 @@ def machine(tmp_path):
 
 
 def submit(machine, variables, failing_rank):
-    recipe = re.search(r"```sh\n(#!/bin/bash\n.*?)```", (ROOT / "docs/jobs.md").read_text(), re.S)[
-        1
-    ]
+    page = (ROOT / "docs/recipes.md").read_text()
+    recipe = re.search(r"```sh\n(#!/bin/bash\n.*?)```", page, re.S)[1]
     recipe = re.sub(r"#SBATCH --gpus.*\n", "", recipe)
     job = " ".join(map(str, machine.python_command(JOBS / "scheduled.py", str(failing_rank))))
     (machine.folder / "job.sh").write_text(recipe.replace("python train.py", job))
