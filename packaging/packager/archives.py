@@ -78,9 +78,8 @@ def dist_info() -> Members:
         "METADATA": project.core_metadata(),
         "WHEEL": f"Wheel-Version: 1.0\nGenerator: {project.NAME}\n"
         f"Root-Is-Purelib: false\nTag: {WHEEL_TAG}\n",
-        "entry_points.txt": project.entry_points(),
     }
-    return {f"{stem()}.dist-info/{name}": text for name, text in files.items() if text}
+    return {f"{stem()}.dist-info/{name}": text for name, text in files.items()}
 
 
 def launchers() -> Members:

@@ -70,12 +70,6 @@ def core_metadata() -> str:
     return "".join(f"{name}: {value}\n" for name, value in fields) + f"\n{readme}"
 
 
-def entry_points() -> str:
-    scripts = read_toml(ROOT / "pyproject.toml")["project"].get("scripts", {})
-    lines = [f"{name} = {function}\n" for name, function in scripts.items()]
-    return "".join(["[console_scripts]\n", *lines]) if lines else ""
-
-
 def files_under(folder: Path, prefix: str) -> dict[str, Path]:
     """By their names in an archive. Python's caches and hidden folders are left out."""
     files = {}

@@ -68,9 +68,8 @@ def default_model() -> str:
 
     def version(name: str) -> tuple[list[int], int]:
         # A date is no part of the version, and the name without one comes first.
-        return [int(part) for part in name.split("-") if part.isdigit() and len(part) < 8], -len(
-            name
-        )
+        numbers = [int(part) for part in name.split("-") if part.isdigit() and len(part) < 8]
+        return numbers, -len(name)
 
     newest = max((name for name in names if name.startswith(_FAMILY)), key=version, default=None)
     if newest is None:
