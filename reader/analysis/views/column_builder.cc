@@ -6,28 +6,6 @@
 namespace vramshim {
 namespace {
 
-bool ShapesOutline(format::Kind kind) {
-  using enum format::Kind;
-  switch (kind) {
-    case kSegmentAlloc:
-    case kSegmentFree:
-    case kSegmentMap:
-    case kSegmentUnmap:
-    case kDriverAlloc:
-    case kDriverFree:
-    case kDriverMap:
-    case kDriverUnmap:
-    case kDriverPool:
-    case kDriverContexts:
-    case kAllocatorSample:
-    case kDeviceSample:
-    case kFullDetail:
-      return true;
-    default:
-      return false;
-  }
-}
-
 uint64_t TakeUpTo(uint64_t wanted, uint64_t& from) {
   const uint64_t taken = std::min(wanted, from);
   from -= taken;
@@ -74,11 +52,14 @@ ColumnBuilder::ColumnBuilder(const Reading& reading, const TimelineSurvey& surve
     : reading_(reading),
       timeline_(timeline),
       categories_(*survey.categories, 0, 0, 1),
-      outline_(reading.symbols, reading.source.info().trimmed || reading.source.info().starts_late),
+      outline_(reading),
       tracks_(size_t{format::kNoDevice} + 1) {
   for (DeviceStack& stack : timeline.devices) {
     wanted_.push_back(&tracks_[stack.identity.index]);
     wanted_.back()->stack = &stack;
+    if (stack.basis == Basis::kDriver) {
+      outline_.AllowFolding(static_cast<uint8_t>(stack.identity.index));
+    }
   }
   now_ns_ = survey.trimmed.coarse_until_ns;
 }
@@ -92,10 +73,10 @@ bool ColumnBuilder::operator()(const Event& event, const Model& model) {
     changed_device_ = event.device;
   }
   if (tracks_[event.device].stack != nullptr) categories_.Observe(event, model);
-  if (ShapesOutline(event.kind)) [[unlikely]] {
-    outline_.Apply(event);
-    tracks_[event.device].outline.reset();
-  }
+  // Nearly all events are of blocks, which need not pay for a call.
+  const bool is_of_block =
+      event.kind == format::Kind::kBlockAlloc || event.kind == format::Kind::kBlockFree;
+  if (!is_of_block && outline_.Observe(event)) tracks_[event.device].outline.reset();
   return true;
 }
 
@@ -148,8 +129,8 @@ void ColumnBuilder::Offer(Track& track, const Model& model) {
   const bool has_most = !track.most_live || usage.allocated > track.most_live->usage.allocated;
   const bool is_fullest = !track.fullest || fullness > track.fullest->fullness;
   if (!has_most && !is_fullest) return;
-  if (!track.outline && outline_.FindDevice(index) != nullptr) {
-    track.outline = outline_.SetBookmarks()[index];
+  if (!track.outline && outline_.model().FindDevice(index) != nullptr) {
+    track.outline = outline_.model().SetBookmarks()[index];
   }
   const Instant instant{now_ns_,  model.first_time_ns() + now_ns_, usage,
                         fullness, categories_.now(index),          track.outline};
@@ -185,7 +166,7 @@ StackColumn ColumnBuilder::Describe(const Instant& instant, DeviceStack& stack,
   const auto index = static_cast<uint8_t>(stack.identity.index);
   const Device& device = *model.FindDevice(index);
   DeviceSnapshot snapshot;
-  if (instant.outline) snapshot = outline_.FindDevice(index)->Snapshot(*instant.outline);
+  if (instant.outline) snapshot = outline_.model().FindDevice(index)->Snapshot(*instant.outline);
   snapshot.device = index;
   snapshot.mark.time_ns = instant.time_ns;
   snapshot.usage = instant.usage;

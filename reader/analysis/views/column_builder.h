@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "reader/analysis/training/category_timeline.h"
+#include "reader/analysis/views/outline.h"
 #include "reader/analysis/views/stacked_timeline.h"
 
 namespace vramshim {
@@ -60,8 +61,7 @@ class ColumnBuilder {
   const Reading& reading_;
   StackedTimeline& timeline_;
   CategoryTimeline categories_;
-  // The process without its blocks, of which a snapshot for each bucket is affordable.
-  Model outline_;
+  Outline outline_;
   std::vector<Track> tracks_;  // By device. Without a stack if it was not asked for.
   std::vector<Track*> wanted_;
   size_t bucket_ = 0;
