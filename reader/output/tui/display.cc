@@ -7,10 +7,10 @@
 #include <ftxui/screen/terminal.hpp>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "reader/output/charset.h"
 #include "reader/output/unicode.h"
 
 namespace vramshim::tui {
@@ -25,11 +25,7 @@ std::string AsAscii(std::string_view text) {
   std::string ascii;
   while (!text.empty()) {
     const Character next = TakeCharacter(text);
-    if (next.code >= U'▁' && next.code <= U'█') {  // The reports' sparklines.
-      ascii += "_.,-~=*#"[next.code - U'▁'];
-    } else {
-      ascii += next.code < 0x80 ? std::string(next.bytes) : absl::StrFormat("\\u%04x", next.code);
-    }
+    ascii += next.code < 0x80 ? std::string(next.bytes) : absl::StrFormat("\\u%04x", next.code);
   }
   return ascii;
 }
@@ -91,14 +87,9 @@ ftxui::Element DocumentOf(const Page& page, Extent extent, const Look& look) {
 }  // namespace
 
 Look LookOfTerminal() {
-  std::string_view locale;
-  for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    if (locale.empty()) locale = EnvironmentText(name);
-  }
   const bool colour = EnvironmentText("NO_COLOR").empty();
   const std::string_view colours = EnvironmentText("COLORFGBG");
-  return {.unicode = absl::StrContainsIgnoreCase(locale, "utf-8") ||
-                     absl::StrContainsIgnoreCase(locale, "utf8"),
+  return {.unicode = LocaleIsUtf8(),
           .colour = colour,
           .palette = colour && ftxui::Terminal::ColorSupport() >= ftxui::Terminal::Palette256,
           .light = colours.ends_with(";15") || colours.ends_with(";7")};

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
+#include "reader/output/charset.h"
 #include "reader/output/names.h"
 #include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
@@ -12,9 +13,11 @@ namespace {
 
 std::string Sparkline(const std::vector<uint64_t>& curve) {
   constexpr std::string_view kLevels[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  constexpr std::string_view kAsciiLevels[] = {"_", ".", ",", "-", "~", "=", "*", "#"};
+  const std::string_view* const levels = LocaleIsUtf8() ? kLevels : kAsciiLevels;
   std::string line;
   const uint64_t level = (std::ranges::max(curve) / std::size(kLevels)) + 1;
-  for (const uint64_t value : curve) line += kLevels[value / level];
+  for (const uint64_t value : curve) line += levels[value / level];
   return line;
 }
 
