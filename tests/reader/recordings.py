@@ -44,6 +44,14 @@ class Script:
         """Line 4 asks for 60 MiB while the device has 5 MiB free."""
         return self.at(file, 4, function).do("oom", 60 * MIB, 5 * MIB)
 
+    def on_two_gpus(self, phase: str = "warm-up", mark: str = "loaded") -> Self:
+        """GPU 0 holds 30 MiB for a second, in that phase, and then the mark comes. A second later
+        GPU 1 trains, and runs out."""
+        self.at("load.py", 9).segment(BASE + GIB, 40 * MIB).do("phase", phase)
+        self.do("alloc", BASE + GIB, 30 * MIB).do("wait", 10**9).do("free", BASE + GIB)
+        self.do("wait", 10**9).do("mark", mark).do("wait", 10**9)
+        return self.do("device", 1).train().do("wait", 10**9).run_out()
+
     def record(
         self,
         root: Path,

@@ -38,6 +38,7 @@ void Perform(const Words& words, Origin& origin) {
                              .source = static_cast<uint64_t>(format::ScopeSource::kUser)});
     write(format::ScopeEnter{});
   }
+  if (action == "mark") write(format::UserMark{InternString(words.at(1))});
   if (action == "return") origin.stack = 0;
   if (action == "segment") write(format::SegmentAlloc{n(1), n(2)});
   if (action == "alloc") write(format::BlockAlloc{n(1), n(2), n(2)});

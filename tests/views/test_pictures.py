@@ -54,6 +54,30 @@ def test_a_timeline_is_to_scale_and_keeps_a_spike_of_a_microsecond(machine):
     assert "peak 384.0 MiB" not in later.texts
 
 
+def test_the_drivers_allocations_count_for_their_owners_or_for_the_segment_in_them(machine):
+    script = Script().at("train.py", 1).segment(BASE, 100 * MIB)
+    for i in range(3000):
+        script.at(f"{'ab'[i % 2]}.py", i % 5).do("driver_alloc", BASE + (200 + i) * MIB, MIB // 8)
+    for i in range(0, 1600, 2):
+        script.do("driver_free", BASE + (200 + i) * MIB)
+    # This one becomes the allocator's only after others have come.
+    script.at("a.py", 0).do("driver_alloc", BASE + 100 * MIB, 64 * MIB)
+    script.do("driver_alloc", BASE + 170 * MIB, MIB).do("segment", BASE + 100 * MIB, 64 * MIB)
+    script.do("segment", BASE + 180 * MIB, 8 * MIB).do("driver_alloc", BASE + 180 * MIB, 8 * MIB)
+    script.do("wait", 10**9).do("alloc", BASE, 10 * MIB).do("wait", 10**9).do("step")
+    script.record(machine.recordings, start_ns=10**18)
+    texts = Picture(machine, "--by", "owner").texts
+    figures = [texts[texts.index(name) - 1] for name in ("a.py", "b.py", "free cache")]
+    assert figures == ["88.50 MiB", "187.5 MiB", "162.0 MiB"]
+
+
+def test_each_gpu_has_a_panel_above_the_users_phases_and_marks(machine):
+    Script().on_two_gpus().record(machine.recordings, status=1, start_ns=10**18)
+    texts = Picture(machine).texts
+    order = ["peak 30.00 MiB", "OOM: 60.00 MiB asked for", "marks", "loaded", "named", "warm-up"]
+    assert [text for text in texts if text in order] == [*order, "warm-up"]  # And in its key.
+
+
 def test_the_failed_request_is_drawn_to_the_scale_of_the_segments(machine):
     Script().train().run_out().record(machine.recordings, status=1)
     picture = Picture(machine, "--picture", "segments")

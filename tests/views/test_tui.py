@@ -102,6 +102,15 @@ def test_ranks_are_filtered_and_opened_and_another_job_is_chosen(machine, termin
     terminal.press("Down", "Enter").shows("[1 Overview]", "Job earlier", "peak 70.00 MiB")
 
 
+def test_each_view_names_its_gpu_and_the_cursor_tells_of_phases_and_marks(machine, terminal):
+    record(Script().on_two_gpus(mark=HOSTILE), machine)
+    terminal.start(size=(80, 40)).shows("[1 Overview]", "peak 70.00 MiB", "\nGPU 1   ")
+    terminal.press("4").shows("GPU 1: Held at OOM 1", "train.py:2")
+    terminal.press("d").shows("GPU 0: Held at the peak", "load.py:9")
+    terminal.press("2", "m").shows("GPU 0 (", " 2.00 s", f"In warm-up, marked {SPELLED_OUT}")
+    terminal.press("o", "3").shows("GPU 1: Segments at OOM 1")
+
+
 def test_a_live_run_is_followed_to_its_end(machine, terminal):
     writer = built(CMAKE_BUILD / "tests" / "reader" / "scripted_writer")
     with subprocess.Popen([writer, machine.recordings, "job"], stdin=subprocess.PIPE) as job:
@@ -193,6 +202,14 @@ def test_without_a_terminal_it_says_what_to_do(machine):
     result = machine.run([built(REPORT), "tui"], shim=False, status=1)
     assert "needs a terminal" in result.stderr
     assert result.stdout == ""
+
+
+@pytest.mark.parametrize(("locale", "marks"), [("C", "_.,-~=*#"), ("en_GB.UTF-8", "▁▂▃▄▅▆▇█")])
+def test_the_trend_of_the_text_report_suits_the_locale(machine, locale, marks):
+    record(failing(), machine)
+    text = machine.run([built(REPORT)], shim=False, env={"LC_ALL": locale}).stdout
+    trend = set(re.search(r"^Trend +(\S+)$", text, re.MULTILINE)[1])
+    assert marks[-1] in trend and trend <= set(marks)
 
 
 def test_names_show_as_text(machine, terminal):

@@ -65,8 +65,15 @@ MomentContent Session::ReadMoment(const Spot& place, Grouping grouping) {
     state_ = FindState(call_.Read(*source_), {place.kind, place.number}, place.device);
   place_ = place;
   if (state_.ok()) {
-    return {place, grouping, ListSegments(*state_, call_.sites(), look_),
-            ListSites(process(), *state_, grouping, call_.sites(), look_)};
+    MomentContent content{place, grouping, ListSegments(*state_, call_.sites(), look_),
+                          ListSites(process(), *state_, grouping, call_.sites(), look_)};
+    if (survey_.devices.size() > 1) {
+      for (Listing* listing : {&content.segments, &content.sites}) {
+        Row& heading = listing->intro.front();
+        heading.emplace(heading.begin(), absl::StrCat("GPU ", place.device, ": "), Style::kBold);
+      }
+    }
+    return content;
   }
   const Listing excuse{
       Capture([&](TextWriter& out) { out.Paragraph(state_.status().message(), Style::kYellow); })};

@@ -1,9 +1,9 @@
 // The part of pictures.h that draws memory over time.
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "absl/strings/str_cat.h"
+#include "reader/output/named_phase_colour.h"
 #include "reader/output/pictures/pictures.h"
 #include "reader/output/text/common.h"
 #include "reader/output/ticks.h"
@@ -115,15 +115,9 @@ class TimelinePanel {
     if (std::ranges::count(device_.marks, TimelineMark::Kind::kUser, &TimelineMark::kind) > kMost) {
       return;
     }
-    double free_from = 0;
     for (const TimelineMark& mark : device_.marks) {
       if (mark.kind != TimelineMark::Kind::kUser) continue;
-      const double x = XOf(mark);
-      drawing_.Line({{x, plot_.y}, {x, plot_.bottom()}}, palette::kFaintText, 1, 2);
-      const double end = x + 10 + std::min(TextWidth(mark.text, kSmallFont.size), kPlotWidth / 2);
-      if (x < free_from || end > plot_.right()) continue;
-      Tag({x + 6, plot_.y + 18}, mark.text, kSmallFont, false);
-      free_from = end;
+      drawing_.Line({{XOf(mark), plot_.y}, {XOf(mark), plot_.bottom()}}, palette::kFaintText, 1, 2);
     }
   }
 
@@ -249,40 +243,80 @@ void DrawAxisRow(std::string_view name, const std::vector<Tick>& ticks, bool has
   }
 }
 
-void DrawStrip(const std::vector<PhaseSpan>& spans, bool are_named, const StackedTimeline& timeline,
-               Drawing& drawing) {
+// A mark's text is beside its own tick, and is left out if it would reach another.
+void DrawMarkRow(const StackedTimeline& timeline, const DeviceStack& device, Drawing& drawing) {
+  std::vector<std::pair<double, std::string>> ticks;
+  for (const TimelineMark& mark : device.marks) {
+    if (mark.kind != TimelineMark::Kind::kUser) continue;
+    const double x = AcrossPlot(timeline, mark.elapsed_ns);
+    if (ticks.empty() || x - ticks.back().first > 2) {
+      ticks.emplace_back(x, mark.text);
+    } else if (TextWidth(ticks.back().second, kSmallFont.size) < kPlotWidth) {
+      absl::StrAppend(&ticks.back().second, ", ", mark.text);
+    }
+  }
+  if (ticks.empty()) return;
   const double y = drawing.Grow(kStripHeight + 5) + 5;
-  drawing.Write({Drawing::kMargin, y + 11}, are_named ? "named" : "phase", kSmallFont);
-  for (const PhaseSpan& span : spans) {
-    const double x = AcrossPlot(timeline, span.begin_ns);
-    const double width = AcrossPlot(timeline, span.end_ns) - x;
-    const palette::Colour colour = are_named ? palette::kFreeCache : palette::Of(span.phase);
-    drawing.Fill(Box{x, y, are_named ? std::max(width - 1, 1.0) : width, kStripHeight}, colour);
-    if (TextWidth(span.name, 10) + 6 <= width || (are_named && width > 60)) {
-      drawing.Write({x + (width / 2), y + 10.5}, span.name, {10, drawing.InkOn(colour)},
-                    Anchor::kMiddle, width - 6);
+  drawing.Write({Drawing::kMargin, y + 11}, "marks", kSmallFont);
+  for (size_t i = 0; i < ticks.size(); ++i) {
+    const auto& [x, text] = ticks[i];
+    drawing.Line({{x, y}, {x, y + kStripHeight}}, palette::kText);
+    const double room = (i + 1 < ticks.size() ? ticks[i + 1].first : kKeyRight) - x - 8;
+    const double least = std::min(TextWidth(text, kSmallFont.size), 60.0);
+    if (room >= least) {
+      drawing.Write({x + 4, y + 11}, text, kSmallFont, Anchor::kStart, room);
+    } else if (i == 0 && x - kPlotLeft >= least) {
+      drawing.Write({x - 4, y + 11}, text, kSmallFont, Anchor::kEnd, x - kPlotLeft);
     }
   }
 }
 
-// Returns whether they were drawn.
-bool DrawPhases(const StackedTimeline& timeline, Drawing& drawing) {
+// With its key beneath. Returns whether the spans were few enough to draw.
+template <typename ColourOf>
+bool DrawStrip(std::string_view name, const std::vector<PhaseSpan>& spans, ColourOf colour_of,
+               const StackedTimeline& timeline, Drawing& drawing) {
   constexpr size_t kMostSpans = 220;
-  const auto are_legible = [&](const std::vector<PhaseSpan>& spans) {
-    return !spans.empty() && spans.size() <= kMostSpans;
-  };
-  if (are_legible(timeline.named_phases)) DrawStrip(timeline.named_phases, true, timeline, drawing);
-  if (!are_legible(timeline.phases)) return false;
-  DrawStrip(timeline.phases, false, timeline, drawing);
-  std::set<Phase> seen;
-  for (const PhaseSpan& span : timeline.phases) seen.insert(span.phase);
+  if (spans.empty() || spans.size() > kMostSpans) return false;
+  const double y = drawing.Grow(kStripHeight + 5) + 5;
+  drawing.Write({Drawing::kMargin, y + 11}, name, kSmallFont);
+  std::vector<const PhaseSpan*> kinds;
+  for (const PhaseSpan& span : spans) {
+    const double x = AcrossPlot(timeline, span.begin_ns);
+    const double width = AcrossPlot(timeline, span.end_ns) - x;
+    const palette::Colour colour = colour_of(span);
+    drawing.Fill(Box{x, y, width, kStripHeight}, colour);
+    if (TextWidth(span.name, 10) + 6 <= width || width > 90) {
+      drawing.Write({x + (width / 2), y + 10.5}, span.name, {10, drawing.InkOn(colour)},
+                    Anchor::kMiddle, width - 6);
+    }
+    if (std::ranges::count(kinds, span.name, &PhaseSpan::name) == 0) kinds.push_back(&span);
+  }
+  std::ranges::stable_sort(kinds, {}, &PhaseSpan::phase);
   double x = kPlotLeft;
-  const double y = drawing.Grow(20) + 16;
-  for (const Phase phase : seen) {
-    drawing.Fill(Box{x, y - 8, 9, 9}, palette::Of(phase));
-    x += 30 + drawing.Write({x + 14, y}, PhaseName(phase), kSmallFont);
+  const double key_y = drawing.Grow(20) + 16;
+  for (const PhaseSpan* kind : kinds) {
+    if (x + 80 > kKeyRight) {
+      drawing.Write({x, key_y}, "and more", kSmallFont);
+      break;
+    }
+    drawing.Fill(Box{x, key_y - 8, 9, 9}, colour_of(*kind));
+    x += 30 + drawing.Write({x + 14, key_y}, kind->name, kSmallFont, Anchor::kStart,
+                            std::min(kKeyRight - x - 14, 200.0));
   }
   return true;
+}
+
+// Returns whether all that there are could be drawn.
+bool DrawPhases(const TimelineSurvey& survey, const StackedTimeline& timeline, Drawing& drawing) {
+  const bool has_own = DrawStrip(
+      "phase", timeline.phases, [](const PhaseSpan& span) { return palette::Of(span.phase); },
+      timeline, drawing);
+  const bool has_named = DrawStrip(
+      "named", timeline.named_phases,
+      [&](const PhaseSpan& span) { return palette::OfNamedPhase(span.name, survey); }, timeline,
+      drawing);
+  return !timeline.phases_merged && (has_own || timeline.phases.empty()) &&
+         (has_named || timeline.named_phases.empty());
 }
 
 }  // namespace
@@ -312,22 +346,21 @@ size_t TimelineBuckets(const TimelineSurvey& survey, Interval<int64_t> window_ns
 void DrawTimeline(const ProcessInfo& process, const TimelineSurvey& survey,
                   const StackedTimeline& timeline, StackBy by, Drawing& drawing) {
   const Interval<int64_t> window = {timeline.begin_ns(), timeline.end_ns()};
-  bool has_phases = false;
   bool has_samples = false;
   for (const DeviceStack& device : timeline.devices) {
     TimelinePanel(timeline, device, by, drawing)
         .Draw(process, timeline.devices.size() > 1 ? 170 : 320);
     DrawAxisRow("time", TimeTicks(window, 9), true, timeline, drawing);
     DrawAxisRow("step", StepTicks(survey, window, 12), false, timeline, drawing);
-    if (&device == &timeline.devices.back()) has_phases = DrawPhases(timeline, drawing);
     has_samples |= std::ranges::any_of(Bands(device, by), &Band::sampled);
   }
-  DrawNotes(absl::StrCat(
-                window.lowest == window.highest
-                    ? "This is a single moment."
-                    : "Each column shows its span at its fullest, so no peak is lost.",
-                has_samples ? " A figure with ~ was sampled." : "",
-                !has_phases && !survey.phases.empty() ? " Phases show in a narrower window." : ""),
+  DrawMarkRow(timeline, timeline.devices.back(), drawing);
+  const bool has_phases = DrawPhases(survey, timeline, drawing);
+  DrawNotes(absl::StrCat(window.lowest == window.highest
+                             ? "This is a single moment."
+                             : "Each column shows its span at its fullest, so no peak is lost.",
+                         has_samples ? " A figure with ~ was sampled." : "",
+                         has_phases ? "" : " Phases show in a narrower window."),
             survey.coverage, drawing);
 }
 

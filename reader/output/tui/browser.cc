@@ -28,7 +28,7 @@ Rows HelpRows() {
       {"r  Space", "Read again; stop or resume following a live run"},
       {"q  Ctrl-Z", "Quit; suspend"},
       {"", "Timeline, segments and sites, which share one moment"},
-      {"p  o  e", "Go to the peak, the next OOM, the end"},
+      {"p  o  e  m", "Go to the peak, the next OOM, the end, your next mark"},
       {"[  ]", "Go to the end of the step before, or of the next"},
       {"d", "Go to the process's next GPU"},
       {"b", "Change what is stacked, the segments' scale, or what is added up"},
@@ -246,6 +246,10 @@ Row Browser::ShowKeys(size_t width) {
         {"Enter", "detail"}, {"/", "filter"}, {"b", view_ == View::kSites ? "group by" : "scale"},
         {"p", "peak"},       {"o", "OOM"},    {"e", "end"},
         {"[]", "step"}};
+  }
+  if (view_ == View::kTimeline && !shows_help_ && has_device() &&
+      !content_.process->survey.user_marks.empty()) {
+    hints.insert(hints.begin() + 2, {"m", "mark"});
   }
   if (view_ <= View::kSites && has_device() && content_.process->survey.devices.size() > 1) {
     hints.insert(hints.begin() + 2, {"d", "GPU"});

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "reader/output/named_phase_colour.h"
 #include "reader/output/ticks.h"
 #include "reader/output/tui/list_view.h"
 #include "reader/output/unicode.h"
@@ -162,13 +163,16 @@ std::optional<Row> DrawPhaseRow(const Chart& chart, const std::vector<PhaseSpan>
   for (const PhaseSpan& span : spans) {
     const size_t from = edge(span.begin_ns);
     const size_t width = edge(span.end_ns) - from;
+    // The stumps of names in a row would read as one word.
+    constexpr size_t kLeastForName = 4;
     Run words(span.name);
-    words.text =
-        FirstColumns(absl::StrCat(look.palette && !are_named ? "" : "|", words.text), width);
+    if (look.palette && width < std::min(kLeastForName, Width(words.text))) words.text.clear();
+    words.text = FirstColumns(absl::StrCat(look.palette ? "" : "|", words.text), width);
     words = Sized(words, width);
-    if (look.palette && !are_named) {
-      words.back = palette::Of(span.phase);
-      words.fore = span.phase == Phase::kOther || span.phase == Phase::kSetup
+    if (look.palette) {
+      words.back =
+          are_named ? palette::OfNamedPhase(span.name, chart.survey) : palette::Of(span.phase);
+      words.fore = !are_named && (span.phase == Phase::kOther || span.phase == Phase::kSetup)
                        ? palette::kText
                        : palette::Colour{0x111111, 0x111111};
     }

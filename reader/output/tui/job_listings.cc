@@ -101,12 +101,11 @@ void WriteFindingDetail(const Finding& finding, const ProcessInfo& info, TextWri
   out.Gap();
   Table table({{""}, {"", Align::kRight}});
   for (const auto& [name, value] : finding.evidence) {
+    if (!value) continue;
     const bool is_size = name.find("bytes") != std::string::npos;
-    table.Add(
-        {InWords(absl::StrReplaceAll(name, {{"_bytes", ""}})), !value    ? "unknown"
-                                                               : is_size ? FormatSize(*value)
-                                                                         : FormatCount(*value)},
-        Style::kDim);
+    table.Add({InWords(absl::StrReplaceAll(name, {{"_bytes", ""}})),
+               is_size ? FormatSize(*value) : FormatCount(*value)},
+              Style::kDim);
   }
   table.Write(out, TextWriter::kLabelWidth);
 }

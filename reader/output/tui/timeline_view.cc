@@ -49,6 +49,27 @@ std::string PreciseTime(int64_t ns, int64_t column_ns) {
   return absl::StrFormat("%.*f s", decimals, static_cast<double>(ns) / 1e9);
 }
 
+// The user's own words for the cursor: the named phase, and the marks in its column.
+std::string NamesAtCursor(const Chart& chart, int64_t cursor_ns) {
+  constexpr size_t kLongest = 1000;
+  const std::vector<Turn>& turns = chart.survey.named_phases;
+  const auto next = std::ranges::upper_bound(turns, cursor_ns, {}, &Turn::elapsed_ns);
+  std::string names;
+  if (next != turns.begin() && std::prev(next)->to != 0) {
+    names = " In " + chart.survey.path_names[std::prev(next)->to];
+  }
+  bool is_first = true;
+  for (const TimelineMark& mark : chart.device.marks) {
+    if (mark.kind != TimelineMark::Kind::kUser || names.size() > kLongest ||
+        chart.timeline.BucketOf(mark.elapsed_ns) != *chart.cursor) {
+      continue;
+    }
+    absl::StrAppend(&names, !is_first ? ", " : names.empty() ? " Marked " : ", marked ", mark.text);
+    is_first = false;
+  }
+  return names;
+}
+
 Row DescribeCursor(const Chart& chart, const Spot& place, int64_t cursor_ns) {
   const StackedTimeline& timeline = chart.timeline;
   const StackColumn& column = chart.device.columns[*chart.cursor];
@@ -172,6 +193,9 @@ Rows TimelineView::Show(const Content& content, Extent extent, const Look& look)
   Rows below = DrawAxes(chart, true, look);
   if (extent.height > 24) below.emplace_back();
   below.push_back(DescribeCursor(chart, place, cursor_ns));
+  if (!chart.survey.named_phases.empty() || !chart.survey.user_marks.empty()) {
+    below.push_back({{NamesAtCursor(chart, cursor_ns), Style::kCyan}});
+  }
   Append(below, DrawChartKey(chart, extent.width, look));
   const std::string capacity = device.capacity ? FormatSize(*device.capacity) + " usable" : "";
   const std::string name = device.identity.name.value_or("");
@@ -197,6 +221,11 @@ Rows TimelineView::Sketch(const Content& content, Extent extent, const Look& loo
   const DeviceStack& device = StackOf(timeline, ChosenSpot(content).device);
   const Chart chart{process.survey, timeline, device, Bands(device, by_), ChartColumns(extent)};
   Rows rows = {DrawMarks(chart, look)};
+  // It takes the place of the row's empty margin.
+  if (process.survey.devices.size() > 1) {
+    rows.front().front() =
+        Sized({absl::StrCat("GPU ", device.identity.index), Style::kBold}, kChartMargin);
+  }
   Append(rows, DrawStack(chart, extent.height, look));
   Append(rows, DrawAxes(chart, false, look));
   Append(rows, DrawChartKey(chart, extent.width, look));
@@ -241,6 +270,17 @@ bool TimelineView::Jump(std::string_view pressed, const Content& content) {
         std::ranges::upper_bound(device.ooms, place.number, {}, &TimelineMark::number);
     const bool goes_on = place.kind == MomentKind::kOom && next != device.ooms.end();
     moment_ = {MomentKind::kOom, (goes_on ? *next : device.ooms.front()).number};
+  } else if (pressed == "o") {
+    const auto failed = std::ranges::find_if(
+        survey.devices, [](const SurveyedDevice& each) { return !each.ooms.empty(); });
+    if (failed == survey.devices.end()) return false;
+    device_ = failed->identity.index;
+    moment_ = {MomentKind::kOom, failed->ooms.front().number};
+  } else if (pressed == "m" && !survey.user_marks.empty()) {
+    const auto next = std::ranges::upper_bound(survey.user_marks, CursorTime(content), {},
+                                               &TimelineMark::elapsed_ns);
+    moment_ =
+        AtTime((next == survey.user_marks.end() ? survey.user_marks.front() : *next).elapsed_ns);
   } else if (pressed == "]") {
     const auto next =
         std::ranges::upper_bound(survey.steps, CursorTime(content), {}, &Turn::elapsed_ns);
