@@ -159,6 +159,7 @@ def test_it_opens_on_the_verdict_and_every_view_says_what_its_verb_does(tab, sho
     tab.click("What if")
     tried = shop.report_json("whatif", "leak")["scenarios"]
     assert [row[-2] for row in tab.rows()[:-1]] == [size(s["peak_reserved_bytes"]) for s in tried]
+    assert "a setting can only delay its failure" in tab.text()
     tab.click("Compare")
     change = shop.report_json("diff", "healthy", "leak")["change_bytes"]
     assert tab.tile("Change in the peak") == f"+{size(change)}"
@@ -310,6 +311,31 @@ def test_names_stay_text(tab, shop):
             expect(tab.page.locator(".inspector .facts")).to_contain_text(f"Your phase{shown}")
         assert not re.search("[\x1b\u202e]", tab.text("body"))
         assert tab.page.locator("img").count() == 0
+
+
+def test_each_gpu_opens_on_its_own_moment_with_the_users_phases_and_marks(tab, shop):
+    script = Script().on_two_gpus(mark="<i>loaded</i>")
+    tab.open(page_of(shop, script.record(shop.folder / "pair", status=1, start_ns=10**18)))
+    tab.click("Live memory")
+    assert live_rows(tab) == [("train.py:2", "3", "30.00 MiB")]
+    tab.page.get_by_label("GPU").select_option("0")
+    tab.settle()
+    assert live_rows(tab) == [("load.py:9", "1", "30.00 MiB")]
+    tab.click("Timeline")
+    tab.press("m")
+    assert tab.text("output") == "2.000 s, in step 1, “<i>loaded</i>”, warm-up"
+    chart = tab.page.locator(".main-chart").bounding_box()
+    tab.page.mouse.move(chart["x"] + (chart["width"] + 66 - 12) / 2, chart["y"] + 12)
+    expect(tab.page.locator(".tooltip")).to_contain_text("warm-upMark: <i>loaded</i>")
+    tab.click("Steps")
+    assert "2 GPUs together" in tab.text()
+    assert tab.page.get_by_label("GPU").count() == 0
+
+
+def test_a_path_from_windows_is_shortened_as_in_text(tab, shop):
+    folder = Script().train("C:\\runs\\x1\\fit.py").record(shop.folder / "windows")
+    tab.open(page_of(shop, folder), "view=live")
+    assert [row[0] for row in tab.rows()] == ["fit.py:3 in main", "fit.py:2 in main"]
 
 
 def test_it_works_in_a_sandboxed_frame_and_in_the_dark(tab, shop, leak):

@@ -2,6 +2,7 @@
 import { readLink, toNs, toSeconds, writeLink } from "./base/link.js";
 import { clamp } from "./base/numbers.js";
 import { Axis } from "./charts/axis.js";
+import { hideTooltip } from "./charts/surface.js";
 import { Detail } from "./data/detail.js";
 import { isServed } from "./data/parcels.js";
 import { Slot } from "./data/slot.js";
@@ -36,6 +37,7 @@ export class App {
     addEventListener("hashchange", () => {
       clearTimeout(this.#linkTimer);
       this.state = readLink();
+      hideTooltip();
       this.redraw();
     });
   }
@@ -162,7 +164,8 @@ export class App {
 
   #usualMoment() {
     const { subject, running } = this.job;
-    if (subject.oom !== null && this.processIndex === subject.process) return `oom:${subject.oom}`;
+    const isSubject = this.processIndex === subject.process && this.device === subject.device;
+    if (subject.oom !== null && isSubject) return `oom:${subject.oom}`;
     return running ? "end" : "peak";
   }
 

@@ -88,8 +88,10 @@ export function titled(key) {
 
 /** "train.py:88", or a file of an installed package by its import path. @param {Frame} frame */
 export function place(frame) {
-  const installed = /(?:site|dist)-packages\/(?!.*-packages\/)(.*)/.exec(frame.file);
-  const name = installed ? installed[1] : frame.file.slice(frame.file.lastIndexOf("/") + 1);
+  // A snapshot may be from Windows.
+  const file = /^(?:[a-z]:|\\)\\/i.test(frame.file) ? frame.file.replaceAll("\\", "/") : frame.file;
+  const installed = /(?:site|dist)-packages\/(?!.*-packages\/)(.*)/.exec(file);
+  const name = installed ? installed[1] : file.slice(file.lastIndexOf("/") + 1);
   if (frame.line !== null) return `${name}:${frame.line}`;
   return frame.function === null && frame.address ? `${name}+${address(frame.address)}` : name;
 }

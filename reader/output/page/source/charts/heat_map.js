@@ -119,7 +119,8 @@ export function heatMap(app, curves, open) {
     write(pen, "failed first", box.left + box.width + 14, failedY, "left", "critical");
     pen.strokeStyle = colour("critical");
     pen.lineWidth = 1.5;
-    pen.strokeRect(box.left, failedY - rowHeight / 2, box.width, rowHeight);
+    // Around the row, which must stay readable.
+    pen.strokeRect(box.left - 1, failedY - rowHeight / 2 - 1, box.width + 2, rowHeight + 2);
     pen.beginPath();
     pen.arc(x, failedY, 7, 0, 2 * Math.PI);
     pen.fill();

@@ -51,6 +51,13 @@ export function timeNear(whole, ruler, x) {
   return near ?? clamp(Math.floor(ruler.timeOf(x)), ruler.fromNs, ruler.toNs);
 }
 
+/** The user's marks within reach of the pointer. @param {Detail} whole @param {Ruler} ruler @param {number} x */
+export function marksNear(whole, ruler, x) {
+  const isNear = (/** @type {number} */ time) =>
+    time >= ruler.fromNs && time <= ruler.toNs && Math.abs(ruler.xOf(time) - x) <= CLICK_SLACK;
+  return whole.head.user_marks.filter(({ time_ns }) => isNear(time_ns));
+}
+
 /**
  * @param {App} app
  * @param {import("./surface.js").Surface} surface

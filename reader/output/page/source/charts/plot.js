@@ -128,5 +128,9 @@ export function pointsOf({ bytes, steps, start_ns, end_ns, span_ns }, by) {
     const step = (steps[i - 1] ?? 0) + 1; // The one under way as the span begins.
     if (value !== null) peaks.set(step, Math.max(peaks.get(step) ?? 0, value));
   }
+  // What follows the last step is no step, unless the run was at its fullest there.
+  const after = (steps.at(-1) ?? 0) + 1;
+  const last = peaks.get(after) ?? 0;
+  if (peaks.size > 1 && [...peaks.values()].some((peak) => peak > last)) peaks.delete(after);
   return { x: [...peaks.keys()], y: [...peaks.values()] };
 }

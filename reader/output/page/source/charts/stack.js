@@ -12,6 +12,21 @@ import { FONT, hatch, paint, write } from "./surface.js";
  * @typedef {import("../data/columns.js").Columns} Columns
  */
 
+/** As in ../../../named_phase_colour.h. */
+const NAMED_PHASE_INKS = [
+  "library-0",
+  "workspace",
+  "live",
+  "unknown",
+  "communication_buffer",
+  "temporary",
+];
+
+/** @param {number} index Among a detail's named phases. */
+export function namedPhaseInk(index) {
+  return NAMED_PHASE_INKS[index % NAMED_PHASE_INKS.length];
+}
+
 /** @param {Columns} columns */
 export function totalsOf({ bands, peak }) {
   return peak.map((_, x) => bands.reduce((total, band) => total + band[x], 0));

@@ -207,8 +207,14 @@ export class Detail {
     return next < this.stepNumber.length && this.stepNumber[next] > done + 1 ? null : done;
   }
 
-  /** @param {number} time @returns {{key: string, name: string} | undefined} */
-  phaseAt(time) {
-    return this.head.phases[this.phases.to[countUpTo(this.phases.time, time) - 1] - 1];
+  /** The phase of training, and the user's own, where there is one. @param {number} time */
+  phasesAt(time) {
+    const [phase, named] = [this.phases, this.namedPhases].map(
+      (turns) => turns.to[countUpTo(turns.time, time) - 1] - 1,
+    );
+    const { key, name } = this.head.phases[phase] ?? {};
+    return [key === "other" ? undefined : name, this.head.named_phases[named]].filter(
+      (each) => each !== undefined,
+    );
   }
 }

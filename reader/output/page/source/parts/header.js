@@ -21,6 +21,9 @@ function picker(title, options, chosen, choose) {
   );
 }
 
+/** The views that are about all of a process's GPUs, or all of the job. */
+const OF_ALL_GPUS = ["leaks", "steps", "whatif", "ranks", "compare"];
+
 /** @param {App} app @param {() => void} showKeys @param {() => boolean} isConnected @returns {import("../app.js").View} */
 export function header(app, showKeys, isConnected) {
   const element = h("div", "masthead");
@@ -30,8 +33,10 @@ export function header(app, showKeys, isConnected) {
     update() {
       const { job, process, device } = app;
       const keys = job.processes.map((each) => each.key).join();
+      const isOfOneGpu = !OF_ALL_GPUS.includes(app.state.view);
       if (
         !changed(
+          isOfOneGpu,
           keys,
           process.key,
           process.devices.join(),
@@ -68,12 +73,13 @@ export function header(app, showKeys, isConnected) {
           : badge("server not reached", "warning"),
         processes.length === 1 && job.processes.length > 1 && h("span", {}, processes[0][1]),
         picker("Process", processes, process.key, (key) => app.chooseProcess(key)),
-        picker(
-          "GPU",
-          process.devices.map((index) => [String(index), `GPU ${index}`]),
-          String(device),
-          (index) => app.chooseProcess(process.key, index),
-        ),
+        isOfOneGpu &&
+          picker(
+            "GPU",
+            process.devices.map((index) => [String(index), `GPU ${index}`]),
+            String(device),
+            (index) => app.chooseProcess(process.key, index),
+          ),
         h(
           "div",
           "tools",

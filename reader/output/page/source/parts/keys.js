@@ -1,8 +1,10 @@
 // The keyboard, and the dialog that lists its keys.
 import { h } from "../base/dom.js";
+import { toNs, toSeconds } from "../base/link.js";
 import { clamp } from "../base/numbers.js";
 import { toggleTheme } from "../base/theme.js";
 import { moveWindow, zoomAtMoment } from "../charts/navigation.js";
+import { hideTooltip } from "../charts/surface.js";
 import { button } from "./widgets.js";
 
 /** @typedef {import("../app.js").App} App */
@@ -16,6 +18,7 @@ const HELP = [
   ["←  →", "Move the moment"],
   [",  .", "Previous or next allocation or free"],
   ["P  O  E", "Go to the peak, the next OOM or the end"],
+  ["M", "Go to your next mark"],
   ["↑  ↓  Enter", "Choose a row, or a block of the allocations"],
   ["Shift + scroll", "Zoom the allocations vertically"],
   ["/", "Search"],
@@ -86,6 +89,17 @@ function goToNextOom(app) {
   if (next) app.set({ at: next.name });
 }
 
+/** @param {App} app */
+function goToNextMark(app) {
+  const whole = app.whole.value;
+  if (!whole) return;
+  // A moment that a file lacks is shown as the nearest, which may lie before the mark.
+  const time = toNs(app.state.at) || app.moment(whole).time;
+  const marks = whole.head.user_marks;
+  const next = marks.find(({ time_ns }) => time_ns > time) ?? marks[0];
+  if (next) app.set({ at: toSeconds(next.time_ns) });
+}
+
 /** @param {App} app @param {() => string[]} views @param {HTMLDialogElement} dialog */
 export function listenToKeys(app, views, dialog) {
   const turn = (/** @type {number} */ by) =>
@@ -107,6 +121,7 @@ export function listenToKeys(app, views, dialog) {
     ".": () => stepMoment(app, 1),
     p: () => app.set({ at: "peak" }),
     o: () => goToNextOom(app),
+    m: () => goToNextMark(app),
     e: () => app.set({ at: "end" }),
     "/": () => document.querySelector("input")?.select(),
     escape: () => app.set({ block: "" }),
@@ -128,6 +143,7 @@ export function listenToKeys(app, views, dialog) {
     const action = view ? () => app.set({ view }) : actions[key.toLowerCase()];
     if (!action) return;
     event.preventDefault();
+    hideTooltip();
     action();
   });
 }

@@ -51,8 +51,8 @@ export function momentButtons(app) {
     update() {
       const whole = app.whole.value;
       if (!whole) return;
-      const { time, landmark } = app.moment(whole);
-      if (!changed(whole, time, landmark)) return;
+      const { time, landmark, detail } = app.moment(whole);
+      if (!changed(whole, time, landmark, detail)) return;
       const { landmarks, last_ns } = whole.head;
       const shown = landmarks.filter(
         (mark, i) => i < 3 || i === landmarks.length - 1 || mark === landmark,
@@ -62,7 +62,12 @@ export function momentButtons(app) {
         /** @type {string} */ at,
         /** @type {boolean} */ isOn,
       ) => button(label, () => app.set({ at }), { "aria-pressed": String(isOn) });
-      const phase = whole.phaseAt(time);
+      const marks = whole.head.user_marks.filter((mark) => mark.time_ns === time);
+      const words = [
+        describeTime(whole, time),
+        ...marks.map(({ text }) => `“${text}”`),
+        ...(detail ?? whole).phasesAt(time),
+      ].join(", ");
       fill(
         element,
         h("span", {}, "Moment"),
@@ -72,12 +77,7 @@ export function momentButtons(app) {
           shown.map((mark) => option(landmarkName(mark, landmarks), mark.name, mark === landmark)),
           option(app.job.running ? "Now" : "End", "end", !landmark && time === last_ns),
         ),
-        h(
-          "output",
-          {},
-          describeTime(whole, time),
-          phase && phase.key !== "other" && `, ${phase.name}`,
-        ),
+        h("output", { title: words }, words),
       );
     },
   };

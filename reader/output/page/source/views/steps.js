@@ -30,7 +30,7 @@ function phaseTable(typical) {
     })),
     ...Object.entries(typical.named_phases).map(([name, stretch]) => ({
       name,
-      ink: "library-0",
+      ink: "accent",
       ...stretch,
     })),
   ];
@@ -87,9 +87,15 @@ export function stepsView(app) {
           to: toSeconds(run.end_ns),
           at: toSeconds(run.end_ns),
         });
-      // The first step sets things up, and would flatten all the others.
-      const usual = highest(runs.slice(1), (run) => (run.seconds * 1e9) / lengthOf(run));
-      const topY = usual > 0 && runs[0].seconds * 1e9 > 2 * usual ? 1.3 * usual : undefined;
+      // The first step sets things up and an unfinished one tears them down. Either would flatten
+      // all the others.
+      const timeOf = (/** @type {StepRun} */ run) => (run.seconds * 1e9) / lengthOf(run);
+      const usual = highest(
+        runs.slice(1).filter((run) => run.complete),
+        timeOf,
+      );
+      const topY = usual > 0 && highest(runs, timeOf) > 2 * usual ? 1.3 * usual : undefined;
+      const gpus = app.process.devices.length;
       const mostBytes = highest(runs, (run) => run.peak_bytes);
       const isMerged = runs.some((run) => lengthOf(run) > 1);
       return [
@@ -97,6 +103,7 @@ export function stepsView(app) {
           note(
             "No steps were recorded. These are the iterations of the main loop, found from its pattern.",
           ),
+        gpus > 1 && note(`Sizes are those of the process's ${gpus} GPUs together.`),
         runs.length > 1 &&
           h(
             "div",
@@ -106,7 +113,7 @@ export function stepsView(app) {
               plot({ description: "Memory by step", x: "step", fromX, series: memory }),
             ),
             card(
-              `Time in each step, on the host${topY ? " (the first is cut off)" : ""}`,
+              `Time in each step, on the host${topY ? " (cut off at the top)" : ""}`,
               plot({
                 description: "Time by step and phase",
                 x: "step",

@@ -3,7 +3,7 @@ import { changeDetector, fill, h } from "../base/dom.js";
 import { capitalised, size } from "../base/format.js";
 import { clamp, countUpTo } from "../base/numbers.js";
 import { Ruler } from "../charts/axis.js";
-import { navigate, timeNear } from "../charts/navigation.js";
+import { marksNear, navigate, timeNear } from "../charts/navigation.js";
 import {
   drawBands,
   drawCapacity,
@@ -11,6 +11,7 @@ import {
   drawLandmarks,
   drawMerged,
   drawPhases,
+  namedPhaseInk,
   topOf,
 } from "../charts/stack.js";
 import {
@@ -37,6 +38,7 @@ import { button, choice, figureRow, note } from "../parts/widgets.js";
  */
 
 const STRIP = 20;
+const MOST_MARKS_TOLD = 5;
 
 /** The room that drawUnderChart needs. @param {Detail} whole */
 export function roomUnderChart(whole) {
@@ -64,7 +66,7 @@ export function drawUnderChart(pen, box, ruler, whole, detail) {
   if (whole.namedPhases.time.length > 0) {
     drawPhases(pen, { ...box, top, height: STRIP - 2 }, ruler, detail.namedPhases, (i) => ({
       name: named_phases[i],
-      ink: `library-${i % 4}`,
+      ink: namedPhaseInk(i),
     }));
     write(pen, "yours", box.left - 8, top + STRIP / 2, "right");
     top += STRIP;
@@ -72,7 +74,9 @@ export function drawUnderChart(pen, box, ruler, whole, detail) {
   drawBottomAxis(pen, box, ruler.ticks(), ruler.axis.title, top);
 
   const [first, end] = [ruler.fromNs, ruler.toNs].map((time) => countUpTo(detail.stepTime, time));
-  if (end - first > box.width / 24) return;
+  // The steps may be bunched in a small part of the window.
+  const taken = ruler.xOf(detail.stepTime[end - 1]) - ruler.xOf(detail.stepTime[first]);
+  if (end - first > 2 && taken / (end - first - 1) < 24) return;
   pen.globalAlpha = 0.25;
   for (let i = first; i < end; ++i)
     paint(pen, "text", Math.round(ruler.xOf(detail.stepTime[i])), box.top, 1, top - box.top);
@@ -85,7 +89,7 @@ function figuresOf({ heads, bands, time }, x, withEmpty = false, isOneMoment = f
     head.sampled || (isOneMoment && (Number.isNaN(time[x]) || head.part === "outside"));
   const rows = heads.map(
     (head, i) =>
-      (withEmpty || bands[i][x] > 0) &&
+      ((withEmpty && head.part !== "outside") || bands[i][x] > 0) &&
       figureRow(
         head.colour,
         capitalised(head.name),
@@ -129,18 +133,18 @@ export function timelineChart(app, isInteractive) {
       ruler: () => drawn?.ruler,
       onClick: ({ x }) => drawn && app.chooseMoment(drawn.whole, timeAt(drawn, x)),
       onHover(event, point) {
-        if (!drawn || !isInside(drawn.box, point)) return hideTooltip();
+        // The marks above and the phases below are told of too.
+        if (!drawn || !isInside(drawn.box, { x: point.x, y: drawn.box.top + 1 }))
+          return hideTooltip();
         const { whole, ruler, columns } = drawn;
         const time = timeAt(drawn, point.x);
         const x = columnAt(point.x);
-        const phase = app.detailOfWindow(whole).phaseAt(time);
+        const when = describeTime(whole, time, (ruler.toNs - ruler.fromNs) / ruler.width);
+        const marks = marksNear(whole, ruler, point.x);
         return showTooltip(event, [
-          h(
-            "b",
-            {},
-            describeTime(whole, time, (ruler.toNs - ruler.fromNs) / ruler.width),
-            phase && `, ${phase.name}`,
-          ),
+          h("b", {}, [when, ...app.detailOfWindow(whole).phasesAt(time)].join(", ")),
+          ...marks.slice(0, MOST_MARKS_TOLD).map(({ text }) => h("div", {}, `Mark: ${text}`)),
+          marks.length > MOST_MARKS_TOLD && note(`and ${marks.length - MOST_MARKS_TOLD} more`),
           ...figuresOf(columns, x),
           columns.floor[x] < columns.peak[x] &&
             note(`The fullest moment here. Tensors fell as low as ${size(columns.floor[x])}.`),

@@ -33,10 +33,12 @@ export function whatIfView(app) {
       ];
       const most = highest(rows, (row) => row.peak_reserved_bytes);
       const failed = answer.recording.ooms > 0;
+      const { explanation, subject } = app.job;
+      const leaks = explanation.verdict.cause === "leak" && app.processIndex === subject.process;
       return [
         h(
           "section",
-          `card hero ${line ? "good" : "info"}`,
+          `card hero ${leaks ? "warning" : line ? "good" : "info"}`,
           answer.estimated_because.length > 0 && badge("estimate", "warning"),
           h("h1", {}, headline),
           h(
@@ -46,6 +48,8 @@ export function whatIfView(app) {
             failed &&
               " The replay cannot see past a failed request: the job may go on to need more.",
           ),
+          leaks &&
+            h("p", {}, h("b", {}, "This job leaks, so a setting can only delay its failure.")),
           line && command(line),
         ),
         card(
