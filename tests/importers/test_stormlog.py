@@ -160,6 +160,32 @@ def test_files_of_one_run_become_one_process(machine):
     assert (joined["events"], joined["steps"]) == (whole["events"], 2)
 
 
+def test_a_track_file_that_lost_its_start_says_so(machine):
+    events = [event(0, "start", 0)] + [event(second, "sample", MIB) for second in range(1, 10_001)]
+
+    def is_flagged(*paths):
+        (process,) = machine.report_json(*paths)["processes"]
+        return any("kept only its latest" in each["text"] for each in process["caveats"])
+
+    whole, full, short = (machine.folder / f"{name}.json" for name in ("whole", "full", "short"))
+    for path, kept in ((whole, events), (full, events[1:]), (short, events[2:])):
+        path.write_text(lines(kept))
+    assert is_flagged(full)
+    assert not is_flagged(whole)
+    assert not is_flagged(short)
+    assert not is_flagged(full, whole)
+
+
+def test_ranks_does_not_vouch_that_another_tool_lost_nothing(machine):
+    (record,) = (
+        line
+        for line in machine.report("ranks", save(machine, lines(tracked()))).splitlines()
+        if line.startswith("Record")
+    )
+    assert "events" in record
+    assert "none lost" not in record
+
+
 def test_a_diagnose_bundle_adds_the_allocators_own_peak(machine):
     session = {"session_id": "d", "pid": 9, "ended_at_ns": START_NS + 5 * 10**9}
     files = {

@@ -170,6 +170,13 @@ void PolledSource::Finish(std::string_view tool) {
     info.start_unix_ns = entries_.front().unix_ns;
     info.duration_ns = entries_.back().unix_ns - entries_.front().unix_ns;
   }
+  if (is_full_ && !has_start_) {
+    SetGap("start",
+           absl::StrCat(tool,
+                        " kept only its latest events, so an earlier peak or OOM would not show"));
+  } else {
+    info.facts.erase(absl::StrCat(fact::kGap, "start"));
+  }
   if (count(Kind::kScopeEnter) != 0) SetMeasured("phases");
   SetNotMeasured("blocks", absl::StrCat(tool,
                                         " polls totals, so no memory has a line of code, "
@@ -198,6 +205,8 @@ void PolledSource::Absorb(const PolledSource& other) {
   info.facts.insert(more.facts.begin(), more.facts.end());
   info.device_facts.insert(more.device_facts.begin(), more.device_facts.end());
   if (info.ending == Ending::kUnknown || more.ending == Ending::kExited) info.ending = more.ending;
+  is_full_ |= other.is_full_;
+  has_start_ |= other.has_start_;
   info.file_count += more.file_count;
   info.file_bytes += more.file_bytes;
   for (const Damage& each : other.damage()) AddDamage(each);

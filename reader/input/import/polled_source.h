@@ -50,6 +50,10 @@ class PolledSource final : public ImportedSource {
   void SetLastOomSize(uint64_t requested);
   void SetDeviceBytes(uint8_t device, uint64_t bytes);
   void NoteCutShort();
+  // A file that is as long as its tool allows has lost its start, unless that is seen in any file
+  // of the run.
+  void NoteFull() { is_full_ = true; }
+  void NoteStart() { has_start_ = true; }
 
   absl::Status CheckLimit() const;
   // Brings info() up to date with what was added. `tool` is for saying what it cannot see.
@@ -74,6 +78,8 @@ class PolledSource final : public ImportedSource {
   std::string run_id_;
   std::string tool_;
   std::vector<std::string> merged_paths_;
+  bool is_full_ = false;
+  bool has_start_ = false;
 };
 
 // A tool may write one run to several files. They become one source, with all that any one knows.

@@ -137,6 +137,7 @@ absl::StatusOr<Record> ReadRecord(std::span<const std::string_view> row) {
       .device = values.Whole("device_id"),
   };
   if (record.device >= format::kHostDevice) values.Refuse("a GPU's index");
+  record.is_tracked = !record.type.empty() && record.collector != "vramshim";
   if (record.type.empty()) record.type = "sample";
   record.counters = {
       .allocated = values.Bytes("allocator_allocated_bytes", Field("memory_allocated"),

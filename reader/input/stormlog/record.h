@@ -35,6 +35,7 @@ struct Counters {
 struct Record {
   int64_t unix_ns = 0;
   std::string_view type = "sample";
+  bool is_tracked = false;     // A tracker's event, and not a bare figure.
   std::string_view collector;  // Or else the backend.
   Identity identity;
   std::optional<int64_t> device;  // -1 for the host.

@@ -22,6 +22,8 @@ using format::kUnknown;
 
 constexpr size_t kMaxPhaseDepth = 64;
 constexpr size_t kMaxOpenPhases = 1024;
+// A tracker keeps this many, and a sink several times as many. Then the oldest go.
+constexpr uint64_t kEventsKept = 10'000;
 // A sink is flushed every 2 s.
 constexpr int64_t kSilenceOfTheDeadNs = int64_t{60} * 1'000'000'000;
 
@@ -79,6 +81,8 @@ absl::Status Session::Add(const Record& record) {
     may_lack_reserved_ = names("tensorflow") || names("jax");
   }
   last_unix_ns_ = std::max(last_unix_ns_, record.unix_ns);
+  tracked_events_ += record.is_tracked ? 1 : 0;
+  if (is("start")) source_->NoteStart();
   const bool on_host = record.device.value_or(0) < 0 || watches_host_;
   const PolledSource::Place place{
       record.unix_ns,
@@ -200,6 +204,7 @@ Ending Session::FindEnding() const {
 }
 
 std::unique_ptr<PolledSource> Session::Finish() {
+  if (tracked_events_ >= kEventsKept) source_->NoteFull();
   source_->Finish("Stormlog");
   ProcessInfo& info = source_->mutable_info();
   info.ending = FindEnding();

@@ -57,6 +57,7 @@ class Session {
   std::vector<OpenPhase> open_phases_;
   std::string step_number_;  // Of the step under way, if phases carry one.
   int64_t last_unix_ns_ = 0;
+  uint64_t tracked_events_ = 0;
   bool knows_collector_ = false;
   bool watches_host_ = false;
   bool may_lack_reserved_ = false;

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "reader/analysis/ranks/narrative.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/units.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
@@ -198,8 +199,10 @@ void WriteRecord(const RankComparison& comparison, TextWriter& out) {
       if (rows.empty() || rows.back() != index) rows.push_back(index);
     }
   }
+  const bool counts_losses = std::ranges::none_of(
+      attempt.rows, [&](size_t row) { return IsImported(comparison.rows[row].info()); });
   out.Labelled("Record", absl::StrCat(Counted(events, "event"),
-                                      inexact.empty() ? ", none lost."
+                                      inexact.empty() ? (counts_losses ? ", none lost." : ".")
                                                       : absl::StrCat(". The figures of ",
                                                                      NameRows(comparison, inexact),
                                                                      " may not be exact.")));
