@@ -16,6 +16,14 @@ absl::StatusOr<std::vector<Selection>> SelectJobsAt(Invocation& call, const std:
   return SelectJobs(*catalog, arguments);
 }
 
+absl::StatusOr<std::vector<Selection>> SelectBaselineJobs(Invocation& call) {
+  std::vector<std::string> words;
+  for (const std::string& ranks : call.arguments().All("--rank")) {
+    words.insert(words.end(), {"--rank", ranks});
+  }
+  return SelectJobsAt(call, call.arguments().Text("--baseline").value_or(""), words);
+}
+
 absl::StatusOr<DiffSide> ReadFullest(Invocation& call, const Selection& selection,
                                      const Moment& moment, std::optional<int> device) {
   std::vector<Reading> readings;

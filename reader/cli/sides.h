@@ -15,6 +15,9 @@ namespace vramshim {
 absl::StatusOr<std::vector<Selection>> SelectJobsAt(Invocation& call, const std::string& path,
                                                     const std::vector<std::string>& words);
 
+// Those of --baseline, which was given, with the same ranks as the job that is compared with it.
+absl::StatusOr<std::vector<Selection>> SelectBaselineJobs(Invocation& call);
+
 absl::StatusOr<DiffSide> ReadFullest(Invocation& call, const Selection& selection,
                                      const Moment& moment, std::optional<int> device);
 

@@ -166,11 +166,8 @@ absl::StatusOr<std::string> Answers::Curves(const Question& question) {
 }
 
 absl::StatusOr<std::string> Answers::Comparison(const Question& question) {
-  const std::optional<std::string> path = call_.arguments().Text("--baseline");
-  if (!path) return absl::NotFoundError("No --baseline was given.");
-  std::vector<std::string> words;
-  if (const auto ranks = call_.arguments().Text("--rank")) words = {"--rank", *ranks};
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectJobsAt(call_, *path, words));
+  if (!call_.arguments().Has("--baseline")) return absl::NotFoundError("No --baseline was given.");
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectBaselineJobs(call_));
   // A folder may hold both runs.
   const auto other = std::ranges::find_if(
       jobs, [&](const Selection& each) { return each.job->id != selection_.job->id; });

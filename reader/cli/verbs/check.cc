@@ -46,12 +46,7 @@ absl::StatusOr<std::vector<StepTable>> ReadSteps(Invocation& call, const Selecti
 
 absl::Status AddBaseline(Invocation& call, const Selection& selection, const Explanation& job,
                          Tolerance tolerance, CheckReport& report) {
-  std::vector<std::string> words;
-  for (const std::string& ranks : call.arguments().All("--rank")) {
-    words.insert(words.end(), {"--rank", ranks});
-  }
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs,
-                        SelectJobsAt(call, *call.arguments().Text("--baseline"), words));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectBaselineJobs(call));
   ABSL_ASSIGN_OR_RETURN(const Explanation baseline, ReadInFull(call, jobs[0]));
   report.budgets.push_back(CheckBaseline(job, baseline, tolerance));
   for (const std::string& sentence : FindReservations(baseline)) {
