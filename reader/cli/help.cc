@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "reader/output/json/common.h"
 
 namespace vramshim {
 namespace {
@@ -83,8 +84,7 @@ void WriteHelp(const Verb* verb, TextWriter& out) {
 }
 
 void WriteHelp(const Verb* verb, JsonWriter& json) {
-  json.Object([&] {
-    json.Field("schema", 1);
+  WriteDocument(json, [&] {
     if (verb != nullptr) {
       WriteVerbFields(*verb, json);
       return;

@@ -42,6 +42,14 @@ absl::StatusOr<Interval<int64_t>> ReadWindow(const Arguments& arguments) {
   return window;
 }
 
+absl::StatusOr<std::optional<Interval<uint64_t>>> ReadStepRange(const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.Text("--step");
+  const std::optional<Interval<uint64_t>> range = ParseInterval(text.value_or(""));
+  if (!text || range) return range;
+  return absl::InvalidArgumentError(
+      absl::StrCat("--step takes steps such as 7 or 7-9, not '", *text, "'."));
+}
+
 std::vector<Option> HistoryFilterOptions(const std::vector<Option>& own) {
   std::vector<Option> options = {
       {"--kind", Takes::kText, "KIND,...", kKinds},
@@ -75,13 +83,7 @@ absl::StatusOr<HistoryFilter> MakeHistoryFilter(Invocation& call, Source& source
   ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(arguments));
   // The end is found as a position, so that the events and the state there agree.
   if (window.lowest != 0) filter.elapsed_ns = {window.lowest, INT64_MAX};
-  if (const auto steps = arguments.Text("--step")) {
-    filter.step = ParseInterval(*steps);
-    if (!filter.step) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--step takes steps such as 7 or 7-9, not '", *steps, "'."));
-    }
-  }
+  ABSL_ASSIGN_OR_RETURN(filter.step, ReadStepRange(arguments));
   if (arguments.Has("--to") && arguments.Has("--at")) {
     return absl::InvalidArgumentError("--to and --at both say where to stop. Give only one.");
   }

@@ -16,6 +16,9 @@ inline constexpr Option kToOption = {"--to", Takes::kSeconds, "SECONDS",
 // From those two, counted from the first event.
 absl::StatusOr<Interval<int64_t>> ReadWindow(const Arguments& arguments);
 
+// Nothing if --step was not given.
+absl::StatusOr<std::optional<Interval<uint64_t>>> ReadStepRange(const Arguments& arguments);
+
 // All of them, --at, --from and --to included, and then the verb's own.
 std::vector<Option> HistoryFilterOptions(const std::vector<Option>& own = {});
 

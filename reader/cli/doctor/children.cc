@@ -20,11 +20,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "reader/analysis/units.h"
+#include "reader/cli/stop_signals.h"
 
 namespace vramshim::doctor {
 namespace {
-
-constexpr int kStopSignals[] = {SIGHUP, SIGINT, SIGTERM};
 
 // In memory. Unlike a pipe it never fills up, nor waits for a grandchild to close it.
 class Capture {
@@ -67,13 +66,7 @@ std::string LastWords(std::string_view errors) {
 
 }  // namespace
 
-Children::Children(int64_t limit_ns) : limit_ns_(limit_ns) {
-  sigemptyset(&held_);
-  for (const int signal : kStopSignals) {
-    struct sigaction action = {};
-    sigaction(signal, nullptr, &action);
-    if (action.sa_handler != SIG_IGN) sigaddset(&held_, signal);
-  }
+Children::Children(int64_t limit_ns) : limit_ns_(limit_ns), held_(StopSignals()) {
   sigprocmask(SIG_BLOCK, &held_, &callers_mask_);
   std::signal(SIGCHLD, SIG_DFL);  // Were it ignored, there would be no status to collect.
 }

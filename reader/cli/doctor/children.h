@@ -41,7 +41,7 @@ class Children {
   bool IsInterrupted() const;
 
   int64_t limit_ns_;
-  sigset_t held_ = {};
+  sigset_t held_;
   sigset_t callers_mask_ = {};
 };
 

@@ -1,7 +1,10 @@
 // What the formats of `export` share.
 #pragma once
 
+#include <algorithm>
+
 #include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
 #include "reader/analysis/timeline.h"
 #include "reader/cli/verb.h"
 
@@ -20,6 +23,27 @@ absl::Status RequireAllocations(const ProcessInfo& info);
 
 // An exported file has no Record lines, so these go to standard error.
 void NoteCaveats(Invocation& call, const Coverage& coverage);
+
+// The one of `variants` that `option` names, or else the first. Each has a `name` and `options`,
+// and it is an error to give those of another.
+template <typename Variant>
+absl::StatusOr<Variant> ChooseVariant(const Arguments& arguments, std::string_view option,
+                                      const std::vector<Variant>& variants) {
+  const std::optional<std::string> name = arguments.Text(option);
+  const Variant& chosen =
+      name ? *std::ranges::find(variants, *name, &Variant::name) : variants.front();
+  for (const Variant& other : variants) {
+    for (const Option& each : other.options) {
+      if (arguments.Has(each.name) &&
+          std::ranges::count(chosen.options, each.name, &Option::name) == 0) {
+        return absl::InvalidArgumentError(absl::StrCat(each.name, " does not apply to ", option,
+                                                       " ", chosen.name, ", but to ", option, " ",
+                                                       other.name, "."));
+      }
+    }
+  }
+  return chosen;
+}
 
 // Calls `write` for each process, with its place among them, and notes one caveat of each kind.
 absl::Status ExportEach(

@@ -131,19 +131,8 @@ std::vector<Option> PictureOptions() {
 
 template <bool kAsPng>
 absl::Status ExportPicture(Invocation& call) {
-  const std::vector<Picture> all = Pictures();
-  const std::optional<std::string> name = call.arguments().Text("--picture");
-  const Picture& chosen = name ? *std::ranges::find(all, *name, &Picture::name) : all.front();
-  for (const Picture& other : all) {
-    for (const Option& option : other.options) {
-      if (call.arguments().Has(option.name) &&
-          std::ranges::count(chosen.options, option.name, &Option::name) == 0) {
-        return absl::InvalidArgumentError(absl::StrCat(option.name, " does not apply to --picture ",
-                                                       chosen.name, ", but to --picture ",
-                                                       other.name, "."));
-      }
-    }
-  }
+  ABSL_ASSIGN_OR_RETURN(const Picture chosen,
+                        ChooseVariant(call.arguments(), "--picture", Pictures()));
   Drawing drawing(call.arguments().Text("--theme") == "dark");
   ABSL_ASSIGN_OR_RETURN(const std::string title, chosen.make(call, drawing));
   if (kAsPng) return pictures::WritePng(drawing, call.out());

@@ -1,8 +1,5 @@
 #include "reader/output/exports/tables.h"
 
-#include <algorithm>
-
-#include "absl/strings/str_cat.h"
 #include "reader/cli/exports/common.h"
 #include "reader/cli/history_filter.h"
 
@@ -66,19 +63,7 @@ std::vector<Option> Options() {
 
 template <RowFormat kFormat>
 absl::Status ExportTables(Invocation& call) {
-  const std::vector<Table> tables = Tables();
-  const std::optional<std::string> name = call.arguments().Text("--table");
-  const Table& chosen = name ? *std::ranges::find(tables, *name, &Table::name) : tables.front();
-  for (const Table& other : tables) {
-    for (const Option& option : other.options) {
-      if (call.arguments().Has(option.name) &&
-          std::ranges::count(chosen.options, option.name, &Option::name) == 0) {
-        return absl::InvalidArgumentError(absl::StrCat(option.name, " does not apply to --table ",
-                                                       chosen.name, ", but to --table ", other.name,
-                                                       "."));
-      }
-    }
-  }
+  ABSL_ASSIGN_OR_RETURN(const Table chosen, ChooseVariant(call.arguments(), "--table", Tables()));
   return chosen.run(call, kFormat);
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
 #include "reader/cli/verb.h"
+#include "reader/output/json/common.h"
 #include "recorder/recorder.h"
 
 namespace vramshim {
@@ -51,8 +52,7 @@ absl::Status RunSample(Invocation& call) {
   call.progress().Clear();
   if (call.wants_json()) {
     JsonWriter& json = call.json();
-    json.Object([&] {
-      json.Field("schema", 1);
+    WriteDocument(json, [&] {
       json.Field("job", written.job);
       json.Field("path", written.folder);
       json.Field("ranks", plan.ranks);

@@ -12,7 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "reader/cli/page/browser.h"
 #include "reader/cli/page/followed_job.h"
+#include "reader/cli/stop_signals.h"
 #include "reader/cli/verb.h"
+#include "reader/output/json/common.h"
 #include "reader/output/server/access.h"
 #include "reader/output/server/server.h"
 #include "reader/output/unicode.h"
@@ -49,8 +51,7 @@ void Announce(Invocation& call, const std::string& job, const std::string& link,
   if (call.wants_json()) {
     JsonWriter& json = call.json();
     json.OneLine([&] {
-      json.Object([&] {
-        json.Field("schema", 1);
+      WriteDocument(json, [&] {
         json.Field("job", job);
         json.Field("url", link);
         json.Field("port", port);
@@ -64,19 +65,6 @@ void Announce(Invocation& call, const std::string& job, const std::string& link,
                << "\n\nThe link is the key, so keep it to yourself. Ctrl-C stops the server.\n";
   }
   call.out().flush();
-}
-
-// Those that end the server, but for any that nohup or a shell has switched off.
-sigset_t EndingSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
-    struct sigaction action{};
-    if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) {
-      sigaddset(&signals, signal);
-    }
-  }
-  return signals;
 }
 
 absl::Status RunServe(Invocation& call) {
@@ -95,7 +83,7 @@ absl::Status RunServe(Invocation& call) {
   ABSL_RETURN_IF_ERROR(job.Start());
 
   // Blocked before any thread starts, so that they all leave these to this one.
-  const sigset_t signals = EndingSignals();
+  const sigset_t signals = StopSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   server.Start();
   const std::string link = absl::StrCat("http://127.0.0.1:", port, "/?token=", *token);

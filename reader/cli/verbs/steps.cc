@@ -7,6 +7,7 @@
 #include "reader/analysis/source_limits.h"
 #include "reader/analysis/training/find_steps.h"
 #include "reader/analysis/units.h"
+#include "reader/cli/history_filter.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {
@@ -27,12 +28,7 @@ absl::StatusOr<std::span<const Step>> Within(std::span<const Step> steps, Interv
 }
 
 absl::Status RunSteps(Invocation& call) {
-  const std::optional<std::string> asked = call.arguments().Text("--step");
-  const std::optional<Interval<uint64_t>> range = ParseInterval(asked.value_or(""));
-  if (asked && !range) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--step takes steps such as 7 or 7-9, not '", *asked, "'."));
-  }
+  ABSL_ASSIGN_OR_RETURN(const auto range, ReadStepRange(call.arguments()));
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   if (!SeesGpus(source->info())) {
     return absl::FailedPreconditionError(
