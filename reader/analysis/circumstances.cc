@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
-#include "reader/analysis/units.h"
 #include "reader/input/sacct.h"
 #include "reader/input/vseg/witness.h"
+#include "recorder/fact_names.h"
 #include "recorder/witness.h"
 
 namespace vramshim {
@@ -20,29 +20,31 @@ constexpr uint64_t kGraceSeconds = 300;
 
 }  // namespace
 
+std::optional<uint64_t> Witnessed(const ProcessInfo& process, std::string_view key) {
+  return FindNumber(process.facts, absl::StrCat(vseg::kWitnessFacts, key));
+}
+
 Circumstances CircumstancesOf(const ProcessInfo& process) {
   if (!EndedBadly(process) || !process.start_unix_ns) return {};
-  const auto number = [&](std::string_view prefix, std::string_view name) {
-    return ParseNumber(FindFact(process.facts, absl::StrCat(prefix, name)).value_or(""));
-  };
-  const auto witnessed = [&](std::string_view key) { return number(vseg::kWitnessFacts, key); };
   const uint64_t alive =
       static_cast<uint64_t>(*process.start_unix_ns + process.duration_ns) / kSecond;
 
-  Circumstances seen{.cgroup_limit = witnessed(witness::kCgroupLimitBytes)};
-  const std::optional<uint64_t> before = witnessed(witness::kOomKillsBefore);
-  const std::optional<uint64_t> after = witnessed(witness::kOomKillsAfter);
+  Circumstances seen{.cgroup_limit = Witnessed(process, witness::kCgroupLimitBytes)};
+  const std::optional<uint64_t> before = Witnessed(process, witness::kOomKillsBefore);
+  const std::optional<uint64_t> after = Witnessed(process, witness::kOomKillsAfter);
   if (before && after >= before) seen.oom_kills = *after - *before;
 
-  const std::optional<uint64_t> signal = witnessed(witness::kStopSignal);
-  const std::optional<uint64_t> stopped_ns = witnessed(witness::kStopUnixNs);
+  const std::optional<uint64_t> signal = Witnessed(process, witness::kStopSignal);
+  const std::optional<uint64_t> stopped_ns = Witnessed(process, witness::kStopUnixNs);
   if (signal && *signal < NSIG && stopped_ns &&
       alive + kHeartbeatSeconds >= *stopped_ns / kSecond) {
     seen.stop_signal = static_cast<int>(*signal);
   }
 
-  std::optional<uint64_t> limit = number("env.", "SLURM_JOB_END_TIME");
-  if (const auto limit_ns = witnessed(witness::kTimeLimitUnixNs)) limit = *limit_ns / kSecond;
+  std::optional<uint64_t> limit =
+      FindNumber(process.facts, absl::StrCat(fact::kEnvironment, "SLURM_JOB_END_TIME"));
+  if (const auto limit_ns = Witnessed(process, witness::kTimeLimitUnixNs))
+    limit = *limit_ns / kSecond;
   const int fatal = process.signal.value_or(SIGKILL);
   const bool was_signalled =
       seen.stop_signal == SIGTERM ||

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "reader/input/source.h"
 
@@ -21,6 +22,9 @@ struct Circumstances {
 
   bool was_stopped() const { return hit_time_limit || stop_signal; }
 };
+
+// One of the figures that vramshim-run wrote down, by its key in the witness file.
+std::optional<uint64_t> Witnessed(const ProcessInfo& process, std::string_view key);
 
 // May run sacct.
 Circumstances CircumstancesOf(const ProcessInfo& process);

@@ -9,7 +9,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "reader/analysis/coverage.h"
-#include "reader/analysis/source_limits.h"
 #include "reader/analysis/training/category.h"
 #include "reader/analysis/training/phases.h"
 #include "reader/model/replay.h"

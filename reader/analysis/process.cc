@@ -12,6 +12,10 @@ std::optional<std::string> FindFact(const Facts& facts, std::string_view name) {
   return entry->second;
 }
 
+std::optional<uint64_t> FindNumber(const Facts& facts, std::string_view name) {
+  return ParseNumber(FindFact(facts, name).value_or(""));
+}
+
 Facts FactsUnder(const Facts& facts, std::string_view prefix) {
   Facts found;
   for (const auto& [name, value] : facts) {
@@ -29,7 +33,7 @@ DeviceIdentity IdentifyDevice(const ProcessInfo& info, int index) {
   if (entry == info.device_facts.end()) return {index};
   const Facts& facts = entry->second;
   return {index, FindFact(facts, fact::kDeviceName), FindFact(facts, fact::kDeviceUuid),
-          ParseNumber(FindFact(facts, fact::kDeviceBytes).value_or(""))};
+          FindNumber(facts, fact::kDeviceBytes)};
 }
 
 std::string ProcessName(const ProcessInfo& info) {

@@ -11,6 +11,8 @@
 namespace vramshim {
 
 std::optional<std::string> FindFact(const Facts& facts, std::string_view name);
+// Nothing if it is missing, or no number.
+std::optional<uint64_t> FindNumber(const Facts& facts, std::string_view name);
 // The facts whose names begin so, without that beginning.
 Facts FactsUnder(const Facts& facts, std::string_view prefix);
 bool LayerIsOn(const ProcessInfo& info, std::string_view layer);

@@ -3,29 +3,19 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "reader/analysis/owners.h"
+#include "reader/analysis/words.h"
 #include "reader/input/native/symbolizer.h"
 
 namespace vramshim {
 namespace {
 
 constexpr size_t kMaxFrames = 2048;
-
-using Words = std::initializer_list<std::string_view>;
-
-bool StartsWithAny(std::string_view text, Words words) {
-  return std::ranges::any_of(words, [&](auto word) { return text.starts_with(word); });
-}
-
-bool ContainsAny(std::string_view text, Words words) {
-  return std::ranges::any_of(words, [&](auto word) { return absl::StrContains(text, word); });
-}
 
 std::string_view BaseName(std::string_view path) {
   return path.substr(path.find_last_of("/\\") + 1);

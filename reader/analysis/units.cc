@@ -22,6 +22,8 @@ std::string FormatSize(uint64_t bytes) {
   return absl::StrFormat("%.*f %s", value < 99.995 ? 2 : 1, value, kUnits.at(unit));
 }
 
+std::string SizeOrDash(std::optional<uint64_t> bytes) { return bytes ? FormatSize(*bytes) : "-"; }
+
 std::string FormatCount(uint64_t count) {
   std::string digits = absl::StrCat(count);
   for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
@@ -59,6 +61,11 @@ std::string FormatRanges(const std::vector<int>& ascending) {
     absl::StrAppend(&text, first == 0 ? "" : ", ", ascending[first]);
     if (last != first) absl::StrAppend(&text, "-", ascending[last]);
   }
+  return text;
+}
+
+std::string Capitalised(std::string text) {
+  if (!text.empty()) text.front() = absl::ascii_toupper(text.front());
   return text;
 }
 

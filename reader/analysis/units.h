@@ -18,13 +18,16 @@ struct Interval {
   bool Contains(Number value) const { return lowest <= value && value <= highest; }
 };
 
-std::string FormatSize(uint64_t bytes);       // "512 B", "1.50 GiB"
+std::string FormatSize(uint64_t bytes);  // "512 B", "1.50 GiB"
+std::string SizeOrDash(std::optional<uint64_t> bytes);
 std::string FormatCount(uint64_t count);      // "12,345"
 std::string FormatDuration(int64_t ns);       // "3 ms", "4.21 s", "7h 19m"
 std::string FormatShortDuration(int64_t ns);  // The same, but "85 us" and "3.2 ms"
 std::string FormatAddress(uint64_t address);
 std::string Counted(uint64_t count, std::string_view noun);   // "1 block", "2 processes"
 std::string FormatRanges(const std::vector<int>& ascending);  // "0, 2-5"
+
+std::string Capitalised(std::string text);
 
 std::optional<uint64_t> ParseNumber(std::string_view text);  // Decimal, or hex after "0x".
 std::optional<Interval<uint64_t>> ParseInterval(std::string_view text);  // "7" or "7-9"

@@ -15,10 +15,6 @@ namespace {
 constexpr char kRow[] = "%-8s  %-17s %6s ";
 constexpr char kFigures[] = "%8s %4s %9s %8s %7s";
 
-std::string SizeOrDash(std::optional<uint64_t> bytes) {
-  return bytes ? absl::StrFormat("%.2f", static_cast<double>(*bytes) / (1 << 30)) : "-";
-}
-
 double Fullness(const Status* status) {
   return static_cast<double>(status->used.value_or(0)) /
          static_cast<double>(std::max<uint64_t>(status->total.value_or(UINT64_MAX), 1));

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "reader/analysis/process.h"
-#include "reader/analysis/units.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
@@ -47,7 +46,7 @@ bool AreOneAttempt(const Round& one, const Round& other) {
 }
 
 uint64_t Count(const ProcessInfo& info, std::string_view name) {
-  return ParseNumber(FindFact(info.facts, name).value_or("")).value_or(0);
+  return FindNumber(info.facts, name).value_or(0);
 }
 
 }  // namespace

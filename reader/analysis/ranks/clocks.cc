@@ -9,7 +9,6 @@
 
 #include "reader/analysis/process.h"
 #include "reader/analysis/ranks/parts.h"
-#include "reader/analysis/units.h"
 #include "reader/input/vseg/recording.h"
 
 namespace vramshim {
@@ -23,7 +22,7 @@ void UseMonotonicClock(const Rows& on_one_host) {
   for (RankRow* row : on_one_host) {
     const Facts& facts = row->info().facts;
     const std::optional<std::string> boot = FindFact(facts, vseg::kBootFact);
-    const auto start = ParseNumber(FindFact(facts, vseg::kMonotonicStartFact).value_or(""));
+    const auto start = FindNumber(facts, vseg::kMonotonicStartFact);
     if (!boot || !start || *start > uint64_t{1} << 61) continue;
     const auto since_boot = static_cast<int64_t>(*start);
     row->offset_ns =

@@ -6,10 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
+#include "reader/analysis/circumstances.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/ranks/parts.h"
-#include "reader/analysis/units.h"
 #include "reader/input/vseg/witness.h"
 #include "recorder/witness.h"
 
@@ -151,10 +150,6 @@ std::optional<FirstCause> Earliest(const std::vector<Trouble>& troubles, const A
     doubt(first.oom ? Certainty::kLikely : Certainty::kUncertain);
   }
   return cause;
-}
-
-std::optional<uint64_t> Witnessed(const ProcessInfo& info, std::string_view key) {
-  return ParseNumber(FindFact(info.facts, absl::StrCat(vseg::kWitnessFacts, key)).value_or(""));
 }
 
 // The signal with which its witness was asked to stop, if that came while it was alive.

@@ -6,7 +6,6 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "reader/analysis/process.h"
@@ -165,11 +164,6 @@ std::string NameRows(const RankComparison& comparison, const std::vector<size_t>
   return absl::StrCat(ranks.empty() ? "" : NameNumbers("rank", ranks),
                       ranks.empty() || pids.empty() ? "" : " and ",
                       pids.empty() ? "" : NameNumbers("pid", pids));
-}
-
-std::string Capitalised(std::string text) {
-  if (!text.empty()) text.front() = absl::ascii_toupper(text.front());
-  return text;
 }
 
 std::string NameLastCollective(const Digest& digest) {

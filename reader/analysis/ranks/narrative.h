@@ -11,7 +11,6 @@ namespace vramshim {
 
 // "rank 2", "ranks 0-1, 3" or "pids 7, 9". A long list is cut short, and counted.
 std::string NameRows(const RankComparison& comparison, const std::vector<size_t>& rows);
-std::string Capitalised(std::string text);
 // "ncclAllReduce #812", with a star if the call never returned.
 std::string NameLastCollective(const Digest& digest);
 

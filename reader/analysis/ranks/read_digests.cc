@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/ranks/digest_bytes.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/input/cache.h"
 #include "reader/input/packed_info.h"
 #include "reader/input/parallel.h"
@@ -15,12 +16,9 @@
 namespace vramshim {
 namespace {
 
-// Other tools' files are in memory by now, and their processes may share it.
-bool IsRecording(const Source* source) { return source->info().format.starts_with("vramshim"); }
-
 // The description is part of it, since the files alone do not say how a process ended.
 std::optional<uint64_t> StampOf(const Source& source) {
-  if (!IsRecording(&source) || source.info().ending == Ending::kRunning) return std::nullopt;
+  if (IsImported(source.info()) || source.info().ending == Ending::kRunning) return std::nullopt;
   const std::optional<uint64_t> files = StampOfFolder(source.info().path);
   if (!files) return std::nullopt;
   Packer packer;
@@ -57,7 +55,9 @@ absl::StatusOr<std::vector<Digest>> ReadDigests(const std::vector<Source*>& sour
   Cache cache(CacheName(sources.front()->info(), options));
   std::vector<absl::StatusOr<std::string>> packed(sources.size());
   std::atomic<size_t> done = 0;
-  const size_t threads = std::ranges::all_of(sources, IsRecording) ? options.threads : 1;
+  // Other tools' files are in memory by now, and their processes may share it.
+  const auto is_imported = [](const Source* each) { return IsImported(each->info()); };
+  const size_t threads = std::ranges::any_of(sources, is_imported) ? 1 : options.threads;
   ForEachInParallel(sources.size(), threads, [&](size_t index) {
     packed[index] = ReadPacked(*sources[index], options, cache);
     if (!options.on_progress) return;

@@ -1,32 +1,19 @@
 #include "reader/analysis/training/clues.h"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "reader/analysis/words.h"
 #include "recorder/operator_names.h"
 
 namespace vramshim {
 namespace {
 
 using format::ScopeSource;
-using Words = std::initializer_list<std::string_view>;
 
 constexpr size_t kMaxPathLength = 1024;
-
-bool IsAny(std::string_view text, Words words) {
-  return std::ranges::find(words, text) != words.end();
-}
-
-bool StartsWithAny(std::string_view text, Words words) {
-  return std::ranges::any_of(words, [&](auto word) { return text.starts_with(word); });
-}
-
-bool ContainsAny(std::string_view text, Words words) {
-  return std::ranges::any_of(words, [&](auto word) { return absl::StrContains(text, word); });
-}
 
 // From Python 3.11 a name may come with its class.
 std::string_view BareName(std::string_view function) {

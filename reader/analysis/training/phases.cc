@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_limits.h"
 
 namespace vramshim {
 namespace {
@@ -31,8 +32,7 @@ std::string_view PhaseName(Phase phase) { return kPhaseNames[static_cast<size_t>
 std::string_view PhaseKey(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)].key; }
 
 Phases::Phases(const Symbols& symbols, const ProcessInfo& info)
-    : clues_(symbols),
-      has_scopes_(info.format.starts_with("vramshim") && LayerIsOn(info, "phases")) {}
+    : clues_(symbols), has_scopes_(!IsImported(info) && LayerIsOn(info, "phases")) {}
 
 Activity Phases::ActivityOf(const Origin& origin) const {
   const StackClues stack = clues_.OfStack(origin.stack);

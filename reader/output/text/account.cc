@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -68,11 +67,6 @@ std::string ContextName(const Account& account) {
   const bool has_cache = account.basis == Basis::kDriver || account.Bytes(kFreeCache);
   return absl::StrCat(has_cache ? "" : "cache, ",
                       account.driver_recorded ? "context and code" : "libraries and context");
-}
-
-std::string Capitalised(std::string text) {
-  if (!text.empty()) text[0] = absl::ascii_toupper(text[0]);
-  return text;
 }
 
 std::string DescribeNeighbours(const Account& account) {

@@ -16,7 +16,6 @@ namespace {
 
 using ColumnKind = ListColumn::Kind;
 
-std::string SizeOrDash(std::optional<uint64_t> bytes) { return bytes ? FormatSize(*bytes) : "-"; }
 std::string InWords(std::string_view key) { return absl::StrReplaceAll(key, {{"_", " "}}); }
 
 void WriteRankDetail(const RankComparison& comparison, size_t index, TextWriter& out) {

@@ -11,9 +11,7 @@ void WriteWatchdogSection(const ExplainReport& report, TextWriter& out) {
   const Facts& facts = report.subject().info->facts;
   const std::optional<std::string> state = FindFact(facts, fact::kWatchdog);
   if (!state) return;
-  const auto number = [&](std::string_view name) {
-    return ParseNumber(FindFact(facts, name).value_or("")).value_or(0);
-  };
+  const auto number = [&](std::string_view name) { return FindNumber(facts, name).value_or(0); };
   std::string text = "The watchdog was on, and never released the cache.";
   if (state != fact::kLayerOn) {
     text = absl::StrCat("The watchdog had no effect. ", *state);
