@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "reader/analysis/advice/review.h"
 #include "reader/analysis/summary.h"
 
 namespace vramshim {
@@ -12,8 +11,8 @@ namespace {
 template <typename Key>
 NamedMemory NamesAt(const ProcessSummary& process, std::map<Key, NamedMemory> ProcessNames::* list,
                     const Key& key) {
-  if (!process.review || !process.review->names) return {};
-  const auto& entries = *process.review->names.*list;
+  if (!process.names) return {};
+  const auto& entries = *process.names.*list;
   const auto entry = entries.find(key);
   return entry != entries.end() ? entry->second : NamedMemory{};
 }

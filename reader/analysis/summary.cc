@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/advice/advise.h"
-#include "reader/analysis/advice/review.h"
 #include "reader/analysis/names.h"
 #include "reader/analysis/segment_map.h"
 #include "reader/analysis/training/categories.h"
@@ -155,10 +154,8 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
   Diagnose({summary, model, watch, reading.symbols, sites}, device, summary);
   observer.Finish(model);
   Advise({summary, model, watch, reading.symbols, sites}, observer, summary);
-  const auto review = std::make_shared<Review>(*summary.review);
-  review->names =
+  summary.names =
       std::make_shared<ProcessNames>(FindProcessNames(summary, model, categories, sites));
-  summary.review = review;
   return summary;
 }
 

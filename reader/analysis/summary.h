@@ -17,6 +17,7 @@
 
 namespace vramshim {
 
+struct ProcessNames;
 struct Review;
 
 struct DeviceSummary {
@@ -75,7 +76,8 @@ struct ProcessSummary {
   LeakReport leaks;
   std::optional<Verdict> verdict;  // On this process alone, if something went wrong in it.
   std::vector<Finding> findings;
-  std::shared_ptr<const Review> review;  // Advice, and the parts of the score.
+  std::shared_ptr<const Review> review;       // Advice, and the parts of the score.
+  std::shared_ptr<const ProcessNames> names;  // Which modules and tensors to look at.
   Digest digest;
 };
 

@@ -2,15 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace vramshim {
-
-struct ProcessNames;
 
 struct Advice {
   std::string_view kind;  // "gradient_accumulation"
@@ -35,7 +32,6 @@ struct Review {
   std::optional<int> device;   // The one that failed, or else the fullest.
   std::vector<Advice> advice;  // From the cheapest change to the dearest.
   std::vector<ScorePart> parts;
-  std::shared_ptr<const ProcessNames> names;  // Which modules and tensors to look at.
   uint64_t yet_to_come = 0;  // Gradients and state that a failed first step had still to make.
 };
 
