@@ -4,15 +4,12 @@
 #include <map>
 #include <tuple>
 
-#include "absl/container/flat_hash_set.h"
-
 namespace vramshim {
 namespace {
 
 struct Group {
   Holder holder;
   uint64_t largest_stack_bytes = 0;
-  absl::flat_hash_set<uint32_t> steps;
 };
 
 absl::flat_hash_map<StackId, Group> GroupByStack(const DeviceSnapshot& snapshot, Layer layer) {
@@ -22,7 +19,6 @@ absl::flat_hash_map<StackId, Group> GroupByStack(const DeviceSnapshot& snapshot,
     group.holder.bytes += size;
     ++group.holder.count;
     if ((origin.flags & format::kInBackward) != 0) group.holder.backward_bytes += size;
-    group.steps.insert(origin.step);
   };
   if (layer == Layer::kDriver) {
     for (const DriverAllocation& each : snapshot.driver_allocations) add(each.origin, each.size);
@@ -52,12 +48,10 @@ Holders Rank(const absl::flat_hash_map<StackId, Group>& stacks, Layer layer, Gro
     group.holder.bytes += part.holder.bytes;
     group.holder.count += part.holder.count;
     group.holder.backward_bytes += part.holder.backward_bytes;
-    group.steps.insert(part.steps.begin(), part.steps.end());
   }
 
   Holders result{.layer = layer};
-  for (auto& [key, group] : groups) {
-    group.holder.distinct_steps = group.steps.size();
+  for (const auto& [key, group] : groups) {
     result.total_bytes += group.holder.bytes;
     result.largest.push_back(group.holder);
   }

@@ -20,7 +20,6 @@ struct Holder {
   uint64_t bytes = 0;
   uint64_t count = 0;
   uint64_t backward_bytes = 0;  // The part that was allocated in backward.
-  uint32_t distinct_steps = 0;  // In how many steps its live blocks were allocated.
 };
 
 struct Holders {

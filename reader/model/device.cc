@@ -253,9 +253,6 @@ void Device::AddCurvePoint(const format::CurvePoint& point, int64_t time_ns) {
     allocated_curve_.Set(time_ns, point.highest, point.last);
   } else if (point.space == static_cast<uint64_t>(format::Space::kDriver)) {
     driver_curve_.Set(time_ns, point.highest, point.last);
-  } else if (point.space == static_cast<uint64_t>(format::Space::kSamples) &&
-             IfSize(point.highest) && IfSize(point.last)) {
-    used_curve_.Set(time_ns, point.highest, point.last);
   }
 }
 

@@ -65,8 +65,6 @@ class Device {
   // the driver or, with neither, the most that a sample showed.
   const Bookmark& peak() const { return peak_; }
   const Curve& curve() const;
-  // Of the samples' `used`: all processes on the device.
-  const Curve& used_curve() const { return used_curve_; }
   // Null if there is none. The latest steady one, and the one with the most `used`.
   const DeviceReading* latest_sample() const { return latest_sample_.get(); }
   const DeviceReading* fullest_sample() const { return fullest_sample_.get(); }
@@ -129,7 +127,6 @@ class Device {
   std::shared_ptr<const DeviceReading> latest_sample_;
   std::shared_ptr<const DeviceReading> fullest_sample_;
   uint64_t reported_peak_ = 0;
-  Curve used_curve_;
   Curve polled_curve_;
 };
 

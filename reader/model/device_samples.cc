@@ -36,9 +36,8 @@ void Device::AddSample(const format::DeviceSample& sample, bool steady, const Ma
   for (const auto& bookmark : bookmarks_) offer_as_after(*bookmark);
   if (steady || !latest_sample_ || !latest_sample_->steady) latest_sample_ = reading;
 
-  if (reading->used) {
-    if (!fullest_sample_ || reading->used > fullest_sample_->used) fullest_sample_ = reading;
-    if (!thinned_) used_curve_.Set(now.time_ns, *reading->used);
+  if (reading->used && (!fullest_sample_ || reading->used > fullest_sample_->used)) {
+    fullest_sample_ = reading;
   }
   if (basis() != Basis::kSamples || !(reading->own || reading->used)) return;
   usage_.polled = reading->own ? *reading->own : *reading->used;

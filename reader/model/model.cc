@@ -146,10 +146,9 @@ void Model::Apply(const Event& event) {
     case Kind::kCurvePoint: {
       const int64_t time_ns = std::clamp<int64_t>(event.time_ns, 0, kMaxTimeNs);
       const auto point = event.As<format::CurvePoint>();
-      if (event.device == format::kHostDevice &&
-          point.space == static_cast<uint64_t>(format::Space::kSamples)) {
-        host_.AddCurvePoint(point, time_ns);
-      } else {
+      // The host's samples are not those of pinned memory, which is the device with its number.
+      if (event.device != format::kHostDevice ||
+          point.space != static_cast<uint64_t>(format::Space::kSamples)) {
         DeviceOf(event).AddCurvePoint(point, time_ns);
       }
       first_time_ns_ = std::min(time_ns, first_time_ns_.value_or(time_ns));

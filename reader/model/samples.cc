@@ -33,7 +33,6 @@ void HostMemory::Add(const format::HostSample& sample, const Mark& now) {
                             IfSize(sample.available),
                             IfSize(sample.total)};
   Extend(process_, reading, &HostReading::with_children);
-  if (reading.resident) resident_curve_.Set(now.time_ns, *reading.resident);
 }
 
 void HostMemory::Add(const format::CgroupSample& sample, const Mark& now) {
@@ -41,12 +40,6 @@ void HostMemory::Add(const format::CgroupSample& sample, const Mark& now) {
          {now, IfSize(sample.used), IfSize(sample.reclaimable), IfSize(sample.limit),
           IfSize(sample.oom_kills)},
          &CgroupReading::needed);
-}
-
-void HostMemory::AddCurvePoint(const format::CurvePoint& point, int64_t time_ns) {
-  if (IfSize(point.highest) && IfSize(point.last)) {
-    resident_curve_.Set(time_ns, point.highest, point.last);
-  }
 }
 
 }  // namespace vramshim

@@ -6,7 +6,6 @@
 #include <optional>
 #include <vector>
 
-#include "reader/model/curve.h"
 #include "reader/model/mark.h"
 #include "recorder/record_kinds.h"
 
@@ -61,17 +60,14 @@ class HostMemory {
  public:
   void Add(const format::HostSample& sample, const Mark& now);
   void Add(const format::CgroupSample& sample, const Mark& now);
-  void AddCurvePoint(const format::CurvePoint& point, int64_t time_ns);
 
   // The peaks are those of with_children() and of needed(). Nothing if there was no sample.
   const std::optional<Extremes<HostReading>>& process() const { return process_; }
   const std::optional<Extremes<CgroupReading>>& cgroup() const { return cgroup_; }
-  const Curve& resident_curve() const { return resident_curve_; }
 
  private:
   std::optional<Extremes<HostReading>> process_;
   std::optional<Extremes<CgroupReading>> cgroup_;
-  Curve resident_curve_;
 };
 
 }  // namespace vramshim

@@ -58,6 +58,4 @@ class Browser {
   std::array<ListView, kViewCount> lists_;
 };
 
-Rows HelpRows();
-
 }  // namespace vramshim::tui
