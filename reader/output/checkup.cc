@@ -40,13 +40,6 @@ size_t CountProblems(const Checkup& checkup) {
 
 std::string SizeOrUnknown(Checkup::Figure bytes) { return bytes ? FormatSize(*bytes) : "unknown"; }
 
-void AddTexts(std::string_view key, const std::map<std::string, std::string>& texts,
-              JsonWriter& json) {
-  json.Key(key).Object([&] {
-    for (const auto& [name, text] : texts) json.Field(name, text);
-  });
-}
-
 void AddHost(const Checkup::Host& host, JsonWriter& json) {
   json.Field("name", host.name);
   json.Field("system", host.system);
@@ -183,7 +176,7 @@ void WriteCheckup(const Checkup& checkup, JsonWriter& json) {
     const auto add_python = [&] {
       json.Field("path", checkup.python->path);
       json.Field("version", checkup.python->version);
-      AddTexts("packages", checkup.python->packages, json);
+      json.Entries("packages", checkup.python->packages);
     };
     checkup.python ? json.Key("python").Object(add_python) : json.Key("python").Null();
     json.Key("folder").Object([&] {
@@ -194,7 +187,7 @@ void WriteCheckup(const Checkup& checkup, JsonWriter& json) {
       json.Field("staged", checkup.folder.staged);
     });
     json.Field("other_preloads", checkup.preloads);
-    AddTexts("settings", checkup.settings, json);
+    json.Entries("settings", checkup.settings);
     json.Objects("setup", checkup.setup, add_diagnosis);
     json.Objects("layers", checkup.layers, add_diagnosis);
   });

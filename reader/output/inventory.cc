@@ -17,12 +17,6 @@ namespace {
 
 constexpr size_t kMargin = 12;
 
-void AddFacts(std::string_view key, const Facts& facts, JsonWriter& json) {
-  json.Key(key).Object([&] {
-    for (const auto& [name, value] : facts) json.Field(name, value);
-  });
-}
-
 void AddProcess(const Source& source, JsonWriter& json) {
   const ProcessInfo& info = source.info();
   AddProcessName(info, json);
@@ -47,10 +41,10 @@ void AddProcess(const Source& source, JsonWriter& json) {
     json.Field("uuid", device.uuid);
     json.Field("total_bytes", device.total_bytes);
   });
-  AddFacts("versions", FactsUnder(info.facts, fact::kVersion), json);
-  AddFacts("layers", FactsUnder(info.facts, fact::kLayer), json);
-  AddFacts("environment", FactsUnder(info.facts, fact::kEnvironment), json);
-  AddFacts("facts", info.facts, json);
+  json.Entries("versions", FactsUnder(info.facts, fact::kVersion));
+  json.Entries("layers", FactsUnder(info.facts, fact::kLayer));
+  json.Entries("environment", FactsUnder(info.facts, fact::kEnvironment));
+  json.Entries("facts", info.facts);
 }
 
 void WriteDetails(const Source& source, TextWriter& out) {

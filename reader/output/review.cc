@@ -66,8 +66,7 @@ void AddReview(const Explanation& explanation, JsonWriter& json) {
     json.Field("kind", advice.kind);
     json.Field("severity", advice.recommended && subject.verdict ? "warning" : "info");
     json.Field("recommended", advice.recommended);
-    json.Field("rank", subject.info->rank);
-    json.Field("pid", subject.info->pid);
+    AddRankAndPid(*subject.info, json);
     json.Field("device", subject.review->device);
     json.Field("bytes", advice.bytes);
     json.Field("effect", advice.effect);
@@ -79,8 +78,7 @@ void AddReview(const Explanation& explanation, JsonWriter& json) {
     json.Field("points", score.points);
     json.Field("ceiling", score.ceiling ? score.ceiling->points : 100);
     json.Field("ceiling_reason", IfAny(score.ceiling ? score.ceiling->reason : ""));
-    json.Field("rank", explanation.processes[score.process].info->rank);
-    json.Field("pid", explanation.processes[score.process].info->pid);
+    AddRankAndPid(*explanation.processes[score.process].info, json);
     json.Objects("parts", score.parts, [&](const ScorePart& part) {
       json.Field("name", part.name);
       json.Field("weight", part.weight);

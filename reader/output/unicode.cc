@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
 namespace vramshim {
@@ -127,6 +128,11 @@ std::string ShellQuote(std::string_view word) {
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
   return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+}
+
+std::string ShellLine(const std::vector<std::string>& words) {
+  return absl::StrJoin(
+      words, " ", [](std::string* line, const std::string& word) { *line += ShellQuote(word); });
 }
 
 }  // namespace vramshim

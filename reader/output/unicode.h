@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace vramshim {
 
@@ -34,5 +35,6 @@ std::string ShortenMiddle(std::string_view text, size_t width);
 
 // One word of a POSIX shell's command line.
 std::string ShellQuote(std::string_view word);
+std::string ShellLine(const std::vector<std::string>& words);
 
 }  // namespace vramshim

@@ -58,9 +58,7 @@ void WriteManifest(const Manifest& manifest, const std::optional<std::string>& p
     if (manifest.packages.empty()) {
       json.Key("packages").Null();
     } else {
-      json.Key("packages").Object([&] {
-        for (const auto& [name, version] : manifest.packages) json.Field(name, version);
-      });
+      json.Entries("packages", manifest.packages);
     }
     json.Objects("ooms", manifest.ooms, [&](const Manifest::Oom& oom) {
       json.Field("pid", oom.process->pid);

@@ -11,11 +11,6 @@ constexpr std::string_view kRowKinds[] = {"live",       "waiting", "free_cache",
                                           "free"};
 constexpr std::string_view kOwnerKinds[] = {"unknown", "nvidia", "framework", "package", "user"};
 
-template <typename Item, typename Add>
-void ObjectOrNull(const std::optional<Item>& item, JsonWriter& json, Add add) {
-  item ? json.Object([&] { add(*item); }) : json.Null();
-}
-
 void AddRow(const AccountRow& row, JsonWriter& json) {
   json.Field("kind", kRowKinds[static_cast<size_t>(row.kind)]);
   json.Field("bytes", row.bytes);
@@ -62,7 +57,7 @@ void WriteAccount(const Account& account, JsonWriter& json) {
     });
     json.Field("not_resident_bytes", account.not_resident);
     json.Field("asleep_bytes", If(account.driver_recorded, account.asleep));
-    ObjectOrNull(account.sample, json.Key("sample"), [&](const SampleUsed& sample) {
+    json.Key("sample").ObjectOrNull(account.sample, [&](const SampleUsed& sample) {
       json.Field("offset_seconds", Seconds(sample.offset_ns));
       json.Field("correction_bytes", sample.correction);
       json.Objects("neighbours", sample.neighbours, [&](const Neighbour& neighbour) {
@@ -87,8 +82,8 @@ void WriteHost(const ProcessSummary& process, JsonWriter& json) {
   json.Object([&] {
     json.Field("pinned_bytes", If(process.driver_recorded, process.host.pinned));
     json.Field("peak_pinned_bytes", If(process.driver_recorded, process.host.peak_pinned));
-    ObjectOrNull(process.host.process, json.Key("process"), add_extremes);
-    ObjectOrNull(process.host.cgroup, json.Key("cgroup"), add_extremes);
+    json.Key("process").ObjectOrNull(process.host.process, add_extremes);
+    json.Key("cgroup").ObjectOrNull(process.host.cgroup, add_extremes);
   });
 }
 

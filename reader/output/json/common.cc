@@ -30,6 +30,16 @@ void WriteDocument(JsonWriter& json, JsonWriter::Body body) {
   });
 }
 
+std::string_view BasisKey(Basis basis) {
+  constexpr std::string_view kKeys[] = {"blocks", "counters", "driver", "samples"};
+  return kKeys[static_cast<size_t>(basis)];
+}
+
+std::string_view SeverityKey(Severity severity) {
+  constexpr std::string_view kKeys[] = {"info", "warning", "critical"};
+  return kKeys[static_cast<size_t>(severity)];
+}
+
 void WriteFrame(const std::optional<CodeFrame>& frame, JsonWriter& json) {
   json.OneLine([&] { frame ? json.Object([&] { AddFrame(*frame, json); }) : json.Null(); });
 }
@@ -39,10 +49,7 @@ void WriteStack(const std::vector<CodeFrame>& frames, JsonWriter& json) {
     for (const CodeFrame& frame : frames) {
       const auto fields = [&] {
         AddFrame(frame, json);
-        // In backward these tell the parts of a stack apart.
-        if (frame.role == FrameRole::kAutogradNode) json.Field("role", "autograd_node");
-        if (frame.role == FrameRole::kForward) json.Field("role", "forward");
-        if (frame.role == FrameRole::kBackwardCall) json.Field("role", "backward_call");
+        AddRole(frame, json);
       };
       json.OneLine([&] { json.Object(fields); });
     }
@@ -81,6 +88,17 @@ void AddProcessName(const ProcessInfo& info, JsonWriter& json) {
   json.Field("job", info.job);
   json.Field("pid", info.pid);
   json.Field("rank", info.rank);
+}
+
+void AddRankAndPid(const ProcessInfo& info, JsonWriter& json) {
+  json.Field("rank", info.rank);
+  json.Field("pid", info.pid);
+}
+
+void AddRole(const CodeFrame& frame, JsonWriter& json) {
+  if (frame.role == FrameRole::kAutogradNode) json.Field("role", "autograd_node");
+  if (frame.role == FrameRole::kForward) json.Field("role", "forward");
+  if (frame.role == FrameRole::kBackwardCall) json.Field("role", "backward_call");
 }
 
 void AddEnding(const ProcessInfo& info, JsonWriter& json) {

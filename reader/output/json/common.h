@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "reader/analysis/finding.h"
 #include "reader/analysis/holders.h"
 #include "reader/analysis/moment.h"
 #include "reader/output/json/writer.h"
@@ -14,6 +15,9 @@ namespace vramshim {
 // A whole document: an object with "schema" and then the fields that `body` writes.
 void WriteDocument(JsonWriter& json, JsonWriter::Body body);
 
+std::string_view BasisKey(Basis basis);
+std::string_view SeverityKey(Severity severity);
+
 // These write a value.
 void WriteFrame(const std::optional<CodeFrame>& frame, JsonWriter& json);
 void WriteStack(const std::vector<CodeFrame>& frames, JsonWriter& json);
@@ -22,7 +26,10 @@ void WriteDamage(const std::vector<Damage>& damage, JsonWriter& json);
 
 // These add fields to the object under way.
 void AddProcessName(const ProcessInfo& info, JsonWriter& json);  // job, pid, rank
-void AddEnding(const ProcessInfo& info, JsonWriter& json);       // ending, exit_code, signal
+void AddRankAndPid(const ProcessInfo& info, JsonWriter& json);
+void AddEnding(const ProcessInfo& info, JsonWriter& json);  // ending, exit_code, signal
+// role, which in backward tells the parts of a stack apart
+void AddRole(const CodeFrame& frame, JsonWriter& json);
 // lost_events, exact, trimmed, full_detail_from, caveats
 void AddCoverage(const ProcessInfo& info, const Coverage& coverage, JsonWriter& json);
 void AddMark(const Mark& mark, const Coverage& coverage,

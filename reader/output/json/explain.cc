@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_join.h"
 #include "reader/output/json/account.h"
 #include "reader/output/json/common.h"
 #include "reader/output/names.h"
@@ -13,14 +12,6 @@
 
 namespace vramshim {
 namespace {
-
-constexpr std::string_view kBases[] = {"blocks", "counters", "driver", "samples"};
-constexpr std::string_view kSeverities[] = {"info", "warning", "critical"};
-
-void AddRankAndPid(const ProcessSummary& process, JsonWriter& json) {
-  json.Field("rank", process.info->rank);
-  json.Field("pid", process.info->pid);
-}
 
 void AddJob(const Explanation& explanation, JsonWriter& json) {
   json.Field("id", explanation.job);
@@ -35,24 +26,21 @@ void AddVerdict(const Verdict& verdict, JsonWriter& json) {
   WriteFrame(verdict.site.library, json.Key("library_frame"));
   json.Field("detail", IfAny(verdict.text));
   json.Field("advice", IfAny(verdict.advice));
-  const auto quote = [](std::string* line, const std::string& word) { *line += ShellQuote(word); };
-  json.Field("command", IfAny(absl::StrJoin(verdict.command, " ", quote)));
+  json.Field("command", IfAny(ShellLine(verdict.command)));
   json.Field("shortfall_bytes", verdict.shortfall);
 }
 
 void AddFinding(const Finding& finding, const Explanation& explanation, JsonWriter& json) {
   json.Field("kind", finding.kind);
-  json.Field("severity", kSeverities[static_cast<size_t>(finding.severity)]);
-  AddRankAndPid(explanation.processes[finding.process], json);
+  json.Field("severity", SeverityKey(finding.severity));
+  AddRankAndPid(*explanation.processes[finding.process].info, json);
   json.Field("bytes", finding.bytes);
   json.Field("device", If(finding.device.value_or(format::kHostDevice) < format::kHostDevice,
                           finding.device.value_or(0)));
   WriteFrame(finding.site.frame, json.Key("site"));
   WriteFrame(finding.site.library, json.Key("library_frame"));
   json.Field("summary", finding.text);
-  json.Key("evidence").Object([&] {
-    for (const auto& [name, value] : finding.evidence) json.Field(name, value);
-  });
+  json.Entries("evidence", finding.evidence);
   json.Field("advice", finding.advice);
 }
 
@@ -61,7 +49,7 @@ void AddDevice(const DeviceSummary& device, const ProcessSummary& process, JsonW
   json.Field("name", device.identity.name);
   json.Field("uuid", device.identity.uuid);
   json.Field("total_bytes", device.identity.total_bytes);
-  json.Field("basis", kBases[static_cast<size_t>(device.basis)]);
+  json.Field("basis", BasisKey(device.basis));
   const bool has_reserved = device.peak_reserved != 0 || device.at_peak.allocated == 0;
   AddAllocatorUsage(device.at_end, device.has_allocator, json, has_reserved);
   json.Field("driver_bytes", If(process.driver_recorded, device.at_end.driver));
@@ -112,7 +100,7 @@ void AddOom(const OomSummary& oom, const ProcessSummary& process, const Sites& s
 
 void AddProcess(const ProcessSummary& process, const Sites& sites, JsonWriter& json) {
   const ProcessInfo& info = *process.info;
-  AddRankAndPid(process, json);
+  AddRankAndPid(info, json);
   json.Field("host", FindFact(info.facts, fact::kHost));
   AddEnding(info, json);
   json.Field("events", info.events);

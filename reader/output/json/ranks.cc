@@ -9,22 +9,12 @@
 namespace vramshim {
 namespace {
 
-void AddName(const RankRow& row, JsonWriter& json) {
-  json.Field("rank", row.info().rank);
-  json.Field("pid", row.info().pid);
-}
-
-template <typename Item, typename Add>
-void WriteIfAny(const std::optional<Item>& item, JsonWriter& json, Add add) {
-  item ? json.Object([&] { add(*item); }) : json.Null();
-}
-
 void WriteCause(const RankComparison& comparison, const std::optional<FirstCause>& found,
                 JsonWriter& json) {
-  WriteIfAny(found, json, [&](const FirstCause& cause) {
+  json.ObjectOrNull(found, [&](const FirstCause& cause) {
     const RankRow& row = comparison.rows[cause.row];
     const OomDigest* oom = cause.oom ? &row.digest.ooms[*cause.oom] : nullptr;
-    AddName(row, json);
+    AddRankAndPid(row.info(), json);
     json.Field("host", IfAny(row.host));
     json.Field("kind", oom != nullptr                         ? "oom"
                        : row.info().ending == Ending::kKilled ? "killed"
@@ -56,7 +46,7 @@ void AddClocks(const Clocks& clocks, JsonWriter& json) {
 }
 
 void AddOutlier(const RankComparison& comparison, const Outlier& outlier, JsonWriter& json) {
-  AddName(comparison.rows[outlier.row], json);
+  AddRankAndPid(comparison.rows[outlier.row].info(), json);
   json.Field("measure", outlier.measure == RankMeasure::kPeak ? "peak" : "outside");
   json.Field("bytes", outlier.bytes);
   json.Field("median_bytes", outlier.typical_bytes);
@@ -73,7 +63,7 @@ void AddSharedGpu(const RankComparison& comparison, const SharedGpu& gpu, JsonWr
   json.Field("uuid", gpu.uuid);
   json.Objects("users", gpu.users, [&](const GpuUser& user) {
     const RankRow& row = comparison.rows[user.row];
-    AddName(row, json);
+    AddRankAndPid(row.info(), json);
     json.Field("device", row.digest.devices[user.device].index);
     json.Field("use", user.intrusion ? NameOf(*user.intrusion) : "own");
     json.Field("bytes", user.bytes);
@@ -83,7 +73,7 @@ void AddSharedGpu(const RankComparison& comparison, const SharedGpu& gpu, JsonWr
 
 void AddCollectives(const RankRow& row, JsonWriter& json) {
   const Digest& digest = row.digest;
-  WriteIfAny(digest.last_collective, json.Key("last_collective"), [&](const CollectiveCall& call) {
+  json.Key("last_collective").ObjectOrNull(digest.last_collective, [&](const CollectiveCall& call) {
     json.Field("function", call.function);
     json.Field("number", call.number);
     json.Field("bytes", call.bytes);
@@ -109,7 +99,7 @@ void AddRow(const RankComparison& comparison, const RankRow& row, JsonWriter& js
   json.Field("context_bytes", row.context);
   json.Field("start_seconds", Seconds(row.offset_ns));
   json.Field("end_seconds", Seconds(row.end_ns()));
-  WriteIfAny(row.digest.last_activity, json.Key("last_activity"), [&](const Mark& mark) {
+  json.Key("last_activity").ObjectOrNull(row.digest.last_activity, [&](const Mark& mark) {
     json.Field("seconds", Seconds(row.offset_ns + mark.time_ns));
     json.Field("steps_completed", mark.step);
   });
@@ -125,8 +115,9 @@ void AddAttempt(const RankComparison& comparison, const Attempt& attempt, JsonWr
              If(!ranks.present.empty(), ranks.present.size() + ranks.missing.size()));
   json.Field("present_ranks", ranks.present);
   json.Field("missing_ranks", ranks.missing);
-  WriteIfAny(attempt.first_failure, json.Key("first_failure"),
-             [&](const FirstCause& cause) { AddName(comparison.rows[cause.row], json); });
+  json.Key("first_failure").ObjectOrNull(attempt.first_failure, [&](const FirstCause& cause) {
+    AddRankAndPid(comparison.rows[cause.row].info(), json);
+  });
   WriteCause(comparison, attempt.first_failure, json.Key("first_cause"));
   WriteCause(comparison, attempt.ended_by, json.Key("ended_by"));
   json.Field("stop_signal", attempt.stop_signal);
@@ -138,7 +129,7 @@ void AddAttempt(const RankComparison& comparison, const Attempt& attempt, JsonWr
 
 void AddBriefProcess(const RankRow& row, JsonWriter& json) {
   const Digest& digest = row.digest;
-  AddName(row, json);
+  AddRankAndPid(row.info(), json);
   json.Field("host", IfAny(row.host));
   AddEnding(row.info(), json);
   json.Field("events", row.info().events);

@@ -20,9 +20,7 @@ void AddStep(const Step& step, const StepsReport& report, JsonWriter& json) {
   json.Field("end_bytes", step.bytes_at_end);
   json.Field("peak_reserved_bytes", If(step.peak_reserved != 0, step.peak_reserved));
   AddStepTotals(AddUp({&step, 1}), report.table, json);
-  json.Key("values").Object([&] {
-    for (const auto& [name, value] : step.values) json.Field(name, value);
-  });
+  json.Entries("values", step.values);
 }
 
 }  // namespace

@@ -53,6 +53,20 @@ class JsonWriter {
   void Field(std::string_view key, const Item& item) {
     Key(key).Value(item);
   }
+  // An object whose fields `write(*item)` gives, or null.
+  template <typename Item, typename Write>
+  void ObjectOrNull(const std::optional<Item>& item, Write write) {
+    item ? Object([&] { write(*item); }) : Null();
+  }
+
+  // An object with a field for each entry of a map.
+  template <typename Map>
+  void Entries(std::string_view key, const Map& map) {
+    Key(key).Object([&] {
+      for (const auto& [name, value] : map) Field(name, value);
+    });
+  }
+
   // An array with an object for each item, whose fields `write(item)` gives.
   template <typename Items, typename Write>
   void Objects(std::string_view key, const Items& items, Write write) {

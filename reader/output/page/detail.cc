@@ -19,7 +19,6 @@ namespace {
 
 using Column = std::vector<uint64_t>;
 
-constexpr std::string_view kBasisNames[] = {"blocks", "counters", "driver", "samples"};
 constexpr std::string_view kStackings[] = {"category", "owner"};
 constexpr size_t kMostTurns = 100'000;
 
@@ -109,7 +108,7 @@ class DetailPacker {
     const DeviceStack& stack = detail_.stack();
     json.Field("device_name", DescribeDevice(info_, stack.identity.index));
     json.Field("capacity_bytes", stack.capacity);
-    json.Field("basis", kBasisNames[static_cast<size_t>(stack.basis)]);
+    json.Field("basis", BasisKey(stack.basis));
     json.Field("has_history", HasHistory(info_));
     json.Field("has_times", survey_.has_times);
     json.Field("starts_late", info_.starts_late);

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "reader/analysis/polls.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/source_lines.h"
@@ -144,7 +143,6 @@ Subject FindSubject(const Explanation& explanation) {
 }
 
 std::string PackJob(const JobOnPage& job, Sites& sites) {
-  constexpr std::string_view kSeverityNames[] = {"info", "warning", "critical"};
   const Explanation& explanation = job.explanation;
   const RankComparison& comparison = explanation.comparison;
   return PackObject([&](JsonWriter& json) {
@@ -153,7 +151,7 @@ std::string PackJob(const JobOnPage& job, Sites& sites) {
     json.Field("running", std::ranges::any_of(comparison.rows, [](const RankRow& row) {
                  return row.info().ending == Ending::kRunning;
                }));
-    json.Field("severity", kSeverityNames[static_cast<size_t>(explanation.verdict.severity)]);
+    json.Field("severity", SeverityKey(explanation.verdict.severity));
     json.Key("subject").Object([&] {
       const Subject subject = FindSubject(explanation);
       json.Field("process", subject.row);
@@ -205,10 +203,7 @@ std::string PackWhatIf(const WhatIf& answer) {
     });
     std::vector<std::string> words;
     if (answer.recommended) words = answer.CommandFor(answer.scenarios[*answer.recommended]);
-    const auto quote = [](std::string* line, const std::string& word) {
-      *line += ShellQuote(word);
-    };
-    json.Field("command", IfAny(absl::StrJoin(words, " ", quote)));
+    json.Field("command", IfAny(ShellLine(words)));
   });
 }
 

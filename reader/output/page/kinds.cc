@@ -86,9 +86,7 @@ void KindTable::AddFrame(const CodeFrame& frame, JsonWriter& json) const {
   json.Field("line", If(frame.line != 0, frame.line));
   json.Field("function", IfAny(frame.function));
   if (frame.role == FrameRole::kNative) json.Field("address", frame.address);
-  if (frame.role == FrameRole::kAutogradNode) json.Field("role", "autograd_node");
-  if (frame.role == FrameRole::kForward) json.Field("role", "forward");
-  if (frame.role == FrameRole::kBackwardCall) json.Field("role", "backward_call");
+  AddRole(frame, json);
   if (frame.is_near) json.Field("is_near", true);
   const CodeOwner owner = sites_.OwnerOf(frame);
   const bool is_users = owner <= CodeOwner::kPerhapsUser || owner == CodeOwner::kNative;
