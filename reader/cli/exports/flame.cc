@@ -61,7 +61,10 @@ absl::Status Export(Invocation& call, absl::FunctionRef<absl::Status(const Flame
 }
 
 absl::Status RunPprof(Invocation& call) {
-  return Export(call, [&](const FlameReport& report) { return WritePprof(report, call.out()); });
+  return Export(call, [&](const FlameReport& report) {
+    WritePprof(report, call.out());
+    return absl::OkStatus();
+  });
 }
 
 absl::Status RunFolded(Invocation& call) {

@@ -1,16 +1,14 @@
 #include "reader/output/bundle/archive.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <ctime>
-#include <new>
 #include <ostream>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "reader/input/bundle/layout.h"
+#include "reader/output/gzip.h"
 #include "recorder/files.h"
 
 namespace vramshim::bundle {
@@ -19,37 +17,8 @@ namespace {
 constexpr size_t kBufferSize = size_t{1} << 18;
 constexpr uint64_t kMaxFileSize = (uint64_t{1} << 33) - 1;  // Eleven octal digits.
 
-class Gzip {
- public:
-  explicit Gzip(std::ostream& out) : out_(out) {
-    // Most of a bundle is packed already, so effort would buy little.
-    constexpr int kLevel = 3;
-    constexpr int kWithGzipHeader = MAX_WBITS + 16;
-    if (deflateInit2(&stream_, kLevel, Z_DEFLATED, kWithGzipHeader, MAX_MEM_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK) {
-      throw std::bad_alloc();
-    }
-  }
-  Gzip(const Gzip&) = delete;
-  Gzip& operator=(const Gzip&) = delete;
-  ~Gzip() { deflateEnd(&stream_); }
-
-  void Write(std::string_view bytes, int flush = Z_NO_FLUSH) {
-    stream_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
-    stream_.avail_in = bytes.size();
-    do {
-      stream_.next_out = reinterpret_cast<Bytef*>(packed_.data());
-      stream_.avail_out = packed_.size();
-      deflate(&stream_, flush);
-      out_ << std::string_view(packed_.data(), packed_.size() - stream_.avail_out);
-    } while (stream_.avail_out == 0);
-  }
-
- private:
-  std::ostream& out_;
-  z_stream stream_ = {};
-  std::string packed_ = std::string(kBufferSize, '\0');
-};
+// Most of a bundle is packed already, so effort would buy little.
+constexpr int kGzipLevel = 3;
 
 template <size_t kSize>
 void SetOctal(char (&field)[kSize], uint64_t value) {
@@ -74,7 +43,7 @@ TarHeader HeaderFor(const std::string& top, const std::string& name, uint64_t si
 
 absl::Status WriteArchive(const std::string& folder, const std::vector<std::string>& files,
                           const std::string& top, std::ostream& out) {
-  Gzip gzip(out);
+  Gzip gzip(out, kGzipLevel);
   std::string buffer(kBufferSize, '\0');
   for (const std::string& name : files) {
     const recorder::File file(recorder::Path(folder) / name, O_RDONLY);
@@ -95,7 +64,8 @@ absl::Status WriteArchive(const std::string& folder, const std::vector<std::stri
     }
     gzip.Write(std::string(TarPadding(size), '\0'));
   }
-  gzip.Write(std::string(2 * kTarBlock, '\0'), Z_FINISH);
+  gzip.Write(std::string(2 * kTarBlock, '\0'));
+  gzip.Finish();
   return absl::OkStatus();
 }
 

@@ -1,7 +1,5 @@
 #include "reader/output/exports/flame.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <map>
 #include <ostream>
@@ -13,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
 #include "reader/output/exports/protobuf.h"
+#include "reader/output/gzip.h"
 
 namespace vramshim {
 namespace {
@@ -130,27 +129,6 @@ class Profile {
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, uint64_t> functions_, locations_;
 };
 
-absl::Status WriteGzip(std::string bytes, std::ostream& out) {
-  constexpr int kWithGzipHeader = MAX_WBITS + 16;
-  z_stream stream{};
-  if (bytes.size() > INT32_MAX ||
-      deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kWithGzipHeader, MAX_MEM_LEVEL,
-                   Z_DEFAULT_STRATEGY) != Z_OK) {
-    return absl::ResourceExhaustedError(
-        "The profile is too large to compress. Choose one --device.");
-  }
-  std::string packed(deflateBound(&stream, bytes.size()), '\0');
-  stream.next_in = reinterpret_cast<Bytef*>(bytes.data());
-  stream.avail_in = bytes.size();
-  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_out = packed.size();
-  deflate(&stream, Z_FINISH);  // Cannot fail, with that much room.
-  packed.resize(stream.total_out);
-  deflateEnd(&stream);
-  out << packed;
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 void WriteFolded(const FlameReport& report, std::string_view FlamePart::* root, std::ostream& out) {
@@ -172,7 +150,7 @@ void WriteFolded(const FlameReport& report, std::string_view FlamePart::* root, 
   for (const auto& [text, bytes] : lines) out << text << ' ' << bytes << '\n';
 }
 
-absl::Status WritePprof(const FlameReport& report, std::ostream& out) {
+void WritePprof(const FlameReport& report, std::ostream& out) {
   Profile profile;
   profile.AddSampleType("inuse_objects", "count");
   profile.AddSampleType("inuse_space", "bytes");
@@ -187,7 +165,9 @@ absl::Status WritePprof(const FlameReport& report, std::ostream& out) {
   if (const auto start = report.process.start_unix_ns) {
     profile.SetTime(*start + report.state.mark.time_ns);
   }
-  return WriteGzip(profile.bytes(), out);
+  Gzip gzip(out);
+  gzip.Write(profile.bytes());
+  gzip.Finish();
 }
 
 }  // namespace vramshim

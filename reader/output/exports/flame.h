@@ -5,7 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "reader/analysis/holders.h"
 #include "reader/analysis/moment.h"
 
@@ -29,6 +28,6 @@ struct FlameReport {
 // `root`, unless it is null, comes between the GPU and the frames.
 void WriteFolded(const FlameReport& report, std::string_view FlamePart::* root, std::ostream& out);
 // A heap profile, in gzip.
-absl::Status WritePprof(const FlameReport& report, std::ostream& out);
+void WritePprof(const FlameReport& report, std::ostream& out);
 
 }  // namespace vramshim
