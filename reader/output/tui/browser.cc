@@ -19,8 +19,6 @@ std::string DescribeTask(const Content& content) {
                       "%");
 }
 
-}  // namespace
-
 Rows HelpRows() {
   constexpr std::pair<std::string_view, std::string_view> kKeys[] = {
       {"", "Everywhere"},
@@ -48,6 +46,8 @@ Rows HelpRows() {
   }
   return rows;
 }
+
+}  // namespace
 
 const Listing* Browser::CurrentListing() const {
   if (shows_moment() && content_.moment && has_device()) {
