@@ -60,6 +60,7 @@ def test_the_wheel_is_well_formed(wheel):
     metadata = Metadata.from_email(files[f"{info}/METADATA"])
     assert set(metadata.provides_extra) >= {"anthropic", "pandas", "wandb"}
     assert not [each for each in metadata.requires_dist if each.marker.evaluate({"extra": ""})]
+    assert all(each.specifier for each in metadata.requires_dist)
     assert {f"{info}/licenses/NOTICE", "vramshim/py.typed"} <= files.keys()
     assert files["vramshim/_tree/bin/vramshim-report"] == REPORT.read_bytes()
 
