@@ -112,3 +112,12 @@ def test_bad_arguments_name_the_remedy_and_leave_no_file(machine):
         assert "missing" in refusal(machine, *verb, "missing")
         assert "missing" in refusal(machine, *verb, "--baseline", "missing")
     assert not (machine.folder / "page.html").exists()
+
+
+def test_a_baseline_is_read_with_every_rank_that_was_asked_for(machine):
+    for name, scenario in (("old", "fragmentation"), ("new", "healthy")):
+        machine.report("sample", name, "--scenario", scenario, "--steps", "2", "--ranks", "2")
+    fullest = machine.report_json("diff", "old", "new")["a"]["rank"]
+    ranks = ["--rank", str(fullest), "--rank", str(1 - fullest)]
+    with serve(machine, "new", "--baseline", "old", *ranks) as server:
+        assert head_of(ask(server, "/data/comparison")[1])["a"]["rank"] == fullest
