@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/polls.h"
 #include "reader/analysis/ranks/narrative.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/cli/comparing.h"
 #include "reader/cli/exports/common.h"
 #include "reader/cli/history_filter.h"

@@ -5,7 +5,7 @@
 #include <climits>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/polls.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/views/strict_clock.h"
 #include "reader/cli/sides.h"
 #include "reader/input/parallel.h"

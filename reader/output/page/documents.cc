@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/polls.h"
 #include "reader/analysis/ranks/narrative.h"
+#include "reader/analysis/source_limits.h"
 #include "reader/analysis/source_lines.h"
 #include "reader/analysis/training/step_totals.h"
 #include "reader/output/diff.h"
