@@ -140,11 +140,22 @@ def test_trimming_changes_no_verdict(tmp_path, scenario):
         (tmp_path / budget).mkdir()
         machine = Machine(tmp_path / budget, gpu=None)
         machine.report("sample", "--scenario", scenario, "--steps", "6000", "--max-size", budget)
-        reports.append((machine.report_json("leaks"), machine.report_json("explain")["verdict"]))
-    (trimmed, its_verdict), (whole, verdict) = reports
+        reports.append(
+            (
+                machine.report_json("leaks"),
+                machine.report_json("explain")["verdict"],
+                machine.report_json("top", "--by", "category", "--at", "peak")["devices"][0][
+                    "groups"
+                ],
+            )
+        )
+    (trimmed, its_verdict, its_categories), (whole, verdict, categories) = reports
     assert trimmed["trimmed"]
     assert its_verdict["cause"] == verdict["cause"] == ("leak" if scenario == "leak" else "none")
     assert its_verdict["site"] == verdict["site"]
+    assert [(each["name"], each["bytes"]) for each in its_categories] == [
+        (each["name"], each["bytes"]) for each in categories
+    ]
     for ours, truth in zip(trimmed["devices"], whole["devices"], strict=True):
         assert ours["bytes_per_step"] == pytest.approx(truth["bytes_per_step"], rel=0.02)
 

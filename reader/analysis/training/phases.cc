@@ -180,6 +180,14 @@ inline void Phases::LearnHabit(const Origin& origin, const StackClues& stack) {
     return;
   }
   Habit& habit = habits_[origin.stack];
+  // A checkpoint has only the blocks that survive, so what came before each in it says little.
+  if (origin.position == checkpoint_end_) [[unlikely]] {
+    habit.only_in_checkpoint |= !habit.phase;
+  } else if (habit.only_in_checkpoint) [[unlikely]] {
+    habit.phase.reset();
+    habit.only_in_checkpoint = habit.is_bulk = false;
+    repeats_ = 0;
+  }
   repeats_ = std::exchange(latest_stack_, origin.stack) == origin.stack ? repeats_ + 1 : 0;
   habit.is_bulk |= repeats_ >= kMostTensorsOfABatch;
   habit.had_gradients |= HasGradients(origin);

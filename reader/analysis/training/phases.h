@@ -71,6 +71,7 @@ class Phases {
     std::optional<Phase> phase;
     bool had_gradients : 1 = false;
     bool is_bulk : 1 = false;  // It made more tensors in a row than a batch has.
+    bool only_in_checkpoint : 1 = false;
     // For the frame at which a model is called:
     bool called_with_gradients : 1 = false;
     bool called_without_gradients : 1 = false;
