@@ -32,6 +32,18 @@ def test_vramwatch_gives_its_sound_figures_in_decimal_megabytes(machine, saved):
     assert ("killed or is still going" in caveats(process)) != saved
 
 
+@pytest.mark.parametrize(("steps", "status"), [(2, "not_measured"), (12, "leak")])
+def test_a_rise_through_only_two_steps_is_no_leak(machine, steps, status):
+    head, first, *_ = watched()
+    rows = [
+        first
+        | {"step": i // 10, "phase": "step" if i % 10 == 9 else "forward", "ts": 1.75e9 + i}
+        | {"allocated_mb": 500 + 25 * i, "peak_mb": 500 + 25 * i}
+        for i in range(10 * steps)
+    ]
+    assert machine.report_json("leaks", save(machine, lines([head, *rows])))["status"] == status
+
+
 def test_vramwatch_keeps_its_phases_losses_and_epochs(machine):
     exported = machine.report("export", "-f", "vram", save(machine, lines(watched())))
     rows = [json.loads(line) for line in exported.splitlines()[1:]]

@@ -45,6 +45,7 @@ INCIDENTS = {
     "capacity_layer_loop": Expected("capacity"),
     "capacity_shards": Expected("capacity", gib=2),
     "capacity_after_loop": Expected("capacity"),
+    "capacity_best_copy": Expected("capacity"),
     "capacity_cache": Expected("capacity", gib=2),
     "capacity_search": Expected("capacity", gib=4),
     "capacity_unfrozen": Expected("capacity", gib=2),
@@ -65,6 +66,7 @@ INCIDENTS = {
     "oversized_caught": Expected("oversized_request"),
     "fragmentation_pinned": Expected("fragmentation"),
     "fragmentation_pages": Expected("fragmentation"),
+    "fragmentation_second_evaluation": Expected("fragmentation"),
     "fraction_training": Expected("memory_fraction", site=None),
     "fraction_buffers": Expected("memory_fraction", site=None),
     "graph_capture": Expected("private_pool"),
@@ -74,12 +76,15 @@ INCIDENTS = {
     "starved_library": Expected("cache_starvation", site="library"),
     "starved_after_loading": Expected("cache_starvation", site="library"),
     "outside_steady": Expected("outside_allocator", site="library"),
+    "outside_steady_fits": Expected("none", site=None),
     "outside_drift": Expected("outside_allocator", "outside_drift", site="library"),
+    "outside_drift_beside_cache": Expected("outside_allocator", "outside_drift", site="library"),
     "neighbour_first": Expected("other_process", site=None),
     "neighbour_arrives": Expected("other_process", site=None),
     "retries": Expected("none", "allocator_retries", site=None),
     "retries_growing": Expected("none", "allocator_retries", site=None),
     "outside_spike": Expected("none", site=None, gib=2),
+    "outside_spike_loading": Expected("none", site=None, gib=2),
     "pinned_offload": Expected("host_memory", "pinned_rounding"),
     "pinned_killed": Expected("unknown", site=None),
 }
@@ -188,6 +193,8 @@ def test_rate_of_leak(runs, name, clock, rate):
         ("evaluation_whole_set", "torch.no_grad()"),
         ("optimizer_half_made", "8-bit optimizer"),
         ("capacity_batch", "If the batch is already one, checkpoint"),
+        ("leak_models", "Earlier models"),
+        ("outside_drift_beside_cache", "Free or limit what is allocated here"),
     ],
 )
 def test_the_first_thing_to_try_is_the_cure(runs, name, words):
@@ -196,11 +203,29 @@ def test_the_first_thing_to_try_is_the_cure(runs, name, words):
     assert verdict["command"] is None
 
 
-def test_a_brief_allocation_outside_the_allocator_is_noted(runs):
-    (note,) = runs("outside_spike").explained["findings"]
+@pytest.mark.parametrize("name", ["outside_spike", "outside_spike_loading"])
+def test_a_brief_allocation_outside_the_allocator_is_noted(runs, name):
+    (note,) = runs(name).explained["findings"]
     assert (note["kind"], note["site"]["line"]) == ("outside_spike", blamed_line("library")[1])
-    assert note["bytes"] == pytest.approx(600 * MIB, rel=0.5)
-    assert runs("outside_spike", fixed=True).explained["findings"] == []
+    assert note["bytes"] == pytest.approx(600 * MIB, rel=0.05)
+    assert runs(name, fixed=True).explained["findings"] == []
+
+
+def test_what_a_library_keeps_is_noted_in_a_run_that_fits(runs):
+    (note,) = runs("outside_steady_fits").explained["findings"]
+    assert (note["kind"], note["bytes"]) == ("outside_steady", 200 * MIB)
+    assert note["site"]["line"] == blamed_line("library")[1]
+    assert runs("outside_steady_fits", fixed=True).explained["findings"] == []
+
+
+def test_a_copy_beside_a_loop_that_fits_gets_no_advice_on_the_batch(runs):
+    advice = runs("capacity_best_copy").explained["verdict"]["advice"]
+    assert "on the host" in advice
+    assert "batch" not in advice
+
+
+def test_a_librarys_leak_has_its_rate_in_the_verdict(runs):
+    assert "24.00 MiB a step" in runs("outside_drift_beside_cache").explained["verdict"]["detail"]
 
 
 def test_a_failure_to_pin_is_not_blamed_on_the_gpu(runs):

@@ -244,7 +244,10 @@ std::vector<Advice> ListAdvice(const Case& facts, const Observer& observer, cons
     }
   } else if (failure && verdict->shortfall && FindMistake(process) == nullptr &&
              (verdict->cause == "capacity" || verdict->cause == "spike")) {
-    list = AdviseOnFailure(estimator, *failure, *verdict);
+    const Witness* const witness = facts.watch.WitnessOf(*failure);
+    const bool is_beside_loop = witness != nullptr && FailedBesideLoop(*witness, *failure);
+    list = is_beside_loop ? ListNotable(estimator, 2, {})
+                          : AdviseOnFailure(estimator, *failure, *verdict);
   }
   const bool blames_pools = verdict && verdict->cause == "private_pool";
   if (is_healthy || blames_pools) {

@@ -174,7 +174,8 @@ void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, 
            .since = growth.since,
            .levels = tally.carried ? tally.carried->floors.levels() : std::vector<Holding>(),
            .is_hoard = growth.pattern == Pattern::kHoard,
-           .in_private_pool = tally.in_private_pool});
+           .in_private_pool = tally.in_private_pool,
+           .is_of_models = IsLasting(tally.statement.work)});
     }
     Leak& leak = leaks[place->second];
     leak.bytes += growth.bytes;

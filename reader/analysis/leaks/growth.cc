@@ -115,9 +115,42 @@ class Judge {
   bool IsSettingUp(const Growth& growth) const {
     const Tally& tally = *growth.tally;
     if (tally.statement.work == Work::kOptimizer) return growth.bytes <= weights_;
+    if (tally.carried && !SpansSteps(growth.rise) &&
+        (CapturesEachSize(growth) || ReplacesWeights(growth))) {
+      return true;
+    }
     if (SpansSteps(growth.rise) || model_ran_ > growth.since.activity) return false;
     return IsOfWeights(tally) || (growth.pattern == Pattern::kHoard && model_ran_ == 0 &&
                                   weights_ != 0 && tally.layer == Layer::kAllocator);
+  }
+
+  // A server captures a graph for each batch size in order, and keeps its inputs and outputs.
+  bool CapturesEachSize(const Growth& growth) const {
+    const Records& records = growth.tally->carried->blocks;
+    bool captures = false;
+    bool is_in_order = false;
+    for (const Tally& other : tallies_.all()) {
+      if (other.rounds < kMinRises || other.first_activity > growth.rise.from.activity ||
+          other.last_activity + records.longest_activity < records.last.activity) {
+        continue;
+      }
+      captures |= other.in_private_pool;
+      // Any line will do, since a workspace may hide the sizes of those that are captured.
+      const auto [least, most] = std::minmax(other.first_request, other.request);
+      is_in_order |= most >= other.request_most && most / 2 >= least && !other.backs_segments;
+    }
+    return captures && is_in_order;
+  }
+
+  // Weights that were made beforehand go as fast as these come, as when a model is quantised.
+  bool ReplacesWeights(const Growth& growth) const {
+    const Carried& carried = *growth.tally->carried;
+    const uint64_t gone = carried.built_freed_at_last - carried.built_freed_at_first;
+    return gone >= carried.blocks.last.bytes -
+                       std::min(carried.blocks.last.bytes, carried.blocks.first.bytes) &&
+           gone != 0 && std::ranges::none_of(tallies_.all(), [&](const Tally& other) {
+             return IsOfWeights(other) && other.last_activity >= growth.since.activity;
+           });
   }
 
   // Backward has always freed these, and they piled up only in the step that failed.

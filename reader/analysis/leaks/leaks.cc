@@ -47,6 +47,10 @@ std::string AdviceFor(const Leak& leak) {
       leak.statement.frame ? "the call at " + Place(*leak.statement.frame) : "the model";
   switch (leak.kind) {
     case LeakKind::kTensors:
+      if (leak.is_of_models && !leak.is_hoard) {
+        return "Earlier models, their copies or their optimizers are still referred to. Delete "
+               "each when it has served, or keep its state_dict() on the host.";
+      }
       return leak.is_hoard
                  ? "Stop keeping these tensors. If they are all needed at once, the job does not "
                    "fit: keep them on the host."

@@ -45,6 +45,7 @@ struct Leak {
   bool is_slight = false;       // Too little to matter, such as a list of losses.
   bool is_hoard = false;        // No other work was seen between its allocations.
   bool in_private_pool = false;
+  bool is_of_models = false;  // They are weights, or an optimizer's state.
 };
 
 struct Forecast {

@@ -12,7 +12,13 @@
 
 namespace vramshim {
 
+// Those that make weights come last.
 enum class Work : uint8_t { kPlain, kForward, kBackward, kOptimizer, kBuilding, kLoading };
+
+// It makes weights or an optimizer's state, whose sizes do not depend on the input.
+inline bool IsLasting(Work work) {
+  return work == Work::kBuilding || work == Work::kLoading || work == Work::kOptimizer;
+}
 
 struct Statement {
   StackId stack = 0;

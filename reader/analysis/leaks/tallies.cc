@@ -100,6 +100,8 @@ Tally& Tallies::FindOrAddTally(StackId stack, uint8_t device, Layer layer) {
   tally.blocks = Less(tally.blocks, 1);
   ++frees_;
   if (layer == Layer::kDriver) return;
+  if (tally.statement.work >= Work::kBuilding) [[unlikely]]
+    built_freed_ += size;
   pass_.bytes -= static_cast<int64_t>(size);
   --pass_.blocks;
   if (last_backward_ == now_.activity) tally.freed_in_backward = true;
@@ -145,10 +147,14 @@ void Tallies::BeginRound(Tally& tally, uint64_t pass) {
     if (tally.blocks == 0) return;
     tally.carried = std::make_unique<Carried>();
     tally.carried->frees_at_first = frees_;
+    tally.carried->built_freed_at_first = built_freed_;
   }
   Carried& carried = *tally.carried;
   const Holding level{tally.bytes, tally.blocks, round, now_.activity, now_.time_ns, now_.step};
-  if (level.blocks > carried.blocks.last.blocks) carried.frees_at_last = frees_;
+  if (level.blocks > carried.blocks.last.blocks) {
+    carried.frees_at_last = frees_;
+    carried.built_freed_at_last = built_freed_;
+  }
   if (2 * level.blocks <= carried.climb.last.blocks) carried.climb = {};
   carried.floors.Add(level);
   carried.blocks.Add(level, &Holding::blocks);

@@ -27,6 +27,8 @@ struct Carried {
   Holding latest;
   uint64_t frees_at_first = 0;  // In the whole process, by the first and last record of blocks.
   uint64_t frees_at_last = 0;
+  uint64_t built_freed_at_first = 0;  // The same, in bytes of what constructors and loaders made.
+  uint64_t built_freed_at_last = 0;
 };
 
 // A round is a pass in which the stack allocates.
@@ -144,6 +146,7 @@ class Tallies {
   Holding now_;
   uint64_t sequence_ = 0;
   uint64_t frees_ = 0;
+  uint64_t built_freed_ = 0;
   uint64_t last_backward_ = 0;
   Tally* latest_from_driver_ = nullptr;
   // Counted only if the program goes on, since the interpreter also collects as it ends.

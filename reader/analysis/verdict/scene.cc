@@ -47,6 +47,13 @@ uint64_t Scene::usable() const {
   return binding_cap().value_or(held + free().value_or(0));
 }
 
+bool FailedBesideLoop(const Witness& witness, const Failure& failure) {
+  const Habit& failed = witness.habits.back();
+  const Work work = failed.statement.work;
+  return failure.mark.step >= 2 && failed.is_new &&
+         (work == Work::kPlain || work == Work::kBuilding || work == Work::kLoading);
+}
+
 Holder Blame::Largest(Sites& sites) const {
   std::vector<std::pair<StackId, uint64_t>> stacks(by_stack_.begin(), by_stack_.end());
   std::ranges::sort(stacks, std::greater(),

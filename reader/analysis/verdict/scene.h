@@ -47,6 +47,10 @@ struct Claim {
   Standing standing = Standing::kAbnormal;
 };
 
+// Whether the request is of a line that is new beside a training loop that has fitted, and is no
+// part of a model's pass or of its optimizer. A smaller batch is then beside the point.
+bool FailedBesideLoop(const Witness& witness, const Failure& failure);
+
 // What remains when no claim covers the shortfall: `capacity`, or `unknown`.
 Claim ClaimTheRest(const Scene& scene);
 

@@ -67,6 +67,10 @@ Witness Watch::Observe(const Event& event, const Model& model) const {
   };
   uint64_t loop_began = ~uint64_t{0};
   for (const Tally& tally : tallies_.all() | std::views::filter(is_here)) {
+    if (tally.blocks == 0 && tally.step < event.step) {
+      witness.largest_served =
+          std::max({witness.largest_served, tally.request, tally.request_most});
+    }
     // A line that only adds to a collection is no baseline.
     const bool collects = tally.carried && 2 * tally.carried->blocks.count > tally.rounds;
     if (tally.rounds < 2 || collects) continue;

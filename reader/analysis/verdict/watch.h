@@ -36,6 +36,8 @@ struct Witness {
   std::vector<Habit> habits;   // The last is that of the failed request.
   uint64_t loop_rounds = 0;    // The most that any stack has had.
   uint64_t usual_request = 0;  // The largest that is made round after round.
+  // The largest that was served before this step and then freed, at any line.
+  uint64_t largest_served = 0;
 };
 
 class Watch {

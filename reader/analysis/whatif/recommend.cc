@@ -60,6 +60,13 @@ absl::Status RecommendSetting(const Reading& reading, Explanation& explanation) 
                         explanation.processes[verdict.process].ooms[*verdict.oom].failure)) {
     return absl::OkStatus();
   }
+  // As with any leak, a setting would only put the failure off.
+  const auto is_drift = [&](const Finding& finding) {
+    return finding.process == verdict.process && finding.kind == "outside_drift";
+  };
+  if (verdict.cause == "outside_allocator" && std::ranges::any_of(explanation.findings, is_drift)) {
+    return absl::OkStatus();
+  }
   const absl::StatusOr<WhatIf> answer = AskWhatIf(reading, {});
   if (!answer.ok()) return answer.status();
 

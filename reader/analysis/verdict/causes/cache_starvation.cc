@@ -18,7 +18,9 @@ std::optional<Claim> ClaimCacheStarvation(const Scene& scene) {
   const uint64_t idle = blame.total() + in_pools;
   if (idle == 0 || (idle < scene.shortfall() && idle < scene.size() / 10)) return {};
   const Owner asker = OwnerOfStack(scene.symbols, scene.failure.stack);
-  const std::string_view who = asker.kind == OwnerKind::kUnknown ? "a library" : asker.name;
+  const bool is_named = asker.kind != OwnerKind::kUnknown &&
+                        !At(scene.oom.site).starts_with(absl::StrCat(" at ", asker.name, ":"));
+  const std::string_view who = is_named ? std::string_view(asker.name) : "a call to the driver";
   const Site cached = blame.Largest(scene.sites).site;
   return Claim{
       {.kind = "cache_starvation",

@@ -78,6 +78,24 @@ std::string_view AdviceFor(Work work, bool has_allocator) {
   return "Make these tensors smaller, free them sooner, or keep them on the host.";
 }
 
+// The loop fitted, so the line to look at is the one that came on top of it.
+void BlameNewcomer(const Scene& scene, Finding& finding) {
+  Blame added;
+  for (const Habit& habit : scene.witness.habits) {
+    if (habit.is_new) added.Add(habit.stack, habit.bytes);
+  }
+  if (added.total() < std::max(scene.shortfall(), scene.usable() / 10)) return;
+  const Holder line = added.Largest(scene.sites);
+  finding.site = line.site;
+  finding.text = absl::StrCat("The job had fitted for ", Counted(scene.failure.mark.step, "step"),
+                              ". Then this line asked for ", FormatSize(line.bytes),
+                              " on top, and was ", FormatSize(scene.shortfall()), " short.");
+  finding.evidence = {{"site_bytes", line.bytes}, {"usable_bytes", scene.usable()}};
+  finding.advice =
+      "Put what this line makes on the host, or first free what the loop no longer needs, such as "
+      "gradients and the optimizer.";
+}
+
 }  // namespace
 
 Claim ClaimTheRest(const Scene& scene) {
@@ -93,18 +111,20 @@ Claim ClaimTheRest(const Scene& scene) {
   }
   const bool blames_state = makes_state && suspects.total() >= blame.total() / 10;
   const Holder line = (blames_state ? suspects : blame).Largest(scene.sites);
-  return {{.kind = "capacity",
-           .bytes = blame.total(),
-           .site = line.site,
-           .text = absl::StrCat("The job needed at least ", FormatSize(blame.total()),
-                                " at once, and was ", FormatSize(scene.shortfall()),
-                                blames_state ? " short. The optimizer had so far asked for "
-                                             : " short. This line's part was the largest: ",
-                                FormatSize(line.bytes), "."),
-           .evidence = {{"site_bytes", line.bytes}, {"usable_bytes", scene.usable()}},
-           .advice = std::string(
-               AdviceFor(StatementOf(scene.symbols, line.stack).work, scene.oom.has_allocator))},
-          "what the job needs at once does not fit"};
+  Claim claim{{.kind = "capacity",
+               .bytes = blame.total(),
+               .site = line.site,
+               .text = absl::StrCat("The job needed at least ", FormatSize(blame.total()),
+                                    " at once, and was ", FormatSize(scene.shortfall()),
+                                    blames_state ? " short. The optimizer had so far asked for "
+                                                 : " short. This line's part was the largest: ",
+                                    FormatSize(line.bytes), "."),
+               .evidence = {{"site_bytes", line.bytes}, {"usable_bytes", scene.usable()}},
+               .advice = std::string(AdviceFor(StatementOf(scene.symbols, line.stack).work,
+                                               scene.oom.has_allocator))},
+              "what the job needs at once does not fit"};
+  if (FailedBesideLoop(scene.witness, scene.failure)) BlameNewcomer(scene, claim.finding);
+  return claim;
 }
 
 }  // namespace vramshim

@@ -84,8 +84,10 @@ std::optional<Claim> ClaimLeak(const Scene& scene) {
   if (own.leaks.front().is_hoard && failed.earlier_rounds == 0 && failed.blocks == 1) return {};
   Claim claim{DescribeLeaks(own)};
   const bool is_most = own.bytes >= scene.usable() / 3;
+  const std::string_view filled =
+      scene.binding_cap() ? " filled the allocator's share of the GPU" : " filled the GPU";
   claim.headline = absl::StrCat("a leak", At(claim.finding.site),
-                                is_most ? " filled the GPU" : " took the room that was left");
+                                is_most ? filled : " took the room that was left");
   if (own.leaks.front().is_hoard) {
     claim.standing = Standing::kDoubtful;
   } else if (own.bytes >= scene.usable() / 8) {

@@ -27,6 +27,17 @@ std::string_view AdviceFor(const Owner& owner) {
          "not reach it.";
 }
 
+// The largest leak of a library's memory on the device that failed, if it matters.
+const Leak* FindDriverLeak(const Scene& scene) {
+  const std::vector<DeviceLeaks>& devices = scene.witness.leaks.devices;
+  const auto here = std::ranges::find(devices, scene.failure.device, &DeviceLeaks::device);
+  if (here == devices.end()) return nullptr;
+  const auto leak = std::ranges::find_if(here->leaks, [](const Leak& each) {
+    return each.kind == LeakKind::kDriver && !each.is_slight && !each.is_hoard;
+  });
+  return leak == here->leaks.end() ? nullptr : &*leak;
+}
+
 }  // namespace
 
 std::optional<Claim> ClaimOutsideAllocator(const Scene& scene) {
@@ -58,15 +69,22 @@ std::optional<Claim> ClaimOutsideAllocator(const Scene& scene) {
     claim.finding.advice = "Record the job with vramshim-run, and check `info` for gaps.";
     return claim;
   }
-  const Holder line = blame.Largest(scene.sites);
+  Holder line = blame.Largest(scene.sites);
+  const Leak* const leak = scene.oom.has_allocator ? FindDriverLeak(scene) : nullptr;
+  const bool grows = leak != nullptr && leak->bytes >= std::max(scene.shortfall(), held / 10);
+  if (grows) line = {.stack = leak->stack, .site = leak->site, .bytes = leak->bytes};
   const Owner owner = OwnerOfStack(scene.symbols, line.stack);
   claim.headline = absl::StrCat(owner.kind == OwnerKind::kUnknown ? "a library" : owner.name,
-                                " held memory outside the allocator");
+                                grows ? " leaked" : " held", " memory outside the allocator");
   claim.finding.site = line.site;
   claim.finding.text = absl::StrCat(FormatSize(held), " was taken straight from the driver, ",
                                     FormatSize(line.bytes), " of it here.");
   claim.finding.advice = AdviceFor(owner);
   if (held >= scene.size() / 2) claim.standing = Standing::kImmediate;
+  if (grows) {
+    absl::StrAppend(&claim.finding.text, " That grows by ", DescribeRate(leak->rate), ".");
+    if (leak->bytes >= scene.size() / 8) claim.standing = Standing::kRelentless;
+  }
   return claim;
 }
 

@@ -5,6 +5,22 @@
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
+namespace {
+
+std::string_view AdviceForPools(size_t pools, bool failed_inside) {
+  if (pools > 1) {
+    return "Let the graphs share one pool (torch.cuda.graph(pool=...)), capture the largest first, "
+           "and delete those that are no longer used.";
+  }
+  if (failed_inside) {
+    return "Leave more room for the pool, capture a smaller batch, or run without CUDA graphs. A "
+           "pool lasts until its graph and tensors are deleted.";
+  }
+  return "Once it has served, delete the pool's graph or MemPool and its tensors, and call "
+         "torch.cuda.empty_cache(). If it is still needed, put less in it, or do without.";
+}
+
+}  // namespace
 
 std::optional<Claim> ClaimPrivatePool(const Scene& scene) {
   Blame blame;
@@ -43,11 +59,7 @@ std::optional<Claim> ClaimPrivatePool(const Scene& scene) {
                ? absl::StrCat(" They could not use the ", FormatSize(stranded), " of free cache.")
                : ""),
        .evidence = {{"pool_bytes", held}, {"unused_bytes", unused}, {"pools", pools.size()}},
-       .advice = pools.size() > 1
-                     ? "Let the graphs share one pool (torch.cuda.graph(pool=...)), capture the "
-                       "largest first, and delete those that are no longer used."
-                     : "Leave more room for the pool, capture a smaller batch, or run without "
-                       "CUDA graphs. A pool lasts until its graph and tensors are deleted."},
+       .advice = std::string(AdviceForPools(pools.size(), is_inside))},
       absl::StrCat(is_inside ? "there was no room for a private pool" : "a private pool", At(site),
                    is_inside ? "" : " held the memory"),
       is_inside ? Standing::kImmediate : Standing::kAbnormal};

@@ -8,10 +8,7 @@
 namespace vramshim {
 namespace {
 
-bool IsLasting(const Habit& habit) {
-  const Work work = habit.statement.work;
-  return work == Work::kBuilding || work == Work::kLoading || work == Work::kOptimizer;
-}
+bool IsLasting(const Habit& habit) { return IsLasting(habit.statement.work); }
 
 double Ratio(const Habit& habit) {
   return static_cast<double>(habit.request) / static_cast<double>(habit.mean_request);
@@ -105,7 +102,9 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
     if (IsLasting(habit) || (has_baseline && !habit.is_new)) continue;
     if (habit.request >= largest / 4) {
       giants.Add(habit.stack, habit.bytes);
-      count += std::min(habit.blocks, (habit.bytes / std::max<uint64_t>(1, habit.request)));
+      // The allocator rounds the blocks that it holds, but not the request that failed.
+      const uint64_t each = std::max<uint64_t>(1, habit.request);
+      count += std::min(habit.blocks, (habit.bytes + (each / 2)) / each);
     } else if (!has_baseline) {
       ordinary = std::max(ordinary, habit.request);
       if (habit.statement.work == Work::kForward) ordinary_in_model += habit.blocks;
@@ -125,6 +124,8 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
   claim.finding.advice =
       "Compute this in chunks, keep only the part that is needed, or avoid the copy to a wider "
       "type. The rest of the job fits.";
+  // One as large has fitted, so whatever has changed since then is more to blame.
+  if (witness.largest_served >= largest) claim.standing = Standing::kDoubtful;
   return claim;
 }
 

@@ -18,6 +18,7 @@ void FindAllocatorRetries(const Case& facts, std::vector<Finding>& findings) {
     if (!device.has_allocator || refusals <= kRefusalsPerOom * (ooms + 1)) continue;
     const uint64_t retries = refusals - (kRefusalsPerOom * ooms);
     const bool is_habit = retries >= kFrequent && 2 * retries >= facts.model.steps();
+    const bool is_tight = device.peak_allocated >= device.peak_reserved / 3 * 2;
     findings.push_back(
         {.kind = "allocator_retries",
          .severity = is_habit ? Severity::kWarning : Severity::kInfo,
@@ -26,8 +27,11 @@ void FindAllocatorRetries(const Case& facts, std::vector<Finding>& findings) {
                               ", and the allocator had to empty its cache and ask again. Each "
                               "retry stalls the GPU."),
          .evidence = {{"retries", retries}},
-         .advice = "The job is close to failing. Lower its peak or round its shapes to a few "
-                   "sizes; `whatif` shows whether an allocator setting helps."});
+         .advice = absl::StrCat(
+             is_tight
+                 ? "The job is close to failing. Lower its peak or round"
+                 : "The tensors fit well, but the cache fills with sizes that do not recur. Round",
+             " its shapes to a few sizes; `whatif` shows whether an allocator setting helps.")});
   }
 }
 
