@@ -23,6 +23,8 @@ inline constexpr std::string_view kRestarts = "restarts";
 inline constexpr std::string_view kLaunch = "launch";
 inline constexpr std::string_view kAllocatorSettings = "allocator.settings";
 inline constexpr std::string_view kAllocatorBackend = "allocator.backend";
+// kLayerOn if AllocatorCall records are written, or a sentence that says why not.
+inline constexpr std::string_view kAllocatorCalls = "allocator.calls";
 // Only in what `vramshim-report sample` wrote: the options that make the same again.
 inline constexpr std::string_view kMadeUp = "made_up";
 // The node-local folder of a recording that is written behind.
@@ -32,6 +34,14 @@ inline constexpr std::string_view kLocalFolder = "local_folder";
 inline constexpr std::string_view kDeviceName = "device.name";
 inline constexpr std::string_view kDeviceUuid = "device.uuid";
 inline constexpr std::string_view kDeviceBytes = "device.bytes";
+// The latest that the program set, as a decimal fraction.
+inline constexpr std::string_view kMemoryFraction = "device.memory_fraction";
+
+// kLayerOn, or a sentence that says why the watchdog cannot act. Absent unless it was asked for.
+inline constexpr std::string_view kWatchdog = "watchdog";
+// So far. Unlike its records, these outlast trimming.
+inline constexpr std::string_view kWatchdogReleases = "watchdog.releases";
+inline constexpr std::string_view kWatchdogReleasedBytes = "watchdog.released_bytes";
 
 // Prefixes.
 inline constexpr std::string_view kEnvironment = "env.";  // From a fixed list of variables.

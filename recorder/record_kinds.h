@@ -32,6 +32,7 @@ enum class Kind : uint8_t {
   kAllocatorTotals = 26,
   kBlockLabel = 27,
   kCacheRelease = 28,
+  kAllocatorCall = 29,
 
   kDriverAlloc = 48,
   kDriverFree = 49,
@@ -208,6 +209,25 @@ struct BlockLabel {
 struct CacheRelease {
   static constexpr Layout kLayout{Kind::kCacheRelease};
   uint64_t reserved_before, reserved_after;
+};
+
+// With what `argument` holds. A reader skips those that it does not know.
+enum class AllocatorFunction : uint8_t {
+  // A private pool, zero for all that can be released, or kUnknown. It has kNoDevice, and follows
+  // the releases that it made, if any.
+  kEmptyCache,
+  kSetMemoryFraction,  // The bits of a double.
+  // A pool. Each use holds it until a release. Whoever made it may hold it too, unrecorded.
+  kUsePool,
+  kReleasePool,
+  // The bytes that the program asked for, or kUnknown. Precedes an Oom on the same thread.
+  kFailedRequest,
+};
+
+// What the program tells its allocator, beyond its requests and frees.
+struct AllocatorCall {
+  static constexpr Layout kLayout{Kind::kAllocatorCall};
+  uint64_t function, argument;
 };
 
 // ---- The driver and the runtime -----------------------------------------------------------

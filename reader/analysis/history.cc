@@ -26,6 +26,7 @@ constexpr std::pair<Kind, std::string_view> kNames[] = {
     {Kind::kSegmentUnmap, "segment_unmap"},
     {Kind::kOom, "oom"},
     {Kind::kCacheRelease, "cache_release"},
+    {Kind::kAllocatorCall, "allocator_call"},
     {Kind::kDriverAlloc, "driver_alloc"},
     {Kind::kDriverFree, "driver_free"},
     {Kind::kDriverFailure, "driver_failure"},
@@ -55,6 +56,23 @@ void SetBlock(const Block& block, HistoryEntry& entry) {
   entry.stream = block.stream;
   entry.pool = IfKnown(block.pool);
   if (entry.stack == 0) entry.stack = block.origin.stack;
+}
+
+void SetCallFields(format::AllocatorCall call, HistoryEntry& entry) {
+  using enum format::AllocatorFunction;
+  constexpr std::string_view kFunctions[] = {"empty_cache", "set_memory_fraction", "use_pool",
+                                             "release_pool", "failed_request"};
+  if (call.function >= std::size(kFunctions)) return;
+  entry.function = kFunctions[call.function];
+  const auto function = static_cast<format::AllocatorFunction>(call.function);
+  if (function == kSetMemoryFraction) {
+    entry.text = "memory_fraction";
+    entry.value = std::bit_cast<double>(call.argument);
+  } else if (function == kFailedRequest) {
+    entry.size = entry.requested = IfKnown(call.argument);
+  } else {
+    entry.pool = IfKnown(call.argument);
+  }
 }
 
 void SetAllocatorFields(const Event& event, const Device* device, HistoryEntry& entry) {
@@ -217,6 +235,8 @@ HistoryEntry Describe(const Event& event, const Model& model, const Symbols& sym
     const auto [before, after] = event.As<format::CacheRelease>();
     entry.size = before - std::min(before, after);
     entry.function = "watchdog";
+  } else if (event.kind == Kind::kAllocatorCall) {
+    SetCallFields(event.As<format::AllocatorCall>(), entry);
   } else if (event.kind >= Kind::kCommunicator && event.kind <= Kind::kCollectiveEnd) {
     SetCollectiveFields(event, symbols, entry);
   }

@@ -4,7 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "reader/analysis/process.h"
-#include "recorder/allocator_calls.h"
+#include "recorder/fact_names.h"
 
 namespace vramshim {
 

@@ -10,7 +10,6 @@
 #include "reader/analysis/units.h"
 #include "reader/analysis/whatif/torch_settings.h"
 #include "reader/analysis/whatif/trials.h"
-#include "recorder/allocator_calls.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {

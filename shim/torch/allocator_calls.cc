@@ -9,7 +9,6 @@
 #include <cstring>
 #include <utility>
 
-#include "recorder/allocator_calls.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/native/module.h"

@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "recorder/allocator_calls.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/python/collector.h"

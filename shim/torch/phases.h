@@ -1,5 +1,5 @@
 // PyTorch's record-function callbacks, which give named scopes and autograd nodes. Operators are
-// left out, so they stay on their fast path.
+// left on their fast path unless VRAMSHIM_OPERATORS asks for them.
 #pragma once
 
 #include <string_view>

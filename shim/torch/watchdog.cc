@@ -5,7 +5,6 @@
 #include <cerrno>
 
 #include "recorder/fact_names.h"
-#include "recorder/watchdog_facts.h"
 #include "recorder/writer.h"
 #include "shim/cuda/captures.h"
 #include "shim/cuda/devices.h"

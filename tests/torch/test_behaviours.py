@@ -249,6 +249,9 @@ def test_a_memory_fraction_is_recorded_and_named(behaviour):
     )
     assert "by set_per_process_memory_fraction(0.1)" in finding["summary"]
     assert job.report("whatif")["unchanged"]["failure"]["requested_bytes"] == job.result
+    calls = {one["function"]: one for one in job.report("history")["events"] if "function" in one}
+    assert calls["set_memory_fraction"]["value"] == 0.1
+    assert calls["failed_request"]["size_bytes"] == job.result
 
 
 def test_calls_do_not_wait_for_the_loaders_list(behaviour):

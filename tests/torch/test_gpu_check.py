@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from gpu_checks.outcomes import Failed
 from gpu_checks.check_snapshots import ENDINGS, SCENARIOS
+from gpu_checks.outcomes import Failed
 from gpu_checks.snapshot_comparison import compare_segments, compare_traces
 from harness import Machine, SimulatedGpu, environment
 from harness.paths import ROOT

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "recorder/allocator_calls.h"
 #include "tests/reader/events.h"
 
 namespace vramshim::testing {

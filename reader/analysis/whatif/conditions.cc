@@ -11,7 +11,6 @@
 #include "reader/analysis/whatif/pools.h"
 #include "reader/analysis/whatif/requests.h"
 #include "reader/analysis/whatif/room.h"
-#include "recorder/allocator_calls.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim::whatif {
@@ -106,7 +105,7 @@ class DeviceSurvey {
         }
         break;
       default:
-        if (event.kind == format::kAllocatorCallKind) NoteCall(event, position);
+        if (event.kind == format::Kind::kAllocatorCall) NoteCall(event, position);
         break;
     }
   }
@@ -382,7 +381,7 @@ absl::StatusOr<Survey> SurveyConditions(const Reading& reading, const AllocatorR
   auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     if (model.thinned()) return true;
     requests.Note(event);
-    if (event.kind == format::kAllocatorCallKind && event.device == format::kNoDevice) {
+    if (event.kind == format::Kind::kAllocatorCall && event.device == format::kNoDevice) {
       for (std::optional<DeviceSurvey>& survey : surveys) {
         if (survey) survey->Note(event, model.now().position + 1, {});
       }

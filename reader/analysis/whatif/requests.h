@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "reader/input/event.h"
 #include "reader/model/block_allocator.h"
-#include "recorder/allocator_calls.h"
+#include "recorder/record_kinds.h"
 
 namespace vramshim::whatif {
 
@@ -36,7 +36,7 @@ class Requests {
   // Takes every event.
   void Note(const Event& event) {
     if (event.kind == format::Kind::kDriverCall) NoteDriverCall(event.As<format::DriverCall>());
-    if (event.kind != format::kAllocatorCallKind) return;
+    if (event.kind != format::Kind::kAllocatorCall) return;
     const auto [function, argument] = event.As<format::AllocatorCall>();
     if (function == static_cast<uint64_t>(format::AllocatorFunction::kUsePool)) {
       if (argument != format::kUnknown) capture_pool_ = argument;

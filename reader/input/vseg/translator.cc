@@ -1,7 +1,5 @@
 #include "reader/input/vseg/translator.h"
 
-#include "recorder/allocator_calls.h"
-
 namespace vramshim::vseg {
 
 using format::Kind;
@@ -14,7 +12,7 @@ const std::array<bool, 256> Translator::kIsPlainEvent = [] {
   using enum Kind;
   add({kBlockAlloc, kBlockFreeRequested, kBlockFreeCompleted, kBlockFree});
   add({kSegmentAlloc, kSegmentFree, kSegmentMap, kSegmentUnmap});
-  add({kOom, kOomDetail, kAllocatorTotals, kCacheRelease, format::kAllocatorCallKind});
+  add({kOom, kOomDetail, kAllocatorTotals, kCacheRelease, kAllocatorCall});
   add({kCommunicator, kCollective, kCollectiveEnd});
   add({kDriverAlloc, kDriverFree, kDriverFailure, kDriverMap, kDriverUnmap});
   add({kDriverPool, kDriverContexts, kDriverExport});

@@ -3,7 +3,6 @@
 #include "reader/analysis/units.h"
 #include "reader/output/text/explain/explain.h"
 #include "recorder/fact_names.h"
-#include "recorder/watchdog_facts.h"
 
 namespace vramshim {
 
