@@ -73,8 +73,8 @@ BUGS = {
     ),
     "no generation check": Bug(
         "writer.h",
-        "if (ticket >> internal::kGenerationShift ==",
-        "if (true || ticket >> internal::kGenerationShift ==",
+        "if (ticket >> kGenerationShift ==",
+        "if (true || ticket >> kGenerationShift ==",
     ),
 }
 
