@@ -208,8 +208,9 @@ absl::StatusOr<std::vector<NamedParcel>> Answers::AnswerAll() {
     question.parameters["process"] = processes_[row].key;
     absl::StatusOr<std::string> parcel = AnswerAbout(row, question, allowance);
     if (absl::IsNotFound(parcel.status())) parcel = PackUnavailable(parcel.status().message());
-    if (parcel.ok()) parcels.push_back({NameInPage(question), *std::move(parcel)});
-    return parcel.status();
+    if (!parcel.ok()) return parcel.status();
+    parcels.push_back({NameInPage(question), *std::move(parcel)});
+    return absl::OkStatus();
   };
   for (size_t row = 0; row < processes_.size(); ++row) {
     const ListedProcess& process = processes_[row];

@@ -60,7 +60,7 @@ export function whatIfView(app) {
                 title: "With",
                 show: (row) => [
                   h("span", "place", row.name),
-                  row.isBest && badge("recommended", "good"),
+                  row.isBest && !leaks && badge("recommended", "good"),
                   failed &&
                     row.failure?.failed_in_recording === false &&
                     note("Fails at a request that the recorded run served."),
