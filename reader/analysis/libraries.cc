@@ -31,18 +31,18 @@ std::optional<Owner> PoolLinkedIn(const Symbols& symbols, StackId stack, const O
   return std::nullopt;
 }
 
-Owner OwnerOfMemory(const Symbols& symbols, StackId stack) {
-  const Owner owner = OwnerOfStack(symbols, stack);
-  if (owner.kind != OwnerKind::kUser && owner.kind != OwnerKind::kPackage) return owner;
-  return PoolLinkedIn(symbols, stack, owner).value_or(owner);
-}
-
 bool HoldsBlock(const DeviceSnapshot& snapshot, const DriverAllocation& allocation) {
   const auto block = std::ranges::lower_bound(snapshot.blocks, allocation.key, {}, &Block::address);
   return block != snapshot.blocks.end() && block->address - allocation.key < allocation.size;
 }
 
 }  // namespace
+
+Owner OwnerOfMemory(const Symbols& symbols, StackId stack) {
+  const Owner owner = OwnerOfStack(symbols, stack);
+  if (owner.kind != OwnerKind::kUser && owner.kind != OwnerKind::kPackage) return owner;
+  return PoolLinkedIn(symbols, stack, owner).value_or(owner);
+}
 
 Libraries FindLibraries(const DeviceSnapshot& snapshot, const Symbols& symbols) {
   const bool lacks_segments = snapshot.segments.empty() && !snapshot.blocks.empty();

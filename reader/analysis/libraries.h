@@ -9,6 +9,9 @@
 
 namespace vramshim {
 
+// As OwnerOfStack, but it also knows a pool that is compiled into its user's binary.
+Owner OwnerOfMemory(const Symbols& symbols, StackId stack);
+
 struct Library {
   Owner owner;
   uint64_t bytes = 0;

@@ -101,6 +101,16 @@ def test_a_pool_compiled_into_the_program_is_named(machine):
 
 
 @pytest.mark.parametrize(
+    ("last", "cause"), [("pool", "unknown"), ("fail", "outside_allocator")], ids=["own", "other"]
+)
+def test_such_a_pool_explains_only_the_failures_of_others(machine, last, cause):
+    machine.configure(capacity=4 * GIB).run(iterate("pool " * 7 + last))
+    verdict = machine.report_json("explain")["verdict"]
+    assert verdict["cause"] == cause
+    assert "Umpire" in verdict["summary"] + verdict["detail"]
+
+
+@pytest.mark.parametrize(
     ("allocator", "expected"),
     [("default", {"JAX/XLA": "XLA_PYTHON_CLIENT_ALLOCATOR=platform"}), ("platform", {})],
 )

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/libraries.h"
 #include "reader/analysis/units.h"
 #include "reader/analysis/verdict/scene.h"
 
@@ -72,6 +73,11 @@ std::optional<Claim> ClaimLeak(const Scene& scene) {
   for (const Leak& leak : here->leaks) {
     const bool is_outside = leak.kind == LeakKind::kDriver || leak.kind == LeakKind::kUnrecorded;
     if (leak.is_slight || leak.in_private_pool || (is_outside && scene.oom.has_allocator)) continue;
+    // A pool takes piece after piece and gives none back, whatever goes on inside it.
+    if (is_outside && leak.is_hoard &&
+        OwnerOfMemory(scene.symbols, leak.stack).kind == OwnerKind::kFramework) {
+      continue;
+    }
     own.leaks.push_back(leak);
     own.bytes += leak.bytes;
     own.rate += leak.rate;

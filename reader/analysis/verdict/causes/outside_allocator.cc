@@ -42,7 +42,7 @@ const Leak* FindDriverLeak(const Scene& scene) {
 
 std::optional<Claim> ClaimOutsideAllocator(const Scene& scene) {
   if (scene.free() >= scene.needed()) return {};
-  const Owner asker = OwnerOfStack(scene.symbols, scene.failure.stack);
+  const Owner asker = OwnerOfMemory(scene.symbols, scene.failure.stack);
   Blame blame;
   for (const Library& library : FindLibraries(scene.snapshot, scene.symbols).largest) {
     // With no recorded allocator, only a framework's pool and its neighbours are outside each
@@ -73,7 +73,7 @@ std::optional<Claim> ClaimOutsideAllocator(const Scene& scene) {
   const Leak* const leak = scene.oom.has_allocator ? FindDriverLeak(scene) : nullptr;
   const bool grows = leak != nullptr && leak->bytes >= std::max(scene.shortfall(), held / 10);
   if (grows) line = {.stack = leak->stack, .site = leak->site, .bytes = leak->bytes};
-  const Owner owner = OwnerOfStack(scene.symbols, line.stack);
+  const Owner owner = OwnerOfMemory(scene.symbols, line.stack);
   claim.headline = absl::StrCat(owner.kind == OwnerKind::kUnknown ? "a library" : owner.name,
                                 grows ? " leaked" : " held", " memory outside the allocator");
   claim.finding.site = line.site;
