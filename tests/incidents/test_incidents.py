@@ -188,6 +188,8 @@ def test_rate_of_leak(runs, name, clock, rate):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
+        ("leak_outputs", "A smaller batch would only delay"),
+        ("leak_slices", "If the loop is meant to keep them"),
         ("resumed", "map_location"),
         ("retry_in_handler", "`except` block"),
         ("evaluation_whole_set", "torch.no_grad()"),

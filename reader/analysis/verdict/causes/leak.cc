@@ -99,8 +99,14 @@ std::optional<Claim> ClaimLeak(const Scene& scene) {
   } else if (own.bytes >= scene.usable() / 8) {
     claim.standing = Standing::kRelentless;
   }
-  if (scene.oom.has_allocator && !own.leaks.front().is_hoard) {
-    absl::StrAppend(&claim.finding.advice, " A smaller batch would only delay the failure.");
+  if (const Leak& largest = own.leaks.front(); scene.oom.has_allocator && !largest.is_hoard) {
+    // Before the first step, nothing shows that the loop would have gone on for ever.
+    const bool may_be_meant =
+        scene.failure.mark.step == 0 && largest.kind == LeakKind::kTensors && !largest.is_of_models;
+    absl::StrAppend(&claim.finding.advice,
+                    may_be_meant ? " If the loop is meant to keep them, as for a data set or an "
+                                   "unrolled sequence, it is too long for this GPU."
+                                 : " A smaller batch would only delay the failure.");
   }
   return claim;
 }
