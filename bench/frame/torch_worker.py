@@ -56,7 +56,9 @@ class CountingWorker(TorchWorker):
         requests = built(CMAKE_BUILD / "bench" / "callgrind_requests.so")
         return (
             ["valgrind", "--quiet", "--tool=callgrind", *options],
-            {"CALLGRIND_REQUESTS": str(requests)},
+            # Valgrind runs no other thread while one waits for the simulator's lock, so the sampler
+            # must never hold it. Its threads are not counted anyway.
+            {"CALLGRIND_REQUESTS": str(requests), "VRAMSHIM_SAMPLE_MS": "0"},
         )
 
     def count(self, request: str, recorder: str) -> int:
