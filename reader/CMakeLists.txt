@@ -42,6 +42,7 @@ target_link_libraries(vramshim-report PRIVATE vramshim_pictures vramshim_tui)
 # It runs once on a few words, and optimising CLI11 takes longer than any other file.
 set_source_files_properties(cli/command_line.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(cli/large_allocations.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 vramshim_compile_in_batches(vramshim-report)
 
 # The page of `html` and `serve`.

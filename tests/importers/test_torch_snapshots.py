@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pickle
+import random
 
 import pytest
 from made_snapshots import START_US, block, entry, frames, free, one_block, segment, snapshot
@@ -84,6 +85,23 @@ def test_packed_files_are_read(explain):
     zstd = b"\x28\xb5\x2f\xfd\x00\x58" + (len(plain) << 3 | 1).to_bytes(3, "little") + plain
     for packed in (gzip.compress(plain), gzip.compress(plain[:9]) + gzip.compress(plain[9:]), zstd):
         assert figures(explain(packed)) == mebibytes(12, 12, 12, 12)
+
+
+@pytest.mark.parametrize("protocol", [2, 4])
+def test_stacks_that_share_frames_and_beginnings_are_told_apart(machine, save, protocol):
+    """With so many frames, some references have the byte that also ends a list."""
+    chooser = random.Random(0)
+    shared = [frames(line)[0] for line in range(1, 400)]
+    stacks = [chooser.choices(shared, k=chooser.randint(2, 12)) for _ in range(150)]
+    stacks += [[*stack, chooser.choice(shared)] for stack in stacks for _ in range(2)]
+    used = chooser.choices(stacks, k=4000)
+    trace = [entry("segment_alloc", 0, 12 * MIB)]
+    for stack in used:
+        trace += [entry("alloc", 0, 12 * MIB, frames=list(stack)), *free(0, 12 * MIB)]
+    path = save(snapshot([segment(0, block(12 * MIB, "inactive"))], trace), protocol=protocol)
+    events = machine.report_json("history", path, "--kind=alloc", "--stacks")["events"]
+    found = [[frame["line"] for frame in event["stack"]] for event in events]
+    assert found == [[frame["line"] for frame in stack] for stack in used]
 
 
 def test_a_list_that_is_not_written_in_batches_is_read(explain):

@@ -8,6 +8,7 @@ namespace {
 
 using format::Kind;
 
+constexpr size_t kFewChanges = 1024;
 constexpr size_t kMaxChanges = size_t{1} << 17;
 constexpr uint64_t kFullUtilisation = 100;
 constexpr int64_t kMaxTimeNs = int64_t{1} << 60;
@@ -48,8 +49,11 @@ void Observer::NoteRare(const Event& event, const Model& model) {
 }
 
 inline void Observer::Log(const BlockChange& change, const Model& model) {
-  if (current_->changes.size() == kMaxChanges) [[unlikely]]
-    BeginLog(model);
+  if (current_->changes.size() == current_->changes.capacity()) [[unlikely]] {
+    if (current_->changes.size() == kMaxChanges) BeginLog(model);
+    // Pages that are never touched cost nothing, and those of a vector that doubles do.
+    current_->changes.reserve(current_->changes.empty() ? kFewChanges : kMaxChanges);
+  }
   current_->changes.emplace_back() = change;
 }
 

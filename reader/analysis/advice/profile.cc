@@ -130,6 +130,8 @@ class Sorter {
   }
 
  private:
+  enum class Maker : uint8_t { kOther, kLoss, kNorm };
+
   bool IsCastWeight(uint64_t size) const {
     return practices_.casts && parameter_sizes_.contains(2 * size);
   }
@@ -143,24 +145,34 @@ class Sorter {
         phase == Phase::kOther) {
       return Portion::kFixed;
     }
-    const bool is_wide = wide_.contains(block.origin.position) ||
-                         IsMadeBy(block.origin.stack, {"softmax", "loss", "cross_entropy"});
+    const bool is_wide =
+        wide_.contains(block.origin.position) || MakerOf(block.origin.stack) == Maker::kLoss;
     if (most_live_.contains(ShapeOf(block))) return is_wide ? Portion::kWideLayer : Portion::kLayer;
     return is_wide ? Portion::kWidePass : Portion::kPass;
   }
 
-  bool IsMadeBy(StackId stack, std::initializer_list<std::string_view> parts) const {
+  Maker MakerOf(StackId stack) const {
     const Symbols& symbols = categories_.phases().clues().symbols();
-    const std::string_view function = symbols.text(symbols.frame(stack).function);
-    return std::ranges::any_of(
-        parts, [&](std::string_view part) { return absl::StrContainsIgnoreCase(function, part); });
+    const StringId function = symbols.frame(stack).function;
+    const auto [known, is_new] = makers_.try_emplace(function, Maker::kOther);
+    const auto names_any = [&](std::initializer_list<std::string_view> parts) {
+      return std::ranges::any_of(parts, [&](std::string_view part) {
+        return absl::StrContainsIgnoreCase(symbols.text(function), part);
+      });
+    };
+    if (is_new && names_any({"softmax", "loss", "cross_entropy"})) {
+      known->second = Maker::kLoss;
+    } else if (is_new && names_any({"layer_norm", "group_norm", "rms_norm"})) {
+      known->second = Maker::kNorm;
+    }
+    return known->second;
   }
 
   // A norm saves its input, the block made just before it, in float32. A block that is gone
   // before another is made is an operator's scratch, in which sums are kept in float32.
   void FindWide(const std::vector<BlockChange>& changes) {
     const auto is_norms = [&](const BlockChange& change) {
-      return IsMadeBy(change.stack, {"layer_norm", "group_norm", "rms_norm"});
+      return MakerOf(change.stack) == Maker::kNorm;
     };
     const BlockChange* latest = nullptr;
     for (const BlockChange& change : changes) {
@@ -180,7 +192,8 @@ class Sorter {
   const Practices& practices_;
   absl::flat_hash_set<uint64_t> parameter_sizes_;
   absl::flat_hash_set<Position> wide_;
-  absl::flat_hash_map<Shape, uint64_t> most_live_;  // Of the layers' activations.
+  mutable absl::flat_hash_map<StringId, Maker> makers_;  // By function.
+  absl::flat_hash_map<Shape, uint64_t> most_live_;       // Of the layers' activations.
 };
 
 bool IsTraining(const DeviceSnapshot& snapshot, const Categories& categories) {
@@ -241,6 +254,7 @@ Profile MakeProfile(const DeviceSnapshot& snapshot, const StepPair& steps, const
   }
   const Sorter sorter(changes, categories, practices);
   Profile profile{.layers = sorter.FindLayers(), .is_training = IsTraining(snapshot, categories)};
+  profile.moves.reserve(changes.size() + 1);
   ByPortion level;
   const auto move = [&](Portion portion, double bytes, bool at_start) {
     level[portion] += bytes;

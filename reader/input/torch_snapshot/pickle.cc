@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "reader/input/import/large_array.h"
 
@@ -63,6 +64,8 @@ constexpr std::string_view kOpcodesThatRunCode = "cioRbPQ\x81\x82\x83\x84\x92\x9
 constexpr size_t kWindowBytes = size_t{64} << 10;  // Leaves room in the cache.
 constexpr size_t kMaxFixedBytes = 9;               // An opcode and the argument that is not text.
 constexpr size_t kMaxUnfinished = size_t{1} << 16;
+constexpr size_t kLongestRun = 2048;
+constexpr size_t kKnownRuns = 8192;
 constexpr size_t kMaxMemoGap = 256;
 constexpr size_t kNotMemoised = ~size_t{0};
 
@@ -97,6 +100,12 @@ struct Unfinished {
   size_t place = 0;
   size_t memo_index = kNotMemoised;
   std::vector<Value> items;
+};
+
+// The bytes of a list of plain values, from after its mark to its end.
+struct KnownRun {
+  std::string bytes;
+  Value list;
 };
 
 class Parser {
@@ -139,6 +148,7 @@ class Parser {
         return PushLong(TakeBytes(Take<uint8_t>()));
       case kMark:
         if (marks_.size() == kMaxNesting) RefuseAsTooLarge(kMaxNesting, "levels of nesting");
+        if (!stack_.empty() && IsUnfinished(stack_.back(), Type::kList)) return MarkInList();
         marks_.push_back(stack_.size());
         return PushPlainValues();
       case kEmptyDict:
@@ -291,12 +301,11 @@ class Parser {
   // as need no second look, and leaves the rest to Step.
   void PushPlainValues() {
     constexpr ptrdiff_t kLongest = 10;
-    constexpr ptrdiff_t kMostBytes = 2048;
     if (end_ - at_ < kLongest) return;
     const char* at = at_;
-    const char* const stop = at + std::min(end_ - at - kLongest, kMostBytes);
+    const char* const stop = at + std::min<ptrdiff_t>(end_ - at - kLongest, kLongestRun);
     const std::span<const Value> memo = memo_.From(0);
-    Value* const first = stack_.Room(kMostBytes / 2);
+    Value* const first = stack_.Room(kLongestRun / 2);
     Value* out = first;
     while (at < stop) {
       const auto opcode = static_cast<uint8_t>(*at);
@@ -324,6 +333,29 @@ class Parser {
     }
     at_ = at;
     stack_.SetSize(stack_.size() + (out - first));
+  }
+
+  // Each entry has a list of frames, and most are spelt as an earlier one was. What a reference
+  // names never changes, so equal bytes make an equal list.
+  void MarkInList() {
+    const std::string_view ahead(at_, std::min<size_t>(end_ - at_, kLongestRun));
+    const Value handle = stack_.back();
+    const bool is_whole = unfinished_[handle.payload()].items.empty();
+    // The byte may also be part of an index, so this is a key and not the run's end.
+    KnownRun& run = runs_[absl::HashOf(ahead.substr(0, ahead.find(kAppends))) % kKnownRuns];
+    if (is_whole && !run.bytes.empty() && ahead.starts_with(run.bytes)) {
+      at_ += run.bytes.size();
+      if (NextOpcodeFinishes(Type::kList, stack_.size())) return Replace(handle, run.list);
+      at_ = ahead.data();
+    }
+    marks_.push_back(stack_.size());
+    PushPlainValues();
+    if (at_ == end_ || *at_ != kAppends) return;
+    ++at_;
+    Extend(Type::kList, CountFromMark());
+    if (stack_.back().type() == Type::kUnfinished) return;
+    run.bytes.assign(ahead.data(), at_);
+    run.list = stack_.back();
   }
 
   size_t CountFromMark() {
@@ -428,9 +460,8 @@ class Parser {
   }
 
   Value Store(Type type, std::span<const Value> items) {
-    const std::optional<Value> folded =
-        type == Type::kList ? folder_.FoldList(items) : folder_.FoldDict(items);
-    return folded ? *folded : document_.AddContainer(type, items);
+    const Value folded = type == Type::kList ? folder_.FoldList(items) : folder_.FoldDict(items);
+    return folded != Folder::kNotFolded ? folded : document_.AddContainer(type, items);
   }
 
   ByteReader& reader_;
@@ -448,8 +479,9 @@ class Parser {
   std::vector<size_t> marks_;
   std::vector<size_t> places_;  // On the stack, of what is or was unfinished. Rising.
   std::vector<Unfinished> unfinished_;
-  std::vector<size_t> spare_;  // Indices into unfinished_.
-  size_t held_ = 0;            // Items of unfinished containers.
+  std::vector<size_t> spare_;               // Indices into unfinished_.
+  std::vector<KnownRun> runs_{kKnownRuns};  // By hash. A newer one takes an older one's place.
+  size_t held_ = 0;                         // Items of unfinished containers.
 };
 
 }  // namespace

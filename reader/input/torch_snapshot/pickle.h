@@ -81,9 +81,11 @@ class Document {
 // Sees each container once it is complete, and may return a compact value to stand for it.
 class Folder {
  public:
+  static constexpr Value kNotFolded{Type::kUnfinished, 0};
+
   virtual ~Folder() = default;
-  virtual std::optional<Value> FoldList(std::span<const Value> items) = 0;
-  virtual std::optional<Value> FoldDict(std::span<const Value> keys_and_values) = 0;
+  virtual Value FoldList(std::span<const Value> items) = 0;
+  virtual Value FoldDict(std::span<const Value> keys_and_values) = 0;
 };
 
 bool LooksLikePickle(std::string_view head);

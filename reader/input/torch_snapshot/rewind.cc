@@ -123,7 +123,9 @@ class Rewinder {
   void GoBack() {
     absl::flat_hash_map<uint64_t, Block> blocks;
     for (const Block& block : device_.last.blocks) blocks[block.address] = block;
-    for (Entry* entry : device_.trace | std::views::reverse) {
+    for (size_t index = device_.trace.size(); index-- > 0;) {
+      if (index >= kEntriesAhead) __builtin_prefetch(device_.trace[index - kEntriesAhead]);
+      Entry* const entry = device_.trace[index];
       if (entry->action == Action::kAlloc) {
         const auto block = blocks.find(entry->address);
         if (block == blocks.end()) continue;
@@ -182,7 +184,10 @@ class Rewinder {
   }
 
   void GoForward() {
-    for (Entry* entry : device_.trace) {
+    const std::vector<Entry*>& trace = device_.trace;
+    for (size_t index = 0; index < trace.size(); ++index) {
+      if (index + kEntriesAhead < trace.size()) __builtin_prefetch(trace[index + kEntriesAhead]);
+      Entry* const entry = trace[index];
       if (entry->action == Action::kAlloc) {
         Allocate(*entry);
       } else if (entry->action == Action::kFreeCompleted || entry->action == Action::kFree) {

@@ -76,17 +76,17 @@ class EntryFolder final : public pickle::Folder {
     for (const std::string_view action : kActions) document.Intern(action);
   }
 
-  std::optional<Value> FoldList(std::span<const Value> items) override {
-    if (items.empty()) return std::nullopt;
+  Value FoldList(std::span<const Value> items) override {
+    if (items.empty()) return kNotFolded;
     if (items.front().type() == kFrameType) return FoldStack(items);
     const auto is_id = [](Value item) {
       return item.type() == Type::kInteger && item.payload() < (uint64_t{1} << 28);
     };
-    if (items.size() != 2 || !std::ranges::all_of(items, is_id)) return std::nullopt;
+    if (items.size() != 2 || !std::ranges::all_of(items, is_id)) return kNotFolded;
     return Value(kPairType, items[0].payload() << 32 | items[1].payload());
   }
 
-  std::optional<Value> FoldDict(std::span<const Value> keys_and_values) override {
+  Value FoldDict(std::span<const Value> keys_and_values) override {
     Fields fields;
     for (size_t i = 0; i < keys_and_values.size(); i += 2) {
       const Value key = keys_and_values[i];
@@ -96,7 +96,7 @@ class EntryFolder final : public pickle::Folder {
     }
     if (fields[kAction] != Value()) return FoldEntry(fields);
     if (fields[kFilename] != Value() && fields[kName] != Value()) return FoldFrame(fields);
-    return std::nullopt;
+    return kNotFolded;
   }
 
   bool overflowed() const { return overflowed_; }

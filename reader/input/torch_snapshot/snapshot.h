@@ -83,6 +83,9 @@ struct DeviceRecord {
   std::vector<Entry*> trace;  // Oldest first, without markers and unknown actions.
 };
 
+// A trace is far larger than any cache, so whoever walks it fetches entries this far ahead.
+inline constexpr size_t kEntriesAhead = 24;
+
 struct Annotation {
   int64_t time_us = 0;
   StringId name = 0;

@@ -189,6 +189,7 @@ class TimelineStream final : public ImportedStream {
 
   const Entry& Take(Cursor& cursor) {
     const Entry& entry = *cursor.rest.front();
+    if (cursor.rest.size() > kEntriesAhead) __builtin_prefetch(cursor.rest[kEntriesAhead]);
     cursor.rest = cursor.rest.subspan(1);
     ++entries_given_;
     return entry;
