@@ -25,6 +25,8 @@ class TorchWorker:
         tool, variables = self._tool()
         names = ["plain"] if self._shim else recorders
         command = self.machine.python_command(_JOB, *([] if forks else ["--no-fork"]), *names)
+        # A GPU would do these itself. On the host they take a fifth of a step, and vary widely.
+        variables["GPUSIM_LARGEST_COPY"] = "4096"
         self._process = self.machine.start([*tool, *command], shim=self._shim, env=variables)
 
     def _tool(self) -> tuple[list[str], dict[str, str]]:

@@ -34,6 +34,7 @@ std::optional<Settings> ReadSettings() {
                      ReadNumber("GPUSIM_CAPACITY", kMostBytes, settings.capacity) &&
                      ReadNumber("GPUSIM_CONTEXT_BYTES", kMostBytes, settings.context_bytes) &&
                      ReadNumber("GPUSIM_EVENT_POLLS", INT32_MAX, settings.event_polls) &&
+                     ReadNumber("GPUSIM_LARGEST_COPY", kMostBytes, settings.largest_copy) &&
                      ReadNumber("GPUSIM_INIT_ERROR", 999, settings.init_error);
   return valid ? std::optional(settings) : std::nullopt;
 }

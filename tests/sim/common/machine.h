@@ -19,6 +19,7 @@ struct Settings {
   uint64_t capacity = uint64_t{16} << 30;
   uint64_t context_bytes = uint64_t{300} << 20;
   int event_polls = 0;
+  uint64_t largest_copy = 16 << 20;
   int init_error = 0;
 };
 

@@ -9,9 +9,7 @@
 namespace vramshim::sim {
 namespace {
 
-constexpr size_t kLargestRealTransfer = 16 << 20;
-
-bool IsReal(size_t bytes) { return bytes > 0 && bytes <= kLargestRealTransfer; }
+bool IsReal(size_t bytes) { return bytes > 0 && bytes <= Global<Driver>().settings.largest_copy; }
 void* Pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 CUdeviceptr Address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
