@@ -11,7 +11,7 @@ from typing import Any
 
 from bench.frame import Bench, Row, at_least, at_most, duration, instructions, run, size
 from bench.frame.torch_worker import TorchWorker
-from bench.snapshot_import import UNPICKLE
+from bench.snapshot_import import UNPICKLE, UNPICKLE_WITHOUT_COLLECTOR
 from harness import HarnessError
 from harness.paths import REPORT
 
@@ -55,10 +55,8 @@ def real_job(bench: Bench) -> Iterator[Row]:
             "ours": partial(run, explain),
             "twin": partial(run, explain),
             "one core": partial(run, [*ON_ONE_CORE, *explain]),
-            "python": partial(run, [sys.executable, "-c", UNPICKLE, snapshot]),
-            "usual": partial(
-                run, [sys.executable, "-c", UNPICKLE.replace("gc.disable()", ""), snapshot]
-            ),
+            "python": partial(run, [sys.executable, "-c", UNPICKLE_WITHOUT_COLLECTOR, snapshot]),
+            "usual": partial(run, [sys.executable, "-c", UNPICKLE, snapshot]),
         }
     )
     seconds = {name: statistics.median(s.seconds for s in runs) for name, runs in samples.items()}

@@ -19,13 +19,13 @@ BLOCK = 4 << 20
 BLOCKS_IN_A_STEP = 2000
 SEGMENT = 5 * BLOCK
 BASE = 0x7F00_0000_0000
-# With the collector on, Python spends most of its time looking for cycles that are not there.
 UNPICKLE = """
-import gc, os, pickle, sys
-gc.disable()
+import os, pickle, sys
 snapshot = pickle.load(open(sys.argv[1], "rb"))
 os._exit(0)
 """
+# The harder peer. With the collector on, Python also looks for cycles that are not there.
+UNPICKLE_WITHOUT_COLLECTOR = "import gc; gc.disable()" + UNPICKLE
 
 
 def write_snapshot(path: Path, depth: int) -> None:
@@ -85,6 +85,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         {
             "ours": lambda: run(explain),
             "python": lambda: run([sys.executable, "-c", UNPICKLE, path]),
+            "no collector": lambda: run([sys.executable, "-c", UNPICKLE_WITHOUT_COLLECTOR, path]),
         }
     )
     check(samples["ours"][0].stdout)
@@ -95,7 +96,13 @@ def measure(bench: Bench) -> Iterator[Row]:
         duration(seconds["ours"]),
         f"{duration(seconds['python'])} to unpickle it",
         at_least(seconds["python"] / seconds["ours"], 3),
-        f"{size(path.stat().st_size)}, 30 frames a stack, Python's collector off",
+        f"{size(path.stat().st_size)}, 30 frames a stack",
+    )
+    yield Row(
+        "The same, with Python's collector off",
+        duration(seconds["ours"]),
+        f"{duration(seconds['no collector'])} to unpickle it",
+        at_least(seconds["no collector"] / seconds["ours"], 3),
     )
     yield Row(
         "The same, memory",

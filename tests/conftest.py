@@ -1,10 +1,14 @@
 """Options and fixtures for every pytest file. See docs/simulator.md."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from harness import DEFAULT_TORCH, TORCH_MATRIX, Environment, Machine, SimulatedGpu, environment
+
+# Each file runs on one worker, and these would otherwise keep one busy long after the rest.
+SLOWEST_FILES = ("test_fuzz.py", "test_recorder.py", "test_pip.py")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,6 +35,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     names = option("--torch") or (TORCH_MATRIX if option("--all") else [DEFAULT_TORCH])
     metafunc.parametrize(
         "torch_env", ["real-gpu"] if option("--real-gpu") else names, indirect=True, scope="session"
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    counts = Counter(item.path for item in items)
+    items.sort(
+        key=lambda item: (item.path.name not in SLOWEST_FILES, -counts[item.path], item.path)
     )
 
 
