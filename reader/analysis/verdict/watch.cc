@@ -96,7 +96,6 @@ Witness Watch::Observe(const Event& event, const Model& model) const {
     }
   }
   const uint64_t requested = std::min(IfKnown(event.fields[0]).value_or(0), uint64_t{1} << 60);
-  failed.has_failed = true;
   failed.bytes += requested;
   ++failed.blocks;
   failed.request = std::max(failed.request, requested);

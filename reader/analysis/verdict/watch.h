@@ -28,7 +28,6 @@ struct Habit {
   uint64_t most_in_earlier_steps = 0;
   bool was_rising = false;  // Most rounds asked for more than the one before.
   bool is_new = false;      // It first ran in this step, after a loop had got going.
-  bool has_failed = false;  // The failed request is its, and is counted above.
 };
 
 struct Witness {
