@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "reader/model/driver_errors.h"
+
 namespace vramshim {
 namespace {
 
 using format::Kind;
 
-constexpr uint64_t kOutOfMemoryError = 2;
 constexpr uint64_t kSmallSegmentSize = uint64_t{2} << 20;
 constexpr uint64_t kMaxSize = uint64_t{1} << 48;
 // Keeps arithmetic on times from overflowing.

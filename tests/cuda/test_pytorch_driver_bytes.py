@@ -35,7 +35,9 @@ def test_driver_bytes_equal_the_ledger_and_a_retry_is_no_oom(torch_machine, expa
     assert bool(events(torch_machine, "driver_map")) == expandable
     assert gaps(torch_machine) == []
 
-    assert len(events(torch_machine, "driver_failure")) == len(torch_machine.ledger().refusals) > 0
+    # Some versions also try a kind of handle that the device does not support.
+    refused = [each for each in events(torch_machine, "driver_failure") if each["error"] == 2]
+    assert len(refused) == len(torch_machine.ledger().refusals) > 0
     assert torch_machine.report_json("explain")["processes"][0]["ooms"] == []
     assert result.stderr.count("vramshim:") == 1
 

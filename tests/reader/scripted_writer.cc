@@ -55,6 +55,7 @@ void Perform(const Words& words, Origin& origin) {
   }
   if (action == "wait") made_up_unix_ns += n(1);
   if (action == "driver_failure") write(format::DriverFailure{n(1), n(2), 2});
+  if (action == "driver_error") write(format::DriverFailure{n(1), 0, n(2)});
   if (action == "driver_free") write(format::DriverFree{n(1)});
   if (action == "cgroup") {
     Write(Origin{.device = format::kHostDevice}, format::CgroupSample{0, n(1), 0, n(2), n(3)});

@@ -158,6 +158,16 @@ def test_prune_keeps_the_newest_failure_and_what_is_not_ours(machine):
     assert (folder / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.parametrize(("error", "is_retry"), [(2, True), (801, False)])
+def test_only_a_lack_of_memory_counts_as_a_retry(machine, error, is_retry):
+    script = Script().train()
+    for _ in range(12):
+        script.do("driver_error", 20 * MIB, error)
+    script.record(machine.recordings)
+    kinds = [finding["kind"] for finding in machine.report_json()["findings"]]
+    assert ("allocator_retries" in kinds) == is_retry
+
+
 def test_a_failure_to_pin_host_memory_is_not_put_on_a_gpu(machine):
     host, pinned = 254, 7
     script = Script().train().at("train.py", 9).do("device", host)

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "reader/model/driver_errors.h"
+
 namespace vramshim {
 namespace {
 
@@ -204,7 +206,9 @@ void Tallies::NoteRare(const Event& event, const Model& model) {
       }
       break;
     case Kind::kDriverFailure:
-      ++gauges_[event.device].refusals;
+      if (event.As<format::DriverFailure>().error == kOutOfMemoryError) {
+        ++gauges_[event.device].refusals;
+      }
       break;
     case Kind::kStepEnd:
       if (model.thinned()) break;

@@ -11,14 +11,13 @@
 #include "reader/analysis/whatif/pools.h"
 #include "reader/analysis/whatif/requests.h"
 #include "reader/analysis/whatif/room.h"
+#include "reader/model/driver_errors.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim::whatif {
 namespace {
 
 using format::Kind;
-
-constexpr uint64_t kOutOfMemoryError = 2;
 
 // Segments that were given back in one go. PyTorch does not say why: the program may have called
 // empty_cache(), or the allocator may have been making room for the request that follows. Only
