@@ -161,8 +161,8 @@ def test_prune_keeps_the_newest_failure_and_what_is_not_ours(machine):
 @pytest.mark.parametrize(("error", "is_retry"), [(2, True), (801, False)])
 def test_only_a_lack_of_memory_counts_as_a_retry(machine, error, is_retry):
     script = Script().train()
-    for _ in range(12):
-        script.do("driver_error", 20 * MIB, error)
+    for number in range(12):
+        script.do("driver_error", 20 * MIB, error).segment(BASE + (8 + number) * GIB, 20 * MIB)
     script.record(machine.recordings)
     kinds = [finding["kind"] for finding in machine.report_json()["findings"]]
     assert ("allocator_retries" in kinds) == is_retry
