@@ -125,6 +125,13 @@ bool IsWorthSetting(const Scenario& scenario, const WhatIf& answer) {
           then.peak_reserved + (now.peak_reserved / kWorthwhileShare) <= now.peak_reserved);
 }
 
+// A list that was only searched is judged by the setting that it yields.
+bool RestsOnGuessedAddresses(const WhatIf& answer) {
+  const auto rests = [](const Scenario& one) { return one.outcome.rests_on_guessed_addresses; };
+  if (answer.ranked && answer.recommended) return rests(answer.scenarios[*answer.recommended]);
+  return std::ranges::any_of(answer.scenarios, rests);
+}
+
 void CountRecorded(const Survey& survey, WhatIf& answer) {
   const Model& model = *survey.model;
   for (const auto& [index, conditions] : survey.devices) {
@@ -297,6 +304,11 @@ absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& q
          RankOf(answer.scenarios[i]) < RankOf(answer.scenarios[*answer.recommended]))) {
       answer.recommended = i;
     }
+  }
+  if (RestsOnGuessedAddresses(answer)) {
+    answer.estimates.emplace_back(
+        "This PyTorch takes the lower of two equal free blocks, and the replay had to guess the "
+        "addresses of segments that the job never had.");
   }
   return answer;
 }

@@ -50,6 +50,9 @@ BlockAllocator::Handle BlockAllocator::TakeBestFit(uint64_t rounded, Bin& bin) {
                                  : rounded + rules_.max_non_split_rounding;
   if (hole->size >= too_large) return kNone;
   const Handle handle = hole->handle;
+  // The last of its equals is in another segment if any of them is.
+  const auto last = std::prev(bin.holes.lower_bound({hole->size, hole->rank + 1, 0, kNone}));
+  if (pieces_[last->handle].base != pieces_[handle].base) ++ties_between_segments_;
   bin.holes.erase(hole);
   return handle;
 }

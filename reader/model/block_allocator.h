@@ -94,6 +94,8 @@ class BlockAllocator {
   uint64_t Releasable() const;
   // How often it had to wait for all streams and empty its cache to serve a request.
   uint64_t retries() const { return retries_; }
+  // How often it chose between equal blocks of different segments by their addresses.
+  uint64_t ties_between_segments() const { return ties_between_segments_; }
   // The size of the latest growth that the cap or the driver refused.
   uint64_t refused() const { return refused_; }
 
@@ -183,6 +185,7 @@ class BlockAllocator {
   uint64_t reserved_ = 0;
   uint64_t peak_reserved_ = 0;
   uint64_t retries_ = 0;
+  uint64_t ties_between_segments_ = 0;
   uint64_t refused_ = 0;
 };
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from whatif_workloads import make_case
 
-from harness import DEFAULT_TORCH, Machine
+from harness import Machine
 from harness.paths import REPORT
 
 pytestmark = pytest.mark.simulator
@@ -35,7 +35,7 @@ class Comparison:
 
 @pytest.fixture(scope="module")
 def comparisons(request, tmp_path_factory, torch_gpu, torch_env):
-    count = MANY if request.config.getoption("--all") and torch_env.name == DEFAULT_TORCH else FEW
+    count = MANY if request.config.getoption("--all") else FEW
     machine = Machine(tmp_path_factory.mktemp("reruns"), torch_gpu, torch_env)
     cases = [make_case(seed) for seed in range(count)]
     (machine.folder / "cases.json").write_text(json.dumps(cases))
@@ -75,10 +75,13 @@ def test_changed_settings_agree_with_a_rerun(comparisons):
     assert [seed for seed in errors if not comparisons[seed].answer["estimated"]] == []
 
 
-def test_nothing_has_to_be_inferred(comparisons):
+def test_only_timing_and_addresses_have_to_be_inferred(comparisons, torch_env):
+    release = tuple(map(int, torch_env.name.rpartition("-")[2].split(".")))
     for one in comparisons:
         names = [name for name, *_ in one.case["operations"][: one.first["done"]]]
         assert one.answer["recording"]["empty_cache_calls"] == names.count("empty_cache"), one.seed
-        doubts = [text for text in one.answer["estimated_because"] if "other streams" not in text]
-        assert doubts == [], one.seed
-        assert "use_on" in names or not one.answer["estimated"], one.seed
+        allowed = ["other streams"] if "use_on" in names else []
+        if release < (2, 12):
+            allowed.append("guess the addresses")
+        for doubt in one.answer["estimated_because"]:
+            assert any(words in doubt for words in allowed), one.seed

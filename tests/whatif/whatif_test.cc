@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "reader/analysis/whatif/addresses.h"
 #include "tests/reader/events.h"
 
 namespace vramshim::testing {
@@ -223,6 +224,35 @@ TEST_CASE("a private pool's cache can be released once nothing holds the pool") 
   CHECK(fits(1, 1));
   CHECK_FALSE(fits(2, 1));
   CHECK(fits(1, 2));
+}
+
+TEST_CASE("a new segment goes only where the driver was seen to put one, or below them all") {
+  whatif::SeenAddresses seen;
+  seen.Note(Job::Address(900), 20 * kMiB);
+  seen.Note(Job::Address(500), 20 * kMiB);
+  seen.Note(Job::Address(922), 20 * kMiB);
+  whatif::AddressSpace space(seen);
+  CHECK(space.Guess(42 * kMiB) == Job::Address(900));
+  CHECK(space.Guess(44 * kMiB) == Job::Address(476));
+
+  space.Take(Job::Address(922), 20 * kMiB);
+  CHECK_FALSE(space.IsVacant(Job::Address(904), 20 * kMiB));
+  CHECK(space.Guess(20 * kMiB) == Job::Address(902));
+  CHECK(space.Guess(24 * kMiB) == Job::Address(496));
+  space.Release(Job::Address(922));
+  CHECK(space.Guess(24 * kMiB) == Job::Address(918));
+}
+
+TEST_CASE("a choice between equal blocks at guessed addresses is called an estimate") {
+  const auto doubts = [](const std::string& version, const std::string& conf) {
+    Job job("", version);
+    job.Grow(200, 90).Sample(810).Grow(100, 92).Drop(200).Drop(100).Take(200, 90);
+    return job.Ask({{conf}}).estimates.size();
+  };
+  CHECK(doubts("2.8.0", "roundup_power2_divisions:4") == 1);  // Both become 96 MiB.
+  CHECK(doubts("2.12.0", "roundup_power2_divisions:4") == 0);
+  CHECK(doubts("2.8.0", "roundup_power2_divisions:64") == 0);
+  CHECK(doubts("2.8.0", kExpandable) == 0);
 }
 
 TEST_CASE("a profiler's trace is not replayed") {

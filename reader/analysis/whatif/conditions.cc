@@ -181,6 +181,8 @@ class DeviceSurvey {
     const auto segment = event.As<format::SegmentAlloc>();
     grown_ += segment.size;
     room_.NoteGrowth(event.thread, segment.size);
+    if (event.kind == Kind::kSegmentAlloc)
+      conditions_.addresses.Note(segment.address, segment.size);
     const uint64_t pool = requests_.PoolOf(segment.pool);
     if (pool == 0) return;
     if (segment.pool == format::kUnknown) captured_segments_[segment.address] = pool;

@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
+#include "reader/analysis/whatif/addresses.h"
 #include "reader/input/allocator_rules.h"
 #include "reader/model/replay.h"
 
@@ -46,6 +47,7 @@ struct Conditions {
   uint64_t empty_cache_calls = 0;
   absl::flat_hash_set<uint64_t> rigid_pools;
   bool has_custom_pool = false;
+  SeenAddresses addresses;
 };
 
 struct Survey {

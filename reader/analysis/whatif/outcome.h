@@ -26,6 +26,8 @@ struct Outcome {
   std::optional<FailedRequest> repeated_failure;  // The last that failed again.
   // What the allocator could still have got after the last that it served.
   std::optional<uint64_t> spare;
+  // It chose between equal blocks by addresses that the recording does not hold.
+  bool rests_on_guessed_addresses = false;
 
   bool fits() const { return !new_failure && !repeated_failure; }
   const std::optional<FailedRequest>& failure() const {

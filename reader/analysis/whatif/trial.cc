@@ -1,15 +1,12 @@
 #include "reader/analysis/whatif/trial.h"
 
 #include <algorithm>
-#include <iterator>
 #include <numeric>
-#include <ranges>
 #include <utility>
 
 namespace vramshim::whatif {
 namespace {
 
-constexpr uint64_t kTopAddress = 0x7f00'0000'0000;
 constexpr int64_t kNoCeiling = int64_t{1} << 58;
 
 int64_t Signed(uint64_t bytes) { return static_cast<int64_t>(bytes); }
@@ -35,7 +32,8 @@ Trial::Trial(const Setup& setup, const Conditions& conditions, int device)
       conditions_(conditions),
       device_(device),
       total_(setup.device_size ? setup.device_size : conditions.total),
-      ceiling_(Signed(conditions.first_ceiling.value_or(kNoCeiling))) {
+      ceiling_(Signed(conditions.first_ceiling.value_or(kNoCeiling))),
+      addresses_(conditions.addresses) {
   // Where the recorded device's size is not known, the allocator has all of the other.
   if (setup.device_size) {
     extra_bytes_ = Signed(*setup.device_size) - Signed(conditions.total.value_or(ceiling_));
@@ -105,7 +103,7 @@ void Trial::AdoptLayout(const DeviceSnapshot& state) {
     allocator_.Adopt({ArenaOf(segment.pool, segment.stream), segment.address, segment.size,
                       segment.small, segment.expandable},
                      used);
-    ranges_[segment.address] = segment.size;
+    addresses_.Take(segment.address, segment.size);
     for (size_t i = 0; i < used.size(); ++i) handles_[slots[i]] = used[i].handle;
   }
 }
@@ -159,8 +157,12 @@ std::optional<BlockAllocator::Block> Trial::Ask(const Request& request, std::opt
                                                 std::optional<Growth> growth, const Mark& now) {
   if (outcome_.new_failure) return std::nullopt;
   growth_ = growth;
+  const uint64_t ties = allocator_.ties_between_segments();
   const std::optional<BlockAllocator::Block> block =
       allocator_.Allocate(request.bytes, request.arena);
+  outcome_.rests_on_guessed_addresses |=
+      has_departed_ && allocator_.ties_between_segments() != ties;
+  has_departed_ |= growth_ && !growth_->expandable;  // The recording grew here, and this did not.
   if (!block) {
     (slot ? outcome_.new_failure : outcome_.repeated_failure) = FailedRequest{
         device_, now, request.bytes, AtLeastZero(Signed(allocator_.refused()) - Allowed())};
@@ -192,30 +194,18 @@ std::optional<uint64_t> Trial::AllocateSegment(uint64_t size, BlockAllocator::Ar
 }
 
 void Trial::FreeSegment(uint64_t address, uint64_t /*size*/, BlockAllocator::Arena /*arena*/) {
-  ranges_.erase(address);
+  addresses_.Release(address);
 }
 
-// Addresses decide between equal blocks. The recorded one is used where it can be, and otherwise
-// the highest gap, since drivers hand them out from the top down.
 uint64_t Trial::Place(uint64_t size, bool expandable) {
-  const auto take = [&](uint64_t address) {
-    ranges_[address] = size;
-    return address;
-  };
-  const auto end_of = [](const auto& range) { return range.first + range.second; };
-  if (growth_ && growth_->expandable == expandable && growth_->address < kMaxBytes) {
-    const auto above = ranges_.lower_bound(growth_->address + size);
-    if (above == ranges_.begin() || end_of(*std::prev(above)) <= growth_->address) {
-      return take(growth_->address);
-    }
-  }
-  uint64_t top = ranges_.empty() ? kTopAddress : ranges_.rbegin()->first;
-  for (const auto& range : ranges_ | std::views::reverse) {
-    if (top >= end_of(range) + size) break;
-    top = range.first;
-  }
-  if (top >= size) return take(top - size);
-  return take(ranges_.empty() ? kTopAddress : end_of(*ranges_.rbegin()));
+  const std::optional<Growth> recorded = std::exchange(growth_, std::nullopt);
+  const bool as_recorded = recorded && recorded->expandable == expandable &&
+                           (expandable || recorded->size == size) &&
+                           addresses_.IsVacant(recorded->address, size);
+  has_departed_ |= !as_recorded;
+  const uint64_t address = as_recorded ? recorded->address : addresses_.Guess(size);
+  addresses_.Take(address, size);
+  return address;
 }
 
 Outcome Trial::outcome() const {

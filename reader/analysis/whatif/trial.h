@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "reader/analysis/whatif/addresses.h"
 #include "reader/analysis/whatif/conditions.h"
 #include "reader/analysis/whatif/outcome.h"
 #include "reader/analysis/whatif/requests.h"
@@ -26,6 +26,7 @@ using Slot = uint32_t;
 // What the recorded allocator got from the driver for a request.
 struct Growth {
   uint64_t address = 0;
+  uint64_t size = 0;
   bool expandable = false;
 };
 
@@ -50,7 +51,7 @@ class Trial : private BlockAllocator::Driver {
   std::optional<uint64_t> AllocateSegment(uint64_t size, BlockAllocator::Arena arena) override;
   void FreeSegment(uint64_t address, uint64_t size, BlockAllocator::Arena arena) override;
   std::optional<uint64_t> ReserveAddresses(uint64_t size) override { return Place(size, true); }
-  void FreeAddresses(uint64_t address) override { ranges_.erase(address); }
+  void FreeAddresses(uint64_t address) override { addresses_.Release(address); }
   bool CanMap(uint64_t size) override { return Vacant() >= static_cast<int64_t>(size); }
   void Synchronize() override;
 
@@ -73,8 +74,9 @@ class Trial : private BlockAllocator::Driver {
 
   std::vector<BlockAllocator::Handle> handles_;  // By slot.
   absl::flat_hash_set<Slot> waiting_;
-  absl::btree_map<uint64_t, uint64_t> ranges_;  // Segments' sizes, by address.
+  AddressSpace addresses_;
   std::optional<Growth> growth_;
+  bool has_departed_ = false;  // From the recorded segments.
   Outcome outcome_;
 };
 

@@ -54,7 +54,8 @@ class DeviceTrials {
       case Kind::kSegmentAlloc:
       case Kind::kSegmentMap:
         if (!growth_) {
-          growth_ = Growth{event.As<format::SegmentMap>().address, event.kind == Kind::kSegmentMap};
+          const auto segment = event.As<format::SegmentMap>();
+          growth_ = Growth{segment.address, segment.size, event.kind == Kind::kSegmentMap};
         }
         break;
       default:
@@ -139,6 +140,7 @@ void AddDevice(const Outcome& device, Outcome& all) {
   all.peak_reserved = std::max(all.peak_reserved, device.peak_reserved);
   all.retries += device.retries;
   all.ooms_served += device.ooms_served;
+  all.rests_on_guessed_addresses |= device.rests_on_guessed_addresses;
   if (device.spare) all.spare = std::min(*device.spare, all.spare.value_or(*device.spare));
   if (device.new_failure &&
       (!all.new_failure || position(device.new_failure) < position(all.new_failure))) {
