@@ -33,8 +33,12 @@ constexpr uint64_t kWorkableBudget = uint64_t{2} << 20;
 
 enum class Answer : uint8_t { kPending, kYes, kNo };
 
+// Up to kMaxLiveSegments of them are mapped, and count towards the job's resident memory.
+constexpr size_t kSegmentSize = size_t{1} << 20;
+static_assert(kSegmentSize <= format::kMaxSegmentSize);
+
 size_t SegmentSizeFor(uint64_t max_size) {
-  return std::min<uint64_t>(std::bit_floor(max_size / 32), format::kMaxSegmentSize);
+  return std::min<uint64_t>(std::bit_floor(max_size / 32), kSegmentSize);
 }
 
 // Lives in a mapping of its own until the process ends.
