@@ -1,6 +1,5 @@
 #include "reader/analysis/collectives.h"
 
-#include <algorithm>
 #include <string_view>
 
 #include "absl/strings/match.h"
@@ -11,16 +10,11 @@ using format::Kind;
 
 void CollectiveTracker::Observe(const Event& event, const Model& model) {
   switch (event.kind) {
-    case Kind::kCommunicator: {
-      const auto fields = event.As<format::Communicator>();
-      communicators_[fields.handle] = {.is_live = fields.ranks != 0};
-      break;
-    }
     case Kind::kCollective:
-      Begin(event, !model.thinned());
+      Begin(event);
       break;
     case Kind::kCollectiveEnd:
-      End(event, !model.thinned());
+      End(event);
       break;
     case Kind::kScopeEnter:
     case Kind::kScopeExit:
@@ -41,8 +35,6 @@ void CollectiveTracker::Observe(const Event& event, const Model& model) {
 Collectives CollectiveTracker::Result() const {
   Collectives result = result_;
   if (!open_.empty()) result.unfinished = NameOf(open_.back().scope);
-  result.live_communicators =
-      std::ranges::count_if(communicators_, [](const auto& each) { return each.second.is_live; });
   return result;
 }
 
@@ -72,7 +64,7 @@ ScopeId CollectiveTracker::CallBehind(const Event& event) const {
   return 0;
 }
 
-void CollectiveTracker::Begin(const Event& event, bool is_counted) {
+void CollectiveTracker::Begin(const Event& event) {
   const auto fields = event.As<format::Collective>();
   result_.last = CollectiveCall{.function = std::string(NameOf(event.scope)),
                                 .communicator = fields.communicator,
@@ -82,25 +74,15 @@ void CollectiveTracker::Begin(const Event& event, bool is_counted) {
                                 .step = event.step,
                                 .stack = event.stack};
   if (!open_.empty() && open_.back().stack == 0) open_.back().stack = event.stack;
-  CommunicatorState& communicator = communicators_[fields.communicator];
-  result_.calls += std::max(fields.number, communicator.calls) - communicator.calls;
-  communicator.calls = std::max(fields.number, communicator.calls);
-  communicator.latest = event.scope;
-  if (!is_counted) return;
-  CollectiveTotals& totals = TotalsOf(event.scope);
-  ++totals.calls;
-  totals.bytes += IfKnown(fields.bytes).value_or(0);
 }
 
-void CollectiveTracker::End(const Event& event, bool is_counted) {
+void CollectiveTracker::End(const Event& event) {
   const auto fields = event.As<format::CollectiveEnd>();
   if (auto& last = result_.last;
       last && last->communicator == fields.communicator && last->number == fields.number) {
     last->returned = true;
     last->error = fields.error;
   }
-  const ScopeId began = communicators_[fields.communicator].latest;
-  if (is_counted && began != 0) TotalsOf(began).host_ns += fields.host_ns;
 }
 
 void CollectiveTracker::Grow(const Event& event, const Model& model) {

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "reader/input/event.h"
 #include "reader/model/model.h"
 
@@ -27,9 +26,6 @@ struct CollectiveCall {
 };
 
 struct CollectiveTotals {
-  uint64_t calls = 0;
-  uint64_t bytes = 0;
-  uint64_t host_ns = 0;
   int64_t driver_growth = 0;  // Device memory taken during these calls, less what they freed.
   // Of the first call that took any.
   std::optional<uint32_t> growth_step;
@@ -40,8 +36,6 @@ struct Collectives {
   std::optional<CollectiveCall> last;
   // The latest call of any kind that never returned, such as "ncclCommInitRank". Empty if none.
   std::string unfinished;
-  uint64_t calls = 0;  // From the communicators' own numbers, so trimming hardly affects it.
-  uint64_t live_communicators = 0;
   // By function, those that make and destroy communicators included. Of a trimmed recording, only
   // the part with full detail.
   std::map<std::string, CollectiveTotals, std::less<>> by_function;
@@ -62,24 +56,18 @@ class CollectiveTracker {
     ScopeId scope;
     StackId stack;
   };
-  struct CommunicatorState {
-    bool is_live = false;
-    uint64_t calls = 0;
-    ScopeId latest = 0;
-  };
 
   bool IsCall(ScopeId scope) const;
   std::string_view NameOf(ScopeId scope) const;
   CollectiveTotals& TotalsOf(ScopeId scope);
   ScopeId CallBehind(const Event& event) const;
-  void Begin(const Event& event, bool is_counted);
-  void End(const Event& event, bool is_counted);
+  void Begin(const Event& event);
+  void End(const Event& event);
   void Grow(const Event& event, const Model& model);
 
   const Symbols& symbols_;
   Collectives result_;
   std::vector<OpenCall> open_;
-  absl::flat_hash_map<uint64_t, CommunicatorState> communicators_;
 };
 
 }  // namespace vramshim

@@ -96,18 +96,11 @@ def test_each_call_is_recorded_once_with_what_it_allocated(machine, run, first):
     assert tracked(machine) == {
         "last": ["ncclRecv", 7, True],
         "unfinished": "",
-        "calls": 7,
-        "live": 0,
-        "totals": {
-            "ncclCommInitRank": [0, 0, 2 * MIB],
-            "ncclAllReduce": [2, 4000, 8 * MIB],
-            "ncclAllGather": [1, 60, 0],
-            "ncclReduce": [1, 40, 0],
-            "ncclBcast": [1, 7, 0],
-            "ncclSend": [1, 8, 0],
-            "ncclRecv": [1, 12, 0],
-            "ncclGroupEnd": [0, 0, 32 * MIB],
-            "ncclCommDestroy": [0, 0, -42 * MIB],
+        "growth": {
+            "ncclCommInitRank": 2 * MIB,
+            "ncclAllReduce": 8 * MIB,
+            "ncclGroupEnd": 32 * MIB,
+            "ncclCommDestroy": -42 * MIB,
         },
     }
 
@@ -116,7 +109,7 @@ def test_each_caller_reaches_its_own_nccl(machine, run):
     run(machine, (2, "Train"), (1, "Train"), (2, "Train"))
     sizes = [each["size_bytes"] // MIB for each in events(machine, "driver_alloc")]
     assert sizes == [4, 16, 64, 2, 8, 32, 4, 16, 64]
-    assert tracked(machine)["calls"] == 21
+    assert len(events(machine, "collective")) == 21
 
 
 def test_a_communicator_is_described_once_it_is_ready(machine, run):
@@ -130,7 +123,7 @@ def test_a_communicator_is_described_once_it_is_ready(machine, run):
         ("ncclCommInitAll", 2, 1, 0),
         ("ncclAllGather", 1, 0, 1),
     ]
-    assert tracked(machine)["totals"]["ncclCommSplit"] == [0, 0, 2 * MIB]
+    assert tracked(machine)["growth"]["ncclCommSplit"] == 2 * MIB
 
 
 @pytest.mark.parametrize(

@@ -24,13 +24,11 @@ int main(int, char** arguments) {
   const Collectives found = tracker.Result();
   std::vector<std::string> totals;
   for (const auto& [function, each] : found.by_function) {
-    totals.push_back(absl::StrFormat(R"("%s": [%d, %d, %d])", function, each.calls, each.bytes,
-                                     each.driver_growth));
+    totals.push_back(absl::StrFormat(R"("%s": %d)", function, each.driver_growth));
   }
   const std::string last = !found.last ? "null"
                                        : absl::StrFormat(R"(["%s", %d, %v])", found.last->function,
                                                          found.last->number, found.last->returned);
-  absl::PrintF(R"({"last": %s, "unfinished": "%s", "calls": %d, "live": %d, "totals": {%s}})", last,
-               found.unfinished, found.calls, found.live_communicators,
+  absl::PrintF(R"({"last": %s, "unfinished": "%s", "growth": {%s}})", last, found.unfinished,
                absl::StrJoin(totals, ", "));
 }
