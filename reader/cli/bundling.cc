@@ -65,7 +65,8 @@ absl::StatusOr<Arguments> ParseFor(const Verb& verb, std::span<const std::string
 }  // namespace
 
 absl::Status Bundling::Prepare(const Selection& selection) {
-  ABSL_ASSIGN_OR_RETURN(scratch_, ScratchFolder::Make());
+  scratch_ = ScratchFolder::Make();
+  if (scratch_ == nullptr) return CannotWriteScratch();
   const Arguments& arguments = call_.arguments();
   if (arguments.Has("--redact") || arguments.Has("--redact-word")) {
     redactor_.emplace(selection.Members(), arguments.All("--redact-word"));

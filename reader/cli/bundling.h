@@ -7,7 +7,7 @@
 #include <string>
 
 #include "reader/cli/invocation.h"
-#include "reader/input/bundle/scratch_folder.h"
+#include "reader/input/scratch_folder.h"
 #include "reader/output/bundle/manifest.h"
 #include "reader/output/bundle/redactor.h"
 

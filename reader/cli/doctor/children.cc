@@ -1,8 +1,6 @@
 #include "reader/cli/doctor/children.h"
 
 #include <fcntl.h>
-#include <ftw.h>
-
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -134,21 +132,5 @@ Outcome Children::Run(const std::vector<std::string>& words, const Variables& va
 }
 
 void Tell(std::string_view text) { std::ignore = write(STDOUT_FILENO, text.data(), text.size()); }
-
-Scratch::Scratch(const std::string& parent) : path_(parent + "/.vramshim-doctor-XXXXXX") {
-  if (mkdtemp(path_.data()) != nullptr) return;
-  error_ = std::strerror(errno);
-  path_.clear();
-}
-
-Scratch::~Scratch() {
-  if (path_.empty()) return;
-  constexpr int kMaxOpenFolders = 16;
-  const auto remove_entry = [](const char* path, const struct stat*, int, FTW*) {
-    std::remove(path);
-    return 0;
-  };
-  nftw(path_.c_str(), remove_entry, kMaxOpenFolders, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
 
 }  // namespace vramshim::doctor

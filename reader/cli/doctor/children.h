@@ -64,21 +64,4 @@ std::optional<Plain> TakeValue(std::string& output) {
   return value;
 }
 
-// A new folder that goes, with all that is in it, when this does.
-class Scratch {
- public:
-  explicit Scratch(const std::string& parent);
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
-
-  // Empty if it could not be made, and `error` then says why.
-  const std::string& path() const { return path_; }
-  const std::string& error() const { return error_; }
-
- private:
-  std::string path_;
-  std::string error_;
-};
-
 }  // namespace vramshim::doctor

@@ -3,7 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +21,7 @@
 #include "reader/cli/doctor/specimens.h"
 #include "reader/cli/doctor/survey.h"
 #include "reader/cli/doctor/trial.h"
+#include "reader/input/scratch_folder.h"
 #include "recorder/fact_names.h"
 #include "shim/system/folders.h"
 #include "shim/system/probe/lines.h"
@@ -61,13 +65,13 @@ class SelfTest {
       : children_(children),
         options_(options),
         checkup_(checkup),
-        local_parent_(shim::LocalRoot(Absolute(""), "doctor").Parent().view()),
-        scratch_(NearestExisting(local_parent_)) {}
+        local_parent_(shim::LocalRoot(Absolute(""), "doctor").Parent().view()) {}
 
   void Run() {
-    if (scratch_.path().empty()) {
+    scratch_ = ScratchFolder::Make(NearestExisting(local_parent_));
+    if (scratch_ == nullptr) {
       Add("library", Health::kProblem,
-          StrCat("The self-test cannot write in ", local_parent_, ": ", scratch_.error(), "."),
+          StrCat("The self-test cannot write in ", local_parent_, ": ", std::strerror(errno), "."),
           "Set VRAMSHIM_LOCAL_DIR to a folder on the node's own disk.");
       return;
     }
@@ -122,7 +126,7 @@ class SelfTest {
   Variables Preloaded() const {
     std::string library = checkup_.library;
     if (library.find_first_of(" :") != std::string::npos) {
-      library = scratch_.path() + "/libvramshim.so";
+      library = scratch_->path() + "/libvramshim.so";
       std::ignore = symlink(checkup_.library.c_str(), library.c_str());
     }
     return {{"LD_PRELOAD", StrCat(shim::Variable("LD_PRELOAD"), " ", library)}};
@@ -131,9 +135,9 @@ class SelfTest {
   static Variables WithoutShim() { return {{"VRAMSHIM_DISABLE", "1"}}; }
 
   Trial Record(const std::vector<std::string>& words, Variables variables) {
-    const std::string folder = StrCat(scratch_.path(), "/trial", ++trials_);
+    const std::string folder = StrCat(scratch_->path(), "/trial", ++trials_);
     variables.insert({{"VRAMSHIM_DIR", folder},
-                      {"VRAMSHIM_LOCAL_DIR", scratch_.path()},
+                      {"VRAMSHIM_LOCAL_DIR", scratch_->path()},
                       {"VRAMSHIM_STAGING", "never"},
                       {"VRAMSHIM_CUPTI", "0"},
                       {"VRAMSHIM_DISABLE", "0"},
@@ -141,11 +145,11 @@ class SelfTest {
                       {"VRAMSHIM_QUIET", "0"},
                       {"TF_FORCE_GPU_ALLOW_GROWTH", "true"},
                       // Frameworks and the driver keep caches of their own.
-                      {"TMPDIR", scratch_.path()},
-                      {"KERAS_HOME", scratch_.path()},
-                      {"XDG_CACHE_HOME", scratch_.path()},
-                      {"CUDA_CACHE_PATH", scratch_.path()}});
-    return ReadTrial(children_.Run(words, variables, scratch_.path()), folder);
+                      {"TMPDIR", scratch_->path()},
+                      {"KERAS_HOME", scratch_->path()},
+                      {"XDG_CACHE_HOME", scratch_->path()},
+                      {"CUDA_CACHE_PATH", scratch_->path()}});
+    return ReadTrial(children_.Run(words, variables, scratch_->path()), folder);
   }
 
   // Says whose fault it is if the job failed.
@@ -182,13 +186,14 @@ class SelfTest {
       Add("files", Health::kUntested, "The folder cannot be used.");
       return;
     }
-    const Scratch beside(checkup_.folder.existing);
-    if (beside.path().empty()) {
+    const auto beside = ScratchFolder::Make(checkup_.folder.existing);
+    if (beside == nullptr) {
       Add("files", Health::kProblem,
-          StrCat("Cannot write in ", checkup_.folder.existing, ": ", beside.error(), "."), kRemedy);
+          StrCat("Cannot write in ", checkup_.folder.existing, ": ", std::strerror(errno), "."),
+          kRemedy);
       return;
     }
-    const Trial trial = RecordAndDie(children_, beside.path(), scratch_.path() + "/local");
+    const Trial trial = RecordAndDie(children_, beside->path(), scratch_->path() + "/local");
     if (!trial.outcome.output.empty()) {
       Add("files", Health::kProblem, trial.outcome.output, kRemedy);
     } else if (trial.has_driver_event) {
@@ -319,7 +324,7 @@ class SelfTest {
   const SelfTestOptions& options_;
   Checkup& checkup_;
   std::string local_parent_;
-  Scratch scratch_;
+  std::unique_ptr<ScratchFolder> scratch_;
   int trials_ = 0;
 };
 

@@ -7,7 +7,6 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
 #include <string_view>
 #include <thread>
@@ -67,21 +66,14 @@ bool StartDetached(std::vector<std::string> words) {
 BrowserTab::BrowserTab(const std::string& link) {
   std::vector<std::string> command = BrowserCommand();
   if (command.empty()) return;
-  std::error_code error;
-  std::string folder = std::filesystem::temp_directory_path(error) / "vramshim-XXXXXX";
-  if (!error && mkdtemp(folder.data()) != nullptr) {
-    folder_ = folder;
-    command.push_back(folder_ + "/open.html");
+  folder_ = ScratchFolder::Make();
+  if (folder_ != nullptr) {
+    command.push_back(folder_->path() + "/open.html");
     std::ofstream file(command.back());
     file << R"(<!doctype html><meta http-equiv="refresh" content="0;url=)" << link << "\">\n";
     if (file.flush() && StartDetached(command)) return;
   }
   Complain(absl::StrCat(command.front(), " could not be started. Open the link yourself."));
-}
-
-BrowserTab::~BrowserTab() {
-  std::error_code ignored;
-  if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
 }
 
 }  // namespace vramshim::page

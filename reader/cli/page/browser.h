@@ -2,7 +2,10 @@
 // browser is given the path of a private file that leads on to the link.
 #pragma once
 
+#include <memory>
 #include <string>
+
+#include "reader/input/scratch_folder.h"
 
 namespace vramshim::page {
 
@@ -10,13 +13,9 @@ class BrowserTab {
  public:
   // With $BROWSER, or else with xdg-open if there is a display. Otherwise it does nothing.
   explicit BrowserTab(const std::string& link);
-  BrowserTab(const BrowserTab&) = delete;
-  BrowserTab& operator=(const BrowserTab&) = delete;
-  // Removes the file.
-  ~BrowserTab();
 
  private:
-  std::string folder_;
+  std::unique_ptr<ScratchFolder> folder_;
 };
 
 }  // namespace vramshim::page

@@ -15,8 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "reader/input/bundle/layout.h"
-#include "reader/input/bundle/scratch_folder.h"
 #include "reader/input/import/byte_reader.h"
+#include "reader/input/scratch_folder.h"
 #include "recorder/files.h"
 
 namespace vramshim::bundle {
@@ -161,11 +161,11 @@ absl::Status UnpackInto(const std::string& path, const std::string& folder) {
 
 absl::StatusOr<std::string> Unpack(const std::string& path) {
   static std::vector<std::unique_ptr<ScratchFolder>> unpacked;
-  absl::StatusOr<std::unique_ptr<ScratchFolder>> scratch = ScratchFolder::Make();
-  if (!scratch.ok()) return scratch.status();
-  const std::string folder = (*scratch)->path();
+  std::unique_ptr<ScratchFolder> scratch = ScratchFolder::Make();
+  if (scratch == nullptr) return CannotWriteScratch();
+  const std::string folder = scratch->path();
   if (absl::Status status = UnpackInto(path, folder); !status.ok()) return status;
-  unpacked.push_back(*std::move(scratch));
+  unpacked.push_back(std::move(scratch));
   return folder;
 }
 

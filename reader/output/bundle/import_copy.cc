@@ -8,8 +8,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "reader/input/bundle/origin.h"
-#include "reader/input/bundle/scratch_folder.h"
 #include "reader/input/import/polled_source.h"
+#include "reader/input/scratch_folder.h"
 #include "reader/input/stormlog/importer.h"
 #include "reader/output/json/writer.h"
 

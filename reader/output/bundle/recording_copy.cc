@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/input/bundle/layout.h"
-#include "reader/input/bundle/scratch_folder.h"
+#include "reader/input/scratch_folder.h"
 #include "reader/input/vseg/block_decoder.h"
 #include "reader/input/vseg/recording.h"
 #include "reader/input/vseg/witness.h"

@@ -1,4 +1,4 @@
-#include "reader/input/bundle/scratch_folder.h"
+#include "reader/input/scratch_folder.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -16,11 +16,6 @@
 
 namespace vramshim {
 namespace {
-
-std::string TemporaryRoot() {
-  const char* const given = std::getenv("TMPDIR");
-  return given != nullptr && *given == '/' ? given : "/tmp";
-}
 
 // Removes the folder once its input ends. Ctrl-C and a closed pipe run no destructor.
 pid_t StartJanitor(std::string folder, int input) {
@@ -45,9 +40,14 @@ pid_t StartJanitor(std::string folder, int input) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ScratchFolder>> ScratchFolder::Make() {
-  std::string path = TemporaryRoot() + "/vramshim-bundle-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) return CannotWriteScratch();
+std::string TemporaryRoot() {
+  const char* const given = std::getenv("TMPDIR");
+  return given != nullptr && *given == '/' ? given : "/tmp";
+}
+
+std::unique_ptr<ScratchFolder> ScratchFolder::Make(const std::string& parent) {
+  std::string path = parent + "/.vramshim-scratch-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) return nullptr;
   return std::unique_ptr<ScratchFolder>(new ScratchFolder(std::move(path)));
 }
 
