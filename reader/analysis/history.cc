@@ -368,11 +368,13 @@ absl::StatusOr<std::unique_ptr<Model>> ReadHistory(
     const std::function<bool(const HistoryEntry&)>& emit, const Categories* categories) {
   Matcher matcher(filter, sites);
   Annotator annotator(reading.symbols, categories);
+  bool is_early = false;  // The annotator still has to see those.
   const auto offer = [&](const HistoryEntry& entry) {
-    return !matcher.Passes(entry) || emit(entry);
+    return is_early || !matcher.Passes(entry) || emit(entry);
   };
   return Replay(reading, [&](const Event& event, const Model& model) {
     if (model.now().position >= filter.until) return false;
+    is_early = model.now().position < filter.after;
     if (model.thinned() && reading.source.info().starts_late) return true;
     if (IsEdgeOfCollective(event, reading.symbols)) return true;
     if (event.kind != Kind::kBlockFree) {

@@ -71,6 +71,7 @@ struct HistoryFilter {
   std::optional<Interval<int64_t>> elapsed_ns;
   std::optional<Interval<uint64_t>> step;  // The one under way, from 1.
   std::string site;                        // Part of "file:line function", in any frame.
+  Position after = 0;
   Position until = UINT64_MAX;
 };
 

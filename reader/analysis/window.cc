@@ -1,5 +1,6 @@
 #include "reader/analysis/window.h"
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <utility>
@@ -17,39 +18,39 @@ namespace {
 
 constexpr std::string_view kMarkPrefix = "mark:";
 
-// Follows replay into the window and out of it, with a bookmark at each device's highest moment.
-class WindowWatcher {
+// Follows replay into the window and out of it. `next` is the event that the model has yet to
+// apply, and is null at the end.
+class EdgeWatcher {
  public:
-  WindowWatcher(const WindowEdges& window, bool at_peak, const Symbols& symbols,
-                Categories& categories)
-      : window_(window), at_peak_(at_peak), symbols_(symbols), categories_(categories) {}
+  EdgeWatcher(const WindowEdges& window, const Symbols& symbols)
+      : window_(window), symbols_(symbols) {}
 
-  bool operator()(const Event& event, Model& model) {
-    if (start_ && !stop_ && at_peak_) Climb(model.FindDevice(changed_device_), model);
-    if (!start_ && (!window_.from || IsPast(*window_.from, &event, model))) Start(model);
-    // A mark that opens the window does not also close it.
-    const bool is_spent = start_ && start_->position == model.now().position && window_.from &&
-                          window_.to && window_.from->text == window_.to->text;
-    if (start_ && !stop_ && !is_spent && window_.to && IsPast(*window_.to, &event, model)) {
-      Stop(model);
-    }
-    categories_.Observe(event, model);
-    changed_device_ = event.device;
-    if (!IsSummary(event.kind)) latest_ = event;
+  // Each is true once, when that edge is reached.
+  bool Opens(const Event* next, const Model& model) {
+    if (start_ || (window_.from && !IsPast(*window_.from, next, model))) return false;
+    start_ = model.now();
     return true;
   }
-
-  void Finish(Model& model) {
-    if (!start_ && (!window_.from || IsPast(*window_.from, nullptr, model))) Start(model);
-    if (start_ && !stop_ && (!window_.to || IsPast(*window_.to, nullptr, model))) Stop(model);
+  bool Closes(const Event* next, const Model& model) {
+    if (!is_open()) return false;
+    // A mark that opens the window does not also close it.
+    const bool is_spent = next != nullptr && start_->position == model.now().position &&
+                          window_.from && window_.to && window_.from->text == window_.to->text;
+    if (is_spent || (window_.to ? !IsPast(*window_.to, next, model) : next != nullptr))
+      return false;
+    stop_ = model.now();
+    return true;
+  }
+  void Pass(const Event& event) {
+    if (!IsSummary(event.kind)) latest_ = event;
   }
 
+  bool is_open() const { return start_ && !stop_; }
   const std::optional<Mark>& start() const { return start_; }
   const std::optional<Mark>& stop() const { return stop_; }
-  const std::map<int, std::shared_ptr<const Bookmark>>& bookmarks() const { return bookmarks_; }
 
  private:
-  // Whether the edge lies between the latest event and the next, which is null at the end.
+  // Whether the edge lies between the latest event and the next.
   bool IsPast(const WindowEdge& edge, const Event* next, const Model& model) const {
     if (next != nullptr && IsSummary(next->kind)) return false;
     switch (edge.kind) {
@@ -69,17 +70,40 @@ class WindowWatcher {
                absl::StripPrefix(edge.text, kMarkPrefix);
   }
 
-  void Start(Model& model) {
-    start_ = model.now();
-    for (const Device* device : model.devices()) Climb(device, model);
+  const WindowEdges& window_;
+  const Symbols& symbols_;
+  std::optional<Event> latest_;
+  std::optional<Mark> start_, stop_;
+};
+
+// Keeps a bookmark at each device's highest moment within the window, or at its end.
+class WindowWatcher {
+ public:
+  WindowWatcher(EdgeWatcher& edges, bool at_peak, Categories& categories)
+      : edges_(edges), at_peak_(at_peak), categories_(categories) {}
+
+  bool operator()(const Event& event, Model& model) {
+    if (edges_.is_open() && at_peak_) Climb(model.FindDevice(changed_device_), model);
+    CrossEdges(&event, model);
+    categories_.Observe(event, model);
+    changed_device_ = event.device;
+    edges_.Pass(event);
+    return true;
   }
 
-  void Stop(Model& model) {
-    stop_ = model.now();
+  void Finish(Model& model) { CrossEdges(nullptr, model); }
+
+  const std::map<int, std::shared_ptr<const Bookmark>>& bookmarks() const { return bookmarks_; }
+
+ private:
+  void CrossEdges(const Event* next, Model& model) {
+    const bool opens = edges_.Opens(next, model);
+    const bool closes = edges_.Closes(next, model);
+    if (!opens && !closes) return;
     for (const Device* device : model.devices()) Climb(device, model);
-    if (at_peak_) return;
+    if (!closes || at_peak_) return;
     bookmarks_ = model.SetBookmarks();
-    categories_.KeepLabelsAt(stop_->position);
+    categories_.KeepLabelsAt(model.now().position);
   }
 
   void Climb(const Device* device, Model& model) {
@@ -95,19 +119,20 @@ class WindowWatcher {
     categories_.KeepLabelsAt(model.now().position);
   }
 
-  const WindowEdges& window_;
+  EdgeWatcher& edges_;
   bool at_peak_;
-  const Symbols& symbols_;
   Categories& categories_;
-  std::optional<Event> latest_;
   uint8_t changed_device_ = format::kNoDevice;
-  std::optional<Mark> start_, stop_;
   std::map<int, std::pair<bool, uint64_t>> heights_;
   std::map<int, std::shared_ptr<const Bookmark>> bookmarks_;
 };
 
+bool IsTimeOrOpen(const std::optional<WindowEdge>& edge) {
+  return !edge || edge->kind == WindowEdge::Kind::kTime;
+}
+
 // What is wrong with the window, in words that follow the name of the process. Or nothing.
-std::string FaultOfWindow(const WindowEdges& window, const WindowWatcher& watcher, bool at_peak,
+std::string FaultOfWindow(const WindowEdges& window, const EdgeWatcher& watcher, bool at_peak,
                           const ProcessInfo& info, const Model& model) {
   const std::optional<Mark>& earliest = window.from || at_peak ? watcher.start() : watcher.stop();
   if (const auto& from = model.full_detail_from();
@@ -140,24 +165,54 @@ absl::StatusOr<WindowEdge> ParseWindowEdge(std::string_view option, std::string_
       option, " takes step:N (N from 1), mark:TEXT, event:N or seconds, not '", text, "'."));
 }
 
+std::optional<Interval<int64_t>> TimesOf(const WindowEdges& window) {
+  if (!IsTimeOrOpen(window.from) || !IsTimeOrOpen(window.to)) return std::nullopt;
+  return Interval<int64_t>{window.from ? static_cast<int64_t>(window.from->number) : 0,
+                           window.to ? static_cast<int64_t>(window.to->number) : INT64_MAX};
+}
+
+absl::StatusOr<FoundWindow> FindWindow(const Reading& reading, const WindowEdges& window) {
+  EdgeWatcher edges(window, reading.symbols);
+  const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
+    edges.Opens(&event, model);
+    edges.Closes(&event, model);
+    edges.Pass(event);
+    return !edges.stop();
+  });
+  if (!replayed.ok()) return replayed.status();
+  const Model& model = **replayed;
+  edges.Opens(nullptr, model);
+  edges.Closes(nullptr, model);
+  const ProcessInfo& info = reading.source.info();
+  if (const std::string fault = FaultOfWindow(window, edges, false, info, model); !fault.empty()) {
+    return absl::NotFoundError(absl::StrCat(ProcessName(info), " ", fault, "."));
+  }
+  const auto time_of = [&](const WindowEdge& edge, const Mark& mark) {
+    return edge.kind == WindowEdge::Kind::kTime
+               ? static_cast<int64_t>(edge.number)
+               : std::max<int64_t>(mark.time_ns - model.first_time_ns(), 0);
+  };
+  const int64_t from_ns = window.from ? time_of(*window.from, *edges.start()) : 0;
+  const int64_t to_ns = window.to ? time_of(*window.to, *edges.stop()) : INT64_MAX;
+  return FoundWindow{
+      {from_ns, std::max(from_ns, to_ns)}, edges.start()->position, edges.stop()->position};
+}
+
 absl::StatusOr<StateAtMoment> FindStateWithin(const Reading& reading, const WindowEdges& window,
                                               const Moment& moment, std::optional<int> device) {
   const bool at_peak = moment.kind == Moment::Kind::kPeak;
   if (!at_peak && moment.kind != Moment::Kind::kEnd) {
     return absl::InvalidArgumentError("With --from or --to, --at takes peak or end.");
   }
-  if (window.from && window.to && window.from->kind == window.to->kind &&
-      window.from->number > window.to->number) {
-    return absl::InvalidArgumentError("--to comes before --from.");
-  }
   const auto categories = std::make_shared<Categories>(reading.symbols, reading.source.info());
-  WindowWatcher watcher(window, at_peak, reading.symbols, *categories);
+  EdgeWatcher edges(window, reading.symbols);
+  WindowWatcher watcher(edges, at_peak, *categories);
   const auto replayed = Replay(reading, watcher);
   if (!replayed.ok()) return replayed.status();
   Model& model = **replayed;
   watcher.Finish(model);
 
-  std::string fault = FaultOfWindow(window, watcher, at_peak, reading.source.info(), model);
+  std::string fault = FaultOfWindow(window, edges, at_peak, reading.source.info(), model);
   if (device && (*device >= format::kHostDevice || model.FindDevice(*device) == nullptr)) {
     fault = absl::StrCat("did not use GPU ", *device);
   }
@@ -165,12 +220,12 @@ absl::StatusOr<StateAtMoment> FindStateWithin(const Reading& reading, const Wind
     return absl::NotFoundError(absl::StrCat(ProcessName(reading.source.info()), " ", fault, "."));
   }
   StateAtMoment state{.name = at_peak ? "at the window's peak" : "at the window's end",
-                      .mark = *watcher.stop(),
-                      .exact = model.ExactAt(*watcher.stop()),
+                      .mark = *edges.stop(),
+                      .exact = model.ExactAt(*edges.stop()),
                       .coverage = AssessCoverage(reading.source, &model),
                       .categories = categories};
   const auto is_older = [&](const auto& each) {
-    return each.origin.position <= watcher.start()->position;
+    return each.origin.position <= edges.start()->position;
   };
   for (const auto& [index, bookmark] : watcher.bookmarks()) {
     if (device.value_or(index) != index || index >= format::kHostDevice) continue;

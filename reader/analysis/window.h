@@ -1,4 +1,4 @@
-// The state of a process within a stretch that the user names.
+// A stretch of a process that the user names, and the state within it.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "reader/analysis/moment.h"
+#include "reader/analysis/units.h"
 
 namespace vramshim {
 
@@ -25,6 +26,19 @@ absl::StatusOr<WindowEdge> ParseWindowEdge(std::string_view option, std::string_
 struct WindowEdges {
   std::optional<WindowEdge> from, to;
 };
+
+// Nothing if either edge has to be looked for among the events.
+std::optional<Interval<int64_t>> TimesOf(const WindowEdges& window);
+
+struct FoundWindow {
+  Interval<int64_t> elapsed_ns;
+  // Of the last event before it and the last in it. Many events can have the same time.
+  Position start = 0;
+  Position stop = 0;
+};
+
+// Takes a pass over the events.
+absl::StatusOr<FoundWindow> FindWindow(const Reading& reading, const WindowEdges& window);
 
 // `moment` is the window's peak or its end. The figures are those of the whole process, but what
 // was allocated before the window is left out of the contents.

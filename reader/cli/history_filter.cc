@@ -1,10 +1,13 @@
 #include "reader/cli/history_filter.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "reader/analysis/source_limits.h"
 #include "reader/analysis/units.h"
 #include "reader/cli/verb.h"
+#include "reader/cli/window_options.h"
 
 namespace vramshim {
 namespace {
@@ -31,16 +34,6 @@ absl::Status AddKinds(const Arguments& arguments, const Source& source, HistoryF
 }
 
 }  // namespace
-
-absl::StatusOr<Interval<int64_t>> ReadWindow(const Arguments& arguments) {
-  const Interval<int64_t> window = {arguments.Nanoseconds("--from").value_or(0),
-                                    arguments.Nanoseconds("--to").value_or(INT64_MAX)};
-  if (window.lowest > window.highest) {
-    return absl::InvalidArgumentError(
-        "--from is later than --to, which leaves nothing. Swap them.");
-  }
-  return window;
-}
 
 absl::StatusOr<std::optional<Interval<uint64_t>>> ReadStepRange(const Arguments& arguments) {
   const std::optional<std::string> text = arguments.Text("--step");
@@ -80,20 +73,26 @@ absl::StatusOr<HistoryFilter> MakeHistoryFilter(Invocation& call, Source& source
     filter.size = {arguments.Size("--min-size").value_or(0),
                    arguments.Size("--max-size").value_or(UINT64_MAX)};
   }
-  ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(arguments));
-  // The end is found as a position, so that the events and the state there agree.
-  if (window.lowest != 0) filter.elapsed_ns = {window.lowest, INT64_MAX};
+  ABSL_ASSIGN_OR_RETURN(const WindowEdges edges, ReadWindowEdges(arguments));
   ABSL_ASSIGN_OR_RETURN(filter.step, ReadStepRange(arguments));
-  if (arguments.Has("--to") && arguments.Has("--at")) {
+  if (edges.to && arguments.Has("--at")) {
     return absl::InvalidArgumentError("--to and --at both say where to stop. Give only one.");
   }
-  const Moment window_end = {Moment::Kind::kTime, static_cast<uint64_t>(window.highest)};
-  ABSL_ASSIGN_OR_RETURN(const Moment moment,
-                        call.At(arguments.Has("--to") ? window_end : Moment{}));
+  Moment end;
+  if (const auto times = TimesOf(edges)) {
+    if (times->lowest != 0) filter.elapsed_ns = {times->lowest, INT64_MAX};
+    // The end is found as a position, so that the events and the state there agree.
+    if (edges.to) end = {Moment::Kind::kTime, edges.to->number};
+  } else {
+    ABSL_ASSIGN_OR_RETURN(const FoundWindow found, FindWindow(call.Read(source), edges));
+    filter.after = found.start;
+    if (edges.to) filter.until = found.stop;
+  }
+  ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At(end));
   if (moment.kind != Moment::Kind::kEnd || call.device()) {
     ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
                           FindState(call.Read(source), moment, call.device()));
-    filter.until = state.mark.position;
+    filter.until = std::min(filter.until, state.mark.position);
   }
   return filter;
 }

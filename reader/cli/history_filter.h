@@ -8,14 +8,6 @@
 
 namespace vramshim {
 
-inline constexpr Option kFromOption = {"--from", Takes::kSeconds, "SECONDS",
-                                       "Leave out the events before this time"};
-inline constexpr Option kToOption = {"--to", Takes::kSeconds, "SECONDS",
-                                     "Leave out the events after this time"};
-
-// From those two, counted from the first event.
-absl::StatusOr<Interval<int64_t>> ReadWindow(const Arguments& arguments);
-
 // Nothing if --step was not given.
 absl::StatusOr<std::optional<Interval<uint64_t>>> ReadStepRange(const Arguments& arguments);
 

@@ -109,7 +109,7 @@ def test_a_window_of_top_lies_between_steps_marks_events_or_times(recorded):
         (["--from", "mark:profile ends", "--to", "mark:profile begins"], "after mark:profile ends"),
         (["--from", "mark:profile ends", "--to", "mark:profile ends"], "after mark:profile ends"),
         (["--to", "event:99999999"], "has no event:99999999"),
-        (["--from", "step:2", "--to", "step:1"], "--to comes before --from"),
+        (["--from", "step:2", "--to", "step:1"], "--from is later than --to"),
         (["--from", "peak"], "--from takes step:N"),
         (["--from", "1", "--at", "oom"], "--at takes peak or end"),
         (["--from", "1", "--by", "library"], "drop --from"),

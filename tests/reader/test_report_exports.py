@@ -272,6 +272,34 @@ def test_the_step_table_keeps_the_steps_that_reach_into_a_window(leak):
     assert objects(leak, *options, *map(str, window)) == steps[1:3]
 
 
+def test_a_window_between_steps_is_each_rank_s_own(leak):
+    window = ["--from", "step:1", "--to", "step:3"]
+    steps = objects(leak, "--table", "steps", *window)
+    assert [(row["rank"], row["step"]) for row in steps] == [(0, 2), (0, 3), (1, 2), (1, 3)]
+
+    curve = objects(leak, "--table", "timeline", "--buckets", "50", *window)
+    for second, third in (steps[:2], steps[2:]):
+        own = [row for row in curve if row["rank"] == second["rank"]]
+        assert own[0]["from_seconds"] == pytest.approx(second["end_seconds"] - second["seconds"])
+        assert own[-1]["to_seconds"] == third["end_seconds"]
+    assert len(slices(perfetto(leak, *window)[0, "Steps"])) < len(
+        slices(perfetto(leak)[0, "Steps"])
+    )
+
+
+def test_a_window_of_events_ends_exactly_at_its_edges(leak):
+    between = objects(leak, "--from", "step:1", "--to", "step:3")
+    assert between == objects(leak, "--step", "2-3")
+    assert between[-1]["kind"] == "step_end"
+
+    first, last = between[10]["sequence"], between[200]["sequence"]
+    edges = ["--from", f"event:{first}", "--to", f"event:{last}"]
+    found = [
+        event["sequence"] for event in leak.report_json("history", "-n", "0", *edges)["events"]
+    ]
+    assert found == [event["sequence"] for event in between if first < event["sequence"] <= last]
+
+
 @pytest.mark.parametrize("root", ["category", "phase"])
 def test_folded_stacks_can_be_divided_as_top_divides_them(leak, root):
     sums = Counter()
@@ -335,6 +363,8 @@ def test_a_trimmed_runs_timeline_is_coarse_at_first_and_misses_nothing(tmp_path)
     ("words", "complaint"),
     [
         (["perfetto", "--from", "9", "--to", "3"], "--from is later than --to"),
+        (["perfetto", "--from", "mark:absent"], "has no mark:absent"),
+        (["svg", "--picture", "ranks", "--to", "step:2"], "in seconds"),
         (["perfetto", "--buckets", "0"], "--buckets takes a number from 1"),
         (["torch-snapshot", "--to", "3", "--at", "peak"], "Give only one"),
         (["csv", "--buckets", "5"], "does not apply to --table events"),

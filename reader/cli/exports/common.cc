@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/source_limits.h"
-#include "reader/cli/history_filter.h"
 
 namespace vramshim {
 
@@ -20,7 +19,6 @@ absl::StatusOr<TimelineRequest> MakeTimelineRequest(Invocation& call, size_t def
     return absl::InvalidArgumentError(
         absl::StrCat("--buckets takes a number from 1 to ", FormatCount(kBuckets.highest), "."));
   }
-  ABSL_ASSIGN_OR_RETURN(request.elapsed_ns, ReadWindow(call.arguments()));
   return request;
 }
 

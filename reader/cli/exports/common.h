@@ -15,7 +15,7 @@ inline constexpr Option kCategoriesOption = {"--categories", Takes::kNothing, ""
 inline constexpr Option kBucketsOption = {"--buckets", Takes::kNumber, "N",
                                           "Cut each process's time into at most this many parts"};
 
-// From --from, --to, --buckets and --device.
+// From --buckets and --device.
 absl::StatusOr<TimelineRequest> MakeTimelineRequest(Invocation& call, size_t default_buckets);
 
 // Fails for a source that polled totals, which leaves nothing for a format made of allocations.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "reader/cli/exports/common.h"
-#include "reader/cli/history_filter.h"
+#include "reader/cli/window_options.h"
 
 namespace vramshim {
 namespace {
@@ -15,8 +15,10 @@ constexpr size_t kFewestBuckets = 500;
 absl::Status ExportPerfetto(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   const size_t buckets = std::max(kBucketsInAll / selection.processes.size(), kFewestBuckets);
-  ABSL_ASSIGN_OR_RETURN(const TimelineRequest request, MakeTimelineRequest(call, buckets));
+  ABSL_ASSIGN_OR_RETURN(TimelineRequest request, MakeTimelineRequest(call, buckets));
+  ABSL_ASSIGN_OR_RETURN(const auto windows, ReadWindows(call, selection));
   return ExportEach(call, selection, [&](const Reading& reading, uint32_t place) {
+    request.elapsed_ns = windows[place];
     return WritePerfettoProcess(reading, request, place, call.sites(), call.out());
   });
 }

@@ -8,7 +8,7 @@
 #include "reader/analysis/source_limits.h"
 #include "reader/cli/comparing.h"
 #include "reader/cli/exports/common.h"
-#include "reader/cli/history_filter.h"
+#include "reader/cli/window_options.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {
@@ -31,8 +31,8 @@ absl::StatusOr<std::string> TitleFor(Invocation& call, Source& source) {
 }
 
 absl::StatusOr<std::string> MakeTimelinePicture(Invocation& call, Drawing& drawing) {
-  ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(call.arguments()));
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
+  ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(call, *source));
   ABSL_ASSIGN_OR_RETURN(const TimelineSurvey survey, SurveyTimeline(call.Read(*source)));
   const ProcessInfo& info = source->info();
   const bool by_step = call.arguments().Text("--axis") == "steps";
@@ -80,7 +80,14 @@ absl::StatusOr<std::string> MakeSegmentsPicture(Invocation& call, Drawing& drawi
 }
 
 absl::StatusOr<std::string> MakeRanksPicture(Invocation& call, Drawing& drawing) {
-  ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(call.arguments()));
+  ABSL_ASSIGN_OR_RETURN(const WindowEdges edges, ReadWindowEdges(call.arguments()));
+  const std::optional<Interval<int64_t>> times = TimesOf(edges);
+  if (!times) {
+    return absl::InvalidArgumentError(
+        "Each rank reaches a step or a mark at its own time, so with --picture ranks give --from "
+        "and --to in seconds.");
+  }
+  const Interval<int64_t> window = *times;
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   ABSL_ASSIGN_OR_RETURN(const RankComparison comparison, CompareJob(call, selection));
   const RankCurveRequest request{

@@ -2,6 +2,7 @@
 
 #include "reader/cli/exports/common.h"
 #include "reader/cli/history_filter.h"
+#include "reader/cli/window_options.h"
 
 namespace vramshim {
 namespace {
@@ -18,11 +19,13 @@ absl::Status ExportEvents(Invocation& call, RowFormat format) {
 }
 
 absl::Status ExportTimeline(Invocation& call, RowFormat format) {
-  ABSL_ASSIGN_OR_RETURN(const TimelineRequest request, MakeTimelineRequest(call, kDefaultBuckets));
+  ABSL_ASSIGN_OR_RETURN(TimelineRequest request, MakeTimelineRequest(call, kDefaultBuckets));
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
+  ABSL_ASSIGN_OR_RETURN(const auto windows, ReadWindows(call, selection));
   TimelineTable table(format, call.arguments().Has(kCategoriesOption.name), call.out());
   return ExportEach(
-      call, selection, [&](const Reading& reading, uint32_t) -> absl::StatusOr<Coverage> {
+      call, selection, [&](const Reading& reading, uint32_t place) -> absl::StatusOr<Coverage> {
+        request.elapsed_ns = windows[place];
         ABSL_ASSIGN_OR_RETURN(const Timeline timeline, BuildTimeline(reading, request));
         ABSL_RETURN_IF_ERROR(table.Add(reading, timeline));
         return timeline.coverage;
@@ -30,11 +33,11 @@ absl::Status ExportTimeline(Invocation& call, RowFormat format) {
 }
 
 absl::Status ExportSteps(Invocation& call, RowFormat format) {
-  ABSL_ASSIGN_OR_RETURN(const Interval<int64_t> window, ReadWindow(call.arguments()));
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
+  ABSL_ASSIGN_OR_RETURN(const auto windows, ReadWindows(call, selection));
   StepRows rows(format, call.out());
-  return ExportEach(call, selection, [&](const Reading& reading, uint32_t) {
-    return rows.Add(reading, call.device(), window);
+  return ExportEach(call, selection, [&](const Reading& reading, uint32_t place) {
+    return rows.Add(reading, call.device(), windows[place]);
   });
 }
 

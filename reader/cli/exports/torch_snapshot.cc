@@ -3,6 +3,7 @@
 #include "reader/analysis/training/hindsight.h"
 #include "reader/cli/exports/common.h"
 #include "reader/cli/history_filter.h"
+#include "reader/cli/window_options.h"
 
 namespace vramshim {
 namespace {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/window.h"
 #include "reader/cli/verb.h"
+#include "reader/cli/window_options.h"
 #include "reader/output/groups.h"
 #include "reader/output/libraries.h"
 
@@ -50,22 +51,12 @@ absl::Status RunByFacet(Invocation& call, Source& source, const StateAtMoment& s
   return absl::OkStatus();
 }
 
-absl::StatusOr<WindowEdges> ReadWindowEdges(const Arguments& arguments) {
-  WindowEdges window;
-  for (const auto& [option, edge] : {std::pair("--from", &window.from), {"--to", &window.to}}) {
-    if (const std::optional<std::string> text = arguments.Text(option)) {
-      ABSL_ASSIGN_OR_RETURN(*edge, ParseWindowEdge(option, *text));
-    }
-  }
-  if (window.from && arguments.Text("--by") == "library") {
-    return absl::InvalidArgumentError("--by library accounts for the whole device: drop --from.");
-  }
-  return window;
-}
-
 absl::Status RunTop(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At({Moment::Kind::kPeak}));
   ABSL_ASSIGN_OR_RETURN(const WindowEdges window, ReadWindowEdges(call.arguments()));
+  if (window.from && call.arguments().Text("--by") == "library") {
+    return absl::InvalidArgumentError("--by library accounts for the whole device: drop --from.");
+  }
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
                         window.from || window.to
@@ -99,9 +90,8 @@ Verb TopVerb() {
   return {"top", "Who held the memory at a moment, by default the peak",
           ReadingOptions({
               kAtOption,
-              {"--from", Takes::kText, "EDGE",
-               "Only what came after step:N, mark:TEXT, event:N or seconds"},
-              {"--to", Takes::kText, "EDGE", "Where to stop looking for the peak, or the end"},
+              kFromOption,
+              kToOption,
               {"--by", Takes::kChoice, "line|stack|library|category|phase|module|op|tensor",
                "What to add up by (default: line)"},
               {"--layer", Takes::kChoice, "allocator|driver",

@@ -156,7 +156,12 @@ absl::StatusOr<Coverage> StepRows::Add(const Reading& reading, std::optional<int
   const bool measured = !found->table.devices.empty();
   for (const Step& step : found->table.steps) {
     const int64_t end_ns = step.end.time_ns - found->coverage.first_time_ns;
-    if (end_ns < elapsed_ns.lowest || end_ns - step.whole.time_ns > elapsed_ns.highest) continue;
+    // A step that only touches an edge of the window lies outside it.
+    const int64_t begin_ns = end_ns - step.whole.time_ns;
+    if (end_ns < elapsed_ns.lowest || begin_ns > elapsed_ns.highest ||
+        (begin_ns != end_ns && (end_ns == elapsed_ns.lowest || begin_ns == elapsed_ns.highest))) {
+      continue;
+    }
     rows_.Number(process.rank).Number(process.pid).Unsigned(step.number).Flag(step.complete);
     rows_.Seconds(end_ns).Seconds(step.whole.time_ns).Unsigned(If(measured, step.whole.peak));
     rows_.Number(measured ? std::optional(step.whole.growth) : std::nullopt);
