@@ -179,7 +179,7 @@ void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, 
     }
     Leak& leak = leaks[place->second];
     leak.bytes += growth.bytes;
-    leak.blocks += occasion == Occasion::kFailure ? tally.blocks : tally.carried->latest.blocks;
+    leak.blocks += growth.blocks;
     Rate rate = RateOf(growth, loop);
     // A checkpoint does not say how many iterations it stands for.
     if (info.trimmed) rate.per_iteration.reset();

@@ -51,7 +51,9 @@ class Judge {
     if (!growth && failed_) growth = Fill(tally);
     if (!growth || growth->rise.to.bytes <= growth->rise.from.bytes) return std::nullopt;
     growth->tally = &tally;
-    growth->bytes = failed_ ? tally.bytes : HeldInTheEnd(tally, growth->rise);
+    const Holding held = HeldInTheEnd(tally, growth->rise);
+    growth->bytes = held.bytes;
+    growth->blocks = held.blocks;
     if (WasAsLargeLongAgo(tally, *growth) || IsSettingUp(*growth)) return std::nullopt;
     growth->is_joined = !failed_ && tally.layer == Layer::kAllocator && WasJoined(*growth);
     return growth;
@@ -83,7 +85,8 @@ class Judge {
                                    2 * tally.blocks * tally.rounds >= 3 * tally.allocations &&
                                    tally.blocks >= kMinConcatenations;
       if (!is_left_behind && !makes_ever_more) continue;
-      scattered.push_back({&tally, Pattern::kScattered, *floor, tally.bytes, floor->from});
+      scattered.push_back(
+          {&tally, Pattern::kScattered, *floor, tally.bytes, tally.blocks, floor->from});
       held += tally.bytes;
     }
     if (held < risen / 2) return;
@@ -324,9 +327,12 @@ class Judge {
   }
 
   // Programs free everything as they end, so this looks just before that.
-  uint64_t HeldInTheEnd(const Tally& tally, const Rise& rise) const {
-    const uint64_t at_last_step = tally.step == now_.step ? tally.bytes_before_step : tally.bytes;
-    return SpansSteps(rise) && at_last_step != 0 ? at_last_step : tally.carried->latest.bytes;
+  Holding HeldInTheEnd(const Tally& tally, const Rise& rise) const {
+    const Holding live{tally.bytes, tally.blocks};
+    if (failed_) return live;
+    const Holding at_last_step =
+        tally.step == now_.step ? Holding{tally.bytes_before_step, tally.blocks_before_step} : live;
+    return SpansSteps(rise) && at_last_step.bytes != 0 ? at_last_step : tally.carried->latest;
   }
 
   // A checkpoint keeps only the blocks that survive, so in it a full queue seems to be filling.

@@ -20,6 +20,7 @@ struct Growth {
   Pattern pattern = Pattern::kPile;
   Rise rise;           // Two levels from which to take its rate.
   uint64_t bytes = 0;  // What it held in the end.
+  uint64_t blocks = 0;
   Holding since;
   bool is_joined = false;  // After its loop, one block took in all of it.
 };

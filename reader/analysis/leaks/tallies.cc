@@ -19,6 +19,7 @@ void Touch(Tally& tally, uint32_t step) {
   if (tally.step == step) return;
   tally.step = step;
   tally.bytes_before_step = tally.bytes;
+  tally.blocks_before_step = tally.blocks;
 }
 
 }  // namespace

@@ -46,6 +46,7 @@ struct Tally {
   uint64_t blocks = 0;
   uint32_t step = 0;  // Of its latest change, and what it held when that step began.
   uint64_t bytes_before_step = 0;
+  uint64_t blocks_before_step = 0;
 
   uint64_t rounds = 0;
   uint64_t pass = 0;  // Of the round under way.
