@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from vramshim._shim import ROLE_NONE, Shim, encode
+from vramshim._shim import ROLE_GRADIENT, ROLE_NONE, Shim, encode
 
 
 class Tenant(NamedTuple):
@@ -64,7 +64,10 @@ def label(shim: Shim, address: int, name: bytes, tensor: Any, role: int = ROLE_N
 
 
 def label_all(shim: Shim, tenants: Iterable[Tenant]) -> set[int]:
-    """Returns the addresses. Tied tensors go by the first name, and packed ones by their module."""
+    """Tied tensors go by the first name, and packed ones by their module.
+
+    Returns the addresses of those that last. A gradient's is soon another tensor's.
+    """
     blocks: dict[int, dict[int, Tenant]] = {}
     for tenant in tenants:
         for address, part in parts_on_gpu(tenant.tensor):
@@ -80,4 +83,8 @@ def label_all(shim: Shim, tenants: Iterable[Tenant]) -> set[int]:
         name = ".".join([*shared, f"({len(by_offset)} tensors){first.suffix}"])
         dtype = _describe((), first.tensor.dtype)[1]
         shim.label(address, encode(name), b"", dtype, first.role)
-    return set(blocks)
+    return {
+        address
+        for address, by_offset in blocks.items()
+        if any(each.role != ROLE_GRADIENT for each in by_offset.values())
+    }

@@ -146,6 +146,13 @@ def test_explain_and_leaks_name_what_leaked(program):
     assert leak["tensors"][0]["bytes"] >= leak["bytes"] > 4 * GIB
 
 
+def test_an_output_is_named_even_where_a_gradient_was(program):
+    job = program("kept_outputs")
+    assert [label["name"] for label in job.labels().values()].count("0:output") == 12
+    (leak,) = job.json("leaks")["devices"][0]["leaks"]
+    assert (leak["bytes"], leak["blocks"]) == (48 * MIB, 12)
+
+
 def test_the_other_reports_show_names(program):
     job = program("plain")
     for arguments in (["explain"], ["top"], ["history", "--kind", "free"]):

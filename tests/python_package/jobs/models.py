@@ -193,6 +193,20 @@ def leak():
             kept.append(logits.detach())
 
 
+@program
+def kept_outputs():
+    """Each output is as large as the gradient that was freed before it, and takes its place."""
+    model, optimizer = watched(nn.Sequential(nn.Linear(1024, 1024, bias=False)).cuda())
+    kept = []
+    for _ in range(12):
+        output = model(torch.ones(1024, 1024, device="cuda"))
+        kept.append(output.detach())
+        output.sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    finish(None)
+
+
 def allocator_trace(wanted):
     torch.cuda.memory._record_memory_history(context=None)
     gc.disable()
