@@ -15,6 +15,11 @@ namespace {
 constexpr char kRow[] = "%-8s  %-17s %6s ";
 constexpr char kFigures[] = "%8s %4s %9s %8s %7s";
 
+// One unit throughout, so that the columns stay narrow and lines can be compared.
+std::string GibibytesOrDash(std::optional<uint64_t> bytes) {
+  return bytes ? absl::StrFormat("%.2f", static_cast<double>(*bytes) / (1 << 30)) : "-";
+}
+
 double Fullness(const Status* status) {
   return static_cast<double>(status->used.value_or(0)) /
          static_cast<double>(std::max<uint64_t>(status->total.value_or(UINT64_MAX), 1));
@@ -22,9 +27,10 @@ double Fullness(const Status* status) {
 
 std::string Figures(const Status& status) {
   return absl::StrFormat(
-      kFigures, SizeOrDash(status.used),
+      kFigures, GibibytesOrDash(status.used),
       status.used && status.total ? absl::StrFormat("%.0f%%", Fullness(&status) * 100) : "-",
-      SizeOrDash(status.allocated), SizeOrDash(status.reserved), SizeOrDash(status.peak));
+      GibibytesOrDash(status.allocated), GibibytesOrDash(status.reserved),
+      GibibytesOrDash(status.peak));
 }
 
 std::string Remarks(const Status& status) {
