@@ -76,6 +76,19 @@ constexpr std::string_view kDescription =
     "Runs a command with its GPU memory recorded, notes how it ended, and says why\n"
     "if it failed. The exit status is the command's.";
 
+const setting::Setting* FindSetting(std::string_view flag) {
+  const auto* const found = std::ranges::find(setting::kTable, flag, &setting::Setting::flag);
+  return found == std::end(setting::kTable) ? nullptr : found;
+}
+
+// The switch that --no-NAME turns off, or null.
+const setting::Setting* FindNegated(std::string_view flag) {
+  constexpr std::string_view kNo = "--no-";
+  if (!flag.starts_with(kNo)) return nullptr;
+  const setting::Setting* const found = FindSetting("--" + std::string(flag.substr(kNo.size())));
+  return found != nullptr && found->argument == nullptr ? found : nullptr;
+}
+
 std::nullopt_t Refuse(const std::string& mistake) {
   Complain(mistake + " See vramshim-run --help.");
   return std::nullopt;
@@ -119,8 +132,12 @@ std::optional<Options> ParseOptions(std::span<char* const> words) {
     const size_t equals = word.find('=');
     const std::string name = word == "-h" ? "--help" : word.substr(0, equals);
     const auto* const flag = std::ranges::find(kFlags, name, &Flag::name);
-    const auto* const setting = std::ranges::find(setting::kTable, name, &setting::Setting::flag);
-    const bool is_setting = setting != std::end(setting::kTable);
+    if (const setting::Setting* const negated = FindNegated(word)) {
+      options.settings.emplace_back(negated->variable, "0");
+      continue;
+    }
+    const setting::Setting* const setting = FindSetting(name);
+    const bool is_setting = setting != nullptr;
     if (!is_setting && flag == std::end(kFlags)) return Refuse("There is no option " + name + ".");
 
     const char* const argument = is_setting ? setting->argument : flag->argument;
@@ -132,6 +149,9 @@ std::optional<Options> ParseOptions(std::span<char* const> words) {
       if (next == words.end() || std::string_view(*next).starts_with("--")) {
         return Refuse(name + " needs a value: " + argument + ".");
       }
+      value = *next++;
+    } else if (is_setting && next != words.end() &&
+               (*next == std::string_view("0") || *next == std::string_view("1"))) {
       value = *next++;
     }
     if (is_setting) {
@@ -155,11 +175,13 @@ std::string Help() {
   std::string help = "Usage: ";
   help.append(kUsage).append("\n\n").append(kDescription).append("\n\nOptions:\n");
   for (const Flag& flag : kFlags) AppendHelp(help, flag.name, flag.argument, flag.help);
-  help += "\nSettings, each of which sets a variable:\n";
+  help += "\nSettings, each of which sets a variable. A switch goes off with --no-NAME:\n";
   for (const setting::Setting& setting : setting::kTable) {
     std::string text = std::string(setting.help) + " (" + setting.variable;
     if (setting.argument != nullptr && *setting.fallback != '\0') {
       text.append(", default: ").append(setting.fallback);
+    } else if (setting.fallback == std::string_view("1")) {
+      text.append(", default: on");
     }
     AppendHelp(help, setting.flag, setting.argument, text + ")");
   }

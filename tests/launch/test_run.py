@@ -52,6 +52,14 @@ def test_every_setting_has_a_flag_and_others_preloads_stay(machine):
     assert "LD_PRELOAD" not in launch(machine, "--disable", *PRINT_VARIABLES).json()
 
 
+def test_every_switch_goes_on_and_off_in_the_same_ways(machine):
+    words = ["--no-phases", "--nvtx", "0", "--sacct=0", "--operators", "1", "--no-cupti", "--quiet"]
+    seen = launch(machine, *words, *PRINT_VARIABLES).json()
+    names = ("PHASES", "NVTX", "SACCT", "OPERATORS", "CUPTI", "QUIET")
+    assert [seen[f"VRAMSHIM_{name}"] for name in names] == list("000101")
+    assert "no option --no-dir" in launch(machine, "--no-dir", "true", status=1).stderr
+
+
 def test_a_relative_folder_holds_for_children_that_start_elsewhere(machine):
     (machine.folder / "elsewhere").mkdir()
     launch(machine, "--dir=out/%j", "--job-id=j", "env", "-C", "elsewhere", *job("take=8"))
