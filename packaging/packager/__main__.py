@@ -43,8 +43,7 @@ class Release:
         self.tree = {
             **{name.removeprefix("./"): path for name, path in files_under(scratch, ".").items()},
             **under("share/licenses/vramshim", self.licenses),
-            **files_under(ROOT / "docs", "share/doc/vramshim/docs"),
-            "share/doc/vramshim/README.md": ROOT / "README.md",
+            **under("share/doc/vramshim", manual.files()),
         }
 
     def write_tarball(self, folder: Path) -> Path:

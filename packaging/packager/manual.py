@@ -1,13 +1,15 @@
-"""Manual pages, from the programs' own option tables."""
+"""The packaged manual: docs/, and manual pages from the programs' own option tables."""
 
 from __future__ import annotations
 
 import re
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from packager import archives, project
 from packager.commands import Option, Program, Verb
+from packager.project import ROOT, files_under
 
 _MORE = "The whole manual is in share/doc/vramshim of the installed tree."
 _OVERVIEW = (
@@ -122,3 +124,14 @@ def pages(report: Program, run: Program) -> dict[str, str]:
             *(_verb_page(report, verb) for verb in report.verbs),
         ]
     )
+
+
+def files() -> dict[str, Path]:
+    """The README and docs/, with the sources that they link to, by their paths in the checkout."""
+    found = {"README.md": ROOT / "README.md", **files_under(ROOT / "docs", "docs")}
+    for page in [path for path in found.values() if path.suffix == ".md"]:
+        for target in re.findall(r"\]\(([\w./-]+)[)#]", page.read_text()):
+            linked = (page.parent / target).resolve()
+            if linked.is_file():
+                found[linked.relative_to(ROOT).as_posix()] = linked
+    return found

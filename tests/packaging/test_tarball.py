@@ -1,5 +1,6 @@
 """The tarball works wherever it is unpacked, with either kind of `module`."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -34,6 +35,17 @@ def unpack(tarball, folder):
 @pytest.fixture(scope="module")
 def tree(tarball, tmp_path_factory):
     return unpack(tarball, tmp_path_factory.mktemp("unpacked"))
+
+
+def test_the_manual_s_links_lead_somewhere(tree):
+    pages = list((tree / "share/doc/vramshim").rglob("*.md"))
+    links = [
+        page.parent / target
+        for page in pages
+        for target in re.findall(r"\]\(([^):#]+)[)#]", page.read_text())
+    ]
+    assert len(links) > len(pages) > 20
+    assert [link for link in links if not link.exists()] == []
 
 
 def test_it_holds_what_the_manual_promises_and_everyone_can_read_it(tarball):
