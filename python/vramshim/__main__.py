@@ -13,6 +13,7 @@ from typing import NoReturn
 from vramshim import _second_opinion, _wandb
 from vramshim._errors import Error, import_extra
 from vramshim._report import Report, load
+from vramshim._version import find_version
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,7 +22,15 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _load(options: argparse.Namespace) -> Report:
-    return load(options.paths, job=options.job, rank=options.rank, pid=options.pid)
+    return load(
+        options.paths,
+        job=options.job,
+        rank=options.rank,
+        attempt=options.attempt,
+        pid=options.pid,
+        device=options.device,
+        user_code=options.user_code,
+    )
 
 
 def _ask(options: argparse.Namespace) -> None:
@@ -89,8 +98,14 @@ def _parser() -> _Parser:
     shared.add_argument("paths", nargs="*", metavar="PATH", help="default: VRAMSHIM_DIR")
     shared.add_argument("--job", metavar="ID", help="this job, and not the newest")
     shared.add_argument("--rank", metavar="RANKS", help="only these ranks, such as 3 or 0,2-5")
+    shared.add_argument("--attempt", type=int, metavar="N", help="only this attempt, from 1")
     shared.add_argument("--pid", type=int, help="only this process")
+    shared.add_argument("--device", type=int, metavar="N", help="only this GPU")
+    shared.add_argument(
+        "--user-code", action="append", metavar="PATH", help="blame only such files"
+    )
     parser = _Parser(prog="python -m vramshim", description=__doc__)
+    parser.add_argument("--version", action="version", version=f"vramshim {find_version()}")
     verbs = parser.add_subparsers(required=True, metavar="VERB")
 
     def add(name: str, summary: str) -> argparse.ArgumentParser:

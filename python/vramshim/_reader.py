@@ -64,5 +64,7 @@ def run(verb: str, paths: Sequence[str], options: Mapping[str, object]) -> str:
 
 
 def run_json(verb: str, paths: Sequence[str], options: Mapping[str, object]) -> dict[str, Any]:
+    if verb == "watch":
+        raise Error('watch writes a document a line. Use text("watch", json=True, duration=0).')
     document: dict[str, Any] = json.loads(run(verb, paths, {**options, "json": True}))
     return document

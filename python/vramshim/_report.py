@@ -120,8 +120,10 @@ def load(
     *,
     job: str | None = None,
     rank: int | str | None = None,
+    attempt: int | None = None,
     pid: int | None = None,
     device: int | None = None,
+    user_code: str | Sequence[str] | None = None,
 ) -> Report:
     """Reads a folder of recordings, a bundle, or another tool's file, as `vramshim-report` does.
 
@@ -133,4 +135,5 @@ def load(
         path = own_folder if own_folder and job is None else ()
     given = [path] if isinstance(path, (str, os.PathLike)) else path
     paths = [os.path.abspath(os.path.expanduser(each)) for each in given]
-    return Report(paths, {"job": job, "rank": rank, "pid": pid, "device": device})
+    selection = {"job": job, "rank": rank, "attempt": attempt, "pid": pid, "device": device}
+    return Report(paths, {**selection, "user_code": user_code})
