@@ -240,8 +240,9 @@ absl::Status CheckQuestion(const WhatIfQuestion& question) {
           "Record a run with it instead.");
     }
   }
-  if (std::ranges::count(question.device_sizes, 0) != 0) {
-    return absl::InvalidArgumentError("A device's size must be above 0, such as 80G.");
+  if (std::ranges::any_of(question.device_sizes, [](uint64_t size) { return size < 1 << 20; })) {
+    return absl::InvalidArgumentError(
+        "A device's size must be 1M or more. Give a unit, as in 80G.");
   }
   return absl::OkStatus();
 }

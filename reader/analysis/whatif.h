@@ -45,6 +45,7 @@ struct WhatIf {
   std::vector<Scenario> scenarios;
   bool ranked = false;
   std::optional<size_t> recommended;
+  bool failed_of_leak = false;         // Then nothing is recommended.
   std::vector<std::string> estimates;  // Why the outcomes are estimates, if they are.
   std::vector<std::string> notes;
 

@@ -66,6 +66,9 @@ std::string Margin(const Outcome& outcome) {
 
 std::string Headline(const WhatIf& answer) {
   const auto fits = [](const Scenario& scenario) { return scenario.outcome.fits(); };
+  if (answer.failed_of_leak) {
+    return "The job leaks, so whatever fits here would only put its failure off.";
+  }
   if (!answer.ranked && answer.scenarios.size() == 1) {
     const Scenario& only = answer.scenarios.front();
     return absl::StrCat("With ", NameOf(only, answer), ", ",

@@ -62,13 +62,22 @@ def test_a_snapshot_without_a_trace_has_nothing_to_replay(reader):
         ("--conf", "expandable_segments:true", "takes True or False"),
         ("--conf", "max_split_size:128", "not a known option"),
         ("--conf", "backend:cudaMallocAsync", "cannot be replayed"),
-        ("--device-size", "0", "above 0"),
+        ("--device-size", "80", "Give a unit"),
         ("--memory-fraction", "80", "up to 1"),
     ],
 )
 def test_a_bad_question_is_refused(reader, option, value, complaint):
     command = [REPORT, "whatif", REAL / "complete_trace_tiny.pickle", option, value]
     assert complaint in reader.run(command, shim=False, status=1).stderr
+
+
+def test_nothing_is_recommended_for_a_leak(reader):
+    reader.report("sample", "--scenario", "leak", "--steps", "12")
+    larger = ["--conf", "", "--device-size", "200G"]
+    answer = reader.report_json("whatif", *larger)
+    assert (answer["scenarios"][0]["fits"], answer["recommended"]) == (True, None)
+    assert "train.py:88" in answer["notes"][0]
+    assert reader.report("whatif", *larger).startswith("The job leaks")
 
 
 @pytest.mark.simulator

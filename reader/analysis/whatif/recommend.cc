@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/advice/review.h"
 #include "reader/analysis/units.h"
 #include "reader/analysis/verdict/mistakes.h"
-#include "reader/analysis/whatif.h"
 
 namespace vramshim::whatif {
 namespace {
@@ -91,6 +91,27 @@ absl::Status RecommendSetting(const Reading& reading, Explanation& explanation) 
   }
   verdict.advice = std::move(advice);
   return absl::OkStatus();
+}
+
+absl::StatusOr<WhatIf> AskInLightOfVerdict(const Reading& reading, const WhatIfQuestion& question,
+                                           Sites& sites) {
+  absl::StatusOr<WhatIf> answer = AskWhatIf(reading, question);
+  const auto fits = [](const Scenario& scenario) { return scenario.outcome.fits(); };
+  if (!answer.ok() || answer->ooms == 0 || std::ranges::none_of(answer->scenarios, fits)) {
+    return answer;
+  }
+  absl::StatusOr<ProcessSummary> summary = Summarize(reading, question.device, sites);
+  if (!summary.ok()) return summary.status();
+  std::vector<ProcessSummary> summaries;
+  summaries.push_back(*std::move(summary));
+  const ProcessInfo& info = reading.source.info();
+  const Verdict verdict = Explain(info.job, {&info}, std::move(summaries)).verdict;
+  if (verdict.cause != "leak" || !verdict.oom) return answer;
+  answer->failed_of_leak = true;
+  answer->recommended.reset();
+  answer->notes.insert(answer->notes.begin(),
+                       absl::StrCat(verdict.summary, " `leaks` says what piles up."));
+  return answer;
 }
 
 }  // namespace vramshim::whatif

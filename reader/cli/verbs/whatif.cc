@@ -2,6 +2,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "reader/analysis/whatif/recommend.h"
 #include "reader/cli/verb.h"
 #include "recorder/size.h"
 
@@ -15,14 +17,17 @@ absl::Status RunWhatif(Invocation& call) {
   }
   if (const auto text = call.arguments().Text("--memory-fraction")) {
     double& fraction = question.memory_fraction.emplace();
-    const bool is_valid = absl::SimpleAtod(*text, &fraction) && fraction > 0 && fraction <= 1;
+    const bool is_number = absl::SimpleAtod(absl::StripSuffix(*text, "%"), &fraction);
+    if (text->ends_with('%')) fraction /= 100;
+    const bool is_valid = is_number && fraction > 0 && fraction <= 1;
     if (!is_valid) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--memory-fraction takes a number above 0, up to 1, not '", *text, "'."));
+      return absl::InvalidArgumentError(absl::StrCat(
+          "--memory-fraction takes a share above 0, up to 1 or 100%, not '", *text, "'."));
     }
   }
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
-  ABSL_ASSIGN_OR_RETURN(const WhatIf answer, AskWhatIf(call.Read(*source), question));
+  ABSL_ASSIGN_OR_RETURN(const WhatIf answer,
+                        whatif::AskInLightOfVerdict(call.Read(*source), question, call.sites()));
   call.wants_json() ? WriteWhatIf(answer, call.json()) : WriteWhatIf(answer, call.text());
   return absl::OkStatus();
 }
