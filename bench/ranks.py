@@ -37,7 +37,7 @@ def measure(bench: Bench, ranks: int = RANKS, events: int = EVENTS) -> Iterator[
     env = {**os.environ, "VRAMSHIM_CACHE_DIR": str(cache)}
 
     def read(verb: str) -> Usage:
-        usage = run([REPORT, verb, "--jobs", "2", job], env)
+        usage = run([REPORT, verb, "--threads", "2", job], env)
         if f"Rank {failed_rank} failed first" not in usage.stdout:
             raise HarnessError(f"{verb} did not name rank {failed_rank}:\n{usage.stdout}")
         return usage

@@ -8,6 +8,7 @@
 namespace vramshim {
 
 // "4096", "64M", "1.5 GiB", "2gb". Every unit is a power of 1024. Rounds down to whole bytes.
+// A fraction needs a unit, since whoever writes 0.05 does not mean bytes.
 constexpr std::optional<uint64_t> ParseSize(std::string_view text) {
   const auto take = [&](char lower) {
     const bool is_letter = lower >= 'a';
@@ -29,14 +30,17 @@ constexpr std::optional<uint64_t> ParseSize(std::string_view text) {
   }
   take(' ');
   int shift = 0;
+  bool has_unit = false;
   for (const char unit : std::string_view("kmgtp")) {
     shift += 10;
     if (!take(unit)) continue;
     take('i');
     digits <<= shift;
+    has_unit = true;
     break;
   }
   take('b');
+  if (scale != 1 && !has_unit) return std::nullopt;
   if (count == 0 || !text.empty() || digits / scale > UINT64_MAX) return std::nullopt;
   return static_cast<uint64_t>(digits / scale);
 }

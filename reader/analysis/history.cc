@@ -47,7 +47,7 @@ constexpr std::pair<Kind, std::string_view> kNames[] = {
     {Kind::kNeighbourSample, "sample_process"},
     {Kind::kHostSample, "sample_host"},
     {Kind::kCgroupSample, "sample_cgroup"},
-    {Kind::kLoss, "loss"},
+    {Kind::kLoss, "lost"},
 };
 
 void SetBlock(const Block& block, HistoryEntry& entry) {

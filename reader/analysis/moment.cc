@@ -15,39 +15,32 @@
 namespace vramshim {
 namespace {
 
-// Sets bookmarks as replay passes a step's end or a time.
+constexpr std::string_view kMarkPrefix = "mark:";
+
+// Sets bookmarks as replay passes the moment.
 class Watcher {
  public:
-  Watcher(const Moment& moment, Categories& categories)
+  Watcher(const Moment& moment, const Symbols& symbols, Categories& categories)
       : moment_(moment),
+        milestones_(symbols),
         categories_(categories),
-        watching_(moment.kind == Moment::Kind::kStep || moment.kind == Moment::Kind::kTime) {}
+        watching_(moment.is_passed()) {}
 
   bool operator()(const Event& event, Model& model) {
-    if (watching_ && IsPast(event, model)) Stop(model);
+    if (watching_ && milestones_.IsAt(moment_, &event, model)) Stop(model);
+    if (watching_) milestones_.Pass(event);
     categories_.Observe(event, model);
     return true;
   }
 
   void Finish(Model& model) {
-    if (watching_ && (step_ended_ || moment_.kind == Moment::Kind::kTime)) Stop(model);
+    if (watching_ && milestones_.IsAt(moment_, nullptr, model)) Stop(model);
   }
 
   const std::optional<Mark>& mark() const { return mark_; }
   const std::map<int, std::shared_ptr<const Bookmark>>& bookmarks() const { return bookmarks_; }
 
  private:
-  bool IsPast(const Event& event, const Model& model) {
-    if (step_ended_) return true;
-    if (IsSummary(event.kind)) return false;
-    if (moment_.kind == Moment::Kind::kStep) {
-      step_ended_ = event.kind == format::Kind::kStepEnd && event.step == moment_.number;
-      return false;
-    }
-    if (!std::exchange(started_, true)) return false;
-    return event.time_ns > model.first_time_ns() + static_cast<int64_t>(moment_.number);
-  }
-
   void Stop(Model& model) {
     watching_ = false;
     mark_ = model.now();
@@ -55,11 +48,10 @@ class Watcher {
     bookmarks_ = model.SetBookmarks();
   }
 
-  Moment moment_;
+  const Moment& moment_;
+  Milestones milestones_;
   Categories& categories_;
   bool watching_;
-  bool started_ = false;
-  bool step_ended_ = false;
   std::optional<Mark> mark_;
   std::map<int, std::shared_ptr<const Bookmark>> bookmarks_;
 };
@@ -106,6 +98,9 @@ absl::Status CheckPassed(const ProcessInfo& info, const Model& model, const Mome
   if (is_step && moment.number > model.steps()) {
     return absl::NotFoundError(absl::StrCat("has only ", Counted(model.steps(), "recorded step")));
   }
+  if (!watcher.mark() && !is_step && !model.full_detail_from()) {
+    return absl::NotFoundError(absl::StrCat("has no ", moment.text, kWhereMomentsAre));
+  }
   if (const auto& from = model.full_detail_from();
       from && (!watcher.mark() || watcher.mark()->position <= from->position)) {
     return absl::NotFoundError(
@@ -129,28 +124,64 @@ void TakePeaks(const std::vector<const Device*>& devices, StateAtMoment& state) 
   }
 }
 
+std::string NameOfPassed(const Moment& moment) {
+  if (moment.kind == Moment::Kind::kStep) {
+    return absl::StrCat("at the end of step ", FormatCount(moment.number));
+  }
+  if (moment.kind != Moment::Kind::kTime) return absl::StrCat("at ", moment.text);
+  return absl::StrFormat("at %g s", static_cast<double>(moment.number) / 1e9);
+}
+
 }  // namespace
 
-absl::StatusOr<Moment> ParseMoment(std::string_view text) {
-  if (text == "end") return Moment{Moment::Kind::kEnd};
-  if (text == "peak") return Moment{Moment::Kind::kPeak};
-  if (text == "oom") return Moment{Moment::Kind::kOom};
+absl::StatusOr<Moment> ParseMoment(std::string_view text, std::string_view option) {
+  using enum Moment::Kind;
+  const auto moment = [&](Moment::Kind kind, uint64_t number = 0) {
+    return Moment{kind, number, std::string(text)};
+  };
+  if (text == "end") return moment(kEnd);
+  if (text == "peak") return moment(kPeak);
+  if (text == "oom") return moment(kOom);
+  if (text.starts_with(kMarkPrefix)) return moment(kMark);
   for (const auto& [prefix, kind] :
-       {std::pair("oom:", Moment::Kind::kOom), {"step:", Moment::Kind::kStep}}) {
+       {std::pair("oom:", kOom), {"step:", kStep}, {"event:", kEvent}}) {
     if (!text.starts_with(prefix)) continue;
-    const uint64_t number = ParseNumber(absl::StripPrefix(text, prefix)).value_or(0);
-    if (number != 0) return Moment{kind, number};
+    const std::optional<uint64_t> number = ParseNumber(absl::StripPrefix(text, prefix));
+    if (number && (*number != 0 || kind == kEvent)) return moment(kind, *number);
   }
-  if (const auto ns = ParseSecondsAsNs(text))
-    return Moment{Moment::Kind::kTime, static_cast<uint64_t>(*ns)};
-  return absl::InvalidArgumentError(absl::StrCat(
-      "--at takes end, peak, oom, oom:N, step:N (N from 1) or seconds, not '", text, "'."));
+  if (const auto ns = ParseSecondsAsNs(text)) return moment(kTime, static_cast<uint64_t>(*ns));
+  return absl::InvalidArgumentError(absl::StrCat(option, " takes ", kMomentForms, ", not '", text,
+                                                 "'. OOMs and steps count from 1."));
+}
+
+bool Milestones::IsAt(const Moment& moment, const Event* next, const Model& model) const {
+  if (next != nullptr && IsSummary(next->kind)) return false;
+  switch (moment.kind) {
+    case Moment::Kind::kTime:
+      return next == nullptr ||
+             (latest_ && std::cmp_greater(next->time_ns - model.first_time_ns(), moment.number));
+    case Moment::Kind::kEvent:
+      return next != nullptr ? next->sequence > moment.number
+                             : latest_ && latest_->sequence >= moment.number;
+    case Moment::Kind::kStep:
+      return latest_ && latest_->kind == format::Kind::kStepEnd && latest_->step == moment.number;
+    case Moment::Kind::kMark:
+      return latest_ && latest_->kind == format::Kind::kUserMark &&
+             symbols_.text(latest_->As<format::UserMark>().text) ==
+                 absl::StripPrefix(moment.text, kMarkPrefix);
+    default:
+      return false;
+  }
+}
+
+void Milestones::Pass(const Event& event) {
+  if (!IsSummary(event.kind)) latest_ = event;
 }
 
 absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& moment,
                                         std::optional<int> device) {
   const auto categories = std::make_shared<Categories>(reading.symbols, reading.source.info());
-  Watcher watcher(moment, *categories);
+  Watcher watcher(moment, reading.symbols, *categories);
   const auto replayed = Replay(reading, watcher);
   if (!replayed.ok()) return replayed.status();
   Model& model = **replayed;
@@ -172,9 +203,7 @@ absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& mo
   } else if (moment.kind == Moment::Kind::kOom) {
     status = TakeOom(reading, model, moment.number, device, state);
   } else if (status = CheckPassed(reading.source.info(), model, moment, watcher); status.ok()) {
-    state.name = moment.kind == Moment::Kind::kStep
-                     ? absl::StrCat("at the end of step ", FormatCount(moment.number))
-                     : absl::StrFormat("at %g s", static_cast<double>(moment.number) / 1e9);
+    state.name = NameOfPassed(moment);
     state.mark = *watcher.mark();
     for (const Device* each : devices) {
       const auto set = watcher.bookmarks().find(each->index());

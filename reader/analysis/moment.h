@@ -17,14 +17,38 @@ namespace vramshim {
 class Categories;
 
 struct Moment {
-  enum class Kind : uint8_t { kEnd, kPeak, kOom, kStep, kTime };
+  enum class Kind : uint8_t { kEnd, kPeak, kOom, kStep, kTime, kEvent, kMark };
   Kind kind = Kind::kEnd;
   // kOom: from 1, or 0 for the last. kStep: the step. kTime: nanoseconds from the first event.
+  // kEvent: a sequence number.
   uint64_t number = 0;
+  std::string text;  // As the user wrote it, if one did.
+
+  // Whether replay can tell it as it passes. The others are known only afterwards.
+  bool is_passed() const { return kind != Kind::kEnd && kind != Kind::kPeak && kind != Kind::kOom; }
 };
 
-// "end", "peak", "oom", "oom:N", "step:N" or seconds.
-absl::StatusOr<Moment> ParseMoment(std::string_view text);
+inline constexpr std::string_view kMomentForms =
+    "end, peak, oom, oom:N, step:N, mark:TEXT, event:N or seconds";
+
+inline constexpr std::string_view kWhereMomentsAre = "; `steps` lists its steps and marks";
+
+// `option` is for the error.
+absl::StatusOr<Moment> ParseMoment(std::string_view text, std::string_view option = "--at");
+
+// Tells when replay passes a step's end, a time, an event or a mark.
+class Milestones {
+ public:
+  explicit Milestones(const Symbols& symbols) : symbols_(symbols) {}
+
+  // Whether it lies between the latest event and the next, which is null at the end.
+  bool IsAt(const Moment& moment, const Event* next, const Model& model) const;
+  void Pass(const Event& event);
+
+ private:
+  const Symbols& symbols_;
+  std::optional<Event> latest_;
+};
 
 struct StateAtMoment {
   std::string name;  // Such as "at OOM 2".

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "reader/analysis/full_detail.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/training/categories.h"
@@ -16,63 +15,67 @@
 namespace vramshim {
 namespace {
 
-constexpr std::string_view kMarkPrefix = "mark:";
+struct Edge {
+  Moment moment;
+  std::optional<Position> position;  // Of one that replay cannot tell as it passes.
+};
+
+absl::StatusOr<std::optional<Edge>> Locate(const Reading& reading,
+                                           const std::optional<Moment>& moment,
+                                           std::optional<int> device) {
+  if (!moment) return std::nullopt;
+  if (moment->is_passed()) return Edge{*moment};
+  const absl::StatusOr<StateAtMoment> state = FindState(reading, *moment, device);
+  if (!state.ok()) return state.status();
+  return Edge{*moment, state->mark.position};
+}
 
 // Follows replay into the window and out of it. `next` is the event that the model has yet to
 // apply, and is null at the end.
 class EdgeWatcher {
  public:
-  EdgeWatcher(const WindowEdges& window, const Symbols& symbols)
-      : window_(window), symbols_(symbols) {}
+  static absl::StatusOr<EdgeWatcher> Make(const Reading& reading, const WindowEdges& window,
+                                          std::optional<int> device) {
+    const auto from = Locate(reading, window.from, device);
+    if (!from.ok()) return from.status();
+    const auto to = Locate(reading, window.to, device);
+    if (!to.ok()) return to.status();
+    return EdgeWatcher(*from, *to, reading.symbols);
+  }
 
   // Each is true once, when that edge is reached.
   bool Opens(const Event* next, const Model& model) {
-    if (start_ || (window_.from && !IsPast(*window_.from, next, model))) return false;
+    if (start_ || (from_ && !IsAt(*from_, next, model))) return false;
     start_ = model.now();
     return true;
   }
   bool Closes(const Event* next, const Model& model) {
     if (!is_open()) return false;
     // A mark that opens the window does not also close it.
-    const bool is_spent = next != nullptr && start_->position == model.now().position &&
-                          window_.from && window_.to && window_.from->text == window_.to->text;
-    if (is_spent || (window_.to ? !IsPast(*window_.to, next, model) : next != nullptr))
-      return false;
+    const bool is_spent = start_->position == model.now().position && from_ && to_ &&
+                          to_->moment.kind == Moment::Kind::kMark &&
+                          from_->moment.text == to_->moment.text;
+    if (is_spent || (to_ ? !IsAt(*to_, next, model) : next != nullptr)) return false;
     stop_ = model.now();
     return true;
   }
-  void Pass(const Event& event) {
-    if (!IsSummary(event.kind)) latest_ = event;
-  }
+  void Pass(const Event& event) { milestones_.Pass(event); }
 
   bool is_open() const { return start_ && !stop_; }
   const std::optional<Mark>& start() const { return start_; }
   const std::optional<Mark>& stop() const { return stop_; }
 
  private:
-  // Whether the edge lies between the latest event and the next.
-  bool IsPast(const WindowEdge& edge, const Event* next, const Model& model) const {
-    if (next != nullptr && IsSummary(next->kind)) return false;
-    switch (edge.kind) {
-      case WindowEdge::Kind::kTime:
-        return next == nullptr ||
-               (latest_ && std::cmp_greater(next->time_ns - model.first_time_ns(), edge.number));
-      case WindowEdge::Kind::kEvent:
-        return next != nullptr ? next->sequence > edge.number
-                               : latest_ && latest_->sequence >= edge.number;
-      case WindowEdge::Kind::kStep:
-        return latest_ && latest_->kind == format::Kind::kStepEnd && latest_->step == edge.number;
-      case WindowEdge::Kind::kMark:
-        break;
-    }
-    return latest_ && latest_->kind == format::Kind::kUserMark &&
-           symbols_.text(latest_->As<format::UserMark>().text) ==
-               absl::StripPrefix(edge.text, kMarkPrefix);
+  EdgeWatcher(std::optional<Edge> from, std::optional<Edge> to, const Symbols& symbols)
+      : from_(std::move(from)), to_(std::move(to)), milestones_(symbols) {}
+
+  bool IsAt(const Edge& edge, const Event* next, const Model& model) const {
+    return edge.position ? model.now().position == *edge.position
+                         : milestones_.IsAt(edge.moment, next, model);
   }
 
-  const WindowEdges& window_;
-  const Symbols& symbols_;
-  std::optional<Event> latest_;
+  std::optional<Edge> from_, to_;
+  Milestones milestones_;
   std::optional<Mark> start_, stop_;
 };
 
@@ -127,8 +130,8 @@ class WindowWatcher {
   std::map<int, std::shared_ptr<const Bookmark>> bookmarks_;
 };
 
-bool IsTimeOrOpen(const std::optional<WindowEdge>& edge) {
-  return !edge || edge->kind == WindowEdge::Kind::kTime;
+bool IsTimeOrOpen(const std::optional<Moment>& edge) {
+  return !edge || edge->kind == Moment::Kind::kTime;
 }
 
 // What is wrong with the window, in words that follow the name of the process. Or nothing.
@@ -143,27 +146,10 @@ std::string FaultOfWindow(const WindowEdges& window, const EdgeWatcher& watcher,
   const std::string missing =
       !watcher.start() ? window.from->text
                        : window.to->text + (window.from ? " after " + window.from->text : "");
-  return absl::StrCat("has no ", missing, "; `steps` lists its steps and marks");
+  return absl::StrCat("has no ", missing, kWhereMomentsAre);
 }
 
 }  // namespace
-
-absl::StatusOr<WindowEdge> ParseWindowEdge(std::string_view option, std::string_view text) {
-  using Kind = WindowEdge::Kind;
-  if (text.starts_with(kMarkPrefix)) return WindowEdge{Kind::kMark, 0, std::string(text)};
-  if (std::string_view rest = text; absl::ConsumePrefix(&rest, "event:")) {
-    if (const auto number = ParseNumber(rest)) {
-      return WindowEdge{Kind::kEvent, *number, std::string(text)};
-    }
-  }
-  const Moment moment = ParseMoment(text).value_or(Moment{});
-  if (moment.kind == Moment::Kind::kStep || moment.kind == Moment::Kind::kTime) {
-    return WindowEdge{moment.kind == Moment::Kind::kStep ? Kind::kStep : Kind::kTime, moment.number,
-                      std::string(text)};
-  }
-  return absl::InvalidArgumentError(absl::StrCat(
-      option, " takes step:N (N from 1), mark:TEXT, event:N or seconds, not '", text, "'."));
-}
 
 std::optional<Interval<int64_t>> TimesOf(const WindowEdges& window) {
   if (!IsTimeOrOpen(window.from) || !IsTimeOrOpen(window.to)) return std::nullopt;
@@ -171,8 +157,11 @@ std::optional<Interval<int64_t>> TimesOf(const WindowEdges& window) {
                            window.to ? static_cast<int64_t>(window.to->number) : INT64_MAX};
 }
 
-absl::StatusOr<FoundWindow> FindWindow(const Reading& reading, const WindowEdges& window) {
-  EdgeWatcher edges(window, reading.symbols);
+absl::StatusOr<FoundWindow> FindWindow(const Reading& reading, const WindowEdges& window,
+                                       std::optional<int> device) {
+  absl::StatusOr<EdgeWatcher> made = EdgeWatcher::Make(reading, window, device);
+  if (!made.ok()) return made.status();
+  EdgeWatcher& edges = *made;
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     edges.Opens(&event, model);
     edges.Closes(&event, model);
@@ -187,8 +176,8 @@ absl::StatusOr<FoundWindow> FindWindow(const Reading& reading, const WindowEdges
   if (const std::string fault = FaultOfWindow(window, edges, false, info, model); !fault.empty()) {
     return absl::NotFoundError(absl::StrCat(ProcessName(info), " ", fault, "."));
   }
-  const auto time_of = [&](const WindowEdge& edge, const Mark& mark) {
-    return edge.kind == WindowEdge::Kind::kTime
+  const auto time_of = [&](const Moment& edge, const Mark& mark) {
+    return edge.kind == Moment::Kind::kTime
                ? static_cast<int64_t>(edge.number)
                : std::max<int64_t>(mark.time_ns - model.first_time_ns(), 0);
   };
@@ -205,7 +194,9 @@ absl::StatusOr<StateAtMoment> FindStateWithin(const Reading& reading, const Wind
     return absl::InvalidArgumentError("With --from or --to, --at takes peak or end.");
   }
   const auto categories = std::make_shared<Categories>(reading.symbols, reading.source.info());
-  EdgeWatcher edges(window, reading.symbols);
+  absl::StatusOr<EdgeWatcher> made = EdgeWatcher::Make(reading, window, device);
+  if (!made.ok()) return made.status();
+  EdgeWatcher& edges = *made;
   WindowWatcher watcher(edges, at_peak, *categories);
   const auto replayed = Replay(reading, watcher);
   if (!replayed.ok()) return replayed.status();

@@ -3,8 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "reader/analysis/moment.h"
@@ -12,19 +10,9 @@
 
 namespace vramshim {
 
-struct WindowEdge {
-  enum class Kind : uint8_t { kTime, kStep, kEvent, kMark };
-  Kind kind = Kind::kTime;
-  uint64_t number = 0;  // Nanoseconds from the first event, a step or a sequence number.
-  std::string text;     // As the user wrote it.
-};
-
-// "step:N", "mark:TEXT", "event:N" or seconds. `option` is for the error.
-absl::StatusOr<WindowEdge> ParseWindowEdge(std::string_view option, std::string_view text);
-
 // Without one of them, it reaches to that end of the recording.
 struct WindowEdges {
-  std::optional<WindowEdge> from, to;
+  std::optional<Moment> from, to;
 };
 
 // Nothing if either edge has to be looked for among the events.
@@ -37,8 +25,9 @@ struct FoundWindow {
   Position stop = 0;
 };
 
-// Takes a pass over the events.
-absl::StatusOr<FoundWindow> FindWindow(const Reading& reading, const WindowEdges& window);
+// Takes a pass over the events, and one more for an edge at the peak, an OOM or the end.
+absl::StatusOr<FoundWindow> FindWindow(const Reading& reading, const WindowEdges& window,
+                                       std::optional<int> device);
 
 // `moment` is the window's peak or its end. The figures are those of the whole process, but what
 // was allocated before the window is left out of the contents.

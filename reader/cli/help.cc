@@ -72,7 +72,7 @@ void WriteVerbFields(const Verb& verb, JsonWriter& json) {
 std::vector<Option> AllOptions(const Verb& verb) {
   std::vector<Option> options = verb.options;
   options.insert(options.end(),
-                 {{"--json", Takes::kNothing, "", "Write JSON"},
+                 {{"--json", Takes::kNothing, "", "Write JSON, if the verb prints a report"},
                   {"--output", Takes::kText, verb.fills_folder ? "FOLDER" : "FILE",
                    verb.fills_folder ? "Write into this folder" : "Write to this file", 'o'},
                   {"--help", Takes::kNothing, "", "Show this", 'h'}});

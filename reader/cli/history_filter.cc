@@ -13,8 +13,8 @@ namespace vramshim {
 namespace {
 
 constexpr std::string_view kKinds =
-    "alloc, free, segment, oom, driver, collective, communicator, scope, step, loss, sample, "
-    "or a full name such as segment_free";
+    "alloc, free, segment, oom, driver, collective, communicator, scope, step, value, mark, label, "
+    "lost, sample, or a full name such as segment_free";
 
 absl::Status AddKinds(const Arguments& arguments, const Source& source, HistoryFilter& filter) {
   std::vector<std::string> lists = arguments.All("--kind");
@@ -56,7 +56,7 @@ std::vector<Option> HistoryFilterOptions(const std::vector<Option>& own) {
       kFromOption,
       kToOption,
       {kAtOption.name, kAtOption.takes, kAtOption.value,
-       "Stop at end, peak, oom, oom:N, step:N, or seconds"}};
+       "Stop at end, peak, oom, oom:N, step:N, mark:TEXT, event:N or seconds"}};
   options.insert(options.end(), own.begin(), own.end());
   return options;
 }
@@ -84,7 +84,8 @@ absl::StatusOr<HistoryFilter> MakeHistoryFilter(Invocation& call, Source& source
     // The end is found as a position, so that the events and the state there agree.
     if (edges.to) end = {Moment::Kind::kTime, edges.to->number};
   } else {
-    ABSL_ASSIGN_OR_RETURN(const FoundWindow found, FindWindow(call.Read(source), edges));
+    ABSL_ASSIGN_OR_RETURN(const FoundWindow found,
+                          FindWindow(call.Read(source), edges, call.device()));
     filter.after = found.start;
     if (edges.to) filter.until = found.stop;
   }

@@ -128,7 +128,7 @@ absl::Status NoSuchDevice(int device) {
 
 size_t ThreadCount(const Arguments& arguments) {
   constexpr uint64_t kMost = 256;
-  const uint64_t asked = arguments.Number("--jobs").value_or(0);
+  const uint64_t asked = arguments.Number("--threads").value_or(0);
   return asked == 0 ? PoliteThreadCount() : std::min(asked, kMost);
 }
 

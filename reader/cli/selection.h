@@ -26,7 +26,7 @@ absl::StatusOr<std::vector<Selection>> SelectJobs(const Catalog& catalog,
 // Which job was taken, and what else there is. `jobs` are at least two.
 std::string DescribeChoice(const std::vector<Selection>& jobs);
 absl::Status NoSuchDevice(int device);
-// --jobs, or a polite number.
+// --threads, or a polite number.
 size_t ThreadCount(const Arguments& arguments);
 
 // Without reading events: one that used `device`, if that is given, and that failed first.

@@ -27,7 +27,7 @@ std::vector<Option> ReadingOptions(std::vector<Option> own) {
         "Blame only files with this in their path; a glob too"},
        {"--columns", Takes::kText, "NAMES", "Those of an nvidia-smi log without a header"},
        {"--symbols", Takes::kText, "DIR", "Also look here for binaries and debug files"},
-       {"--jobs", Takes::kNumber, "N", "Read with this many threads (default: up to 4)", 'j'}});
+       {"--threads", Takes::kNumber, "N", "Read with this many threads (default: up to 4)", 'j'}});
   return own;
 }
 

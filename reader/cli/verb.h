@@ -40,8 +40,7 @@ struct ExportFormat {
 std::vector<Option> ReadingOptions(std::vector<Option> own = {});
 
 // Read it with Invocation::At.
-inline constexpr Option kAtOption = {"--at", Takes::kText, "MOMENT",
-                                     "end, peak, oom, oom:N, step:N, or seconds from the start"};
+inline constexpr Option kAtOption = {"--at", Takes::kText, "MOMENT", kMomentForms};
 inline constexpr Option kLimitOption = {"--limit", Takes::kNumber, "N",
                                         "Show at most this many; 0 for all", 'n'};
 

@@ -8,10 +8,10 @@
 
 namespace vramshim {
 
-inline constexpr Option kFromOption = {
-    "--from", Takes::kText, "EDGE", "Only what came after step:N, mark:TEXT, event:N or seconds"};
-inline constexpr Option kToOption = {"--to", Takes::kText, "EDGE",
-                                     "Only what came up to such an edge"};
+inline constexpr Option kFromOption = {"--from", Takes::kText, "MOMENT",
+                                       "Only what came after this moment, given as for --at"};
+inline constexpr Option kToOption = {"--to", Takes::kText, "MOMENT",
+                                     "Only what came up to this moment"};
 
 absl::StatusOr<WindowEdges> ReadWindowEdges(const Arguments& arguments);
 

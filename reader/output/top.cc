@@ -36,6 +36,7 @@ void WriteTop(const TopReport& report, JsonWriter& json) {
   WriteDocument(json, [&] {
     AddState(report.process, report.state, json, [&](size_t i) {
       const Holders& holders = report.holders[i];
+      json.Field("by", report.by == GroupBy::kStack ? "stack" : "line");
       json.Field("layer", holders.layer == Layer::kDriver ? "driver" : "allocator");
       json.Field("held_bytes", holders.total_bytes);
       WriteHolders(holders, report.by == GroupBy::kStack ? &report.sites : nullptr,

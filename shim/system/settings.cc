@@ -55,7 +55,7 @@ std::optional<WatchdogLevel> ParseWatchdogLevel(std::string_view text) {
   if (const auto is_on = Choose<kSwitch>(text)) return WatchdogLevel{*is_on ? kDefaultPercent : 0};
   const auto percent = ParseNumber(Slice(text, 0, text.size() - (text.ends_with('%') ? 1 : 0)));
   if (percent && *percent <= 100) return WatchdogLevel{*percent};
-  // Whoever writes 0.9 does not mean bytes.
+  // Whoever writes 101 does not mean bytes.
   const std::optional<uint64_t> size = ParseSize(text);
   if (size < ParseSize("1M")) return std::nullopt;
   return WatchdogLevel{.bytes = *size};

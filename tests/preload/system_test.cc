@@ -190,7 +190,8 @@ TEST_CASE("sizes") {
   CHECK(ParseSize("64m") == 64U << 20);
   CHECK(ParseSize("1.5 GiB") == 3U << 29);
   CHECK(ParseSize("2GB") == uint64_t{2} << 30);
-  for (const char* const bad : {"", "M", ".", "-1", "1e3", "1.2.3", "5iB", "64MM", "99999P"}) {
+  for (const char* const bad :
+       {"", "M", ".", "-1", "1e3", "0.05", "1.2.3", "5iB", "64MM", "99999P"}) {
     CHECK(ParseSize(bad) == kNone);
   }
 }

@@ -99,6 +99,9 @@ def test_a_window_of_top_lies_between_steps_marks_events_or_times(recorded):
     events = machine.report_json("history", "--kind", "driver_alloc")["events"]
     before, last = (f"event:{event['sequence']}" for event in events[-2:])
     assert top("--from", before, "--to", last) == 2 * MIB
+    assert top("--at", "mark:profile ends") == top("--to", "mark:profile ends", "--at", "end")
+    assert top("--at", last) == top("--at", before) + 2 * MIB
+    assert top("--to", "peak", "--at", "end") == top()
     assert "Only what was allocated after step:2" in machine.report("top", "--from", "step:2")
 
 
@@ -110,7 +113,9 @@ def test_a_window_of_top_lies_between_steps_marks_events_or_times(recorded):
         (["--from", "mark:profile ends", "--to", "mark:profile ends"], "after mark:profile ends"),
         (["--to", "event:99999999"], "has no event:99999999"),
         (["--from", "step:2", "--to", "step:1"], "--from is later than --to"),
-        (["--from", "peak"], "--from takes step:N"),
+        (["--from", "noon"], "--from takes end, peak"),
+        (["--from", "end", "--to", "peak"], "has no peak after end"),
+        (["--at", "mark:absent"], "has no mark:absent"),
         (["--from", "1", "--at", "oom"], "--at takes peak or end"),
         (["--from", "1", "--by", "library"], "drop --from"),
         (["--to", "1", "--device", "999"], "GPU"),

@@ -67,9 +67,9 @@ def test_threads_and_the_cache_change_nothing(machine, made_up):
         command = [REPORT, "ranks", "--json", made_up["path"], *options]
         return machine.run(command, shim=False, env=env).stdout
 
-    expected = read("--jobs", "1", VRAMSHIM_CACHE_DIR="none")
+    expected = read("--threads", "1", VRAMSHIM_CACHE_DIR="none")
     assert not machine.cache.exists()
-    assert read("--jobs", "7") == expected
+    assert read("--threads", "7") == expected
     cached = stamps(machine.cache)
     assert len(cached) == 2
     assert read() == expected

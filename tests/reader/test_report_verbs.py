@@ -87,6 +87,7 @@ def test_segments_draws_holes_and_names_the_pin(failed):
         ("--last 2", "step_end oom"),
         ("-n 1", "driver_alloc"),
         ("--from 1000", ""),
+        ("--from step:3 --to oom", "oom"),
     ],
 )
 def test_history_filters(failed, options, kinds):

@@ -39,6 +39,10 @@ std::string FormatOfFile(std::string_view file, const std::vector<ExportFormat>&
 }
 
 absl::Status RunExport(Invocation& call) {
+  if (call.wants_json()) {
+    return absl::InvalidArgumentError(
+        "--format chooses what export writes. For JSON, use -f jsonl.");
+  }
   const std::vector<ExportFormat> formats = Formats();
   const std::string name =
       call.arguments()
@@ -55,8 +59,11 @@ absl::Status RunExport(Invocation& call) {
   for (const ExportFormat& other : formats) {
     for (const Option& option : other.options) {
       if (!call.arguments().Has(option.name) || Includes(format->options, option)) continue;
-      return absl::InvalidArgumentError(
-          absl::StrCat(option.name, " does not apply to --format ", name, "."));
+      return absl::InvalidArgumentError(absl::StrCat(
+          option.name, " does not apply to --format ", name, ", which takes ",
+          absl::StrJoin(format->options, ", ",
+                        [](std::string* out, const Option& own) { out->append(own.name); }),
+          "."));
     }
   }
   if (format->binary && call.writes_to_terminal()) {

@@ -51,9 +51,10 @@ absl::Status RunPrune(Invocation& call) {
 Verb PruneVerb() {
   return {.name = "prune",
           .summary = "Remove old recordings until the folder fits a size",
-          .options = {{"--max-total", Takes::kSize, "SIZE",
-                       "What may remain (default: VRAMSHIM_MAX_TOTAL, or 10G)"},
-                      {"--dry-run", Takes::kNothing, "", "Only say what would be removed"}},
+          .options =
+              {{"--max-total", Takes::kSize, "SIZE",
+                "What may remain; 0 removes all that can go (default: VRAMSHIM_MAX_TOTAL, or 10G)"},
+               {"--dry-run", Takes::kNothing, "", "Only say what would be removed"}},
           .run = RunPrune,
           .operands = "[FOLDER...]",
           .details =

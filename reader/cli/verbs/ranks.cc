@@ -25,7 +25,10 @@ absl::Status RunRanks(Invocation& call) {
 
 Verb RanksVerb() {
   return {"ranks", "Ranks side by side, and the one that failed first",
-          ReadingOptions({kLimitOption}), RunRanks};
+          ReadingOptions(
+              {{kLimitOption.name, kLimitOption.takes, kLimitOption.value,
+                "Show at most this many rows; 0 for all. JSON has all.", kLimitOption.letter}}),
+          RunRanks};
 }
 
 }  // namespace vramshim

@@ -64,7 +64,7 @@ absl::Status RunTop(Invocation& call) {
                             : FindState(call.Read(*source), moment, call.device()));
   if (window.from && !call.wants_json()) {
     call.text().Paragraph(absl::StrCat("Only what was allocated after ", window.from->text,
-                                       window.from->kind == WindowEdge::Kind::kTime ? " s" : "",
+                                       window.from->kind == Moment::Kind::kTime ? " s" : "",
                                        " is listed."));
   }
   if (call.arguments().Text("--by") == "library") return RunByLibrary(call, *source, state);

@@ -41,6 +41,10 @@ absl::Status RunTui(Invocation& call) {
   std::optional<Moment> moment;
   if (call.arguments().Has("--at")) {
     ABSL_ASSIGN_OR_RETURN(moment, call.At());
+    if (moment->kind == Moment::Kind::kMark || moment->kind == Moment::Kind::kEvent) {
+      return absl::InvalidArgumentError(
+          "tui's cursor goes by time, so give --at the seconds that `history` shows for it.");
+    }
   }
   if (isatty(STDIN_FILENO) == 0 || !IsCapableTerminal(STDOUT_FILENO)) {
     return absl::FailedPreconditionError(

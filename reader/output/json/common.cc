@@ -65,7 +65,7 @@ void WriteHolders(const Holders& holders, const Sites* sites_for_stacks, JsonWri
         json.Field("count", holder.count);
         json.Field("backward_bytes", holder.backward_bytes);
         WriteFrame(holder.site.frame, json.Key("site"));
-        WriteFrame(holder.site.library, json.Key("library"));
+        WriteFrame(holder.site.library, json.Key("library_frame"));
         if (sites_for_stacks == nullptr) return;
         WriteStack(sites_for_stacks->Frames(holder.stack), json.Key("stack"));
       });
