@@ -7,6 +7,7 @@
 #include "shim/launch/preload.h"
 #include "shim/launch/worker_environment.h"
 #include "shim/system/setting_table.h"
+#include "shim/system/settings.h"
 #include "shim/system/text.h"
 
 namespace vramshim::launch {
@@ -89,6 +90,13 @@ const setting::Setting* FindNegated(std::string_view flag) {
   return found != nullptr && found->argument == nullptr ? found : nullptr;
 }
 
+// `true`, `false` and `yes` are also programs, so those words count only if options go on.
+bool BeginsWithSwitchValue(std::span<char* const> words) {
+  if (words.empty() || !shim::IsSwitchValue(words[0])) return false;
+  return shim::ParseNumber(words[0]) ||
+         (words.size() > 1 && std::string_view(words[1]).starts_with("--"));
+}
+
 std::nullopt_t Refuse(const std::string& mistake) {
   Complain(mistake + " See vramshim-run --help.");
   return std::nullopt;
@@ -150,8 +158,7 @@ std::optional<Options> ParseOptions(std::span<char* const> words) {
         return Refuse(name + " needs a value: " + argument + ".");
       }
       value = *next++;
-    } else if (is_setting && next != words.end() &&
-               (*next == std::string_view("0") || *next == std::string_view("1"))) {
+    } else if (is_setting && BeginsWithSwitchValue({next, words.end()})) {
       value = *next++;
     }
     if (is_setting) {

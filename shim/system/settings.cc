@@ -145,6 +145,8 @@ bool Disabled() {
   return answer.load(std::memory_order_relaxed) == kYes;
 }
 
+bool IsSwitchValue(std::string_view text) { return Choose<kSwitch>(text).has_value(); }
+
 bool IsOn(std::string_view text) { return Choose<kSwitch>(text) == true; }
 
 bool Quiet() { return Read(Named("VRAMSHIM_QUIET"), Choose<kSwitch>) == true; }

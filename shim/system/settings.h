@@ -39,6 +39,8 @@ bool Disabled();
 
 // Whether the text is one of the ways to switch something on.
 bool IsOn(std::string_view text);
+// The same, on or off.
+bool IsSwitchValue(std::string_view text);
 
 // VRAMSHIM_QUIET.
 bool Quiet();

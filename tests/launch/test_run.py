@@ -57,6 +57,9 @@ def test_every_switch_goes_on_and_off_in_the_same_ways(machine):
     seen = launch(machine, *words, *PRINT_VARIABLES).json()
     names = ("PHASES", "NVTX", "SACCT", "OPERATORS", "CUPTI", "QUIET")
     assert [seen[f"VRAMSHIM_{name}"] for name in names] == list("000101")
+    seen = launch(machine, "--phases", "off", "--nvtx", "true", "--", *PRINT_VARIABLES).json()
+    assert (seen["VRAMSHIM_PHASES"], seen["VRAMSHIM_NVTX"]) == ("off", "true")
+    launch(machine, "--quiet", "false", status=1)  # With no options after it, that is the command.
     assert "no option --no-dir" in launch(machine, "--no-dir", "true", status=1).stderr
 
 
