@@ -61,7 +61,7 @@ absl::Status TakeOom(const Reading& reading, const Model& model, uint64_t number
   const std::vector<Failure>& failures = model.failures();
   if (number > failures.size() || failures.empty()) {
     return absl::NotFoundError(failures.empty()
-                                   ? "has no OOM; try --at peak"
+                                   ? "has no OOM; try peak"
                                    : absl::StrCat("has only ", Counted(failures.size(), "OOM")));
   }
   const auto elsewhere = [&](uint64_t n) { return device && failures[n - 1].device != *device; };
@@ -94,19 +94,12 @@ absl::Status TakeOom(const Reading& reading, const Model& model, uint64_t number
 
 absl::Status CheckPassed(const ProcessInfo& info, const Model& model, const Moment& moment,
                          const Watcher& watcher) {
-  const bool is_step = moment.kind == Moment::Kind::kStep;
-  if (is_step && moment.number > model.steps()) {
-    return absl::NotFoundError(absl::StrCat("has only ", Counted(model.steps(), "recorded step")));
-  }
-  if (!watcher.mark() && !is_step && !model.full_detail_from()) {
-    return absl::NotFoundError(absl::StrCat("has no ", moment.text, kWhereMomentsAre));
-  }
+  if (!watcher.mark()) return absl::NotFoundError(DescribeMissing(moment, info, model));
   if (const auto& from = model.full_detail_from();
-      from && (!watcher.mark() || watcher.mark()->position <= from->position)) {
+      from && watcher.mark()->position <= from->position) {
     return absl::NotFoundError(
         DescribeTooEarly(info, *from, model.first_time_ns(), "choose a later moment, peak or oom"));
   }
-  if (!watcher.mark()) return absl::NotFoundError("has no record of that step's end");
   return absl::OkStatus();
 }
 
@@ -152,6 +145,23 @@ absl::StatusOr<Moment> ParseMoment(std::string_view text, std::string_view optio
   if (const auto ns = ParseSecondsAsNs(text)) return moment(kTime, static_cast<uint64_t>(*ns));
   return absl::InvalidArgumentError(absl::StrCat(option, " takes ", kMomentForms, ", not '", text,
                                                  "'. OOMs and steps count from 1."));
+}
+
+std::string DescribeMissing(const Moment& moment, const ProcessInfo& info, const Model& model) {
+  if (moment.kind == Moment::Kind::kEvent) {
+    return absl::StrCat("has no ", moment.text, "; `history --json` gives each event's sequence");
+  }
+  const bool is_step = moment.kind == Moment::Kind::kStep;
+  if (is_step && moment.number > model.steps()) {
+    return absl::StrCat("has only ", Counted(model.steps(), "recorded step"));
+  }
+  if (const auto& from = model.full_detail_from()) {
+    return DescribeTooEarly(
+        info, *from, model.first_time_ns(),
+        is_step ? "choose a later step" : absl::StrCat("that part has no ", moment.text));
+  }
+  return is_step ? "has no record of that step's end"
+                 : absl::StrCat("has no ", moment.text, "; `steps` lists its marks");
 }
 
 bool Milestones::IsAt(const Moment& moment, const Event* next, const Model& model) const {

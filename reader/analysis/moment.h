@@ -31,10 +31,11 @@ struct Moment {
 inline constexpr std::string_view kMomentForms =
     "end, peak, oom, oom:N, step:N, mark:TEXT, event:N or seconds";
 
-inline constexpr std::string_view kWhereMomentsAre = "; `steps` lists its steps and marks";
-
 // `option` is for the error.
 absl::StatusOr<Moment> ParseMoment(std::string_view text, std::string_view option = "--at");
+
+// For one that replay did not come to, in words that follow the name of the process.
+std::string DescribeMissing(const Moment& moment, const ProcessInfo& info, const Model& model);
 
 // Tells when replay passes a step's end, a time, an event or a mark.
 class Milestones {

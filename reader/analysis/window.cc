@@ -50,17 +50,24 @@ class EdgeWatcher {
     return true;
   }
   bool Closes(const Event* next, const Model& model) {
-    if (!is_open()) return false;
+    if (!start_ && to_ && IsAt(*to_, next, model)) {
+      is_reversed_ = true;
+      is_shut_ = to_->moment.kind != Moment::Kind::kMark;  // A mark may come again.
+    }
+    if (!is_open() || is_shut_) return false;
     // A mark that opens the window does not also close it.
     const bool is_spent = start_->position == model.now().position && from_ && to_ &&
                           to_->moment.kind == Moment::Kind::kMark &&
                           from_->moment.text == to_->moment.text;
+    is_reversed_ |= is_spent;
     if (is_spent || (to_ ? !IsAt(*to_, next, model) : next != nullptr)) return false;
     stop_ = model.now();
     return true;
   }
   void Pass(const Event& event) { milestones_.Pass(event); }
 
+  // Whether the end was seen, but not after the start.
+  bool is_reversed() const { return is_reversed_; }
   bool is_open() const { return start_ && !stop_; }
   const std::optional<Mark>& start() const { return start_; }
   const std::optional<Mark>& stop() const { return stop_; }
@@ -77,6 +84,8 @@ class EdgeWatcher {
   std::optional<Edge> from_, to_;
   Milestones milestones_;
   std::optional<Mark> start_, stop_;
+  bool is_reversed_ = false;
+  bool is_shut_ = false;
 };
 
 // Keeps a bookmark at each device's highest moment within the window, or at its end.
@@ -135,18 +144,22 @@ bool IsTimeOrOpen(const std::optional<Moment>& edge) {
 }
 
 // What is wrong with the window, in words that follow the name of the process. Or nothing.
-std::string FaultOfWindow(const WindowEdges& window, const EdgeWatcher& watcher, bool at_peak,
-                          const ProcessInfo& info, const Model& model) {
-  const std::optional<Mark>& earliest = window.from || at_peak ? watcher.start() : watcher.stop();
+// `earliest` is the first moment whose state has to be known.
+std::string FaultOfWindow(const WindowEdges& window, const EdgeWatcher& watcher,
+                          const std::optional<Mark>& earliest, const ProcessInfo& info,
+                          const Model& model) {
   if (const auto& from = model.full_detail_from();
-      from && (!earliest || earliest->position <= from->position)) {
+      from && earliest && earliest->position <= from->position) {
     return DescribeTooEarly(info, *from, model.first_time_ns(), "choose a later window");
   }
   if (watcher.stop()) return "";
-  const std::string missing =
-      !watcher.start() ? window.from->text
-                       : window.to->text + (window.from ? " after " + window.from->text : "");
-  return absl::StrCat("has no ", missing, kWhereMomentsAre);
+  if (!watcher.start()) return DescribeMissing(*window.from, info, model);
+  if (!watcher.is_reversed()) return DescribeMissing(*window.to, info, model);
+  const auto name = [](const Moment& edge) {
+    return edge.kind == Moment::Kind::kTime ? edge.text + " s" : edge.text;
+  };
+  return absl::StrCat("has no ", name(*window.to), " after ", name(*window.from),
+                      ", so --from and --to leave nothing");
 }
 
 }  // namespace
@@ -162,18 +175,23 @@ absl::StatusOr<FoundWindow> FindWindow(const Reading& reading, const WindowEdges
   absl::StatusOr<EdgeWatcher> made = EdgeWatcher::Make(reading, window, device);
   if (!made.ok()) return made.status();
   EdgeWatcher& edges = *made;
+  const ProcessInfo& info = reading.source.info();
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     edges.Opens(&event, model);
     edges.Closes(&event, model);
     edges.Pass(event);
-    return !edges.stop();
+    // It has to be known whether that was before the full detail begins.
+    return !edges.stop() || ((info.trimmed || info.starts_late) && !model.full_detail_from());
   });
   if (!replayed.ok()) return replayed.status();
   const Model& model = **replayed;
   edges.Opens(nullptr, model);
   edges.Closes(nullptr, model);
-  const ProcessInfo& info = reading.source.info();
-  if (const std::string fault = FaultOfWindow(window, edges, false, info, model); !fault.empty()) {
+  // Events can be listed from anywhere. Where they stop, the state has to agree with them.
+  const bool stops_midway = window.to && window.to->is_passed();
+  if (const std::string fault =
+          FaultOfWindow(window, edges, stops_midway ? edges.stop() : std::nullopt, info, model);
+      !fault.empty()) {
     return absl::NotFoundError(absl::StrCat(ProcessName(info), " ", fault, "."));
   }
   const auto time_of = [&](const Moment& edge, const Mark& mark) {
@@ -203,7 +221,9 @@ absl::StatusOr<StateAtMoment> FindStateWithin(const Reading& reading, const Wind
   Model& model = **replayed;
   watcher.Finish(model);
 
-  std::string fault = FaultOfWindow(window, edges, at_peak, reading.source.info(), model);
+  std::string fault =
+      FaultOfWindow(window, edges, window.from || at_peak ? edges.start() : edges.stop(),
+                    reading.source.info(), model);
   if (device && (*device >= format::kHostDevice || model.FindDevice(*device) == nullptr)) {
     fault = absl::StrCat("did not use GPU ", *device);
   }

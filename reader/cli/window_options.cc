@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {
@@ -31,9 +32,20 @@ absl::StatusOr<Interval<int64_t>> ReadWindow(Invocation& call, Source& source) {
 
 absl::StatusOr<std::vector<Interval<int64_t>>> ReadWindows(Invocation& call,
                                                            const Selection& selection) {
+  const bool is_one = selection.processes.size() == 1;
   std::vector<Interval<int64_t>> windows;
   for (Source* source : selection.processes) {
-    ABSL_ASSIGN_OR_RETURN(windows.emplace_back(), ReadWindow(call, *source));
+    absl::StatusOr<Interval<int64_t>> window = ReadWindow(call, *source);
+    if (!is_one && absl::IsNotFound(window.status())) {
+      if (!call.device() || source->info().device_facts.contains(*call.device())) {
+        return absl::NotFoundError(absl::StrCat(window.status().message(),
+                                                " Each process is cut at its own moment: choose "
+                                                "among them with --rank, or give seconds."));
+      }
+      window = Interval<int64_t>{0, INT64_MAX};  // It has nothing on that GPU to cut.
+    }
+    if (!window.ok()) return window.status();
+    windows.push_back(*window);
   }
   return windows;
 }

@@ -364,6 +364,7 @@ def test_a_trimmed_runs_timeline_is_coarse_at_first_and_misses_nothing(tmp_path)
     [
         (["perfetto", "--from", "9", "--to", "3"], "--from is later than --to"),
         (["perfetto", "--from", "mark:absent"], "has no mark:absent"),
+        (["perfetto", "--to", "oom"], "choose among them with --rank"),
         (["svg", "--picture", "ranks", "--to", "step:2"], "in seconds"),
         (["perfetto", "--buckets", "0"], "--buckets takes a number from 1"),
         (["torch-snapshot", "--to", "3", "--at", "peak"], "Give only one"),

@@ -84,7 +84,7 @@ absl::StatusOr<std::string> MakeRanksPicture(Invocation& call, Drawing& drawing)
   const std::optional<Interval<int64_t>> times = TimesOf(edges);
   if (!times) {
     return absl::InvalidArgumentError(
-        "Each rank reaches a step or a mark at its own time, so with --picture ranks give --from "
+        "Each rank reaches such a moment at its own time, so with --picture ranks give --from "
         "and --to in seconds.");
   }
   const Interval<int64_t> window = *times;

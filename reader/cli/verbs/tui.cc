@@ -66,7 +66,8 @@ absl::Status RunTui(Invocation& call) {
 Verb TuiVerb() {
   return {.name = "tui",
           .summary = "Browse a recording in the terminal, and follow a live run",
-          .options = ReadingOptions({kAtOption}),
+          .options = ReadingOptions({{kAtOption.name, kAtOption.takes, kAtOption.value,
+                                      "Start at end, peak, oom, oom:N, step:N or seconds"}}),
           .run = RunTui,
           .details = "The last row shows the keys of each view, and ? shows them all."};
 }
