@@ -126,15 +126,17 @@ def test_every_event_counts_once_through_sealing_and_a_late_rank(machine, writer
     watcher.stop()
 
 
-@pytest.mark.long
-def test_lines_give_gibibytes_under_their_headings(machine):
-    machine.report("sample", "--scenario", "healthy", "--steps", "3")
-    (device,) = machine.report_json()["processes"][0]["devices"]
+def test_lines_give_gibibytes_under_their_headings(machine, writer):
+    writer.do("segment", BASE, 768 * MIB).do("alloc", BASE, 512 * MIB).step()
+    watcher = Watcher(machine, "--wait")
+    watcher.until(steps_completed=1)
+    watcher.stop()
     heading, line, *_ = machine.report("watch", "--duration", "0").splitlines()
-    assert heading.endswith("Peak")
-    assert line[: len(heading)].endswith(f" {device['peak_allocated_bytes'] / GIB:.2f}")
+    assert heading.endswith("Allocated Reserved    Peak")
+    assert line[: len(heading)].endswith("     0.50     0.75    0.50")
 
 
+@pytest.mark.long
 def test_a_trimmed_recording_agrees_with_explain(machine):
     machine.report("sample", "--scenario=healthy", "--steps=9000", "--max-size=16M")
     (process,) = machine.report_json()["processes"]

@@ -197,6 +197,7 @@ def leak():
 def kept_outputs():
     """Each output is as large as the gradient that was freed before it, and takes its place."""
     model, optimizer = watched(nn.Sequential(nn.Linear(1024, 1024, bias=False)).cuda())
+    model(torch.ones(1024, 1024, device="cuda"))  # So that cuBLAS's workspace is another line's.
     kept = []
     for _ in range(12):
         output = model(torch.ones(1024, 1024, device="cuda"))
