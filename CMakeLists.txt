@@ -2,10 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(vramshim VERSION 0.1.0 LANGUAGES C CXX ASM)
 
 option(VRAMSHIM_TESTS "Build the tests, the simulated GPU and the benchmarks" OFF)
-# With a compiler cache, single files are quicker to rebuild.
-include(CMakeDependentOption)
-cmake_dependent_option(VRAMSHIM_BATCHES "Compile the reader's files in batches" ON
-  "NOT CMAKE_CXX_COMPILER_LAUNCHER" OFF)
+option(VRAMSHIM_BATCHES "Compile the reader's files in batches" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -20,6 +17,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/dialects.cmake)
 include(cmake/embed.cmake)
+include(cmake/precompiled.cmake)
 include(cmake/install.cmake)
 
 add_subdirectory(recorder)

@@ -8,6 +8,7 @@ dependencies:
   - sysroot_linux-64=2.28
   - cmake=4.4.4
   - ninja=1.13.2
+  - ccache=4.14
   - libabseil=20260526.0
   - simdjson=4.6.11
   - zstd=1.5.7

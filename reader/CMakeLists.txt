@@ -1,32 +1,26 @@
 # One static library a layer, from its folder and subfolders. Each links the one before it.
-function(vramshim_reader_layer name)
+function(vramshim_reader_layer name profile)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${name}/*.cc")
   list(FILTER sources EXCLUDE REGEX "/reader/output/(pictures|tui)/")
   add_library(vramshim_${name} STATIC ${sources})
   target_link_libraries(vramshim_${name} PUBLIC ${ARGN})
-  # Position-independent code could otherwise inline no public function, and packing fields that
-  # were only just stored into vectors stalls a replay.
-  target_compile_options(vramshim_${name} PRIVATE
-    -fno-semantic-interposition -fno-tree-slp-vectorize)
+  vramshim_use_profile(vramshim_${name} ${profile})
   vramshim_compile_in_batches(vramshim_${name})
 endfunction()
 
-vramshim_reader_layer(input vramshim_recorder simdjson::simdjson vramshim::zstd ZLIB::ZLIB
+vramshim_reader_layer(input decoding vramshim_recorder simdjson::simdjson vramshim::zstd ZLIB::ZLIB
   absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
   absl::status_macros absl::strings absl::time vramshim::elfutils)
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  # GCC would clear and copy each event with `rep stos` and `rep movs`, which are slow to start.
-  target_compile_options(vramshim_input PRIVATE -mstringop-strategy=libcall)
-endif()
-vramshim_reader_layer(model vramshim_input)
-vramshim_reader_layer(analysis vramshim_model absl::node_hash_map)
-vramshim_reader_layer(output vramshim_analysis absl::function_ref)
+vramshim_reader_layer(model hot vramshim_input)
+vramshim_reader_layer(analysis hot vramshim_model absl::node_hash_map)
+vramshim_reader_layer(output hot vramshim_analysis absl::function_ref)
 
 # Parts of the output layer with a library of their own to link.
 function(vramshim_reader_view name)
   vramshim_sources(sources output/${name})
   add_library(vramshim_${name} STATIC ${sources})
   target_link_libraries(vramshim_${name} PUBLIC vramshim_output PRIVATE ${ARGN})
+  vramshim_use_profile(vramshim_${name} cold)
   vramshim_compile_in_batches(vramshim_${name})
 endfunction()
 
@@ -41,8 +35,9 @@ target_link_libraries(vramshim-report PRIVATE
 target_link_libraries(vramshim-report PRIVATE vramshim_pictures vramshim_tui)
 # It runs once on a few words, and optimising CLI11 takes longer than any other file.
 set_source_files_properties(cli/command_line.cc PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+  COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(cli/large_allocations.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+vramshim_use_profile(vramshim-report cold)
 vramshim_compile_in_batches(vramshim-report)
 
 # The page of `html` and `serve`.

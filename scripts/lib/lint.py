@@ -70,6 +70,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/lint")
     parser.add_argument("--fix", action="store_true")
     parser.add_argument("--no-tidy", action="store_true")
+    parser.add_argument("--stamps", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("files", nargs="*", type=Path, default=[ROOT])
     options = parser.parse_intermixed_args()
     for path in options.files:
@@ -93,7 +94,7 @@ def main() -> int:
         "shellcheck": run(tools, ["shellcheck", "--external-sources"], shell),
         **(check_page(options.fix) if page else {}),
         "includes": layers.check(c),
-        "clang-tidy": options.no_tidy or tidy.check(tools / "clang-tidy", c),
+        "clang-tidy": options.no_tidy or tidy.check(tools / "clang-tidy", options.stamps, c),
     }
     if failed := [name for name, ok in passed.items() if not ok]:
         print(f"lint: {', '.join(failed)} failed. --fix mends formatting.", file=sys.stderr)

@@ -12,9 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.cache import run_tool
-from harness.paths import CACHE, CMAKE_BUILD, ROOT, binutil
+from harness.paths import CMAKE_BUILD, ROOT, binutil
 
-CLEAN = CACHE / "clang-tidy"
 INCLUDE = re.compile(rb'^\s*#\s*include "([^"]+)"', re.MULTILINE)
 # What else decides a result: the checks, the tool's version and the libraries' headers.
 SETTINGS = (".clang-tidy", "tests/requirements/lint.txt", "environment.yml")
@@ -45,14 +44,17 @@ def toolchain_flags() -> list[str]:
     return [f"--sysroot={sysroot}", f"--gcc-install-dir={installation}", "-w"]
 
 
-def check_unit(clang_tidy: Path, unit: Path, command: str) -> bool:
+def check_unit(clang_tidy: Path, stamps: Path, unit: Path, command: str) -> bool:
     words = shlex.split(command)
-    # Clang does not know this one of GCC's.
-    flags = [word for word in words[1 : words.index("-o")] if not word.startswith("-mstringop")]
+    flags = words[1 : words.index("-o")]
+    # Clang cannot read GCC's precompiled header. Without it, a missing #include shows too.
+    if "-include" in flags:
+        del flags[flags.index("-include") : flags.index("-include") + 2]
+    flags = [flag for flag in flags if not flag.startswith("-mstringop")]
     key = hashlib.sha256(shlex.join([str(unit), *flags]).replace(str(ROOT), "").encode())
     for file in (*(ROOT / name for name in SETTINGS), *sorted(with_includes(unit))):
         key.update(file.read_bytes())
-    stamp = CLEAN / key.hexdigest()
+    stamp = stamps / key.hexdigest()
     if stamp.exists():
         return True
     result = subprocess.run(
@@ -76,7 +78,7 @@ def check_unit(clang_tidy: Path, unit: Path, command: str) -> bool:
     return True
 
 
-def check(clang_tidy: Path, files: Sequence[Path]) -> bool:
+def check(clang_tidy: Path, stamps: Path, files: Sequence[Path]) -> bool:
     """Checks the files that the build compiles. Any other, be it a header or one of a batch, is
     checked through one that includes it.
     """
@@ -92,7 +94,7 @@ def check(clang_tidy: Path, files: Sequence[Path]) -> bool:
         users = [unit for unit in (*units, *commands) if header in with_includes(unit)]
         if users and users[0] not in units:
             units.append(users[0])
-    CLEAN.mkdir(exist_ok=True)
+    stamps.mkdir(exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda unit: check_unit(clang_tidy, unit, commands[unit]), units))
-    return all(results)
+        results = pool.map(lambda unit: check_unit(clang_tidy, stamps, unit, commands[unit]), units)
+        return False not in list(results)

@@ -1,11 +1,15 @@
 # shellcheck shell=bash
-# Sourced by the scripts. Answers --help, sets $root and $toolchain, and installs the toolchain.
+# Sourced by the scripts. Answers --help, sets $root, $toolchain and $build_cache, and installs the
+# toolchain.
 
 root="$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)"
 mkdir -p "$root/.cache"
 # Resolved, because a conda environment records its own path and checkouts may share a cache.
 cache="$(cd "$root/.cache" && pwd -P)"
 toolchain="$cache/toolchain"
+# Compiled files and clang-tidy's results are named by their contents, so they outlive a checkout.
+build_cache="${XDG_CACHE_HOME:-${HOME:-$cache}/.cache}/vramshim-build"
+mkdir -p "$build_cache" 2>/dev/null || build_cache="$cache"
 
 die() {
   echo "${0##*/}: $*" >&2

@@ -23,7 +23,7 @@ native_test_target(liblarge_frame plugin sha1 gpusim_driver)
 target_compile_definitions(libsmall_frame PRIVATE FRAME_BYTES=256)
 target_compile_definitions(liblarge_frame PRIVATE FRAME_BYTES=1024)
 
-find_package(Catch2 3 CONFIG REQUIRED)
 add_executable(native_tests names_test.cc)
 target_link_libraries(native_tests PRIVATE vramshim_analysis Catch2::Catch2WithMain)
+vramshim_use_profile(native_tests cases)
 add_test(NAME native_tests COMMAND native_tests)

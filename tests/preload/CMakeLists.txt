@@ -1,5 +1,3 @@
-find_package(Catch2 3 CONFIG REQUIRED)
-
 add_executable(gpu_user programs/gpu_user.cc)
 target_link_libraries(gpu_user PRIVATE
   gpusim_driver vramshim::cuda_headers Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,5 +1,3 @@
-find_package(Catch2 3 CONFIG REQUIRED)
-
 # The programs, which test_recorder.py runs.
 add_executable(recorder_writer writer_main.cc)
 target_link_libraries(recorder_writer PRIVATE vramshim_recorder rt)
