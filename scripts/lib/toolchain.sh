@@ -32,7 +32,7 @@ toolchain_is_current() {
 # On RHEL 8 and its relatives, python3 is 3.6 and any later one has a longer name.
 recent_python() {
   local name
-  for name in python3 python python3.{14,13,12,11,10,9}; do
+  for name in python3 python python3.{15,14,13,12,11,10,9}; do
     if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 9))' 2>/dev/null; then
       echo "$name"
       return

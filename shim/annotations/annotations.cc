@@ -27,7 +27,7 @@ struct Nest {
   uint32_t depth;
   uint32_t opened;  // A bit for each depth at which a scope was really opened.
 };
-constinit thread_local Nest nests[3] = {};
+constinit thread_local Nest nests[4] = {};
 
 Nest& NestOf(Channel channel) { return nests[static_cast<size_t>(channel)]; }
 

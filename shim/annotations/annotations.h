@@ -9,7 +9,7 @@
 namespace vramshim::shim::annotations {
 
 // Each nests by itself, so that one's stray pop cannot end another's scope.
-enum class Channel : uint8_t { kPhase, kModule, kNvtx };
+enum class Channel : uint8_t { kPhase, kModule, kNvtx, kNvtxDomain };
 
 void Push(Channel channel, std::string_view name, format::ScopeSource source);
 // For a push that is not to be recorded, but whose pop will come.

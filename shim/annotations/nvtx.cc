@@ -1,14 +1,22 @@
 // NVTX's ranges and marks. Only the default domain counts: the others are libraries' own.
+//
+// A library learns that there is a tool when it is given a handle for its domain, and XLA then
+// stops keeping the names that its own profiler needs. So it gets null, as it would with no tool.
+// That is also the default domain's handle, and the two cannot be told apart afterwards: once a
+// library has made a domain, none of its calls that take one are recorded.
+#include "shim/annotations/nvtx.h"
+
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string_view>
-#include <type_traits>
+#include <utility>
 
 #include "shim/annotations/annotations.h"
 #include "shim/system/settings.h"
@@ -23,7 +31,6 @@ using format::ScopeSource;
 
 // No address is as high, so these keys are no other scope's.
 constinit std::atomic<nvtxRangeId_t> next_range = uint64_t{1} << 63;
-constinit char other_domain = 0;
 
 // A name in any of NVTX's forms. Wide characters beyond ASCII become question marks.
 class Name {
@@ -98,19 +105,20 @@ void MarkWithPayload(Attributes attributes) {
 }
 
 // Pushes and pops return what they do with no tool.
-template <typename Text>
+template <Channel kChannel, typename Text>
 int PushRange(Text text) {
   const Name name(text);
   if (IsPhase(name.view())) {
-    Push(Channel::kNvtx, name.view(), ScopeSource::kUser);
+    Push(kChannel, name.view(), ScopeSource::kUser);
   } else {
-    PushNothing(Channel::kNvtx);
+    PushNothing(kChannel);
   }
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 
+template <Channel kChannel>
 int PopRange() {
-  Pop(Channel::kNvtx);
+  Pop(kChannel);
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 
@@ -128,23 +136,9 @@ void EndRange(nvtxRangeId_t id) {
   if (id >> 63 != 0) torch::CloseScope(reinterpret_cast<const void*>(id));
 }
 
-template <auto kFunction, typename... Arguments>
-auto InDomain(nvtxDomainHandle_t domain, Arguments... arguments) {
-  using Result = decltype(kFunction(arguments...));
-  if (domain == nullptr) return kFunction(arguments...);
-  if constexpr (std::is_same_v<Result, int>) {
-    return NVTX_NO_PUSH_POP_TRACKING;
-  } else {
-    return Result();
-  }
-}
-
-void* CreateDomain(const void* /*name*/) { return &other_domain; }
-
 // NVTX has no call that would free it.
 template <typename Text>
-char* Register(nvtxDomainHandle_t domain, Text text) {
-  if (domain != nullptr) return nullptr;
+char* CopyOf(Text text) {
   const Name name(text);
   const int saved_errno = errno;
   char* const copy = strndup(name.view().data(), name.view().size());
@@ -170,6 +164,63 @@ class Table {
   unsigned size_ = 0;
 };
 
+// The calls that take a domain, for one library's copy of NVTX.
+template <size_t kCopy>
+class DomainCalls {
+ public:
+  static void Install(const Table& table) {
+    table.Set(NVTX_CBID_CORE2_DomainMarkEx, Mark);
+    table.Set(NVTX_CBID_CORE2_DomainRangeStartEx, Start);
+    table.Set(NVTX_CBID_CORE2_DomainRangeEnd, End);
+    table.Set(NVTX_CBID_CORE2_DomainRangePushEx, Push);
+    table.Set(NVTX_CBID_CORE2_DomainRangePop, PopRange<Channel::kNvtxDomain>);
+    table.Set(NVTX_CBID_CORE2_DomainRegisterStringA, Register<const char*>);
+    table.Set(NVTX_CBID_CORE2_DomainRegisterStringW, Register<const wchar_t*>);
+    table.Set(NVTX_CBID_CORE2_DomainCreateA, Create);
+    table.Set(NVTX_CBID_CORE2_DomainCreateW, Create);
+  }
+
+ private:
+  static bool IsDefault() { return !has_own_domain_.load(std::memory_order_relaxed); }
+
+  static void* Create(const void* /*name*/) {
+    has_own_domain_ = true;
+    return nullptr;
+  }
+
+  static void Mark(void* /*domain*/, Attributes attributes) {
+    if (IsDefault()) MarkWithPayload(attributes);
+  }
+
+  static nvtxRangeId_t Start(void* /*domain*/, Attributes attributes) {
+    return IsDefault() ? StartRange(attributes) : 0;
+  }
+
+  static void End(void* /*domain*/, nvtxRangeId_t id) { EndRange(id); }
+
+  static int Push(void* /*domain*/, Attributes attributes) {
+    if (IsDefault()) return PushRange<Channel::kNvtxDomain>(attributes);
+    PushNothing(Channel::kNvtxDomain);
+    return NVTX_NO_PUSH_POP_TRACKING;
+  }
+
+  template <typename Text>
+  static char* Register(void* /*domain*/, Text text) {
+    return IsDefault() ? CopyOf(text) : nullptr;
+  }
+
+  static inline constinit std::atomic<bool> has_own_domain_ = false;
+};
+
+// Any further libraries keep NVTX's own calls, which do nothing.
+void InstallDomainCalls(const Table& table) {
+  static constexpr auto kInstallers = []<size_t... kCopy>(std::index_sequence<kCopy...>) {
+    return std::array{DomainCalls<kCopy>::Install...};
+  }(std::make_index_sequence<32>());
+  static constinit std::atomic<size_t> copies = 0;
+  if (const size_t copy = copies++; copy < kInstallers.size()) kInstallers[copy](table);
+}
+
 void Install(const NvtxExportTableCallbacks& callbacks) {
   const Table core(callbacks, NVTX_CB_MODULE_CORE);
   core.Set(NVTX_CBID_CORE_MarkEx, MarkWithPayload);
@@ -179,34 +230,29 @@ void Install(const NvtxExportTableCallbacks& callbacks) {
   core.Set(NVTX_CBID_CORE_RangeStartA, StartRange<const char*>);
   core.Set(NVTX_CBID_CORE_RangeStartW, StartRange<const wchar_t*>);
   core.Set(NVTX_CBID_CORE_RangeEnd, EndRange);
-  core.Set(NVTX_CBID_CORE_RangePushEx, PushRange<Attributes>);
-  core.Set(NVTX_CBID_CORE_RangePushA, PushRange<const char*>);
-  core.Set(NVTX_CBID_CORE_RangePushW, PushRange<const wchar_t*>);
-  core.Set(NVTX_CBID_CORE_RangePop, PopRange);
-
-  const Table domains(callbacks, NVTX_CB_MODULE_CORE2);
-  domains.Set(NVTX_CBID_CORE2_DomainMarkEx, InDomain<MarkWithPayload, Attributes>);
-  domains.Set(NVTX_CBID_CORE2_DomainRangeStartEx, InDomain<StartRange<Attributes>, Attributes>);
-  domains.Set(NVTX_CBID_CORE2_DomainRangeEnd, InDomain<EndRange, nvtxRangeId_t>);
-  domains.Set(NVTX_CBID_CORE2_DomainRangePushEx, InDomain<PushRange<Attributes>, Attributes>);
-  domains.Set(NVTX_CBID_CORE2_DomainRangePop, InDomain<PopRange>);
-  domains.Set(NVTX_CBID_CORE2_DomainRegisterStringA, Register<const char*>);
-  domains.Set(NVTX_CBID_CORE2_DomainRegisterStringW, Register<const wchar_t*>);
-  domains.Set(NVTX_CBID_CORE2_DomainCreateA, CreateDomain);
-  domains.Set(NVTX_CBID_CORE2_DomainCreateW, CreateDomain);
+  core.Set(NVTX_CBID_CORE_RangePushEx, PushRange<Channel::kNvtx, Attributes>);
+  core.Set(NVTX_CBID_CORE_RangePushA, PushRange<Channel::kNvtx, const char*>);
+  core.Set(NVTX_CBID_CORE_RangePushW, PushRange<Channel::kNvtx, const wchar_t*>);
+  core.Set(NVTX_CBID_CORE_RangePop, PopRange<Channel::kNvtx>);
+  InstallDomainCalls(Table(callbacks, NVTX_CB_MODULE_CORE2));
 }
 
 }  // namespace
 
-// Each library's copy of NVTX calls this once. After a zero it makes its calls do nothing.
-extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
-    NvtxGetExportTableFunc_t get_table) {
+// After a zero, NVTX makes its calls do nothing.
+int InitializeNvtx(NvtxGetExportTableFunc_t get_table) {
   if (Disabled()) return 0;
   const auto* const callbacks =
       static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
   if (callbacks == nullptr) return 0;
   Install(*callbacks);
   return 1;
+}
+
+// For whoever names this library in NVTX_INJECTION64_PATH.
+extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
+    NvtxGetExportTableFunc_t get_table) {
+  return InitializeNvtx(get_table);
 }
 
 }  // namespace vramshim::shim::annotations

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "shim/annotations/nvtx.h"
 #include "shim/cuda/gaps.h"
 #include "shim/cuda/hook_table.h"
 #include "shim/cuda/wrappers.h"
@@ -28,12 +29,9 @@ void* WrapSymbol(std::string_view symbol, void* real) {
 
 }  // namespace
 
-struct Route {
-  void* answer;
-  DlsymFunction target;  // If set, dlsym.S jumps there instead of answering.
-};
-
-extern "C" Route VramshimRouteDlsym(void* handle, const char* name, const void* caller) {
+extern "C" Route<DlsymFunction> VramshimRouteDlsym(void* handle, const char* name,
+                                                   const void* caller) {
+  if (void* const found = annotations::AnswerNvtxLoader(handle, name)) return {found, nullptr};
   // No string function yet: a sanitizer's own are not ready when it first calls dlsym.
   if (name != nullptr && name[0] == 'n' && name[1] == 'c' && name[2] == 'c') {
     void* found = nullptr;

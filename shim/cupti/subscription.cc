@@ -1,6 +1,7 @@
 #include "shim/cupti/subscription.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -14,6 +15,7 @@
 #include "shim/cupti/callbacks.h"
 #include "shim/system/loaded_object.h"
 #include "shim/system/loader.h"
+#include "shim/system/loader_locks.h"
 #include "shim/system/notice.h"
 #include "shim/system/settings.h"
 #include "shim/system/text.h"
@@ -25,8 +27,8 @@ constinit std::atomic<const char*> layer_state = nullptr;
 constinit const char* untraced = nullptr;  // One of the driver's functions that CUPTI lacks.
 
 template <typename Function>
-Function Find(void* library, const char* name) {
-  return reinterpret_cast<Function>(NextDlsym()(library, name));
+void Find(Function& function, void* library, const char* name) {
+  function = reinterpret_cast<Function>(NextDlsym()(library, name));
 }
 
 Text SonameOf(int major) { return Join({"libcupti.so.", Decimal(major).view()}); }
@@ -37,12 +39,13 @@ int DriverMajor() {
   return cuda::Ask("cuDriverGetVersion", &version) ? version / 1000 : 0;
 }
 
-// A process should not hold two, so the program's own comes before a search.
-void* OpenLibrary() {
+// A process should not hold two, so the program's own comes before a search. Runs with the
+// loader's locks.
+void* OpenLibrary(int driver_major) {
   Text path(TextOf(setting::Named("VRAMSHIM_CUPTI_LIBRARY")));
   VisitLoadedObjects([&](const LoadedObject& object) {
-    if (path.view().empty() && std::strstr(object.path(), "libcupti") != nullptr) {
-      path.Append(object.path());
+    if (path.view().empty() && std::strstr(object.listed().path, "libcupti") != nullptr) {
+      path.Append(object.listed().path);
     }
     return !path.view().empty();
   });
@@ -51,7 +54,7 @@ void* OpenLibrary() {
   const std::string_view given = Variable("CUDA_HOME");
   const std::string_view toolkit = given.empty() ? "/usr/local/cuda" : given;
   constexpr int kOldestMajor = 12;
-  for (int major = DriverMajor(); major >= kOldestMajor; --major) {
+  for (int major = driver_major; major >= kOldestMajor; --major) {
     const Text name = SonameOf(major);
     if (void* const library = dlopen(name.c_str(), RTLD_NOW)) return library;
     for (const char* folder : {"/lib64/", "/extras/CUPTI/lib64/"}) {
@@ -92,14 +95,27 @@ const char* Refusal(CUptiResult result) {
 
 // Returns the value of the layer's fact.
 const char* TryToSubscribe() {
-  if (DriverMajor() == 0) return "The process has not loaded a CUDA driver.";
-  void* const library = OpenLibrary();
+  const int driver_major = DriverMajor();
+  if (driver_major == 0) return "The process has not loaded a CUDA driver.";
+  void* library = nullptr;
+  decltype(&cuptiSubscribe) subscribe = nullptr;
+  decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
+  decltype(&cuptiEnableCallback) enable = nullptr;
+  const auto load = [&] {
+    library = OpenLibrary(driver_major);
+    if (library == nullptr) return;
+    Find(subscribe, library, "cuptiSubscribe");
+    Find(unsubscribe, library, "cuptiUnsubscribe");
+    Find(enable, library, "cuptiEnableCallback");
+  };
+  // This is a thread of the job's, so it gives up after a second.
+  for (int tries = 0; !IfLoaderIsFree(load); ++tries) {
+    if (tries == 1000) return "Another thread kept the dynamic loader busy.";
+    usleep(1000);
+  }
   if (library == nullptr) {
     return "libcupti could not be loaded. Set VRAMSHIM_CUPTI_LIBRARY to its path.";
   }
-  const auto subscribe = Find<decltype(&cuptiSubscribe)>(library, "cuptiSubscribe");
-  const auto unsubscribe = Find<decltype(&cuptiUnsubscribe)>(library, "cuptiUnsubscribe");
-  const auto enable = Find<decltype(&cuptiEnableCallback)>(library, "cuptiEnableCallback");
   if (subscribe == nullptr || unsubscribe == nullptr || enable == nullptr) {
     return "The libcupti that was found has no callbacks. Set VRAMSHIM_CUPTI_LIBRARY to another.";
   }

@@ -255,6 +255,26 @@ Cursor FindDescription(const Module& module, uintptr_t instruction) {
   return after == table ? Cursor() : EntryAt(module, start + after[-1].description);
 }
 
+// An FDE: one function, and the program that describes its frame.
+struct Description {
+  Common common;
+  uintptr_t start;
+  uint64_t size;
+  Cursor program;
+};
+
+std::optional<Description> Describe(const Module& module, uintptr_t instruction) {
+  Cursor entry = FindDescription(module, instruction);
+  const uintptr_t link = entry.at();
+  const std::optional<Common> common = ReadCommon(EntryAt(module, link - entry.Fixed<uint32_t>()));
+  if (!common) return std::nullopt;
+  const uintptr_t start = entry.Pointer(common->pointer_encoding);
+  const uint64_t size = entry.Number(common->pointer_encoding);
+  if (instruction - start >= size) return std::nullopt;
+  if (common->has_extras) entry.Take(entry.Unsigned());
+  return Description{*common, start, size, entry};
+}
+
 template <typename Offset>
 void Store(const Place& place, bool may_be_saved, Base& base, Offset& offset) {
   offset = static_cast<Offset>(place.offset);
@@ -264,17 +284,19 @@ void Store(const Place& place, bool may_be_saved, Base& base, Offset& offset) {
 
 }  // namespace
 
+Cursor FunctionAt(const Module& module, uintptr_t instruction) {
+  const std::optional<Description> description = Describe(module, instruction);
+  return description ? module.From(description->start).Take(description->size) : Cursor();
+}
+
 FrameRule ReadFrameRule(const Module& module, uintptr_t instruction) {
-  Cursor entry = FindDescription(module, instruction);
-  const uintptr_t link = entry.at();
-  const std::optional<Common> common = ReadCommon(EntryAt(module, link - entry.Fixed<uint32_t>()));
-  if (!common) return {};
-  const uint64_t distance = instruction - entry.Pointer(common->pointer_encoding);
-  if (distance >= entry.Number(common->pointer_encoding)) return {};
-  if (common->has_extras) entry.Take(entry.Unsigned());
-  const std::optional<Row> row = RowBuilder(*common, distance).Build(entry);
+  const std::optional<Description> description = Describe(module, instruction);
+  if (!description) return {};
+  const std::optional<Row> row =
+      RowBuilder(description->common, instruction - description->start).Build(description->program);
   if (!row) return {};
-  FrameRule rule{.cfa_is_saved = row->cfa.is_saved, .is_signal_frame = common->is_signal_frame};
+  FrameRule rule{.cfa_is_saved = row->cfa.is_saved,
+                 .is_signal_frame = description->common.is_signal_frame};
   Store(row->cfa, true, rule.cfa_base, rule.cfa_offset);
   Store(row->frame_pointer, false, rule.frame_pointer_base, rule.frame_pointer_offset);
   Store(row->return_address, false, rule.return_base, rule.return_offset);

@@ -28,4 +28,7 @@ struct FrameRule {
 // only the module's own readable segments, whatever they hold.
 FrameRule ReadFrameRule(const Module& module, uintptr_t instruction);
 
+// The code of the function that holds the instruction. Failed where the module does not say.
+Cursor FunctionAt(const Module& module, uintptr_t instruction);
+
 }  // namespace vramshim::shim::native

@@ -3,11 +3,12 @@
 #include <sys/auxv.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <string_view>
 
 #include "recorder/hash.h"
-#include "shim/system/loader_list.h"
+#include "shim/system/loaded_object.h"
 
 namespace vramshim::shim::native {
 
@@ -29,26 +30,38 @@ using Segments = std::span<const ElfW(Phdr)>;
 
 constexpr size_t kSmallestPage = 4096;
 
+Module ModuleOf(const ListedObject& object) {
+  return {object.bias, object.path, {object.segments, object.segment_count}};
+}
+
+// Where the objects that were found before lie, so that the list is seldom walked. An entry is only
+// a hint: it may be torn, and its object may have been unloaded.
+struct Hint {
+  std::atomic<uintptr_t> start, end, bias;
+  std::atomic<const link_map*> map;
+};
+constinit Hint hints[256] = {};
+constinit std::atomic<size_t> hint_count = 0;
+
 std::optional<Module> SearchLoadersList(uintptr_t address) {
-  struct Search {
-    uintptr_t address;
-    std::optional<Module> found;
-  } search{address};
-  WalkLoadersList(
-      [](dl_phdr_info* info, size_t, void* data) {
-        auto& [address, found] = *static_cast<Search*>(data);
-        const Segments segments(info->dlpi_phdr, info->dlpi_phnum);
-        for (const ElfW(Phdr) & segment : segments) {
-          if (segment.p_type == PT_LOAD &&
-              address - info->dlpi_addr - segment.p_vaddr < segment.p_memsz) {
-            found.emplace(info->dlpi_addr, info->dlpi_name, segments);
-            return 1;
-          }
-        }
-        return 0;
-      },
-      &search);
-  return search.found;
+  for (Hint& hint : std::span(hints, std::min(hint_count.load(), std::size(hints)))) {
+    if (address < hint.start || address >= hint.end) continue;
+    ListedObject object;
+    if (ReadListedObject(hint.map, object) && object.bias == hint.bias) {
+      if (const Module module = ModuleOf(object); module.Contains(address)) return module;
+    }
+    hint.end = 0;
+  }
+  const std::optional<LoadedObject> object =
+      LoadedObject::At(reinterpret_cast<const void*>(address));
+  if (!object) return std::nullopt;
+  const Module module = ModuleOf(object->listed());
+  Hint& hint = hints[hint_count++ % std::size(hints)];
+  hint.map = object->listed().map;
+  hint.bias = module.bias();
+  hint.start = module.start();
+  hint.end = module.end();
+  return module;
 }
 
 // Empty if they are not in the first page, as after some uses of patchelf.
@@ -69,8 +82,6 @@ std::string_view TextOf(Cursor bytes) {
 }
 
 }  // namespace
-
-bool Module::IsFoundWithoutLock() { return FindObject != nullptr; }
 
 std::optional<Module> Module::At(uintptr_t address) {
   if (FindObject == nullptr) return SearchLoadersList(address);
@@ -102,6 +113,13 @@ Cursor Module::From(uintptr_t address) const {
     }
   }
   return {};
+}
+
+bool Module::IsCode(uintptr_t address) const {
+  return std::ranges::any_of(segments_, [&](const ElfW(Phdr) & segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+           address - bias_ - segment.p_vaddr < segment.p_filesz;
+  });
 }
 
 uintptr_t Module::FrameIndex() const {

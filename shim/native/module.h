@@ -14,9 +14,8 @@ namespace vramshim::shim::native {
 // Points into the loaded object, so it lasts only while that has a frame on this thread's stack.
 class Module {
  public:
-  // Takes no lock where the C library has _dl_find_object (glibc 2.35).
+  // Takes no lock.
   static std::optional<Module> At(uintptr_t address);
-  static bool IsFoundWithoutLock();
 
   Module(uintptr_t bias, const char* name, std::span<const ElfW(Phdr)> segments);
 
@@ -28,10 +27,12 @@ class Module {
   const char* name() const { return name_; }
   Cursor build_id() const { return build_id_; }
   uintptr_t start() const { return start_; }
+  uintptr_t end() const { return end_; }
 
   bool Contains(uintptr_t address) const { return address - start_ < end_ - start_; }
   // Up to the end of its segment. Failed unless that is a readable one of this module.
   Cursor From(uintptr_t address) const;
+  bool IsCode(uintptr_t address) const;
   // Where .eh_frame_hdr is, or zero.
   uintptr_t FrameIndex() const;
 

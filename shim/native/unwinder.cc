@@ -1,14 +1,11 @@
 #include "shim/native/unwinder.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
 #include <bit>
-#include <cerrno>
 
 #include "recorder/hash.h"
+#include "shim/system/peek.h"
 
 namespace vramshim::shim::native {
 namespace {
@@ -40,14 +37,6 @@ FrameRule RuleAt(const Module& module, uintptr_t instruction) {
   return std::bit_cast<FrameRule>(words);
 }
 
-// The kernel reads the new signal mask before it rejects the request, so the error says whether
-// it could. Unlike a thread's stack bounds, that also holds on a coroutine's stack.
-bool IsReadable(uintptr_t address) {
-  constexpr long kNoSuchRequest = -1;
-  return syscall(SYS_rt_sigprocmask, kNoSuchRequest, address, nullptr, sizeof(uint64_t)) == -1 &&
-         errno == EINVAL;
-}
-
 }  // namespace
 
 std::optional<uintptr_t> Unwinder::Locate(Base base, int64_t offset, uintptr_t cfa) const {
@@ -60,6 +49,7 @@ std::optional<uintptr_t> Unwinder::Locate(Base base, int64_t offset, uintptr_t c
 std::optional<uintptr_t> Unwinder::Load(std::optional<uintptr_t> address) {
   if (!address || *address < kPageSize || *address % sizeof(uintptr_t) != 0) return std::nullopt;
   if (*address / kPageSize != readable_page_) {
+    // Unlike a thread's stack bounds, this also holds on a coroutine's stack.
     if (!IsReadable(*address)) return std::nullopt;
     readable_page_ = *address / kPageSize;
   }

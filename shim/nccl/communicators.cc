@@ -20,12 +20,8 @@ constinit cuda::Guarded<cuda::KeyedTable<Communicator>> communicators;
 // Of the NCCL that serves the call: a process can hold several.
 template <typename Function>
 Function FindBeside(const Call& call, const char* name) {
-  void* found = nullptr;
-  VisitLoadedObjects([&](const LoadedObject& object) {
-    if (object.Contains(call.function)) found = object.Find(name).address;
-    return found != nullptr;
-  });
-  return reinterpret_cast<Function>(found);
+  const std::optional<LoadedObject> library = LoadedObject::At(call.function);
+  return library ? reinterpret_cast<Function>(library->Find(name).address) : nullptr;
 }
 
 uint64_t Ask(const Call& call, const char* name, Comm comm) {

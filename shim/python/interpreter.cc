@@ -49,7 +49,7 @@ const char* EnableStacks(const char* version) {
                          ? static_cast<int>(std::strtol(version + 2, nullptr, 10))
                          : 0;
   if (minor < kOldestMinor || minor > kNewestMinor) {
-    return "Only the frames of Python 3.9 to 3.14 can be read.";
+    return "Only the frames of Python 3.9 to 3.15 can be read.";
   }
   auto* const code_type = FindGlobal<char*>("PyCode_Type");
   const auto this_thread_state = FindGlobal<Object (*)()>("PyGILState_GetThisThreadState");

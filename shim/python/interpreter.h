@@ -28,7 +28,7 @@ inline std::atomic<uint32_t>& DeathsAt(Object code) {
   return interpreter.code_deaths[(reinterpret_cast<uintptr_t>(code) >> 4) % kDeathCounters];
 }
 
-// Not by dlsym, which would clear a dlerror that the job has yet to read.
+// Not by dlsym, which takes a lock and clears a dlerror that the job has yet to read.
 template <typename Pointer>
 Pointer FindGlobal(const char* name) {
   void* found = nullptr;
@@ -39,7 +39,7 @@ Pointer FindGlobal(const char* name) {
   return reinterpret_cast<Pointer>(found);
 }
 
-// Fills in `interpreter` and has the recording describe it. Takes the loader's lock.
+// Fills in `interpreter` and has the recording describe it.
 void FindInterpreter();
 
 }  // namespace vramshim::shim::python

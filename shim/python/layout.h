@@ -7,7 +7,7 @@
 namespace vramshim::shim::python {
 
 inline constexpr int kOldestMinor = 9;
-inline constexpr int kNewestMinor = 14;
+inline constexpr int kNewestMinor = 15;
 
 // The same in all versions.
 inline constexpr size_t kObjectType = 8;
@@ -39,6 +39,7 @@ inline constexpr Layout kLayouts[] = {
     {12, 56, 0,   8,  0, 56, 70, 112, 120, 68, 136, 92, 176, 192,    40, 56},
     {13, 72, 0,   8,  0, 56, 70, 112, 120, 68, 136, 92, 184, 200,    40, 56},
     {14, 72, 0,   8,  0, 56, 74, 112, 120, 68, 136, 92, 192, 208,    40, 56},
+    {15, 72, 0,   8,  0, 56, 74, 112, 120, 68, 136, 92, 192, 208,    40, 56},
 };
 // clang-format on
 

@@ -148,7 +148,7 @@ constexpr Walker kNoWalker = {[] { return Object{}; },
 constinit std::atomic<const Walker*> found_walker = nullptr;
 
 [[gnu::noinline]] const Walker& FindWalker() {
-  constexpr const auto& kAll = kWalkers<9, 10, 11, 12, 13, 14>;
+  constexpr const auto& kAll = kWalkers<9, 10, 11, 12, 13, 14, 15>;
   static_assert(std::size(kAll) == std::size(kLayouts));
   if (interpreter.minor.load(std::memory_order_relaxed) == kNotSought) FindInterpreter();
   const int minor = interpreter.minor.load(std::memory_order_acquire);

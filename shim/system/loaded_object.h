@@ -1,10 +1,12 @@
-// Reads the dynamic symbols of loaded ELF objects. Unlike dlsym, this leaves dlerror alone and
-// does not wait for another thread's dlopen to run its constructors.
+// Reads the dynamic symbols of loaded ELF objects. Unlike dlsym and dladdr, this takes no lock and
+// leaves dlerror alone.
 #pragma once
 
 #include <link.h>
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "shim/system/loader_list.h"
 
@@ -14,27 +16,41 @@ class LoadedObject {
  public:
   struct Definition {
     void* address = nullptr;
-    const char* version = nullptr;  // Null if it has none.
-    bool is_indirect = false;       // `address` is only a function that picks the real one.
+    size_t size = 0;
+    bool is_indirect = false;  // `address` is only a function that picks the real one.
   };
 
-  explicit LoadedObject(const dl_phdr_info& info);
+  explicit LoadedObject(const ListedObject& listed);
+  // The one that holds `address`, which the caller knows to stay loaded.
+  static std::optional<LoadedObject> At(const void* address);
 
-  const char* path() const { return info_.dlpi_name; }  // Empty for the program.
-  bool Contains(const void* address) const;
+  const ListedObject& listed() const { return listed_; }
+
+  // These are safe while another thread unloads the object, and then find nothing.
+  bool Contains(const void* address) const { return Offset(address) - start_ < end_ - start_; }
   bool IsNamed(const char* soname) const;
+  // The default version of a function or variable, if an import of `version` would accept it.
+  Definition Find(const char* name, const char* version = nullptr) const;
 
-  // The default version of a function or variable.
-  Definition Find(const char* name) const;
-  // The version at which this object imports `name`, or null.
-  const char* ImportedVersion(const char* name) const;
+  // These read many symbols in place, so the object must stay loaded.
+  const char* NameAt(const void* address) const;  // Empty if no symbol starts there.
+  bool Imports(const char* name) const { return ImportIndex(name) != 0; }
+  const char* ImportedVersion(const char* name) const;  // Null if it asks for none.
 
  private:
+  uintptr_t Offset(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - listed_.bias;
+  }
+  void ReadDynamicSection(const ElfW(Dyn) * entries, size_t count);
   bool Defines(uint32_t index, const char* name) const;
   uint32_t FindIndex(const char* name) const;
+  uint32_t ImportIndex(const char* name) const;
+  uint32_t SymbolCount() const;
   const char* VersionOf(uint32_t index) const;
 
-  const dl_phdr_info& info_;
+  ListedObject listed_;
+  uintptr_t start_ = 0;  // Before the bias is added.
+  uintptr_t end_ = 0;
   const char* strings_ = nullptr;
   const ElfW(Sym) * symbols_ = nullptr;
   const uint32_t* gnu_hash_ = nullptr;
@@ -45,13 +61,23 @@ class LoadedObject {
   uint64_t soname_offset_ = 0;
 };
 
-// In load order, until `visit` returns true. It runs under the lock of the loader's list, so it
-// must not call dlopen or dlsym.
+// As WalkLoadersList, until `visit` returns true.
 template <typename Visit>
-void VisitLoadedObjects(Visit visit) {
-  WalkLoadersList(
-      [](dl_phdr_info* info, size_t, void* data) -> int {
-        return (*static_cast<Visit*>(data))(LoadedObject(*info));
+bool VisitLoadedObjects(Visit visit) {
+  return WalkLoadersList(
+      [](const ListedObject& object, void* data) -> bool {
+        return (*static_cast<Visit*>(data))(LoadedObject(object));
+      },
+      &visit);
+}
+
+// As WalkScopesOf.
+template <typename Visit>
+bool VisitScopesOf(const link_map* importer, Visit visit) {
+  return WalkScopesOf(
+      importer,
+      [](const ListedObject& object, void* data) -> bool {
+        return (*static_cast<Visit*>(data))(LoadedObject(object));
       },
       &visit);
 }

@@ -1,17 +1,17 @@
 #include "shim/system/loader.h"
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
-#include <cstring>
 #include <initializer_list>
+#include <optional>
 
 #include "recorder/hash.h"
 #include "shim/native/module.h"
 #include "shim/system/loaded_object.h"
-#include "shim/system/loader_list.h"
 
 // NOLINTBEGIN: the linker names these, the two ends of this library.
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
@@ -29,22 +29,8 @@ struct Answer {
 constexpr size_t kAnswerCount = 512;
 constinit Answer answers[kAnswerCount];
 
-uint64_t UnloadCount() {
-  uint64_t count = 0;
-  WalkLoadersList(
-      [](dl_phdr_info* info, size_t, void* data) {
-        *static_cast<uint64_t*>(data) = info->dlpi_subs;
-        return 1;
-      },
-      &count);
-  return count;
-}
-
-// Changes when the library at this address is unloaded. Every hooked call asks, so it avoids the
-// lock of the loader's list where it can: the job may hold that while it waits for this thread, as
-// a dl_iterate_phdr callback that is written in Python does for the GIL.
+// Changes when the library at this address is unloaded.
 uint64_t LifeOf(const void* address) {
-  if (!native::Module::IsFoundWithoutLock()) return UnloadCount();
   const auto module = native::Module::At(reinterpret_cast<uintptr_t>(address));
   return module ? module->key() : 0;
 }
@@ -77,34 +63,48 @@ void* Remembered(const char* name, uint64_t scope, Search search) {
   return address;
 }
 
-// The definitions in objects loaded after this one that an import of `version` would accept. If
-// the driver loaded us, and not LD_PRELOAD, that is all from the C library on.
-struct Candidates {
-  LoadedObject::Definition first;
-  int count = 0;
-};
+void* Resolve(const LoadedObject::Definition& definition) {
+  if (!definition.is_indirect) return definition.address;
+  return reinterpret_cast<void* (*)(uint64_t)>(definition.address)(getauxval(AT_HWCAP));
+}
 
-Candidates FindCandidates(const char* name, const char* version) {
-  Candidates candidates;
-  bool is_later = false;
-  VisitLoadedObjects([&](const LoadedObject& object) {
-    if (!is_later) {
-      is_later = object.Contains(__ehdr_start) || object.IsNamed("libc.so.6");
+// A visitor that stops at the first definition past this library. If the driver loaded us, and not
+// LD_PRELOAD, that is from the C library on.
+struct NextDefinition {
+  const char* name;
+  const char* version;
+  void** found;
+  bool is_past = false;
+
+  bool operator()(const LoadedObject& object) {
+    if (object.listed().is_program) is_past = false;
+    if (object.Contains(__ehdr_start)) {
+      is_past = true;
       return false;
     }
-    if (object.Contains(__ehdr_start)) return false;
-    const LoadedObject::Definition found = object.Find(name);
-    const bool fits =
-        version == nullptr || found.version == nullptr || std::strcmp(version, found.version) == 0;
-    if (found.address != nullptr && fits && candidates.count++ == 0) candidates.first = found;
-    return false;
-  });
-  return candidates;
+    is_past = is_past || object.IsNamed("libc.so.6");
+    if (is_past) *found = Resolve(object.Find(name, version));
+    return *found != nullptr;
+  }
+};
+
+void* FindInLoadOrder(const char* name, const char* version) {
+  void* found = nullptr;
+  VisitLoadedObjects(NextDefinition{name, version, &found});
+  return found;
+}
+
+// As the loader would have bound an import of `importer`, had this library not been there.
+void* FindInScopes(const char* name, const char* version,
+                   const std::optional<LoadedObject>& importer) {
+  void* found = nullptr;
+  VisitScopesOf(importer ? importer->listed().map : nullptr, NextDefinition{name, version, &found});
+  return found;
 }
 
 // Sanitizers call dlsym before their own strcmp and dl_iterate_phdr work, so dlvsym comes first.
 void* FindLibcDlsym() {
-  if (dlvsym == nullptr) return FindCandidates("dlsym", nullptr).first.address;
+  if (dlvsym == nullptr) return FindInLoadOrder("dlsym", nullptr);
 #if defined(__x86_64__)
   return dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
 #else
@@ -112,61 +112,19 @@ void* FindLibcDlsym() {
 #endif
 }
 
-template <typename Search>
-DlsymFunction FindOnce(std::atomic<void*>& known, Search search) {
+template <typename Function, typename Search>
+Function FindOnce(std::atomic<void*>& known, Search search) {
   if (known.load(std::memory_order_relaxed) == nullptr) {
     const int saved_errno = errno;
     known.store(search(), std::memory_order_relaxed);
     errno = saved_errno;
   }
-  return reinterpret_cast<DlsymFunction>(known.load(std::memory_order_relaxed));
+  return reinterpret_cast<Function>(known.load(std::memory_order_relaxed));
 }
 
 DlsymFunction LibcDlsym() {
   static constinit std::atomic<void*> known;
-  return FindOnce(known, FindLibcDlsym);
-}
-
-// The strings last as long as the caller's object does, and it is running.
-struct Importer {
-  const char* path = "";
-  const char* version = nullptr;
-};
-
-Importer FindImporter(const char* name, const void* caller) {
-  Importer importer;
-  VisitLoadedObjects([&](const LoadedObject& object) {
-    if (!object.Contains(caller)) return false;
-    importer = {object.path(), object.ImportedVersion(name)};
-    return true;
-  });
-  return importer;
-}
-
-// As the loader binds an import: a definition with no version fits any.
-void* Bind(void* handle, const char* name, const char* version) {
-  void* const found = LibcDlsym()(handle, name);
-  if (found == nullptr || version == nullptr || dlvsym == nullptr) return found;
-  bool has_version = false;
-  VisitLoadedObjects([&](const LoadedObject& object) {
-    if (!object.Contains(found)) return false;
-    has_version = object.Find(name).version != nullptr;
-    return true;
-  });
-  return has_version ? dlvsym(handle, name, version) : found;
-}
-
-// The global scope, and then the importer's own dependencies. Leaves no dlerror.
-void* AskLoader(const char* name, const Importer& importer) {
-  void* found = Bind(RTLD_NEXT, name, importer.version);
-  if (found == nullptr && *importer.path != '\0') {
-    if (void* const handle = dlopen(importer.path, RTLD_LAZY | RTLD_NOLOAD)) {
-      found = Bind(handle, name, importer.version);
-      dlclose(handle);
-    }
-  }
-  dlerror();
-  return IsInThisLibrary(found) ? nullptr : found;
+  return FindOnce<DlsymFunction>(known, FindLibcDlsym);
 }
 
 // Whether dlsym(RTLD_NEXT, name) from `caller` gets as far as this library.
@@ -174,6 +132,7 @@ bool NextReachesThisLibrary(const char* name, const void* caller) {
   bool is_past_caller = false;
   bool reaches = false;
   VisitLoadedObjects([&](const LoadedObject& object) {
+    if (object.listed().is_program) is_past_caller = false;
     if (object.Contains(__ehdr_start)) {
       reaches = is_past_caller;
       return true;
@@ -189,7 +148,12 @@ bool NextReachesThisLibrary(const char* name, const void* caller) {
 
 DlsymFunction NextDlsym() {
   static constinit std::atomic<void*> known;
-  return FindOnce(known, [] { return LibcDlsym()(RTLD_NEXT, "dlsym"); });
+  return FindOnce<DlsymFunction>(known, [] { return LibcDlsym()(RTLD_NEXT, "dlsym"); });
+}
+
+DlopenFunction NextDlopen() {
+  static constinit std::atomic<void*> known;
+  return FindOnce<DlopenFunction>(known, [] { return LibcDlsym()(RTLD_NEXT, "dlopen"); });
 }
 
 bool IsInThisLibrary(const void* address) {
@@ -205,20 +169,19 @@ void* FindInLibrary(const char* soname, const char* name) {
       found = object.Find(name);
       return true;
     });
-    return found.is_indirect ? nullptr : found.address;
+    return Resolve(found);
   });
 }
 
 void* FindNext(const char* name, const void* caller) {
   return Remembered(name, HashMix(LifeOf(caller), reinterpret_cast<uint64_t>(caller)), [&] {
-    const Importer importer = FindImporter(name, caller);
-    Candidates candidates = FindCandidates(name, importer.version);
-    if (candidates.count == 0) candidates = FindCandidates(name, nullptr);
-    if (candidates.count > 1 || candidates.first.is_indirect) {
-      if (void* const found = AskLoader(name, importer)) return found;
-    }
+    const std::optional<LoadedObject> importer = LoadedObject::At(caller);
+    const char* const version = importer ? importer->ImportedVersion(name) : nullptr;
+    void* found = FindInScopes(name, version, importer);
     // After a tail call `caller` is not the importer, and may see no definition at all.
-    return candidates.first.is_indirect ? nullptr : candidates.first.address;
+    if (found == nullptr) found = FindInLoadOrder(name, version);
+    if (found == nullptr && version != nullptr) found = FindInLoadOrder(name, nullptr);
+    return found;
   });
 }
 
@@ -231,8 +194,9 @@ bool LookUpPastThisLibrary(void* handle, const char* name, const void* caller, v
   } else {
     *found = NextDlsym()(handle, name);
     if (*found == nullptr ? handle == RTLD_DEFAULT : IsInThisLibrary(*found)) {
-      const Importer importer{handle == RTLD_DEFAULT ? FindImporter(name, caller).path : ""};
-      *found = AskLoader(name, importer);
+      const void* const importer = handle == RTLD_DEFAULT ? caller : __ehdr_start;
+      *found = FindInScopes(name, nullptr, LoadedObject::At(importer));
+      dlerror();
       if (*found == nullptr) LibcDlsym()(RTLD_NEXT, name);  // Fails again, and so sets dlerror.
     }
   }

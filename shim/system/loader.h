@@ -1,18 +1,27 @@
-// Finding other libraries' symbols without going through our own dlsym. Nothing here changes errno.
+// Finding other libraries' symbols without going through our own dlsym. Nothing here changes errno,
+// and only the real dlsym and dlopen take a lock.
 #pragma once
 
 #include <dlfcn.h>
 
-// musl has neither, and would refuse to start any program if we insisted on them.
-#pragma weak dladdr1
+// musl lacks it, and would refuse to start any program if we insisted.
 #pragma weak dlvsym
 
 namespace vramshim::shim {
 
 using DlsymFunction = void* (*)(void* handle, const char* name);
+using DlopenFunction = void* (*)(const char* path, int flags);
 
-// The C library's dlsym, or that of the next preload.
+// The C library's, or those of the next preload.
 DlsymFunction NextDlsym();
+DlopenFunction NextDlopen();
+
+// What our dlsym or dlopen does with a call.
+template <typename Function>
+struct Route {
+  void* answer;
+  Function target;  // If set, routed.S jumps there instead of answering.
+};
 
 bool IsInThisLibrary(const void* address);
 
@@ -21,8 +30,7 @@ bool IsInThisLibrary(const void* address);
 void* FindInLibrary(const char* soname, const char* name);
 
 // Where a call from `caller` that reached this library's `name` would have gone without it, or
-// null if no later library defines it. Only a choice between several takes the loader's lock and
-// clears dlerror. An answer is remembered while both libraries stay loaded.
+// null if no later library defines it. An answer is remembered while both libraries stay loaded.
 void* FindNext(const char* name, const void* caller);
 
 // What dlsym(handle, name) gives the code at `caller` once this library's own exports are left

@@ -12,6 +12,7 @@
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/system/loader.h"
+#include "shim/system/loader_locks.h"
 #include "shim/system/nvml_gate.h"
 #include "shim/system/probe/cgroup.h"
 #include "shim/system/probe/host.h"
@@ -137,7 +138,16 @@ bool LookUp(const probe::Nvml& nvml, SampledDevice& device) {
   return device.handle != nullptr;
 }
 
+// Afterwards, opening it only finds it.
+void LoadNvml() {
+  while (true) {
+    if (const NvmlGate gate; IfLoaderIsFree([] { dlopen(probe::kNvmlLibrary, RTLD_LAZY); })) return;
+    usleep(1000);
+  }
+}
+
 bool OpenNvml(probe::Nvml& nvml) {
+  LoadNvml();
   const NvmlGate gate;
   const char* const problem = nvml.Open(NextDlsym());
   recorder::WriteFact(fact::kLayer, kDeviceLayer, problem == nullptr ? fact::kLayerOn : problem);

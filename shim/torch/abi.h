@@ -12,7 +12,9 @@ inline constexpr char kC10Cuda[] = "libc10_cuda.so";
 inline constexpr char kTorchCpu[] = "libtorch_cpu.so";
 inline constexpr char kTorchCuda[] = "libtorch_cuda.so";
 
-// A macro, because it also has to serve as an assembler name.
+// Macros, because they also have to serve in assembler names.
+#define VRAMSHIM_STRING "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+#define VRAMSHIM_OLD_STRING "RKSs"
 #define VRAMSHIM_REPORT_MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 
 struct Device {

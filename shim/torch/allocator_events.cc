@@ -9,6 +9,7 @@
 #include "shim/system/session.h"
 #include "shim/torch/allocator_calls.h"
 #include "shim/torch/autograd.h"
+#include "shim/torch/entry_trial.h"
 #include "shim/torch/scopes.h"
 #include "shim/torch/watchdog.h"
 
@@ -24,6 +25,10 @@ constinit std::atomic<bool> entries_have_pools = false;
 // Only while this holds may an entry wait for the profiler hook.
 constinit std::atomic<bool> hook_follows = false;
 
+enum class Trust : uint8_t { kOnTrial, kTrusted, kDistrusted };
+constinit std::atomic<Trust> trust = Trust::kTrusted;
+constinit void (*report_distrust)() = nullptr;
+
 // Guarded by that device's allocator lock.
 struct alignas(64) DeviceState {
   uint64_t reserved_at_totals;
@@ -33,7 +38,7 @@ struct alignas(64) DeviceState {
 };
 constinit DeviceState devices[UINT8_MAX + 1] = {};
 
-enum class Waiting : uint8_t { kNothing, kAlloc, kFree };
+enum class Waiting : uint8_t { kNothing, kAlloc, kFree, kTrial };
 
 struct ThreadState {
   // The entry that waits, only ever within one call of the allocator.
@@ -109,7 +114,7 @@ void WriteSegmentChange(const TraceEntry& entry) {
   NoteReserved(entry.device, static_cast<int64_t>(entry.size) * (grows ? 1 : -1));
 }
 
-[[gnu::noinline]] void WriteRareEntry(const TraceEntry& entry) {
+void WriteTrustedEntry(const TraceEntry& entry) {
   if (thread.waiting != Waiting::kNothing) {
     if (thread.waiting == Waiting::kAlloc) hook_follows.store(false, std::memory_order_relaxed);
     StopWaiting();
@@ -153,6 +158,51 @@ void WriteSegmentChange(const TraceEntry& entry) {
   }
 }
 
+void EndTrial(Trust outcome) {
+  Trust on_trial = Trust::kOnTrial;
+  if (!trust.compare_exchange_strong(on_trial, outcome)) return;
+  if (outcome == Trust::kTrusted) return;
+  has_tracker = false;
+  report_distrust();
+}
+
+[[gnu::noinline]] void WriteRareEntry(const TraceEntry& entry) {
+  if (trust == Trust::kOnTrial || thread.waiting == Waiting::kTrial) {
+    if (entry.action == Action::kSnapshot) return;  // No report follows it.
+    thread.waiting = Waiting::kTrial;
+    if (!HoldEntry(entry)) EndTrial(Trust::kDistrusted);
+  } else if (trust == Trust::kTrusted) {
+    WriteTrustedEntry(entry);
+  }
+}
+
+// At the report that follows this thread's held entries. Another thread may have ended the trial.
+[[gnu::noinline]] void JudgeHeldEntries(uint8_t device, uint64_t address, int64_t size) {
+  thread.waiting = Waiting::kNothing;
+  const bool fits =
+      size > 0 && EntriesDescribe(HeldEntries(), entries_have_pools, device, address, size);
+  EndTrial(fits ? Trust::kTrusted : Trust::kDistrusted);
+  if (trust == Trust::kTrusted) {
+    hook_follows = true;
+    for (const TraceEntry& entry : HeldEntries()) WriteTrustedEntry(entry);
+  }
+  ReleaseHeldEntries();
+}
+
+// A first request that fails leaves the trial open. Its entries are used if they bear it out.
+void WriteHeldOom(uint8_t device, uint64_t size) {
+  thread.waiting = Waiting::kNothing;
+  const std::span<const TraceEntry> held = HeldEntries();
+  const bool fits = !held.empty() && held.back().action == Action::kOom &&
+                    held.back().device == device && held.back().size == size;
+  if (fits) {
+    for (const TraceEntry& entry : held) WriteTrustedEntry(entry);
+  }
+  // A segment that was mapped in part would hold a later block, and no later entry would add it.
+  if (!fits || held.size() > 1) EndTrial(fits ? Trust::kTrusted : Trust::kDistrusted);
+  ReleaseHeldEntries();
+}
+
 [[gnu::noinline]] void WriteTotals(uint8_t device, Totals totals) {
   recorder::Write({.device = device}, format::AllocatorTotals{totals.allocated, totals.reserved});
   devices[device].reserved_at_totals = totals.reserved;
@@ -170,9 +220,10 @@ void WriteSegmentChange(const TraceEntry& entry) {
 
 }  // namespace
 
-void ExpectTracker(bool has_pools, bool has_profiler_hook) {
+void ExpectTracker(bool has_pools, bool has_profiler_hook, void (*on_distrust)()) {
   entries_have_pools = has_pools;
-  hook_follows = has_profiler_hook;
+  report_distrust = on_distrust;
+  if (has_profiler_hook) trust = Trust::kOnTrial;
   has_tracker = true;
 }
 
@@ -191,6 +242,9 @@ void OnTraceEntry(const void* /*storage*/, const TraceEntry& entry) {
 }
 
 [[gnu::flatten]] void OnUsageReport(uint8_t device, uint64_t address, int64_t size, Totals totals) {
+  if (thread.waiting == Waiting::kTrial) [[unlikely]] {
+    JudgeHeldEntries(device, address, size);
+  }
   if (thread.waiting == Waiting::kAlloc && thread.address == address && size > 0) {
     thread.waiting = Waiting::kNothing;
     WriteWaitingAlloc(static_cast<uint64_t>(size), 0);
@@ -198,8 +252,13 @@ void OnTraceEntry(const void* /*storage*/, const TraceEntry& entry) {
     StopWaiting();
   } else if (!HasTracker()) {
     WriteUntrackedBlock(device, address, size);
-  } else if (!hook_follows.load(std::memory_order_relaxed)) {
-    hook_follows.store(true, std::memory_order_relaxed);  // Another preload passes it on.
+  } else if (!hook_follows.load(std::memory_order_relaxed)) [[unlikely]] {
+    EndTrial(Trust::kDistrusted);  // If it is still open, no entry came before this report.
+    if (HasTracker()) {
+      hook_follows.store(true, std::memory_order_relaxed);  // Another preload passes it on.
+    } else {
+      WriteUntrackedBlock(device, address, size);
+    }
   }
   DeviceState& state = devices[device];
   state.allocated.store(totals.allocated + 1, std::memory_order_relaxed);
@@ -222,6 +281,7 @@ int64_t PeakAllocatedBytes(uint8_t device) {
 void ResetPeak(uint8_t device) { devices[device].peak = devices[device].allocated.load(); }
 
 void OnOomReport(uint8_t device, uint64_t size, Totals totals) {
+  if (thread.waiting == Waiting::kTrial) WriteHeldOom(device, size);
   if (!EnsureRecording()) return;
   WriteTotals(device, totals);
   NoteOomInScopes();
@@ -232,7 +292,7 @@ void OnOomReport(uint8_t device, uint64_t size, Totals totals) {
 }
 
 void OnOom(int64_t device, uint64_t segment_size, uint64_t limit) {
-  if (!recorder::Active()) return;
+  if (!recorder::Active() || !HasTracker()) return;
   recorder::Write({.device = static_cast<uint8_t>(device)},
                   format::OomDetail{0, thread.oom_sequence, segment_size, limit});
   AnnounceOom();

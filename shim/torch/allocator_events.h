@@ -11,8 +11,9 @@
 
 namespace vramshim::shim::torch {
 
-// Call before attaching the tracker.
-void ExpectTracker(bool has_pools, bool has_profiler_hook);
+// Call before attaching the tracker. If its first entries then fail their trial (entry_trial.h),
+// `on_distrust` is called, and from then on only the profiler hook's reports are recorded.
+void ExpectTracker(bool has_pools, bool has_profiler_hook, void (*on_distrust)());
 inline constinit std::atomic<bool> has_tracker = false;
 inline bool HasTracker() { return has_tracker.load(std::memory_order_relaxed); }
 

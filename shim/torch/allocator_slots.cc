@@ -1,12 +1,11 @@
 #include "shim/torch/allocator_slots.h"
 
-#include <dlfcn.h>
 #include <fnmatch.h>
-#include <link.h>
 
 #include <algorithm>
 #include <cstddef>
 
+#include "shim/system/loaded_object.h"
 #include "shim/system/loader.h"
 #include "shim/torch/abi.h"
 
@@ -20,14 +19,12 @@ constexpr char kSiblingVtable[] =
 class NamedVtable {
  public:
   explicit NamedVtable(const void* vtable) {
-    Dl_info info;
-    void* symbol = nullptr;
-    if (dladdr1(vtable, &info, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr) return;
-    const size_t words = static_cast<const ElfW(Sym)*>(symbol)->st_size / sizeof(void*);
+    std::optional<LoadedObject> library = LoadedObject::At(vtable);
+    const size_t words = library ? library->Find(kSiblingVtable).size / sizeof(void*) : 0;
     for (size_t word = kHeaderWords; word < words && count_ < kMaxSlots; ++word) {
       const void* const method = static_cast<const void* const*>(vtable)[word];
-      const bool is_named = dladdr(method, &info) != 0 && info.dli_saddr == method;
-      names_[count_++] = is_named ? info.dli_sname : "";
+      if (!library || !library->Contains(method)) library = LoadedObject::At(method);
+      names_[count_++] = library ? library->NameAt(method) : "";
     }
   }
 

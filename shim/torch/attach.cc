@@ -67,6 +67,13 @@ void Describe() {
   recorder::WriteFact(fact::kLayer, "phases", facts.phases_layer);
 }
 
+void DistrustTracker() {
+  facts.allocator_layer =
+      "This PyTorch lays out its trace entries in a way that is not known, so blocks are recorded "
+      "but segments are not.";
+  if (recorder::Active()) recorder::WriteFact(fact::kLayer, "allocator", facts.allocator_layer);
+}
+
 bool IsCachingOff() {
   const char* const value = std::getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
   return value != nullptr && std::string_view(value) == "1";
@@ -108,15 +115,21 @@ std::string_view AttachTracker(int device_count) {
   if (!slots) {
     return "This PyTorch has no known trace tracker, so blocks are recorded but segments are not.";
   }
+  const bool is_known = IsKnownRelease(facts.version);
+  const bool has_profiler_hook = ProfilerCallsReachUs(static_cast<const void*>(variable));
+  if (!is_known && !has_profiler_hook) {
+    return "This PyTorch is not a known release, and its trace entries cannot be checked.";
+  }
   // Attaching to an allocator that has no devices yet does nothing. PyTorch's own call is next,
   // and finds its work done.
   allocator.Call(slots->init, device_count);
-  ExpectTracker(slots->has_pools, ProfilerCallsReachUs(static_cast<const void*>(variable)));
+  ExpectTracker(slots->has_pools, has_profiler_hook, DistrustTracker);
   AttachCallbacks(allocator, *slots);
   if (IsCachingOff()) return "PYTORCH_NO_CUDA_MEMORY_CACHING bypasses PyTorch's allocator.";
   facts.allocator_calls = WatchAllocatorCalls(allocator.vtable, *slots);
-  ArmWatchdog(&allocator,
-              slots->empty_cache == kNoSlot ? nullptr : allocator.vtable[slots->empty_cache]);
+  // The watchdog takes a stream by value, and nothing shows whether its layout has changed.
+  const bool can_release = is_known && slots->empty_cache != kNoSlot;
+  ArmWatchdog(&allocator, can_release ? allocator.vtable[slots->empty_cache] : nullptr);
   framework_announces_ooms = true;
   return fact::kLayerOn;
 }
@@ -130,7 +143,7 @@ void Attach(int device_count) {
   ReadAllocatorSettings();
   python::FindInterpreter();
   if (GetSettings().phases) python::WatchCollector();
-  facts.phases_layer = WatchPhases();
+  facts.phases_layer = WatchPhases(IsKnownRelease(facts.version));
   // Stands if initialisation throws and a later attempt succeeds.
   facts.allocator_layer =
       "PyTorch failed to start at first, so blocks are recorded but segments are not.";

@@ -2,25 +2,20 @@
 // a version that changes them simply is not hooked.
 #include <unwind.h>
 
-#include <atomic>
-#include <cerrno>
 #include <cstdint>
-#include <cstdlib>
 
 #include "recorder/writer.h"
-#include "shim/system/loader.h"
 #include "shim/system/settings.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/allocator_events.h"
 #include "shim/torch/allocator_settings.h"
 #include "shim/torch/attach.h"
 #include "shim/torch/autograd.h"
+#include "shim/torch/real.h"
 
 #define VRAMSHIM_DEVICE_COUNT "_ZN3c104cuda28device_count_ensure_non_zeroEv"
 #define VRAMSHIM_REPORT_OOM "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define VRAMSHIM_NEXT_SEQUENCE "_ZN2at15sequence_number17get_and_incrementEv"
-#define VRAMSHIM_STRING "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
-#define VRAMSHIM_OLD_STRING "RKSs"
 #define VRAMSHIM_SET_SETTINGS "_ZN3c104cuda20CUDACachingAllocator20setAllocatorSettingsE"
 #define VRAMSHIM_PARSE_SETTINGS \
   "_ZN3c1016CachingAllocator26AcceleratorAllocatorConfig9parseArgsE" VRAMSHIM_STRING
@@ -66,33 +61,6 @@ extern "C" [[gnu::used]] _Unwind_Reason_Code VramshimLeaveEngine(int /*version*/
 
 namespace {
 
-// The function that a hook hides.
-template <typename Function>
-class Real {
- public:
-  constexpr Real(const char* library, const char* name) : library_(library), name_(name) {}
-
-  Function* For(const void* caller) {
-    Function* const known = function_.load(std::memory_order_relaxed);
-    return known != nullptr ? known : Find(caller);
-  }
-
- private:
-  [[gnu::noinline]] Function* Find(const void* caller) {
-    const int saved_errno = errno;
-    void* found = FindNext(name_, caller);
-    if (found == nullptr) found = FindInLibrary(library_, name_);
-    if (found == nullptr) std::abort();  // As the loader would have ended the caller.
-    function_.store(reinterpret_cast<Function*>(found), std::memory_order_relaxed);
-    errno = saved_errno;
-    return reinterpret_cast<Function*>(found);
-  }
-
-  const char* library_;
-  const char* name_;
-  std::atomic<Function*> function_ = nullptr;
-};
-
 constinit Real<decltype(DeviceCountEnsureNonZero)> device_count(kC10Cuda, VRAMSHIM_DEVICE_COUNT);
 constinit Real<decltype(ReportMemoryUsage)> report_usage(kC10, VRAMSHIM_REPORT_MEMORY_USAGE);
 constinit Real<decltype(ReportOutOfMemory)> report_oom(kC10, VRAMSHIM_REPORT_OOM);
@@ -137,13 +105,8 @@ Vector RunBackward(Vector (*engine)(Arguments...), Arguments... arguments) {
 }  // namespace
 
 int8_t DeviceCountEnsureNonZero() {
-  const void* const caller = __builtin_return_address(0);
-  const int8_t count = device_count.For(caller)();
-  if (Disabled()) return count;
-  // Later, finding these would take the loader's lock under the allocator's.
-  if (FindInLibrary(kC10, VRAMSHIM_REPORT_MEMORY_USAGE) != nullptr) report_usage.For(caller);
-  if (FindInLibrary(kC10, VRAMSHIM_REPORT_OOM) != nullptr) report_oom.For(caller);
-  Attach(count);
+  const int8_t count = device_count.For(__builtin_return_address(0))();
+  if (!Disabled()) Attach(count);
   return count;
 }
 

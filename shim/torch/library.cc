@@ -1,16 +1,17 @@
 #include "shim/torch/library.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <link.h>
 #include <unistd.h>
 
 #include <climits>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
+#include "shim/system/loaded_object.h"
 #include "shim/system/loader.h"
-#include "shim/system/loader_list.h"
+#include "shim/system/peek.h"
+#include "shim/system/probe/lines.h"
 #include "shim/torch/abi.h"
 
 namespace vramshim::shim::torch {
@@ -18,39 +19,23 @@ namespace {
 
 constinit char version[64] = {};
 
+constexpr std::pair<uint64_t, uint64_t> kNewestRelease = {2, 16};
+
 // The extension module is the one library that lies beside version.py in every distribution.
-int FindVersionFile(dl_phdr_info* library, size_t /*size*/, void* path) {
-  const char* const module = std::strstr(library->dlpi_name, "/torch/_C.");
-  if (module == nullptr) return 0;
-  std::snprintf(static_cast<char*>(path), PATH_MAX, "%.*s/torch/version.py",
-                static_cast<int>(module - library->dlpi_name), library->dlpi_name);
-  return 1;
-}
-
-const link_map* LibraryAt(const void* address) {
-  Dl_info info;
-  void* library = nullptr;
-  if (dladdr1(address, &info, &library, RTLD_DL_LINKMAP) == 0) return nullptr;
-  return static_cast<const link_map*>(library);
-}
-
-bool NamesSymbol(const link_map& library, std::string_view name) {
-  uintptr_t strings = 0;
-  size_t size = 0;
-  for (const ElfW(Dyn)* entry = library.l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
-    if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
-  }
-  // The loader relocates this entry only where the dynamic section is writable.
-  if (strings < library.l_addr) strings += library.l_addr;
-  return memmem(reinterpret_cast<const void*>(strings), size, name.data(), name.size()) != nullptr;
+bool FindVersionFile(const ListedObject& library, void* buffer) {
+  constexpr char kFile[] = "/torch/version.py";
+  auto& path = *static_cast<char (*)[PATH_MAX]>(buffer);
+  const size_t module = PeekText(library.path, path).find("/torch/_C.");
+  if (module == std::string_view::npos || module + sizeof kFile > sizeof path) return false;
+  std::memcpy(path + module, kFile, sizeof kFile);
+  return true;
 }
 
 }  // namespace
 
 std::string_view ReadTorchVersion() {
   char buffer[PATH_MAX];
-  if (WalkLoadersList(FindVersionFile, buffer) == 0) return {};
+  if (!WalkLoadersList(FindVersionFile, buffer)) return {};
   const int file = open(buffer, O_RDONLY | O_CLOEXEC);
   if (file < 0) return {};
   const ssize_t size = read(file, buffer, sizeof(buffer) - 1);
@@ -68,10 +53,21 @@ std::string_view ReadTorchVersion() {
   return version;
 }
 
+bool IsKnownRelease(std::string_view text) {
+  const probe::Figure major = probe::LeadingNumber(probe::TakeUntil(text, '.'));
+  const probe::Figure minor = probe::LeadingNumber(text);
+  return major && minor && std::pair(*major, *minor) <= kNewestRelease;
+}
+
 bool ProfilerCallsReachUs(const void* address_in_c10_cuda) {
-  const link_map* const caller = LibraryAt(address_in_c10_cuda);
-  return caller != nullptr && NamesSymbol(*caller, VRAMSHIM_REPORT_MEMORY_USAGE) &&
-         LibraryAt(NextDlsym()(RTLD_DEFAULT, VRAMSHIM_REPORT_MEMORY_USAGE)) == LibraryAt(version);
+  const std::optional<LoadedObject> caller = LoadedObject::At(address_in_c10_cuda);
+  if (!caller || !caller->Imports(VRAMSHIM_REPORT_MEMORY_USAGE)) return false;
+  const void* first = nullptr;
+  VisitScopesOf(nullptr, [&](const LoadedObject& object) {
+    first = object.Find(VRAMSHIM_REPORT_MEMORY_USAGE).address;
+    return first != nullptr;
+  });
+  return IsInThisLibrary(first);
 }
 
 }  // namespace vramshim::shim::torch

@@ -1,19 +1,22 @@
 #include "shim/torch/phases.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 
 #include "recorder/fact_names.h"
 #include "recorder/operator_names.h"
 #include "recorder/writer.h"
-#include "shim/annotations/annotations.h"
-#include "shim/system/loader.h"
 #include "shim/system/settings.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/autograd.h"
+#include "shim/torch/real.h"
 #include "shim/torch/scopes.h"
-#include "shim/torch/watchdog.h"
+#include "shim/torch/user_scopes.h"
+
+#define VRAMSHIM_HAS_CALLBACKS "_ZN2at18hasGlobalCallbacksEv"
 
 namespace vramshim::shim::torch {
 namespace {
@@ -66,23 +69,10 @@ UniquePointer StartNode(const RecordFunction* function) {
   return {};
 }
 
-// An asynchronous scope, such as a collective's, does not enclose what its thread does next.
-UniquePointer StartUserScope(const RecordFunction* function) {
-  if (recorder::Active() && !is_async(function) && !annotations::ObeyCommand(name_of(function))) {
-    FollowGraphTask();
-    OpenScope(function, name_of(function), format::ScopeSource::kRecordFunction);
-  }
-  return {};
-}
-
-void EndUserScope(const RecordFunction* function, void* /*context*/) {
-  CloseScope(function);
-  if (WatchdogIsArmed()) WatchdogAfterScope(name_of(function));
-}
-
 // Only the operator that the program or a node calls, not those that it calls in turn.
 constinit thread_local const RecordFunction* running_operator = nullptr;
 
+// An asynchronous one, such as a collective's, does not enclose what its thread does next.
 UniquePointer StartOperator(const RecordFunction* function) {
   if (running_operator == nullptr && recorder::Active() && !is_async(function)) {
     if (const std::string_view name = name_of(function); IsOperatorName(name)) {
@@ -99,19 +89,73 @@ void EndOperator(const RecordFunction* function, void* /*context*/) {
   CloseScope(function);
 }
 
-template <typename Function>
-bool Find(Function& function, const char* library, const char* name) {
-  function = reinterpret_cast<Function>(FindInLibrary(library, name));
-  return function != nullptr;
+// PyTorch takes a callback by value. With zeros after ours, a larger one gets no stray bytes, and
+// with its address in the first register, neither does one that has come to be passed by address.
+struct PaddedCallback {
+  RecordFunctionCallback callback;
+  uint64_t zeros[27] = {};
+};
+using AddCallback = uint64_t (*)(const PaddedCallback*, PaddedCallback);
+
+constinit AddCallback add_global_callback = nullptr;
+constinit void (*remove_callback)(uint64_t handle) = nullptr;
+constinit std::atomic<uint64_t> node_callback = 0;  // Its handle.
+
+uint64_t Add(AddCallback add, size_t scope, RecordFunctionCallback callback) {
+  callback.scopes[scope] = true;
+  const PaddedCallback padded{callback};
+  return add(&padded, padded);
+}
+
+uint64_t AddNodeCallback(AddCallback add) {
+  return Add(add, RecordFunctionCallback::kBackwardScope, {.start = StartNode});
+}
+
+// Registers the callback for this thread alone, runs nothing, and asks which functions PyTorch
+// would call. With our layout that is our function, in its scope and in no other.
+bool CallbacksHaveOurLayout() {
+  AddCallback add_for_thread = nullptr;
+  Returned<64> (*callbacks_of)(uint8_t scope) = nullptr;
+  if (!Find(add_for_thread, kTorchCpu,
+            "_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE") ||
+      !Find(callbacks_of, kTorchCpu, "_ZN2at16getStepCallbacksENS_11RecordScopeE")) {
+    return false;
+  }
+  const auto would_call = [&](uint8_t scope) {
+    // PyTorch fills in only a part, and on the stack the rest could be an earlier answer.
+    alignas(16) static constinit void* room[RecordFunctionCallback::kUserScope + 1][64] = {};
+    const auto& found = *new (static_cast<void*>(room[scope])) Returned<64>(callbacks_of(scope));
+    void* const pair[] = {reinterpret_cast<void*>(StartNode), nullptr};
+    return !std::ranges::search(found.words, pair).empty();
+  };
+  const uint64_t handle = AddNodeCallback(add_for_thread);
+  const bool fits = would_call(RecordFunctionCallback::kBackwardScope) &&
+                    !would_call(RecordFunctionCallback::kOperatorScope) &&
+                    !would_call(RecordFunctionCallback::kUserScope);
+  remove_callback(handle);
+  return fits;
 }
 
 }  // namespace
 
-std::string_view WatchPhases() {
+[[gnu::visibility("default")]] bool HasGlobalCallbacks() asm(VRAMSHIM_HAS_CALLBACKS);
+
+// Whoever asks gets the answer that they would get without the shim.
+bool HasGlobalCallbacks() {
+  static constinit Real<decltype(HasGlobalCallbacks)> real(kTorchCpu, VRAMSHIM_HAS_CALLBACKS);
+  const uint64_t ours = node_callback.exchange(0);
+  if (ours != 0) remove_callback(ours);
+  const bool answer = real.For(__builtin_return_address(0))();
+  if (ours != 0) node_callback = AddNodeCallback(add_global_callback);
+  return answer;
+}
+
+std::string_view WatchPhases(bool is_known_release) {
   if (!GetSettings().phases) return "Switched off by VRAMSHIM_PHASES.";
-  uint64_t (*add_callback)(RecordFunctionCallback) = nullptr;
   AutogradFunctions autograd{};
-  if (!Find(add_callback, kTorchCpu, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE") ||
+  if (!Find(add_global_callback, kTorchCpu,
+            "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE") ||
+      !Find(remove_callback, kTorchCpu, "_ZN2at14removeCallbackEm") ||
       !Find(name_of, kTorchCpu, "_ZNK2at14RecordFunction4nameEv") ||
       !Find(is_async, kTorchCpu, "_ZNK2at14RecordFunction7isAsyncEv") ||
       !Find(autograd.thread_id, kTorchCpu, "_ZN2at14RecordFunction15currentThreadIdEv") ||
@@ -119,18 +163,15 @@ std::string_view WatchPhases() {
       !Find(autograd.is_grad_enabled, kC10, "_ZN3c108GradMode10is_enabledEv")) {
     return "This PyTorch does not export its record-function callbacks.";
   }
+  if (!is_known_release && !CallbacksHaveOurLayout()) {
+    return "This PyTorch lays out its record-function callbacks in a way that is not known.";
+  }
+  if (!WatchUserScopes()) return "This PyTorch's record_function cannot be followed.";
   WatchAutograd(autograd);
-
-  RecordFunctionCallback nodes{.start = StartNode};
-  nodes.scopes[RecordFunctionCallback::kBackwardScope] = true;
-  add_callback(nodes);
-  RecordFunctionCallback user_scopes{.start = StartUserScope, .end = EndUserScope};
-  user_scopes.scopes[RecordFunctionCallback::kUserScope] = true;
-  add_callback(user_scopes);
+  node_callback = AddNodeCallback(add_global_callback);
   if (GetSettings().operators) {
-    RecordFunctionCallback operators{.start = StartOperator, .end = EndOperator};
-    operators.scopes[RecordFunctionCallback::kOperatorScope] = true;
-    add_callback(operators);
+    Add(add_global_callback, RecordFunctionCallback::kOperatorScope,
+        {.start = StartOperator, .end = EndOperator});
   }
   return fact::kLayerOn;
 }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstring>
+#include <span>
 
 #include "recorder/definitions.h"
 #include "recorder/hash.h"
@@ -35,6 +36,8 @@ struct Scope {
 // free, and the scope's own address once it is closed and waits for its thread to take it off.
 constinit Scope scopes[kMaxOpenScopes] = {};
 constinit std::atomic<const void*> keys[kMaxOpenScopes] = {};
+// Most keys that are closed were never opened, so the search for them has to be short.
+constinit std::atomic<size_t> ever_used = 0;
 
 constinit thread_local Scope* top = nullptr;
 constinit thread_local BorrowedScope borrowed = {};
@@ -46,6 +49,10 @@ Scope* Claim(const void* key) {
     const void* free = nullptr;
     if (KeyOf(&scope).load(std::memory_order_relaxed) == nullptr &&
         KeyOf(&scope).compare_exchange_strong(free, key, std::memory_order_acquire)) {
+      const size_t count = &scope - scopes + 1;
+      for (size_t used = ever_used;
+           used < count && !ever_used.compare_exchange_weak(used, count);) {
+      }
       return &scope;
     }
   }
@@ -93,7 +100,7 @@ Scope* Find(const void* key) {
   for (Scope* scope = top; scope != nullptr; scope = scope->below) {
     if (KeyOf(scope).load(std::memory_order_relaxed) == key) return scope;
   }
-  for (Scope& scope : scopes) {
+  for (Scope& scope : std::span(scopes, ever_used.load(std::memory_order_relaxed))) {
     if (KeyOf(&scope).load(std::memory_order_relaxed) == key) return &scope;
   }
   return nullptr;
@@ -124,9 +131,16 @@ bool OpenScope(const void* key, std::string_view name, format::ScopeSource sourc
   return true;
 }
 
-void CloseScope(const void* key) {
-  if (Scope* const scope = Find(key)) KeyOf(scope).store(scope, std::memory_order_relaxed);
-  PopClosedScopes();
+Closed CloseScope(const void* key) {
+  Closed closed = Closed::kOther;
+  if (Scope* const scope = Find(key)) {
+    if (std::string_view(scope->name, scope->name_size).starts_with(kOptimizerStep)) {
+      closed = Closed::kOptimizerCall;
+    }
+    KeyOf(scope).store(scope, std::memory_order_relaxed);
+  }
+  if (TopIsClosed()) PopClosedScopes();
+  return closed;
 }
 
 void NoteOomInScopes() {

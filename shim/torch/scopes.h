@@ -1,6 +1,7 @@
 // Each thread's open scopes.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "recorder/record_kinds.h"
@@ -10,8 +11,10 @@ namespace vramshim::shim::torch {
 // `key` is any address that stands for the scope until it is closed. False if there is no room.
 bool OpenScope(const void* key, std::string_view name, format::ScopeSource source);
 
+enum class Closed : uint8_t { kOptimizerCall, kOther };
+
 // Scopes may be closed in any order, and by any thread. Unknown keys are ignored.
-void CloseScope(const void* key);
+Closed CloseScope(const void* key);
 
 // An optimizer call that this thread's exception will leave completes no step.
 void NoteOomInScopes();

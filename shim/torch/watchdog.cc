@@ -14,6 +14,7 @@
 #include "shim/system/text.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/allocator_events.h"
+#include "shim/torch/real.h"
 
 namespace vramshim::shim::torch {
 namespace {
@@ -111,20 +112,14 @@ void Check() {
   next_call = call + pause;
 }
 
-template <typename Function>
-bool Find(Function& function, const char* name) {
-  function = reinterpret_cast<Function>(FindInLibrary(kC10Cuda, name));
-  return function != nullptr;
-}
-
 }  // namespace
 
 void ArmWatchdog(void* allocator, void* empty_cache) {
   torch.allocator = allocator;
   torch.empty_cache = reinterpret_cast<decltype(torch.empty_cache)>(empty_cache);
   is_armed = GetSettings().watchdog.is_on() && empty_cache != nullptr &&
-             Find(torch.current_stream, "_ZN3c104cuda20getCurrentCUDAStreamEa") &&
-             Find(torch.handle_of, "_ZNK3c104cuda10CUDAStream6streamEv");
+             Find(torch.current_stream, kC10Cuda, "_ZN3c104cuda20getCurrentCUDAStreamEa") &&
+             Find(torch.handle_of, kC10Cuda, "_ZNK3c104cuda10CUDAStream6streamEv");
 }
 
 void DescribeWatchdog(bool has_phases) {
@@ -146,8 +141,8 @@ void NoteReserved(uint8_t device, int64_t change) {
 
 bool WatchdogIsArmed() { return is_armed.load(std::memory_order_acquire); }
 
-void WatchdogAfterScope(std::string_view name) {
-  if (!recorder::Active() || !name.starts_with("Optimizer.step#")) return;
+void WatchdogAfterOptimizerCall() {
+  if (!recorder::Active()) return;
   const int saved_errno = errno;
   Check();
   errno = saved_errno;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 namespace vramshim::shim::torch {
 
@@ -17,6 +16,6 @@ void NoteReserved(uint8_t device, int64_t change);
 
 bool WatchdogIsArmed();
 // Call only where PyTorch holds no lock. PyTorch's exceptions pass through it.
-void WatchdogAfterScope(std::string_view name);
+void WatchdogAfterOptimizerCall();
 
 }  // namespace vramshim::shim::torch

@@ -16,8 +16,10 @@ REQUIREMENTS = ROOT / "tests" / "requirements"
 DEFAULT_TORCH = "torch-2.16.0"
 TORCH_MATRIX = (
     DEFAULT_TORCH,
+    "torch-2.11.0",
     "torch-2.8.0",
     "torch-2.4.1",
+    "torch-2.3.1",
     "conda-torch-2.10.0",
     "conda-torch-2.5.1",
 )

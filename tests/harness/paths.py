@@ -6,6 +6,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # Resolved, because environments record their own path and a cache may be shared by a link.
 CACHE = (ROOT / ".cache").resolve()
 TOOLCHAIN = CACHE / "toolchain"
+OLD_GLIBC = TOOLCHAIN / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"  # 2.28
 CMAKE_BUILD = ROOT / "build" / "cmake"
 SIMULATOR = CMAKE_BUILD / "gpusim"
 INSTALL = ROOT / "build" / "install"

@@ -7,18 +7,16 @@ import pytest
 from native_jobs import marked_line, place, program, stacks
 
 from harness import Machine
-from harness.paths import TOOLCHAIN, built
-
-SYSROOT_LIBRARIES = TOOLCHAIN / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"
+from harness.paths import OLD_GLIBC, built
 
 
 @pytest.fixture(params=["this glibc", "glibc 2.28"])
 def odd_stacks(request):
     """The older glibc has no _dl_find_object, so modules are found in the loader's list."""
     loader = [
-        built(SYSROOT_LIBRARIES / "ld-linux-x86-64.so.2"),
+        built(OLD_GLIBC / "ld-linux-x86-64.so.2"),
         "--library-path",
-        SYSROOT_LIBRARIES,
+        OLD_GLIBC,
     ]
     return [*(loader if request.param == "glibc 2.28" else []), program("odd_stacks")]
 

@@ -12,7 +12,7 @@ OWN_VERSION = f"3.{sys.version_info.minor}"
 # By default, one version for each way in which line tables and dead code are told apart.
 VERSIONS = [
     pytest.param(version, marks=() if version in ("3.9", "3.11", OWN_VERSION) else pytest.mark.long)
-    for version in ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
+    for version in ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 ]
 MAX_DEPTH = 512
 

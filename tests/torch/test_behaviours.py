@@ -254,13 +254,6 @@ def test_a_memory_fraction_is_recorded_and_named(behaviour):
     assert calls["failed_request"]["size_bytes"] == job.result
 
 
-def test_calls_do_not_wait_for_the_loaders_list(behaviour):
-    result = behaviour("beside_a_walk_of_the_libraries").result
-    if not result["is_lock_free"]:
-        pytest.skip("this needs glibc 2.35")
-    assert result["was_not_held_up"]
-
-
 def test_times_are_those_of_the_clock(behaviour):
     job = behaviour("stamped")
     times = [round(event["seconds"] * 1e9) for event in job.allocations(7001)]

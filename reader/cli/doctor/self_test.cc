@@ -38,7 +38,7 @@ constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
     {"cudaMallocAsync", "Take backend:cudaMallocAsync out of PYTORCH_CUDA_ALLOC_CONF."},
     {"PYTORCH_NO_CUDA_MEMORY_CACHING", "Unset that variable."},
     {"This PyTorch", "docs/pytorch-capture.md lists the releases that work."},
-    {"Python", "Use an ordinary build of CPython 3.9 to 3.14."},
+    {"Python", "Use an ordinary build of CPython 3.9 to 3.15."},
     {"libnvidia-ml.so.1 could not",
      "In a container, add 'utility' to NVIDIA_DRIVER_CAPABILITIES, or give Apptainer --nv."},
     {"NVML", "See whether nvidia-smi works here."},

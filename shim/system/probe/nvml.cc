@@ -27,7 +27,7 @@ int Nvml::Call(const char* name, Arguments... arguments) const {
 
 const char* Nvml::Open(LookUp look_up) {
   look_up_ = look_up;
-  library_ = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+  library_ = dlopen(kNvmlLibrary, RTLD_LAZY | RTLD_LOCAL);
   if (library_ == nullptr) return "libnvidia-ml.so.1 could not be loaded.";
   const int result = Call("nvmlInit_v2");
   if (result == NVML_SUCCESS) return nullptr;

@@ -14,6 +14,8 @@ struct nvmlDevice_st;
 
 namespace vramshim::probe {
 
+inline constexpr char kNvmlLibrary[] = "libnvidia-ml.so.1";
+
 // What a recording says of its device samples until the first.
 inline constexpr char kNvmlIsPending[] = "NVML had not yet answered.";
 

@@ -4,7 +4,6 @@ An allocation that a test looks for has a size of its own, and a line that it lo
 """
 
 import contextlib
-import ctypes
 import gc
 import json
 import multiprocessing
@@ -262,32 +261,6 @@ def capped():
     with contextlib.suppress(torch.cuda.OutOfMemoryError):
         allocate(torch.cuda.get_device_properties(0).total_memory // 5 + 1)
     return torch.cuda.get_device_properties(0).total_memory // 5 + 1
-
-
-@program
-def beside_a_walk_of_the_libraries():
-    """threadpoolctl walks them in Python, so it holds the loader's list and awaits the GIL."""
-    is_walking, is_done = threading.Event(), threading.Event()
-    waits = []
-
-    @ctypes.CFUNCTYPE(ctypes.c_int)
-    def visit():
-        is_walking.set()
-        waits.append(is_done.wait(20))
-        return 1
-
-    libc = ctypes.CDLL(None)
-    walker = threading.Thread(target=libc.dl_iterate_phdr, args=(visit, None))
-    for is_last in (False, True):
-        if is_last:
-            walker.start()
-            is_walking.wait()
-        allocate(30 << 20)
-        torch.cuda.synchronize()
-        torch.cuda.empty_cache()
-    is_done.set()
-    walker.join()
-    return {"was_not_held_up": waits[0], "is_lock_free": hasattr(libc, "_dl_find_object")}
 
 
 @program

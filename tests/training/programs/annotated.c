@@ -31,18 +31,18 @@ static void StepWithNvtx(int step) {
   nvtxEventAttributes_t event = {.version = NVTX_VERSION, .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE};
   event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
   event.message.registered = nvtxDomainRegisterStringA(NULL, "solve");
-  nvtxDomainHandle_t library = nvtxDomainCreateA("a library");
   nvtxRangeId_t range = 0;
   if (step == 0) nvtxDomainRangePushEx(NULL, &event);
   if (step == 1) nvtxRangePushW(L"solve");
   if (step == 2) range = nvtxRangeStartA("solve");
+  nvtxDomainHandle_t library = nvtxDomainCreateA("a library");
   nvtxDomainRangePushEx(library, &event);
   Solve();
   nvtxDomainRangePop(library);
   if (step == 2) {
     nvtxRangeEnd(range);
   } else {
-    printf("%d\n", nvtxRangePop());
+    printf("%d\n", step == 0 ? nvtxDomainRangePop(NULL) : nvtxRangePop());
   }
   event.messageType = NVTX_MESSAGE_TYPE_ASCII;
   event.message.ascii = "residual";

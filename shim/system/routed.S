@@ -1,14 +1,15 @@
-// dlsym reads its return address to learn who asks, which decides what RTLD_NEXT and RTLD_DEFAULT
-// mean. So this one jumps to the real function instead of calling it. A compiler's tail call
-// would not survive a debug or sanitizer build.
+// dlsym and dlopen read their return address to learn who asks, which decides what RTLD_NEXT means
+// and where libraries are sought. So ours jump to the real function instead of calling it. A
+// compiler's tail call would not survive a debug or sanitizer build.
 //
-// VramshimRouteDlsym(handle, name, caller) returns {answer, target} in two registers.
+// route(first, second, caller) returns a Route (see loader.h) in two registers.
 
+        .macro routed name, route
         .text
-        .globl dlsym
-        .type dlsym, %function
+        .globl \name
+        .type \name, %function
         .p2align 4
-dlsym:
+\name:
         .cfi_startproc
 #if defined(__x86_64__)
         endbr64
@@ -17,7 +18,7 @@ dlsym:
         .cfi_adjust_cfa_offset 24
         mov %rdi, (%rsp)
         mov %rsi, 8(%rsp)
-        call VramshimRouteDlsym
+        call \route
         mov (%rsp), %rdi
         mov 8(%rsp), %rsi
         add $24, %rsp
@@ -35,7 +36,7 @@ dlsym:
         mov x29, sp
         stp x0, x1, [sp, 16]
         mov x2, x30
-        bl VramshimRouteDlsym
+        bl \route
         mov x16, x1  // The target's "bti c" accepts a jump through x16.
         cbz x16, 1f
         ldp x0, x1, [sp, 16]
@@ -50,6 +51,10 @@ dlsym:
 #error "vramshim supports x86-64 and aarch64"
 #endif
         .cfi_endproc
-        .size dlsym, . - dlsym
+        .size \name, . - \name
+        .endm
+
+        routed dlsym, VramshimRouteDlsym
+        routed dlopen, VramshimRouteDlopen
 
         .section .note.GNU-stack, "", %progbits
