@@ -45,7 +45,8 @@ def test_a_job_ends_as_it_does_without_the_shim(tmp_path, seed, steps):
     assert report["job"]["present_ranks"] == [0, 1]
     for process, truth in zip(report["processes"], plain, strict=True):
         assert (process["ending"], process["exit_code"]) == ("exited", 0)
-        assert (process["exact"], process["lost_events"], process["steps"]) == (True, 0, steps + 1)
+        # Two steps warm up, one of them on the CPU.
+        assert (process["exact"], process["lost_events"], process["steps"]) == (True, 0, steps + 2)
         for figure in ("peak_allocated_bytes", "peak_reserved_bytes"):
             assert process["devices"][0][figure] == truth[figure]
     assert report["verdict"]["cause"] == "leak"

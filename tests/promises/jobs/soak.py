@@ -19,7 +19,7 @@ import _ctypes
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
 
 seed, steps, library, copies = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3], sys.argv[4]
 rank = int(os.environ["RANK"])
@@ -84,7 +84,8 @@ def make_model():
 
 
 def train(model, optimizer, batch):
-    output = checkpoint(model, batch, use_reentrant=False)
+    with set_checkpoint_early_stop(False):  # Stopping early is done by an exception.
+        output = checkpoint(model, batch, use_reentrant=False)
     output.square().mean().backward()
     optimizer.step()
     optimizer.zero_grad()
