@@ -33,7 +33,8 @@ class Environment:
 
     def as_library(self) -> dict[str, str]:
         """The variables that lend its packages to another environment of the same Python."""
-        (packages,) = self.python.parents[1].glob("lib/python3.*/site-packages")
+        found = self.python.parents[1].glob("lib/python3.*/site-packages")
+        (packages,) = {folder.resolve() for folder in found}  # conda links python3.1 to it.
         return {"PYTHONPATH": str(packages)}
 
 

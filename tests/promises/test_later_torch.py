@@ -47,6 +47,8 @@ def test_other_callbacks_are_not_registered(machine):
 
 @pytest.mark.simulator
 def test_the_real_layouts_pass_under_a_later_number(torch_machine):
+    if torch_machine.environment.name in ("torch-2.3.1", "torch-2.4.1"):
+        pytest.skip("this release's slots are known only by its number")
     (packages,) = torch_machine.environment.as_library().values()
     real = torch_machine.folder / packages / "torch"
     later = torch_machine.folder / "later" / "torch"

@@ -241,7 +241,9 @@ def test_a_failure_that_a_retry_mends_is_no_oom(behaviour):
     assert "out of GPU memory" not in job.stderr
 
 
-def test_a_memory_fraction_is_recorded_and_named(behaviour):
+def test_a_memory_fraction_is_recorded_and_named(behaviour, torch_env):
+    if torch_env.name == "torch-2.3.1":
+        pytest.skip("this release is recorded without its calls")
     job = behaviour("capped")
     assert job.info["facts"]["allocator.calls"] == "on"
     (finding,) = (
