@@ -7,6 +7,7 @@ import os
 import tarfile
 import typing
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 
 from vramshim._errors import Error, import_extra
@@ -14,7 +15,8 @@ from vramshim._errors import Error, import_extra
 _KEY = "ANTHROPIC_API_KEY"
 _FAMILY = "claude-sonnet-"
 _MAX_TOKENS = 8192
-_TIMEOUT_SECONDS = 300
+_CONNECT_SECONDS = 5
+_ANSWER_SECONDS = 300
 _QUESTION = "Do you agree with the verdict, and what would you try first?"
 INSTRUCTIONS = (
     "You are giving a second opinion on a report by vramshim, which records the GPU memory of a "
@@ -82,14 +84,27 @@ def connect() -> Any:
     anthropic = import_extra("anthropic")
     if not (key := os.environ.get(_KEY, "").strip()):
         raise Error(f"a second opinion needs a key in {_KEY}. Nothing was sent")
-    return anthropic.Anthropic(api_key=key, timeout=_TIMEOUT_SECONDS)
+    timeout = anthropic.Timeout(_ANSWER_SECONDS, connect=_CONNECT_SECONDS)
+    return anthropic.Anthropic(api_key=key, timeout=timeout)
+
+
+def _send(client: Any, **request: Any) -> Any:
+    """A service that answers that it is busy gets the client's retries. Silence gets none."""
+    anthropic = import_extra("anthropic")
+    try:
+        return client.with_options(max_retries=0).messages.create(**request)
+    except anthropic.APIStatusError as error:
+        if error.status_code != HTTPStatus.TOO_MANY_REQUESTS and not error.response.is_server_error:
+            raise
+    return client.messages.create(**request)
 
 
 def ask(client: Any, summary: str, question: str | None, model: str | None) -> SecondOpinion:
     anthropic = import_extra("anthropic")
     model = model or default_model()
     try:
-        answer = client.messages.create(
+        answer = _send(
+            client,
             model=model,
             max_tokens=_MAX_TOKENS,
             system=INSTRUCTIONS,
@@ -99,6 +114,11 @@ def ask(client: Any, summary: str, question: str | None, model: str | None) -> S
         raise Error(f"the key in {_KEY} was refused") from error
     except anthropic.NotFoundError as error:
         raise Error(f"the model {model!r} was not found: name another") from error
+    except anthropic.APITimeoutError as error:
+        raise Error(
+            f"{client.base_url.host} could not be reached, or gave no answer in time, as behind a "
+            "firewall: ask from a machine with a network, or set HTTPS_PROXY"
+        ) from error
     except anthropic.APIConnectionError as error:
         raise Error(
             f"{client.base_url.host} could not be reached: ask from a machine with a network"

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -31,6 +32,8 @@ class Mock(BaseHTTPRequestHandler):
         self.server.requests.append({"path": self.path, "key": key, **request})
         model = request.get("model")
         status = {"unknown": 404, "refused": 401, "bad": 400, None: 400}.get(model, 200)
+        if model == "busy" and len(self.server.requests) == 1:
+            status = 529
         answer = {
             "id": "msg_1",
             "type": "message",
@@ -145,6 +148,28 @@ def test_a_second_opinion_from_python(user, mock, leaky):
     assert facts["unconfirmed"] == 1
     assert facts["json"]["second_opinion"]["model"] == "chosen"
     assert facts["json"]["verdict"]["cause"] == "leak"
+
+
+@pytest.mark.parametrize("dropped", ["connection", "handshake"])
+def test_a_firewall_that_drops_packets_is_soon_named(user, leaky, dropped):
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as wall, socket.socket() as filler:
+        if dropped == "connection":
+            filler.connect(wall.getsockname())  # The kernel ignores whoever finds the queue full.
+        url = f"https://127.0.0.1:{wall.getsockname()[1]}"
+        command = [user.machine.environment.python, "-m", "vramshim", "ask", leaky]
+        process = user.machine.start(
+            command, shim=False, env=user.env | {"ANTHROPIC_BASE_URL": url}
+        )
+        try:
+            process.wait(timeout=120)
+        finally:
+            process.kill()
+        assert "127.0.0.1 could not be reached" in finish(process, 1).stderr
+
+
+def test_a_busy_service_is_asked_again(user, mock, leaky):
+    assert "It is a leak." in user.command("ask", leaky, "--model", "busy").stdout
+    assert len(mock.requests) == 2
 
 
 def test_the_default_model_is_the_newest_that_the_client_lists(vramshim, monkeypatch):
