@@ -71,6 +71,7 @@ void AddReview(const Explanation& explanation, JsonWriter& json) {
     json.Field("bytes", advice.bytes);
     json.Field("effect", advice.effect);
     json.Field("factor", advice.factor);
+    json.Field("changes_results", advice.changes_results);
     json.Field("summary", advice.text);
   });
   const Score score = ScoreJob(explanation);

@@ -30,6 +30,8 @@ TUNED = {
     "ddp": WIDE | {"optimizer": "fused", "ddp": "copies"},
     "ddp_views": WIDE | {"optimizer": "fused", "ddp": "views"},
     "half": {"half": True},
+    "normed": {"batch_norm": True},
+    "oom_normed": TOO_LARGE | {"batch_norm": True},
     "oom": TOO_LARGE,
     "oom_pieces": TOO_LARGE | {"pieces": 2},
     "oom_optimizer": WIDE | {"width": 2432},
@@ -149,6 +151,57 @@ def test_what_to_try_after_an_oom_is_the_cheapest_and_works(runs, name, kind, wo
     assert words in run.verdict["advice"]
     assert run.verdict["advice"] in run.text()
     assert runs[followed].verdict["cause"] == "none"
+
+
+@pytest.fixture(scope="module")
+def followed(runs):
+    """By run and kind, whether following the advice left a model's results as they were."""
+    machine = runs["mlp"].machine
+    names = ("mlp", "transformer", "normed", "wide", "ddp", "mlp_small")
+    listing = machine.folder / "advice.json"
+    texts = {name: {k: each["summary"] for k, each in runs[name].advice.items()} for name in names}
+    listing.write_text(json.dumps(texts))
+    return machine.python(HERE / "jobs" / "following.py", listing, shim=False).json()
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "keeps_results"),
+    [
+        ("mlp", "activation_checkpointing", True),
+        ("transformer", "activation_checkpointing", True),
+        ("mlp", "gradient_accumulation", True),
+        ("wide", "fused_optimizer", True),
+        ("ddp", "ddp_buckets", True),
+        ("normed", "activation_checkpointing", False),
+        ("normed", "gradient_accumulation", False),
+        ("mlp", "mixed_precision", False),
+        ("mlp_small", "larger_batch", False),
+    ],
+)
+def test_advice_keeps_real_gradients_or_says_that_it_does_not(
+    runs, followed, name, kind, keeps_results
+):
+    assert followed[name][kind] == keeps_results
+    advice = runs[name].advice[kind]
+    assert keeps_results or "changes the results" in advice["summary"]
+    assert advice["changes_results"] != keeps_results
+
+
+def test_what_changes_the_results_comes_last_and_says_so(runs):
+    for name, run in runs.items():
+        changes = [each["changes_results"] for each in run.advice.values()]
+        assert changes == sorted(changes), name
+    assert "changes the results" in runs["wide"].advice["8bit_optimizer"]["summary"]
+    assert "batch norm" in runs["oom_normed"].verdict["advice"]
+    assert "changes the results" in runs["oom_normed"].verdict["advice"]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("oom_trainer", '{"use_reentrant": False}'), ("oom_deepspeed", "non_reentrant_checkpoint")],
+)
+def test_no_framework_is_told_to_checkpoint_reentrantly(runs, name, words):
+    assert words in runs[name].advice["activation_checkpointing"]["summary"]
 
 
 @pytest.mark.parametrize(("name", "words"), [("compiled", "mode="), ("vllm", "--enforce-eager")])

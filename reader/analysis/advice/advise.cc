@@ -40,6 +40,11 @@ bool CostsNothing(const Advice& advice) {
 
 bool CutsBatch(const Remedy& remedy) { return remedy.scaling.factors[Portion::kInput] != 1; }
 
+std::string WithCaveat(std::string text, std::string_view caveat) {
+  if (!caveat.empty()) absl::StrAppend(&text, " ", caveat);
+  return text;
+}
+
 class Estimator {
  public:
   Estimator(Profile profile, const Practices& practices)
@@ -55,18 +60,29 @@ class Estimator {
     std::vector<Remedy> remedies = ListRemedies(profile_, practices_, pieces);
     for (auto& [advice, scaling] : remedies) {
       advice.bytes = Saving(scaling);
-      advice.text =
-          absl::StrCat(advice.action, ". That saves about ", FormatSize(advice.bytes), ".");
+      advice.text = WithCaveat(
+          absl::StrCat(advice.action, ". That saves about ", FormatSize(advice.bytes), "."),
+          advice.caveat);
     }
     return remedies;
   }
 
-  // The cheapest one that saves `needed`, or else the first two that do so together.
+  // What saves `needed`. It changes the results only if nothing else will do.
   std::vector<Remedy> Cover(uint64_t needed, bool may_cut_batch) const {
+    const std::vector<Remedy> keeping = Cheapest(needed, may_cut_batch, false);
+    return keeping.empty() ? Cheapest(needed, may_cut_batch, true) : keeping;
+  }
+
+ private:
+  // The cheapest one that saves `needed`, or else the first two that do so together.
+  std::vector<Remedy> Cheapest(uint64_t needed, bool may_cut_batch, bool may_change_results) const {
     for (const size_t count : {1, 2}) {
       for (uint64_t pieces = 2; pieces <= kMostPieces; pieces *= 2) {
         std::vector<Remedy> remedies = Remedies(pieces);
-        if (!may_cut_batch) std::erase_if(remedies, CutsBatch);
+        std::erase_if(remedies, [&](const Remedy& remedy) {
+          return (!may_cut_batch && CutsBatch(remedy)) ||
+                 (!may_change_results && remedy.advice.changes_results);
+        });
         for (size_t i = 0; i < remedies.size(); ++i) {
           if (remedies[i].advice.bytes >= needed) return {remedies[i]};
           for (size_t j = 0; count == 2 && j < i; ++j) {
@@ -79,7 +95,6 @@ class Estimator {
     return {};
   }
 
- private:
   Profile profile_;
   const Practices& practices_;
   double peak_;
@@ -112,6 +127,19 @@ std::string Join(const std::vector<Remedy>& remedies) {
   return actions;
 }
 
+std::string WithCaveats(std::string text, const std::vector<Remedy>& remedies) {
+  for (const Remedy& remedy : remedies) text = WithCaveat(std::move(text), remedy.advice.caveat);
+  return text;
+}
+
+// Into the sentences before the first that changes the results, and the rest.
+std::pair<std::string, std::string> SplitAtChange(const std::string& advice) {
+  const size_t change = advice.find("changes the results");
+  const size_t stop = change == std::string::npos ? change : advice.rfind(". ", change);
+  if (stop == std::string::npos) return {advice, ""};
+  return {advice.substr(0, stop + 1), advice.substr(stop + 1)};
+}
+
 uint64_t YetToCome(const Profile& profile, const Failure& failure) {
   // A first pass that was cut short had its gradients yet to make.
   const bool lacks_gradients =
@@ -130,15 +158,23 @@ std::vector<Advice> AdviseOnFailure(const Estimator& estimator, const Failure& f
   Scaling together;
   for (const Remedy& remedy : chosen) together *= remedy.scaling;
   const bool is_spike = verdict.cause == "spike";
-  verdict.advice =
-      absl::StrCat(is_spike ? verdict.advice + " Or " + Uncapitalised(Join(chosen)) : Join(chosen),
+  const auto [own_keeping, own_changing] = SplitAtChange(verdict.advice);
+  verdict.advice = WithCaveats(
+      absl::StrCat(is_spike ? own_keeping + " Or " + Uncapitalised(Join(chosen)) : Join(chosen),
                    ". That saves about ", FormatSize(estimator.Saving(together)),
-                   " up to the failed request. What follows it may need more.");
-  // The batch's size is not recorded.
-  if (cut != chosen.end() && !is_spike) {
+                   " up to the failed request. What follows it may need more."),
+      chosen);
+  if (is_spike) {
+    verdict.advice += own_changing;
+  } else if (cut != chosen.end()) {
+    // The batch's size is not recorded.
     const std::vector<Remedy> others = estimator.Cover(needed, false);
-    absl::StrAppend(&verdict.advice, " If the batch is already one, ",
-                    others.empty() ? "make its input smaller" : Uncapitalised(Join(others)), ".");
+    verdict.advice = WithCaveats(
+        absl::StrCat(verdict.advice, " If the batch is already one, ",
+                     others.empty() ? "make its input smaller, which changes the results"
+                                    : Uncapitalised(Join(others)),
+                     "."),
+        others);
   }
   return ListNotable(estimator, pieces, chosen);
 }
@@ -154,7 +190,7 @@ std::optional<Advice> AdviseLargerBatch(const Estimator& estimator, const Practi
     if (peak + std::max(cache, 0.0) > kComfortable * static_cast<double>(room)) continue;
     advice.bytes = Bytes(peak - estimator.peak());
     advice.text = absl::StrCat(advice.action, ". The peak would be about ", FormatSize(Bytes(peak)),
-                               " of ", FormatSize(room), ".");
+                               " of ", FormatSize(room), ". ", advice.caveat);
     return advice;
   }
   return std::nullopt;
@@ -172,13 +208,13 @@ std::vector<Advice> AdviseOnHealthyRun(const Estimator& estimator, const Practic
     return (is_tight || CostsNothing(advice)) &&
            advice.bytes > Bytes(kWorthwhile * estimator.peak());
   });
-  if (larger) {
-    larger->recommended = true;
-    list.push_back(*larger);
-  } else if (best != list.end()) {
+  if (best != list.end()) {
     best->recommended = true;
     if (is_tight) best->text = "The GPU was nearly full. " + best->text;
+  } else if (larger) {
+    larger->recommended = true;
   }
+  if (larger) list.push_back(*larger);
   return list;
 }
 
@@ -198,6 +234,7 @@ std::optional<Advice> AdviseOnLoader(const Case& facts, const Observer& observer
       "the "
       "host.",
       100 * share, advice.action, kWorkers, FormatSize(advice.bytes));
+  advice.text = WithCaveat(advice.text, kLoaderCaveat);
   return advice;
 }
 

@@ -18,6 +18,8 @@ bool IsUnderAny(std::string_view file, std::initializer_list<std::string_view> f
 
 void ReadTorchFrame(std::string_view file, std::string_view function, Practices& practices) {
   practices.checkpoints |= file == "utils/checkpoint.py";
+  practices.has_batch_norm |= file == "nn/modules/batchnorm.py" || function == "batch_norm";
+  practices.has_dropout |= file == "nn/functional.py" && absl::StrContains(function, "dropout");
   practices.casts |= absl::StrContains(file, "amp/");
   practices.hides_casts |= file.starts_with("_inductor/") || file.starts_with("_functorch/");
   practices.captures_graphs |= file == "_inductor/cudagraph_trees.py";
@@ -64,6 +66,7 @@ Practices FindPractices(const Tallies& tallies, const Observer& observer) {
       const std::string_view function = symbols.text(frame.function);
       if (frame.kind == FrameKind::kAutograd) {
         practices.names_backward = true;
+        practices.has_batch_norm |= absl::StrContains(function, "BatchNorm");
         practices.casts |= absl::StrContains(function, "ToCopyBackward");
         practices.hides_casts |= absl::StrContains(function, "CompiledFunction");
         practices.checkpoints |= absl::StrContains(function, "CheckpointFunction");

@@ -16,6 +16,8 @@ struct Practices {
   Harness harness = Harness::kPlain;
   bool calls_model = false;
   bool checkpoints = false;
+  bool has_batch_norm = false;
+  bool has_dropout = false;
   bool casts = false;           // Between types, as autocast does.
   bool hides_casts = false;     // Compiled code would not show them.
   bool names_backward = false;  // Autograd's nodes were recorded.

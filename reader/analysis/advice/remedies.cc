@@ -23,6 +23,11 @@ std::string Action(const Practices& practices, std::string_view what, const Sett
   return absl::StrCat(what, setting.empty() ? "" : ": ", setting);
 }
 
+void MarkAsChanging(Advice& advice, std::string_view caveat) {
+  advice.changes_results = true;
+  advice.caveat = caveat;
+}
+
 Scaling ScaleBatch(double factor) {
   Scaling scaling;
   for (const Portion portion : {Portion::kInput, Portion::kLayer, Portion::kPass,
@@ -67,14 +72,30 @@ std::optional<Remedy> CutBatch(const Profile& profile, const Practices& practice
         "gradient_accumulation",
         Action(practices,
                absl::StrCat("Accumulate gradients over ", pieces, " pieces of each batch"),
-               {.deepspeed = "divide train_micro_batch_size_per_gpu" + both,
+               {.plain = "call backward() on each piece's loss, and step() and zero_grad() once a "
+                         "batch. If the loss is a mean, first multiply it by the piece's share of "
+                         "the samples or tokens",
+                .deepspeed = "divide train_micro_batch_size_per_gpu" + both,
                 .trainer = "divide per_device_train_batch_size" + both})};
     remedy.scaling.keeps_gradients = true;
+    if (practices.has_batch_norm) {
+      MarkAsChanging(remedy.advice,
+                     "This changes the results: batch norm would see one piece at a time.");
+    } else {
+      remedy.advice.caveat =
+          absl::StrCat(practices.has_dropout ? "Dropout draws other masks. " : "",
+                       // Compiled code does not show its layers.
+                       practices.hides_casts ? "With batch norm, or" : "With",
+                       " a loss that compares samples, accumulating changes the results.");
+    }
   } else {
     remedy.advice = {"smaller_batch",
                      Action(practices, "Divide the batch" + by,
                             {.trainer = "per_device_eval_batch_size",
                              .vllm = "--max-num-batched-tokens and --max-num-seqs"})};
+    if (practices.has_batch_norm) {
+      remedy.advice.caveat = "Unless batch norm is in eval() mode, that changes the results.";
+    }
   }
   remedy.advice.factor = pieces;
   return remedy;
@@ -88,10 +109,12 @@ std::optional<Remedy> MixPrecision(const Profile& profile, const Practices& prac
                                             .trainer = "bf16=True"})}};
   remedy.scaling.factors[Portion::kLayer] = remedy.scaling.factors[Portion::kPass] = 0.5;
   remedy.scaling.casts_weights = true;
+  MarkAsChanging(remedy.advice, "Mixed precision changes the results: it keeps fewer digits.");
   return remedy;
 }
 
-// Each segment keeps only its input, and one at a time is computed again.
+// Each segment keeps only its input, and one at a time is computed again. The reentrant kind gives
+// no gradients to a segment whose input needs none, such as the first.
 std::optional<Remedy> Checkpoint(const Profile& profile, const Practices& practices) {
   if (!profile.is_training || practices.checkpoints || !profile.layers) return std::nullopt;
   const auto [count, saved, boundary] = *profile.layers;
@@ -101,14 +124,23 @@ std::optional<Remedy> Checkpoint(const Profile& profile, const Practices& practi
   const auto share = static_cast<double>(segments);
   Remedy remedy{
       {.kind = "activation_checkpointing",
-       .action = Action(practices,
-                        by_layer ? "Checkpoint each repeated layer"
-                                 : absl::StrCat("Checkpoint the layers in ", segments, " segments"),
-                        {.plain = by_layer ? "torch.utils.checkpoint.checkpoint"
-                                           : "torch.utils.checkpoint.checkpoint_sequential",
-                         .deepspeed = "deepspeed.checkpointing.checkpoint",
-                         .trainer = "gradient_checkpointing=True"}),
+       .action = Action(
+           practices,
+           by_layer ? "Checkpoint each repeated layer"
+                    : absl::StrCat("Checkpoint the layers in ", segments, " segments"),
+           {.plain = by_layer
+                         ? "torch.utils.checkpoint.checkpoint(layer, x, use_reentrant=False)"
+                         : absl::StrCat("torch.utils.checkpoint.checkpoint_sequential(layers, ",
+                                        segments, ", x, use_reentrant=False)"),
+            .deepspeed = "deepspeed.checkpointing.non_reentrant_checkpoint",
+            .trainer =
+                R"(gradient_checkpointing=True, gradient_checkpointing_kwargs={"use_reentrant": False})"}),
        .factor = segments}};
+  if (practices.has_batch_norm) {
+    MarkAsChanging(remedy.advice,
+                   "The gradients stay the same, but batch norm updates its running statistics "
+                   "twice, which changes the results in evaluation.");
+  }
   remedy.scaling.factors[Portion::kLayer] = remedy.scaling.factors[Portion::kWideLayer] =
       std::min(1.0, (share * boundary / saved) + (1 / share));
   return remedy;
@@ -122,8 +154,9 @@ std::optional<Remedy> QuantiseState(const Profile& profile, const Practices& pra
     return std::nullopt;
   }
   Remedy remedy{{"8bit_optimizer", Action(practices, "Use an 8-bit optimizer",
-                                          {.plain = "bitsandbytes.optim.AdamW8bit",
+                                          {.plain = "bitsandbytes.optim.Adam8bit or AdamW8bit",
                                            .trainer = "optim=\"adamw_bnb_8bit\""})}};
+  MarkAsChanging(remedy.advice, "An 8-bit optimizer changes the results: it rounds its state.");
   // A byte for each number, and a float32 scale for each 256.
   remedy.scaling.factors[Portion::kState] = (1 + (4.0 / 256)) / (practices.loss_bytes == 2 ? 2 : 4);
   remedy.scaling.factors[Portion::kOptimizerScratch] = 0;
@@ -135,9 +168,12 @@ std::optional<Remedy> QuantiseState(const Profile& profile, const Practices& pra
 std::vector<Remedy> ListRemedies(const Profile& profile, const Practices& practices,
                                  uint64_t pieces) {
   std::vector<Remedy> remedies;
+  std::optional<Remedy> sooner = CutBatch(profile, practices, pieces);
+  std::optional<Remedy> later = Checkpoint(profile, practices);
+  // With batch norm both change the results, but checkpointing keeps the gradients.
+  if (practices.has_batch_norm) std::swap(sooner, later);
   for (const std::optional<Remedy>& remedy :
-       {ShareBuckets(profile, practices), FuseOptimizer(practices),
-        CutBatch(profile, practices, pieces), Checkpoint(profile, practices),
+       {ShareBuckets(profile, practices), FuseOptimizer(practices), sooner, later,
         MixPrecision(profile, practices), QuantiseState(profile, practices)}) {
     if (remedy) remedies.push_back(*remedy);
   }
@@ -151,7 +187,9 @@ Remedy LargerBatch(const Practices& practices, uint64_t factor) {
                         {.deepspeed = "train_micro_batch_size_per_gpu",
                          .trainer = "per_device_train_batch_size"}),
        .effect = "adds_allocated",
-       .factor = factor},
+       .factor = factor,
+       .caveat = "A larger batch changes the results, and may need another learning rate.",
+       .changes_results = true},
       ScaleBatch(static_cast<double>(factor))};
 }
 

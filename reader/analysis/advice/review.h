@@ -17,7 +17,9 @@ struct Advice {
   uint64_t bytes = 0;
   std::string_view effect = "saves_allocated";
   std::optional<uint64_t> factor;  // By which to divide or multiply, or a number of segments.
-  std::string text;                // The action with its estimate, in sentences.
+  std::string caveat;              // What it does to the job's results, in sentences, if anything.
+  bool changes_results = false;    // By more than rounding and other random draws.
+  std::string text;                // The action with its estimate and its caveat, in sentences.
   bool recommended = false;        // Otherwise it would work, but this run has no need of it.
 };
 
@@ -30,7 +32,7 @@ struct ScorePart {
 
 struct Review {
   std::optional<int> device;   // The one that failed, or else the fullest.
-  std::vector<Advice> advice;  // From the cheapest change to the dearest.
+  std::vector<Advice> advice;  // What keeps the results first, and then the cheapest first.
   std::vector<ScorePart> parts;
   uint64_t yet_to_come = 0;  // Gradients and state that a failed first step had still to make.
 };

@@ -49,22 +49,26 @@ std::string AdviceFor(const Leak& leak) {
     case LeakKind::kTensors:
       if (leak.is_of_models && !leak.is_hoard) {
         return "Earlier models, their copies or their optimizers are still referred to. Delete "
-               "each when it has served, or keep its state_dict() on the host.";
+               "each when it has served, or keep a copy of its state_dict() on the host.";
       }
       return leak.is_hoard
-                 ? "Stop keeping these tensors. If they are all needed at once, the job does not "
+                 ? "Stop keeping these tensors, if nothing uses them later. If they are all needed "
+                   "at once, the job does not "
                    "fit: keep them on the host."
                  : "Stop keeping these tensors, or keep .detach().cpu() of them. A slice, an "
-                   "autograd graph or a reference cycle can keep them too.";
+                   "autograd graph or a reference cycle can keep them too. Detaching changes the "
+                   "results if a later backward() needs them.";
     case LeakKind::kGraph:
       return absl::StrCat("Something keeps a result of ", call,
-                          ", and with it the whole graph. Keep loss.item() or .detach() instead.");
+                          ", and with it the whole graph. Keep loss.item() or .detach() instead. "
+                          "That changes the results if a later backward() needs that graph.");
     case LeakKind::kEvaluation:
       return absl::StrCat("No backward pass follows ", call,
                           ". To evaluate, run it under torch.no_grad(). To accumulate gradients, "
-                          "call backward() on each loss in turn.");
+                          "call backward() on each loss in turn, weighted as it is in the total.");
     case LeakKind::kConcatenation:
-      return "Reduce each batch's result before keeping it, or collect them on the host.";
+      return "Collect the pieces on the host. Reducing each batch's result before keeping it "
+             "changes the results, unless they add up, as sums and counts do.";
     case LeakKind::kDriver:
       return "Free each of these allocations, or make one and reuse it.";
     case LeakKind::kCounters:

@@ -17,6 +17,7 @@ DEFAULTS = {
     "pieces": 1,
     "segments": 0,
     "amp": False,
+    "batch_norm": False,
     "half": False,
     "optimizer": "sgd",
     "ddp": None,
@@ -29,6 +30,7 @@ DEFAULTS = {
 DEPTH = 9
 TOKENS = 128
 settings = SimpleNamespace(**DEFAULTS | json.loads(sys.argv[1]))
+torch.backends.cudnn.enabled = False  # The simulator has none, and batch norm would ask for it.
 
 
 class Network(nn.Module):
@@ -36,6 +38,8 @@ class Network(nn.Module):
         super().__init__()
         if settings.model == "mlp":
             layers = [nn.Sequential(nn.Linear(width, width), nn.GELU()) for _ in range(DEPTH)]
+            if settings.batch_norm:
+                layers = [layer.append(nn.BatchNorm1d(TOKENS)) for layer in layers]
         else:
             layers = [
                 nn.TransformerEncoderLayer(width, 4, 4 * width, dropout=0.0, batch_first=True)

@@ -60,22 +60,28 @@ std::optional<Claim> FindDoubt(const Scene& scene) {
 }
 
 std::string_view AdviceFor(Work work, bool has_allocator) {
-  if (!has_allocator) return "Make the problem smaller, work on it in pieces, or use a larger GPU.";
+  if (!has_allocator)
+    return "Work on the problem in pieces, or use a larger GPU. Making it smaller changes the "
+           "results.";
   switch (work) {
     case Work::kBuilding:
     case Work::kLoading:
-      return "The weights are the bulk, so a smaller batch will hardly help. Use a narrower type, "
-             "shard or offload them, or use a larger GPU.";
+      return "The weights are the bulk, so a smaller batch will hardly help. Shard or offload "
+             "them, or use a larger GPU. A narrower type also saves room, but changes the results.";
     case Work::kOptimizer:
-      return "The optimizer is the bulk. Use one with less state, shard it, or use a larger GPU.";
+      return "The optimizer is the bulk. Shard or offload its state, or use a larger GPU. One with "
+             "less state also saves room, but changes the results.";
     case Work::kForward:
     case Work::kBackward:
-      return "Use a smaller batch with gradient accumulation, activation checkpointing or mixed "
-             "precision.";
+      return "Use activation checkpointing with use_reentrant=False, or a smaller batch with "
+             "gradient accumulation, multiplying each piece's mean loss by its share of the batch. "
+             "With batch norm either changes the results, as does mixed precision, or accumulating "
+             "a loss that compares samples.";
     case Work::kPlain:
       break;
   }
-  return "Make these tensors smaller, free them sooner, or keep them on the host.";
+  return "Free these tensors sooner, work on them in pieces, or keep them on the host. Making them "
+         "smaller changes the results.";
 }
 
 // The loop fitted, so the line to look at is the one that came on top of it.
@@ -93,7 +99,7 @@ void BlameNewcomer(const Scene& scene, Finding& finding) {
   finding.evidence = {{"site_bytes", line.bytes}, {"usable_bytes", scene.usable()}};
   finding.advice =
       "Put what this line makes on the host, or first free what the loop no longer needs, such as "
-      "gradients and the optimizer.";
+      "gradients that have been applied, or the optimizer once training is over.";
 }
 
 }  // namespace

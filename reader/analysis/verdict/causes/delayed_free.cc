@@ -6,8 +6,9 @@ namespace vramshim {
 namespace {
 
 constexpr std::string_view kAdvice =
-    "Make the streams wait for each other in place of record_stream(), or synchronise now and "
-    "then. For NCCL, set TORCH_NCCL_AVOID_RECORD_STREAMS=1.";
+    "Synchronise now and then. For NCCL, set TORCH_NCCL_AVOID_RECORD_STREAMS=1. In place of "
+    "record_stream(), a tensor's own stream can wait_stream() for the other before the tensor is "
+    "freed. Dropping it without that wait changes the results.";
 
 }  // namespace
 

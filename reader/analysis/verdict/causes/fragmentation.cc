@@ -19,8 +19,8 @@ std::string Advise(bool on_other_streams) {
   if (on_other_streams) {
     return "Each stream has a cache of its own. Allocate these tensors on one stream.";
   }
-  return "Make the long-lived tensors of this line before the large temporary ones, or run the "
-         "largest batch first.";
+  return "Make the long-lived tensors of this line before the large temporary ones. Running the "
+         "largest batch first also helps, but a new order changes the results.";
 }
 
 }  // namespace

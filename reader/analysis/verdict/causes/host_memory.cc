@@ -31,8 +31,8 @@ void BlameHolder(const Case& facts, Finding& finding) {
   } else if (children > resident) {
     absl::StrAppend(&finding.text, " Its children had up to ", FormatSize(children), ".");
     finding.advice =
-        "Use fewer DataLoader workers, or keep their data in flat arrays, which they "
-        "share. Or ask for more host memory.";
+        "Ask for more host memory, or keep the DataLoader workers' data in flat arrays, which they "
+        "share. Using fewer DataLoader workers changes the results if they draw random numbers.";
   } else {
     finding.advice = "Ask for more host memory (in Slurm, --mem), or keep less data on the host.";
   }

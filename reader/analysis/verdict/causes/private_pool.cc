@@ -9,12 +9,14 @@ namespace {
 
 std::string_view AdviceForPools(size_t pools, bool failed_inside) {
   if (pools > 1) {
-    return "Let the graphs share one pool (torch.cuda.graph(pool=...)), capture the largest first, "
-           "and delete those that are no longer used.";
+    return "Delete the graphs that are no longer used. The rest can share one pool "
+           "(torch.cuda.graph(pool=...), the largest first) if they never run at once and each "
+           "one's outputs are copied before the next runs. Otherwise sharing changes the results.";
   }
   if (failed_inside) {
-    return "Leave more room for the pool, capture a smaller batch, or run without CUDA graphs. A "
-           "pool lasts until its graph and tensors are deleted.";
+    return "Leave more room for the pool, or run without CUDA graphs. A pool lasts until its graph "
+           "and tensors are deleted. Capturing a smaller batch also helps, but in training it "
+           "changes the results.";
   }
   return "Once it has served, delete the pool's graph or MemPool and its tensors, and call "
          "torch.cuda.empty_cache(). If it is still needed, put less in it, or do without.";

@@ -57,7 +57,9 @@ std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
   claim.finding.evidence = {{"request_bytes", worst->request},
                             {"usual_request_bytes", worst->mean_request},
                             {"earlier_rounds", worst->earlier_rounds}};
-  claim.finding.advice = "Limit, split or skip the largest inputs. The usual ones fit.";
+  claim.finding.advice =
+      "Split the largest batches, and weight each piece by its share. The usual inputs fit. "
+      "Limiting or skipping the largest changes the results, as does splitting under batch norm.";
   return claim;
 }
 
@@ -77,7 +79,9 @@ std::optional<Claim> ClaimLongPass(const Scene& scene) {
       absl::StrCat("It had saved ", FormatSize(usual + excess.total()),
                    " for backward, where earlier steps needed about ", FormatSize(usual), ".");
   claim.finding.evidence = {{"usual_bytes", usual}};
-  claim.finding.advice = "Limit the length of this loop, or call backward() on parts of it.";
+  claim.finding.advice =
+      "Checkpoint parts of this loop, with use_reentrant=False. Limiting its length changes the "
+      "results, as does calling backward() on parts that pass on a state.";
   return claim;
 }
 
@@ -122,8 +126,8 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
                    FormatSize(ordinary), " each.");
   claim.finding.evidence = {{"request_bytes", largest}, {"usual_request_bytes", ordinary}};
   claim.finding.advice =
-      "Compute this in chunks, keep only the part that is needed, or avoid the copy to a wider "
-      "type. The rest of the job fits.";
+      "Compute this in chunks, or keep only the part that is needed. The rest of the job fits. "
+      "Leaving out a copy to a wider type changes the results.";
   // One as large has fitted, so whatever has changed since then is more to blame.
   if (witness.largest_served >= largest) claim.standing = Standing::kDoubtful;
   return claim;

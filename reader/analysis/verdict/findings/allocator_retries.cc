@@ -28,10 +28,10 @@ void FindAllocatorRetries(const Case& facts, std::vector<Finding>& findings) {
                               "retry stalls the GPU."),
          .evidence = {{"retries", retries}},
          .advice = absl::StrCat(
-             is_tight
-                 ? "The job is close to failing. Lower its peak or round"
-                 : "The tensors fit well, but the cache fills with sizes that do not recur. Round",
-             " its shapes to a few sizes; `whatif` shows whether an allocator setting helps.")});
+             is_tight ? "The job is close to failing, so lower its peak."
+                      : "The tensors fit well, but the cache fills with sizes that do not recur.",
+             " `whatif` shows whether an allocator setting helps. So does padding its shapes to a "
+             "few sizes, which changes the results unless the padding is masked.")});
   }
 }
 

@@ -22,7 +22,8 @@ void FindOptimizerState(const Scene& scene, std::vector<Finding>& findings) {
                             "first step wanted ",
                             FormatSize(blame.total()), " for its state and temporaries."),
        .evidence = {{"optimizer_bytes", blame.total()}},
-       .advice = "Use a fused or 8-bit optimizer, or foreach=False for fewer temporaries."});
+       .advice = "Pass the optimizer fused=True or foreach=False, for fewer temporaries. An 8-bit "
+                 "optimizer has less state, but changes the results."});
 }
 
 }  // namespace vramshim

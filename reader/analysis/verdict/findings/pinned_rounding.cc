@@ -30,8 +30,8 @@ void FindPinnedRounding(const Case& facts, std::vector<Finding>& findings) {
                             " in blocks that it "
                             "rounds up to a power of two, so up to half of that may be unused."),
        .evidence = {{"pinned_bytes", blame.total()}},
-       .advice = "Choose sizes just under a power of two, or pin ordinary memory with "
-                 "cudaHostRegister."});
+       .advice = "Pin the same data in pieces just under a power of two, or pin ordinary memory "
+                 "with cudaHostRegister."});
 }
 
 }  // namespace vramshim
