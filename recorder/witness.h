@@ -8,6 +8,8 @@
 // that ran under it has <name> as its fact kNameFact.
 #pragma once
 
+#include <csignal>
+#include <cstdint>
 #include <string_view>
 
 namespace vramshim::witness {
@@ -32,6 +34,10 @@ inline constexpr std::string_view kReceived = "received";
 // The first of those that asks a job to stop, and when it came.
 inline constexpr std::string_view kStopSignal = "stop_signal";
 inline constexpr std::string_view kStopUnixNs = "stop_unix_ns";
+constexpr bool AsksToStop(uint64_t signal) {
+  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT ||
+         signal == SIGXCPU;
+}
 
 inline constexpr std::string_view kOomKillsBefore = "oom_kills_before";
 inline constexpr std::string_view kOomKillsAfter = "oom_kills_after";

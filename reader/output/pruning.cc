@@ -1,6 +1,7 @@
 #include "reader/output/pruning.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "reader/analysis/units.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/common.h"
@@ -20,34 +21,46 @@ constexpr FateNames kFates[] = {{"removed", "removed"},
                                 {"kept", "kept"},
                                 {"kept_running", "kept: running"},
                                 {"kept_newest_failure", "kept: newest failure"},
-                                {"not_removable", "could not remove"}};
+                                {"not_removable", "could not remove"},
+                                {"kept_newest_oom", "kept: newest OOM"},
+                                {"kept_first_cause", "kept: first cause"},
+                                {"kept_may_be_suspended", "kept: suspended?"}};
 
 FateNames NamesOf(Fate fate, bool dry_run) {
   if (dry_run && fate == Fate::kRemoved) return {"would_remove", "would remove"};
   return kFates[static_cast<size_t>(fate)];
 }
 
+std::string DescribeOutcome(const recorder::Run& run) {
+  if (run.running || run.may_be_suspended) return "";
+  return absl::StrReplaceAll(NameOf(run.outcome), {{"out_of_memory", "OOM"}, {"_oom", " OOM"}});
+}
+
 uint64_t Bytes(const Pruning::Folder& folder, bool removed) {
   uint64_t bytes = 0;
-  for (const Pruning::Job& job : folder.jobs) {
-    if ((job.fate == Fate::kRemoved) == removed) bytes += job.summary.bytes;
+  for (const Pruning::Run& run : folder.runs) {
+    if ((run.summary.fate == Fate::kRemoved) == removed) bytes += run.summary.bytes;
   }
   return bytes;
 }
 
 void WriteFolder(const Pruning& pruning, const Pruning::Folder& folder, TextWriter& out) {
-  if (folder.jobs.empty()) {
+  if (folder.runs.empty()) {
     out.Heading(absl::StrCat(folder.path,
                              " holds no job's folder that can be read, so nothing was "
-                             "removed. Give the folder that VRAMSHIM_DIR named."));
+                             "removed. Give the folder as VRAMSHIM_DIR named it, with any %j."));
     return;
   }
-  Table table(
-      {{"Job"}, {"Last active", Align::kRight}, {"Size", Align::kRight}, {"Fate", Align::kRight}});
-  for (const Pruning::Job& job : folder.jobs) {
-    table.Add({job.name, FormatDate(static_cast<int64_t>(job.summary.last_active_unix_ns)),
-               FormatSize(job.summary.bytes), std::string(NamesOf(job.fate, pruning.dry_run).text)},
-              job.fate == Fate::kNotRemovable ? Style::kRed : Style::kPlain);
+  Table table({{"Job"},
+               {"Last active", Align::kRight},
+               {"Size", Align::kRight},
+               {"Outcome", Align::kRight},
+               {"Fate", Align::kRight}});
+  for (const Pruning::Run& run : folder.runs) {
+    table.Add({run.job, FormatDate(static_cast<int64_t>(run.summary.last_active_unix_ns)),
+               FormatSize(run.summary.bytes), DescribeOutcome(run.summary),
+               std::string(NamesOf(run.summary.fate, pruning.dry_run).text)},
+              run.summary.fate == Fate::kNotRemovable ? Style::kRed : Style::kPlain);
   }
   out.Heading(folder.path);
   table.Write(out, 0);
@@ -68,12 +81,14 @@ void WritePruning(const Pruning& pruning, JsonWriter& json) {
       json.Field("path", folder.path);
       json.Field("removed_bytes", Bytes(folder, true));
       json.Field("remaining_bytes", Bytes(folder, false));
-      json.Objects("jobs", folder.jobs, [&](const Pruning::Job& job) {
-        json.Field("name", job.name);
-        json.Field("bytes", job.summary.bytes);
-        json.Field("last_active_unix_ns", job.summary.last_active_unix_ns);
-        json.Field("failed", job.summary.failed);
-        json.Field("fate", NamesOf(job.fate, pruning.dry_run).json);
+      json.Objects("jobs", folder.runs, [&](const Pruning::Run& run) {
+        json.Field("name", run.job);
+        json.Field("bytes", run.summary.bytes);
+        json.Field("last_active_unix_ns", run.summary.last_active_unix_ns);
+        json.Field("processes", run.summary.process_count);
+        json.Field("failed", run.summary.outcome != recorder::Outcome::kHealthy);
+        json.Field("outcome", NameOf(run.summary.outcome));
+        json.Field("fate", NamesOf(run.summary.fate, pruning.dry_run).json);
       });
     });
   });

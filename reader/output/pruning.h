@@ -3,19 +3,18 @@
 
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
-#include "recorder/housekeeping.h"
+#include "recorder/runs.h"
 
 namespace vramshim {
 
 struct Pruning {
-  struct Job {
-    std::string name;
-    recorder::JobSummary summary;
-    recorder::Fate fate;
+  struct Run {
+    std::string job;
+    recorder::Run summary;
   };
   struct Folder {
     std::string path;
-    std::vector<Job> jobs;  // Oldest first.
+    std::vector<Run> runs;  // Oldest first.
   };
   uint64_t max_total = 0;  // For each folder.
   bool dry_run = false;

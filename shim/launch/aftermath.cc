@@ -7,7 +7,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "recorder/housekeeping.h"
+#include "recorder/outcome.h"
+#include "recorder/witness.h"
 #include "shim/launch/dumps.h"
 #include "shim/launch/preload.h"
 #include "shim/system/job.h"
@@ -59,10 +60,23 @@ Words PathsToRead(const RecordedJob& job) {
   return job.had_others || own.size() < job.added.size() ? own : Words{job.folder};
 }
 
-bool HasFailure(const RecordedJob& job) {
-  return std::ranges::any_of(OwnProcesses(job), [](const std::string& folder) {
-    return recorder::SummariseProcess(recorder::Path(folder)).failed;
-  });
+recorder::Outcome OutcomeOf(const RecordedJob& job) {
+  recorder::OutlineReader reader;
+  recorder::Outcome worst = recorder::Outcome::kHealthy;
+  for (const std::string& process : OwnProcesses(job)) {
+    const recorder::Path folder(process);
+    const recorder::ProcessSummary summary = recorder::SummariseProcess(folder);
+    if (summary.bytes == 0) continue;
+    worst = std::max(worst, recorder::JudgeProcess(folder, summary, reader).outcome);
+  }
+  return worst;
+}
+
+recorder::Outcome OutcomeOfCommand(const Outcome& outcome) {
+  const int status = outcome.wait_status;
+  if (outcome.testimony.stop_signal()) return recorder::Outcome::kStopped;
+  return WIFEXITED(status) ? recorder::OutcomeOfStatus(WEXITSTATUS(status), 0)
+                           : recorder::OutcomeOfStatus(0, WTERMSIG(status));
 }
 
 // Runs vramshim-report until someone asks to stop.
@@ -70,31 +84,51 @@ class Reporter {
  public:
   explicit Reporter(const Supervisor& supervisor) : supervisor_(supervisor) {}
 
-  void Run(Words words, const RecordedJob& job) {
-    if (interrupted_) return;
+  // Once one task has ended, a scheduler sends SIGTERM to the rest. That may find the task with the
+  // first cause still at its bundle, which `despite_sigterm` lets it finish.
+  void Run(Words words, const RecordedJob& job, bool despite_sigterm = false) {
+    if (interrupted_ || (terminated_ && !despite_sigterm)) return;
     words.insert(words.begin(), ReportPath());
     std::ranges::copy(PathsToRead(job), std::back_inserter(words));
-    const pid_t pid = supervisor_.Start({.words = words, .writes_to_stderr = true});
+    const pid_t pid = supervisor_.Start(
+        {.words = words, .writes_to_stderr = true, .blocks_sigterm = despite_sigterm});
     if (pid < 0) return Say("cannot run " + words[0] + ": " + std::strerror(errno));
-    supervisor_.Wait(pid, {[&](int signal) { interrupted_ |= AsksToStop(signal); }});
+    supervisor_.Wait(pid, {[&](int signal) {
+                       (signal == SIGTERM ? terminated_ : interrupted_) |=
+                           witness::AsksToStop(signal);
+                     }});
   }
 
  private:
   const Supervisor& supervisor_;
   bool interrupted_ = false;
+  bool terminated_ = false;
 };
 
-void WriteDump(const DumpOptions& options, const RecordedJob& job, Reporter& reporter) {
+void WriteDump(const DumpOptions& options, const RecordedJob& job, const DumpSubject& subject,
+               Reporter& reporter) {
   if (!recorder::MakeFolders(recorder::Path(options.folder), 1)) {
     return Say("cannot make " + options.folder + " for --oom-dump-dir: " + std::strerror(errno));
   }
-  const std::string path = NewDumpPath(options);
-  Words words = {"diagnose", "--quiet", "--output=" + path};
+  const std::string name = NewDumpName(subject);
+  const std::string path = options.folder + "/" + name;
+  const std::string draft = options.folder + "/." + name;
+  Words words = {"diagnose", "--quiet", "--output=" + draft};
   if (options.redact) words.emplace_back("--redact");
-  reporter.Run(words, job);
-  if (!recorder::Exists(recorder::Path(path))) return;
-  Say("wrote a bundle to share: " + ShellWord(path));
-  TrimDumps(options, path);
+  reporter.Run(words, job, IsRealFailure(subject.outcome));
+  if (!recorder::Exists(recorder::Path(draft))) return;
+  if (!PublishDump(draft, path, subject)) {
+    return Say("cannot rename the bundle " + ShellWord(draft) + ": " + std::strerror(errno));
+  }
+  for (const std::string& removed : TrimDumps(options)) {
+    if (removed == name) continue;
+    Say("removed " + ShellWord(options.folder + "/" + removed) +
+        ", since that folder was past its caps.");
+  }
+  Say(recorder::Exists(recorder::Path(path))
+          ? "wrote a bundle to share: " + ShellWord(path)
+          : "kept no bundle of this command: " + ShellWord(options.folder) +
+                " is at its caps with bundles that tell more.");
 }
 
 }  // namespace
@@ -106,15 +140,24 @@ void Conclude(const Options& options, const Outcome& outcome, const Supervisor& 
   if (failed) Say(DescribeEnd(outcome));
   if (outcome.jobs.empty()) return ExplainAbsence();
 
-  std::vector<const RecordedJob*> failures;
+  std::vector<std::pair<const RecordedJob*, recorder::Outcome>> failures;
   for (const RecordedJob& job : outcome.jobs) {
-    if (HasFailure(job)) failures.push_back(&job);
+    const recorder::Outcome fared = OutcomeOf(job);
+    if (fared != recorder::Outcome::kHealthy) failures.emplace_back(&job, fared);
   }
-  if (failed && failures.empty()) failures.push_back(&outcome.jobs.back());
+  if (failed && failures.empty()) {
+    failures.emplace_back(&outcome.jobs.back(), OutcomeOfCommand(outcome));
+  }
   Reporter reporter(supervisor);
-  if (failed && options.report && !shim::Quiet()) reporter.Run({"explain"}, *failures.back());
+  if (failed && options.report && !shim::Quiet()) reporter.Run({"explain"}, *failures.back().first);
   if (options.dumps.folder.empty()) return;
-  for (const RecordedJob* job : failures) WriteDump(options.dumps, *job, reporter);
+  // Of the jobs that one command ran in turn, the later counts as the newer.
+  uint64_t end_unix_ns = outcome.testimony.end_unix_ns();
+  for (const auto& [job, fared] : failures) {
+    const std::string name = job->folder.substr(job->folder.rfind('/') + 1);
+    WriteDump(options.dumps, *job, {name, fared, outcome.testimony.start_unix_ns(), end_unix_ns++},
+              reporter);
+  }
 }
 
 }  // namespace vramshim::launch

@@ -10,11 +10,13 @@
 #include "recorder/housekeeping.h"
 #include "recorder/witness.h"
 #include "shim/launch/aftermath.h"
+#include "shim/launch/deepspeed.h"
 #include "shim/launch/options.h"
 #include "shim/launch/preload.h"
 #include "shim/launch/worker_environment.h"
 #include "shim/system/notice.h"
 #include "shim/system/settings.h"
+#include "shim/system/text.h"
 
 namespace vramshim::launch {
 namespace {
@@ -32,7 +34,7 @@ int PrintForWorkers(const Options& options) {
   }
   if (options.task == Options::Task::kPrintLibrary) return Print(LibraryPath() + "\n");
   const Launcher& launcher = *FindLauncher(options.launcher);
-  if (isatty(STDOUT_FILENO) != 0) shim::Say(launcher.usage);
+  if (launcher.needs_another_step || isatty(STDOUT_FILENO) != 0) shim::Say(launcher.usage);
   return Print(launcher.format(NeedsOfWorkers()));
 }
 
@@ -40,7 +42,9 @@ int PrintForWorkers(const Options& options) {
 int FailToStart(const std::string& program, int error) {
   constexpr int kNotExecutable = 126;
   constexpr int kNotFound = 127;
-  Complain("Cannot run " + ShellWord(program) + ": " + std::strerror(error) + ".");
+  const bool is_assignment = error == ENOENT && program.find('=') < program.find('/');
+  Complain("Cannot run " + ShellWord(program) + ": " + std::strerror(error) + "." +
+           (is_assignment ? " To set a variable, put env before it." : ""));
   return W_EXITCODE(error == ENOENT ? kNotFound : kNotExecutable, 0);
 }
 
@@ -62,9 +66,12 @@ int Run(const Options& options) {
   const Roll roll;
   Testimony testimony;
   Child command = {options.command};
+  std::optional<DeepSpeedFile> deepspeed_file;
   if (records) {
-    command.variables = PreloadVariables(true);
+    command.variables =
+        PreloadVariables(shim::Variable("LD_PRELOAD"), shim::Variable("LD_LIBRARY_PATH"));
     command.variables.emplace_back(witness::kRollVariable, roll.path());
+    deepspeed_file.emplace(command, roll.path());
   }
   const pid_t pid = supervisor.Start(command);
   if (pid < 0) return FailToStart(options.command[0], errno);

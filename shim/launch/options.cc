@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "recorder/size.h"
+#include "shim/launch/command_check.h"
 #include "shim/launch/preload.h"
 #include "shim/launch/worker_environment.h"
 #include "shim/system/setting_table.h"
@@ -45,7 +46,7 @@ constexpr Flag kFlags[] = {
        return options.dumps.max_count != 0;
      }},
     {"--oom-dump-size", "SIZE",
-     "Keep at most this much in bundles, but always the newest (default: 2G)",
+     "Keep at most this much in bundles, but always the newest failure's (default: 2G)",
      [](Options& options, const std::string& value) {
        options.dumps.max_bytes = ParseSize(value).value_or(0);
        return ParseSize(value).has_value();
@@ -90,11 +91,10 @@ const setting::Setting* FindNegated(std::string_view flag) {
   return found != nullptr && found->argument == nullptr ? found : nullptr;
 }
 
-// `true`, `false` and `yes` are also programs, so those words count only if options go on.
-bool BeginsWithSwitchValue(std::span<char* const> words) {
+// `true`, `false` and `yes` are also programs, and as the last word can be nothing but the command.
+bool BeginsWithSwitchValue(std::span<char* const> words, Task task) {
   if (words.empty() || !shim::IsSwitchValue(words[0])) return false;
-  return shim::ParseNumber(words[0]) ||
-         (words.size() > 1 && std::string_view(words[1]).starts_with("--"));
+  return words.size() > 1 || task != Task::kRun || shim::ParseNumber(words[0]);
 }
 
 std::nullopt_t Refuse(const std::string& mistake) {
@@ -133,15 +133,21 @@ std::string OptionFields(std::string_view name, const char* argument, std::strin
 
 std::optional<Options> ParseOptions(std::span<char* const> words) {
   Options options;
+  std::vector<GivenOption> given;
   auto next = words.begin();
   while (next != words.end() && **next == '-') {
     const std::string word = *next++;
-    if (word == "--") break;
+    if (word == "--") {
+      given.clear();  // There is no doubt where the command begins.
+      break;
+    }
+    const auto after_name = next;
     const size_t equals = word.find('=');
     const std::string name = word == "-h" ? "--help" : word.substr(0, equals);
     const auto* const flag = std::ranges::find(kFlags, name, &Flag::name);
     if (const setting::Setting* const negated = FindNegated(word)) {
       options.settings.emplace_back(negated->variable, "0");
+      given.push_back({word});
       continue;
     }
     const setting::Setting* const setting = FindSetting(name);
@@ -158,9 +164,10 @@ std::optional<Options> ParseOptions(std::span<char* const> words) {
         return Refuse(name + " needs a value: " + argument + ".");
       }
       value = *next++;
-    } else if (is_setting && BeginsWithSwitchValue({next, words.end()})) {
+    } else if (is_setting && BeginsWithSwitchValue({next, words.end()}, options.task)) {
       value = *next++;
     }
+    given.push_back({name, argument, value, next != after_name});
     if (is_setting) {
       options.settings.emplace_back(setting->variable, value);
     } else if (!flag->apply(options, value)) {
@@ -169,8 +176,16 @@ std::optional<Options> ParseOptions(std::span<char* const> words) {
   }
   options.command.assign(next, words.end());
   if (options.json && options.task != Task::kHelp) return Refuse("--json goes only with --help.");
-  if (options.task == Task::kRun && options.command.empty()) {
-    return Refuse("Give a command, as in: vramshim-run -- python train.py.");
+  if (options.task == Task::kRun) {
+    if (options.command.empty()) {
+      return Refuse("Give a command, as in: vramshim-run -- python train.py.");
+    }
+    const std::string doubt = DoubtAboutCommand(given, options.command);
+    if (!doubt.empty()) return Refuse(doubt);
+  }
+  // Status 0 would pass for the command's.
+  if (options.task == Task::kVersion && !options.command.empty()) {
+    return Refuse("--version takes no command. For the command's own, write it after the program.");
   }
   const bool prints =
       options.task == Task::kPrintEnvironment || options.task == Task::kPrintLibrary;

@@ -20,9 +20,9 @@ constexpr char kLibraryName[] = "libvramshim.so";
 std::string LibraryFolder() { return std::string(shim::InstallPrefix()) + "/lib"; }
 
 // Another copy of the shim gives way, since two would record everything twice.
-std::string OtherPreloads() {
+std::string OtherPreloads(std::string_view preload) {
   std::string others;
-  for (std::string_view rest = shim::Variable("LD_PRELOAD"); !rest.empty();) {
+  for (std::string_view rest = preload; !rest.empty();) {
     const std::string_view entry = rest.substr(0, rest.find_first_of(" :"));
     rest = shim::Slice(rest, entry.size() + 1);
     if (entry.empty() || entry.substr(entry.rfind('/') + 1) == kLibraryName) continue;
@@ -48,12 +48,12 @@ std::string WhyNotPreloadable() {
   return path + " has a colon in it, which LD_PRELOAD cannot express. Move the installed tree.";
 }
 
-std::vector<Assignment> PreloadVariables(bool inherit) {
+std::vector<Assignment> PreloadVariables(std::string_view preload, std::string_view search_path) {
   // A sanitizer's runtime insists on coming first.
-  const std::string others = inherit ? OtherPreloads() : "";
+  const std::string others = OtherPreloads(preload);
   if (LibraryPath().find(' ') == std::string::npos) return {{"LD_PRELOAD", others + LibraryPath()}};
   // A space ends an entry of LD_PRELOAD, but not one of the search path.
-  std::string search(inherit ? shim::Variable("LD_LIBRARY_PATH") : "");
+  std::string search(search_path);
   search.insert(0, LibraryFolder() + (search.empty() ? "" : ":"));
   return {{"LD_PRELOAD", others + kLibraryName}, {"LD_LIBRARY_PATH", search}};
 }

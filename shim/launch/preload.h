@@ -17,8 +17,8 @@ std::string ReportPath();
 std::string WhyNotPreloadable();
 
 // LD_PRELOAD with the shim after what it already names, and LD_LIBRARY_PATH if that is needed.
-// Without `inherit`, as they would be if both were unset.
-std::vector<Assignment> PreloadVariables(bool inherit);
+// The arguments are the values of the two so far.
+std::vector<Assignment> PreloadVariables(std::string_view preload, std::string_view search_path);
 
 // Makes VRAMSHIM_DIR absolute, so that processes which start elsewhere record in the same place.
 void AnchorRecordingFolder();

@@ -10,11 +10,6 @@
 
 namespace vramshim::launch {
 
-bool AsksToStop(int signal) {
-  return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT ||
-         signal == SIGXCPU;
-}
-
 Supervisor::Supervisor() {
   sigfillset(&handled_);
   // The shell stops and continues the whole group, and must see this process stop too.
@@ -44,7 +39,9 @@ pid_t Supervisor::Start(const Child& child) const {
     for (const auto& [name, value] : child.variables) setenv(name.c_str(), value.c_str(), 1);
     if (child.writes_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
     sigaction(SIGCHLD, &callers_sigchld_, nullptr);
-    sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
+    sigset_t mask = callers_mask_;
+    if (child.blocks_sigterm) sigaddset(&mask, SIGTERM);
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
     execvp(arguments[0], arguments.data());
     error = errno;
     [[maybe_unused]] const ssize_t written = write(failure[1], &error, sizeof(error));

@@ -16,14 +16,13 @@ struct Child {
   std::vector<std::string> words;
   std::vector<Assignment> variables;
   bool writes_to_stderr = false;  // In place of standard output, which is the job's.
+  bool blocks_sigterm = false;
 };
 
 struct Observer {
   std::function<void(int signal)> on_signal;             // Before it is passed on.
   std::function<void(pid_t pid, int status)> on_orphan;  // Only PID 1 is given any.
 };
-
-bool AsksToStop(int signal);
 
 // From its construction on, signals wait for Wait.
 class Supervisor {

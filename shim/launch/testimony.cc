@@ -7,12 +7,12 @@
 #include "recorder/identity.h"
 #include "recorder/threads.h"
 #include "recorder/witness.h"
-#include "shim/launch/supervisor.h"
 #include "shim/system/text.h"
 
 namespace vramshim::launch {
 
-Testimony::Testimony() : kills_before_(cgroup_.Read().oom_kills) {
+Testimony::Testimony()
+    : kills_before_(cgroup_.Read().oom_kills), start_unix_ns_(recorder::UnixTimeNs()) {
   const format::FileHeader here = recorder::DescribeThisProcess();
   Set(witness::kBootId, here.boot_id);
   Set(witness::kPidNamespace, here.pid_namespace);
@@ -29,7 +29,7 @@ bool Testimony::NoteSignal(int signal) {
     std::string& list = values_[std::string(witness::kReceived)];
     list += (list.empty() ? "" : ",") + std::to_string(signal);
   }
-  if (stop_signal_ || !AsksToStop(signal)) return false;
+  if (stop_signal_ || !witness::AsksToStop(signal)) return false;
   stop_signal_ = signal;
   Set(witness::kStopSignal, signal);
   Set(witness::kStopUnixNs, recorder::UnixTimeNs());
@@ -46,7 +46,8 @@ void Testimony::NoteOrphan(pid_t pid, int wait_status) {
 
 void Testimony::NoteEnd(int wait_status) {
   SetStatus("", wait_status);
-  Set(witness::kEndUnixNs, recorder::UnixTimeNs());
+  end_unix_ns_ = recorder::UnixTimeNs();
+  Set(witness::kEndUnixNs, end_unix_ns_);
   const probe::CgroupMemory memory = cgroup_.Read();
   kills_after_ = memory.oom_kills;
   Set(witness::kOomKillsAfter, kills_after_);

@@ -26,6 +26,8 @@ class Testimony {
   void NoteEnd(int wait_status);
 
   std::optional<int> stop_signal() const { return stop_signal_; }
+  uint64_t start_unix_ns() const { return start_unix_ns_; }
+  uint64_t end_unix_ns() const { return end_unix_ns_; }
   // During the command. Empty where the cgroup does not say.
   probe::Figure OomKills() const;
 
@@ -39,6 +41,8 @@ class Testimony {
   probe::Cgroup cgroup_;
   probe::Figure kills_before_;
   probe::Figure kills_after_;
+  uint64_t start_unix_ns_;
+  uint64_t end_unix_ns_ = 0;
   std::optional<int> stop_signal_;
   std::set<int> received_;
   std::map<std::string, std::string> values_;

@@ -61,7 +61,10 @@ std::string ForKubernetes(const WorkerNeeds& needs) {
 
 constexpr Launcher kLaunchers[] = {
     {"apptainer", ForApptainer, "eval these lines in the shell that runs apptainer exec --nv"},
-    {"deepspeed", ForDeepSpeed, "append these lines to .deepspeed_env"},
+    {"deepspeed", ForDeepSpeed,
+     "append these lines to .deepspeed_env, and start DeepSpeed, or the script that calls it, "
+     "under vramshim-run: it reads that file only when it runs on several nodes",
+     true},
     {"mpirun", ForMpirun, "put these options after Open MPI's mpirun"},
     {"ray", ForRay, "give this to ray job submit --runtime-env-json, or as runtime_env"},
     {"k8s", ForKubernetes, "merge this into the pod's manifest; any other kind of volume will do"},
@@ -70,7 +73,7 @@ constexpr Launcher kLaunchers[] = {
 }  // namespace
 
 WorkerNeeds NeedsOfWorkers() {
-  WorkerNeeds needs = {PreloadVariables(false), std::string(shim::InstallPrefix()),
+  WorkerNeeds needs = {PreloadVariables("", ""), std::string(shim::InstallPrefix()),
                        std::string(shim::RootOfAllJobs().view())};
   if (needs.recordings.size() > 1 && needs.recordings.ends_with('/')) needs.recordings.pop_back();
   for (const setting::Setting& setting : setting::kTable) {

@@ -21,7 +21,8 @@ WorkerNeeds NeedsOfWorkers();
 struct Launcher {
   std::string_view name;
   std::string (*format)(const WorkerNeeds& needs);
-  std::string_view usage;  // A sentence about what to do with that text.
+  std::string_view usage;           // A sentence about what to do with that text.
+  bool needs_another_step = false;  // So the sentence is shown even if the text is redirected.
 };
 
 // Null if there is none.

@@ -30,7 +30,7 @@ job() {
 case "$name $*" in
   "vramshim-report "*) report "$@" ;;
   "vramshim-run "*) "$real" "$@" ;;
-  "python train.py"* | "torchrun "* | "solver "*) job ;;
+  "python train.py"* | "torchrun "* | "deepspeed "* | "solver "*) job ;;
   "python -m vramshim ask "*--dry-run) "$PYTHON" "$@" ;;
   "python -m "*) false ;;
   "python "*) exec "$PYTHON" "$@" ;;

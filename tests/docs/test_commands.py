@@ -37,7 +37,7 @@ NOT_RUN = {
     "python -m ipykernel install ": "tests/python_package records a real kernel",
 }
 STAND_INS = "vramshim-report vramshim-run python torchrun srun jq flamegraph.pl mail"
-STAND_INS += " apptainer mpirun ray"
+STAND_INS += " apptainer deepspeed mpirun ray"
 STAND_IN = Path(__file__).with_name("stand_in.sh")
 SEEDS = ROOT / "tests" / "fuzz" / "seeds"
 SHELL = [block for block in blocks() if block.language == "sh"]

@@ -63,6 +63,62 @@ def test_every_switch_goes_on_and_off_in_the_same_ways(machine):
     assert "no option --no-dir" in launch(machine, "--no-dir", "true", status=1).stderr
 
 
+@pytest.mark.parametrize("value", ["true", "False", "yes", "no", "on", "off"])
+def test_a_word_after_a_switch_is_its_value_and_not_the_command(machine, value):
+    assert launch(machine, "--nvtx", value, *PRINT_VARIABLES).json()["VRAMSHIM_NVTX"] == value
+    printed = launch(machine, "--print-env", "ray", "--nvtx", value).json()
+    assert printed["env_vars"]["VRAMSHIM_NVTX"] == value
+
+
+@pytest.fixture
+def programs(machine):
+    """Variables with which each of a few programs prints its name and its arguments."""
+    for name in ("python", "srun", "monitor", "train.py", "test"):
+        (machine.folder / name).write_text(f'#!/bin/sh\necho {name} "$@"\n')
+        (machine.folder / name).chmod(0o755)
+    return {"PATH": f"{machine.folder}:{os.environ['PATH']}"}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--no-report true python train.py", "true is the command or belongs to --no-report"),
+        ("--no-nvtx false python train.py", "belongs to --no-nvtx"),
+        ("--nvtx=1 true python train.py", "belongs to --nvtx"),
+        ("--oom-dump-redact true -- python train.py", "belongs to --oom-dump-redact"),
+        ("--job-id srun python train.py", "--job-id needs a value (NAME), and srun is a program"),
+        ("--job-id srun --quiet python train.py", "srun is a program"),
+        ("--dir ./srun python train.py", "./srun is a program"),
+        ("--watchdog python ./train.py", "--watchdog needs a value"),
+        ("--stacks python ./train.py", "--stacks needs a value"),
+        ("--exclude Xorg monitor dcgm -- python train.py", "Join its names with commas"),
+        ("--exclude Xorg, monitor python train.py", "Join its names with commas"),
+        ("--dir my test -- python train.py", "test is the command or belongs to --dir"),
+        ("--version python train.py", "--version takes no command"),
+    ],
+)
+def test_where_the_command_begins_is_never_guessed(machine, programs, words, message):
+    result = launch(machine, *words.split(), status=1, env=programs)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("options", "command"),
+    [
+        ("--job-id srun --", "python train.py"),
+        ("--job-id=srun", "python train.py"),
+        ("--job-id test", "python train.py"),
+        ("--stacks python", "python train.py --dir x -- y"),
+        ("--exclude monitor", "srun --quiet python"),
+        ("--quiet --", "srun -- python"),
+        ("", "srun -- python"),
+    ],
+)
+def test_what_is_plain_runs(machine, programs, options, command):
+    assert launch(machine, *f"{options} {command}".split(), env=programs).stdout == f"{command}\n"
+
+
 def test_a_relative_folder_holds_for_children_that_start_elsewhere(machine):
     (machine.folder / "elsewhere").mkdir()
     launch(machine, "--dir=out/%j", "--job-id=j", "env", "-C", "elsewhere", *job("take=8"))
@@ -78,6 +134,7 @@ def test_a_relative_folder_holds_for_children_that_start_elsewhere(machine):
         (["--oom-dump-count=0", "true"], 1, "cannot be '0'"),
         (["--print-env", "docker"], 1, "apptainer|deepspeed|mpirun|ray|k8s"),
         (["no-such-program"], 127, "Cannot run no-such-program: No such file"),
+        (["SEED=1", "true"], 127, "put env before it"),
         (["/etc/passwd"], 126, "Permission denied"),
         (["sh", "-c", "exit 3"], 3, "nothing was recorded"),
     ],
@@ -243,3 +300,56 @@ def test_print_env_gives_each_launcher_what_records(machine):
 
     machine.run(job("take=8"), shim=False, env=expected)
     assert only_process(machine, folder)["ending"] == "exited"
+
+
+# Passes variables on as DeepSpeed 0.19 does: on one node all, and on several those in its files.
+DEEPSPEED = """
+import os, subprocess, sys
+nodes, *command = sys.argv[1:]
+variables = dict(os.environ)
+if nodes != "1":
+    ours = ("VRAMSHIM_", "LD_PRELOAD")
+    variables = {name: value for name, value in variables.items() if not name.startswith(ours)}
+    for folder in (os.path.expanduser("~"), "."):
+        path = os.path.join(folder, os.getenv("DS_ENV_FILE", ".deepspeed_env"))
+        if os.path.isfile(path):
+            variables.update(line.strip().split("=", 1) for line in open(path))
+sys.exit(subprocess.call(command, env=variables))
+"""
+
+
+@pytest.fixture
+def deepspeed(machine):
+    program = machine.folder / "deepspeed"
+    program.write_text(f"#!{sys.executable} -I{DEEPSPEED}")
+    program.chmod(0o755)
+    return program
+
+
+@pytest.mark.parametrize("nodes", ["1", "2"])
+def test_deepspeed_records_on_any_number_of_nodes(machine, deepspeed, nodes):
+    result = launch(machine, "--", deepspeed, nodes, *job("take=8"))
+    assert "nothing was recorded" not in result.stderr
+    assert only_process(machine)["facts"]["witness.exit_code"] == "0"
+
+
+@pytest.mark.parametrize("name", [".deepspeed_env", "my_env"])
+def test_deepspeeds_workers_keep_the_users_own_variables(machine, deepspeed, name):
+    home = machine.folder / "home"
+    home.mkdir()
+    (home / name).write_text("FAR=home\nNEAR=home")
+    (machine.folder / name).write_text("NEAR=here\nLD_PRELOAD=libm.so.6\n")
+    env = {"HOME": str(home)} | ({"DS_ENV_FILE": name} if name == "my_env" else {})
+    seen = launch(machine, "--", deepspeed, "2", *PRINT_VARIABLES, env=env).json()
+    assert (seen["FAR"], seen["NEAR"], seen["LD_PRELOAD"]) == ("home", "here", f"libm.so.6:{SHIM}")
+    assert not Path(seen["DS_ENV_FILE"]).exists()
+
+
+@pytest.mark.parametrize("nodes", ["1", "2"])
+def test_print_env_tells_all_that_a_script_with_deepspeed_needs(machine, deepspeed, nodes):
+    printed = launch(machine, "--print-env", "deepspeed")
+    assert "append these lines to .deepspeed_env" in printed.stderr
+    assert "under vramshim-run" in printed.stderr
+    (machine.folder / ".deepspeed_env").write_text(printed.stdout)
+    launch(machine, "--", "sh", "-c", '"$@"', "sh", deepspeed, nodes, *job("take=8"))
+    assert only_process(machine)["ending"] == "exited"

@@ -77,16 +77,6 @@ def test_switched_off(machine, setting):
     assert not machine.recordings.exists()
 
 
-def test_only_rank_0_removes_old_recordings(machine):
-    def jobs_after(job, rank):
-        run(machine, "take=2", VRAMSHIM_MAX_TOTAL="1", VRAMSHIM_JOB_ID=job, VRAMSHIM_RANK=rank)
-        return sorted(folder.name for folder in machine.recordings.iterdir())
-
-    jobs_after("a", "0")
-    assert jobs_after("b", "1") == ["a", "b"]
-    assert jobs_after("c", "0") == ["c"]
-
-
 @pytest.fixture
 def site(machine):
     """Installs the library elsewhere. Returns a function that runs a job under a given file."""

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <fstream>
 
-#include "recorder/housekeeping.h"
+#include "recorder/pruning.h"
 #include "tests/recorder/recording_fixture.h"
 
 namespace vramshim {
@@ -23,7 +23,8 @@ struct Jobs : RecordingFixture {
 
   // Returns the names that are left.
   std::string Prune(uint64_t max_total, bool dry_run = false) const {
-    recorder::Prune(recorder::Path(root.string()), {.max_total = max_total, .dry_run = dry_run});
+    recorder::Prune(recorder::JobFolders(root.string()),
+                    {.max_total = max_total, .dry_run = dry_run});
     return Names();
   }
 
@@ -97,7 +98,7 @@ TEST_CASE_METHOD(Jobs, "nothing that is not ours is removed") {
   CHECK(everything() == expected);
 }
 
-TEST_CASE_METHOD(Jobs, "a job that starts makes room, and spares its own earlier processes") {
+TEST_CASE_METHOD(Jobs, "a job that starts makes room, also among its own earlier runs") {
   Add("a");
   Add("b", RunOutOfMemory);
   Add("c");
@@ -105,7 +106,8 @@ TEST_CASE_METHOD(Jobs, "a job that starts makes room, and spares its own earlier
   options.process = "restarted";
   Add("c");
   CHECK(Names() == "bc");
-  CHECK(fs::exists(root / "c/process"));
+  CHECK(!fs::exists(root / "c/process"));
+  CHECK(fs::exists(root / "c/restarted"));
 }
 
 }  // namespace

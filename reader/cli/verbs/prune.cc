@@ -1,9 +1,14 @@
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "reader/analysis/units.h"
 #include "reader/cli/verb.h"
 #include "reader/output/pruning.h"
+#include "recorder/pruning.h"
+#include "shim/system/folders.h"
 #include "shim/system/settings.h"
 
 namespace vramshim {
@@ -18,28 +23,59 @@ absl::StatusOr<uint64_t> MaxTotal(const Arguments& arguments) {
       "VRAMSHIM_MAX_TOTAL is '", setting, "', which is no limit to prune to. Give --max-total."));
 }
 
-void AddJob(void* pruning, const char* job, const recorder::JobSummary& summary,
-            recorder::Fate fate) {
-  static_cast<Pruning*>(pruning)->folders.back().jobs.push_back({job, summary, fate});
+// A folder as the user wrote it, and the pattern of the roots that it stands for.
+struct PruneTarget {
+  std::string path;
+  std::string roots;
+};
+
+bool IsFolderToPrune(const char* path) {
+  struct stat status{};
+  return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool HoldsRuns(const std::string& roots) {
+  recorder::Runs runs;
+  return runs.List(recorder::JobFolders(roots), {}) && !runs.all().empty();
+}
+
+PruneTarget TargetOf(const std::string& path) {
+  if (!IsFolderToPrune(path.c_str())) {
+    return {path, absl::StrReplaceAll(path, {{"%j", recorder::kJobMark}, {"%%", "%"}})};
+  }
+  // It may be the folder above %j, which is what the other verbs take.
+  const std::string configured(shim::RecordingRoot(".", recorder::kJobMark).view());
+  std::error_code error;
+  if (std::filesystem::equivalent(recorder::JobFolders(configured).top().view(), path, error) &&
+      HoldsRuns(configured)) {
+    return {path, configured};
+  }
+  return {path, HoldsRuns(path) ? path : absl::StrCat(path, "/", recorder::kJobMark)};
+}
+
+void AddRun(void* pruning, const char* job, const recorder::Run& run) {
+  static_cast<Pruning*>(pruning)->folders.back().runs.push_back({job, run});
 }
 
 absl::Status RunPrune(Invocation& call) {
   Pruning pruning{.dry_run = call.arguments().Has("--dry-run")};
   ABSL_ASSIGN_OR_RETURN(pruning.max_total, MaxTotal(call.arguments()));
+  std::vector<PruneTarget> targets;
   for (const std::string& path : call.Paths()) {
-    struct stat status{};
-    if (stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) continue;
+    targets.push_back(TargetOf(path));
+    if (!path.empty() && IsFolderToPrune(recorder::JobFolders(targets.back().roots).top().c_str()))
+      continue;
     return absl::NotFoundError(absl::StrCat(
         path, " does not exist as a folder. Give the folder that VRAMSHIM_DIR named."));
   }
-  for (const std::string& path : call.Paths()) {
-    pruning.folders.push_back({path});
-    recorder::Prune(recorder::Path(path), {.max_total = pruning.max_total,
-                                           .dry_run = pruning.dry_run,
-                                           .report = AddJob,
-                                           .context = &pruning});
-    for (const Pruning::Job& job : pruning.folders.back().jobs) {
-      if (job.fate == recorder::Fate::kNotRemovable) call.set_exit_status(1);
+  for (const PruneTarget& target : targets) {
+    pruning.folders.push_back({target.path});
+    recorder::Prune(recorder::JobFolders(target.roots), {.max_total = pruning.max_total,
+                                                         .dry_run = pruning.dry_run,
+                                                         .report = AddRun,
+                                                         .context = &pruning});
+    for (const Pruning::Run& run : pruning.folders.back().runs) {
+      if (run.summary.fate == recorder::Fate::kNotRemovable) call.set_exit_status(1);
     }
   }
   call.wants_json() ? WritePruning(pruning, call.json()) : WritePruning(pruning, call.text());
@@ -49,17 +85,19 @@ absl::Status RunPrune(Invocation& call) {
 }  // namespace
 
 Verb PruneVerb() {
-  return {.name = "prune",
-          .summary = "Remove old recordings until the folder fits a size",
-          .options =
-              {{"--max-total", Takes::kSize, "SIZE",
-                "What may remain; 0 removes all that can go (default: VRAMSHIM_MAX_TOTAL, or 10G)"},
-               {"--dry-run", Takes::kNothing, "", "Only say what would be removed"}},
-          .run = RunPrune,
-          .operands = "[FOLDER...]",
-          .details =
-              "Healthy jobs go before failed ones, each oldest first. Running jobs, the newest "
-              "failure and files that vramshim did not write always stay."};
+  return {
+      .name = "prune",
+      .summary = "Remove old recordings until the folder fits a size",
+      .options =
+          {{"--max-total", Takes::kSize, "SIZE",
+            "What may remain; 0 removes all that can go (default: VRAMSHIM_MAX_TOTAL, or 10G)"},
+           {"--dry-run", Takes::kNothing, "", "Only say what would be removed"}},
+      .run = RunPrune,
+      .operands = "[FOLDER...]",
+      .details =
+          "Healthy runs go first, then cancelled ones, then failed ones, each oldest first. What "
+          "runs or may be suspended, the newest failure, the newest OOM and files that vramshim "
+          "did not write always stay. FOLDER may have %j in it, as VRAMSHIM_DIR may."};
 }
 
 }  // namespace vramshim
