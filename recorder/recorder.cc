@@ -10,6 +10,7 @@
 #include "recorder/fact_names.h"
 #include "recorder/housekeeping.h"
 #include "recorder/identity.h"
+#include "recorder/make_room.h"
 #include "recorder/mirror.h"
 #include "recorder/placement.h"
 #include "recorder/ring.h"
@@ -48,6 +49,9 @@ struct Recording {
         local_root(options.local_root),
         local_folder(local_root / options.job / options.process),
         max_total(options.max_total),
+        all_roots(options.all_roots == nullptr ? options.root : options.all_roots),
+        all_local_roots(options.all_local_roots == nullptr ? options.local_root
+                                                           : options.all_local_roots),
         staging(options.staging),
         placement{.folder = root / options.job / options.process,
                   .segment_size = SegmentSizeFor(std::max(options.max_size, kWorkableBudget))},
@@ -59,6 +63,8 @@ struct Recording {
   const Path local_root;
   const Path local_folder;
   const uint64_t max_total;
+  const Path all_roots;
+  const Path all_local_roots;
   const Staging staging;
   Placement placement;  // Fixed once `placed` is answered.
   Path job_folder;
@@ -135,7 +141,10 @@ void RunMirror(Recording& self) { Mirror(self.ring, self.placement, self.sealed_
 void Tidy(Recording& self) {
   if (self.placement.mirrored()) CollectAbandoned(self.local_root);
   if (self.max_total != 0) {
-    Prune(self.job_folder.Parent(), {.max_total = self.max_total, .spared_job = &self.job_folder});
+    Path news;
+    MakeRoom(self.all_local_roots, self.placement.work_folder, self.max_total, news);
+    MakeRoom(self.all_roots, self.placement.folder, self.max_total, news);
+    if (!news.view().empty()) self.ring.trouble.Tell(news.c_str());
   }
   self.tidying.store(false);
   self.ring.bell.Ring();
@@ -188,7 +197,8 @@ void WindUp(Recording& self, EndKind kind, int exit_code) {
     if (ring.wound_up.load() == revision) return !self.tidying.load();
     // The supplier has stored the ending by the time that it leaves no segment to write to.
     if (ring.sealing_failing.load()) return ring.Current() == ring.ready.load();
-    return ring.copying_failing.load() && ring.sealing_stopped.load() == revision;
+    return ring.copying_failing.load() && ring.sealing_stopped.load() == revision &&
+           !self.tidying.load();
   });
   if (!answered && ring.wound_up.load() != revision) {
     ring.trouble.Report("gave up waiting for %s. The end of the recording is in %s.",

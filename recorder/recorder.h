@@ -21,9 +21,13 @@ struct Options {
   // Absolute and node-local. Stands in for `root` when staging, or when that cannot be written.
   const char* local_root;
   uint64_t max_size = uint64_t{256} << 20;
-  uint64_t max_total = 0;  // For all of `root`. Zero for no limit.
+  uint64_t max_total = 0;  // For all of `root`, and again for `local_root`. Zero for no limit.
+  // Where each job has roots of its own: the two above, with kJobMark for the job's name.
+  const char* all_roots = nullptr;
+  const char* all_local_roots = nullptr;
   Staging staging = Staging::kOnNetworkFileSystems;
-  // Called at most once, on one of the job's threads, with a sentence about what went wrong.
+  // Called on one of the job's threads: at most once with a sentence about what went wrong, and at
+  // most once with one about what was removed.
   void (*warn)(const char* message) = nullptr;
 };
 

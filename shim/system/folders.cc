@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "recorder/job_folders.h"
 #include "recorder/placement.h"
 #include "shim/system/settings.h"
 
@@ -47,7 +48,7 @@ Text RecordingRoot(std::string_view start, std::string_view job_folder_name) {
 }
 
 Text RootOfAllJobs() {
-  constexpr std::string_view kJobMark = "\x01";
+  using recorder::kJobMark;
   const Text root = Expand(TextOf(setting::Named("VRAMSHIM_DIR")), "", kJobMark);
   const size_t job = root.view().find(kJobMark);
   if (job == std::string_view::npos) return root;

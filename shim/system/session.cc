@@ -7,6 +7,7 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "recorder/job_folders.h"
 #include "recorder/recorder.h"
 #include "recorder/threads.h"
 #include "shim/system/folders.h"
@@ -53,8 +54,9 @@ bool StartRecorder(const Job& job, const Text& process_folder) {
       .process = process_folder.c_str(),
       .local_root = LocalRoot(StartingFolder(), job_folder.view()).c_str(),
       .max_size = settings.max_size,
-      // A thousand ranks must not all walk the shared folder.
-      .max_total = job.rank.value_or(0) == 0 ? settings.max_total : 0,
+      .max_total = settings.max_total,
+      .all_roots = RecordingRoot(StartingFolder(), recorder::kJobMark).c_str(),
+      .all_local_roots = LocalRoot(StartingFolder(), recorder::kJobMark).c_str(),
       .staging = settings.staging,
       .warn = [](const char* message) { Say(message); },
   });
