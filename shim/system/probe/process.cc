@@ -23,11 +23,13 @@ std::optional<ProcessStatus> ReadProcessStatus(uint32_t pid) {
   std::copy_n(text.data(), std::min(name_size, sizeof(status.name) - 1), status.name);
   text.remove_prefix(name_size + 2);
 
-  enum Field : uint8_t { kState = 3, kParent = 4, kGroup = 5, kStart = 22 };
+  enum Field : uint8_t { kState = 3, kParent = 4, kGroup = 5, kSession, kTerminal, kStart = 22 };
   for (int field = kState; field <= kStart; ++field) {
     const uint64_t value = LeadingNumber(TakeUntil(text, ' ')).value_or(0);
     if (field == kParent) status.parent = value;
     if (field == kGroup) status.group = value;
+    if (field == kSession) status.session = value;
+    if (field == kTerminal) status.has_terminal = value != 0;
     if (field == kStart) status.start_ticks = value;
   }
   return status;

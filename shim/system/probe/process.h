@@ -10,6 +10,8 @@ struct ProcessStatus {
   uint32_t pid;
   uint32_t parent;
   uint32_t group;
+  uint32_t session;
+  bool has_terminal;
   uint64_t start_ticks;  // Since boot.
   char name[16];
 };
