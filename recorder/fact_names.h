@@ -21,6 +21,15 @@ inline constexpr std::string_view kRequeues = "requeues";
 inline constexpr std::string_view kRestarts = "restarts";
 // The same for the processes of one launch on one host. A scheduler's job may hold many launches.
 inline constexpr std::string_view kLaunch = "launch";
+// Names the program, such as torchrun or a Ray driver, that started this process and may start
+// more.
+inline constexpr std::string_view kSupervisor = "supervisor";
+// One of the next two, for a process that nobody started at a prompt or in a notebook.
+inline constexpr std::string_view kUnattended = "unattended";
+inline constexpr std::string_view kInBatchJob = "batch";
+inline constexpr std::string_view kInPod = "pod";
+// Present once an allocation has failed for the program, whether in a framework or in the driver.
+inline constexpr std::string_view kRanOut = "ran_out";
 inline constexpr std::string_view kAllocatorSettings = "allocator.settings";
 inline constexpr std::string_view kAllocatorBackend = "allocator.backend";
 // kLayerOn if AllocatorCall records are written, or a sentence that says why not.

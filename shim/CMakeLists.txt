@@ -8,7 +8,7 @@ vramshim_in_job_dialect(vramshim_probe)
 target_link_libraries(vramshim_probe PRIVATE vramshim::cuda_headers ${CMAKE_DL_LIBS})
 
 # Settings, and the job's name and folder, on which the shim and the programs must agree.
-set(settings_sources folders job launch notice settings site_file spare_stack text)
+set(settings_sources folders job launch notice platforms settings site_file spare_stack text)
 list(TRANSFORM settings_sources REPLACE ".+" "system/\\0.cc")
 list(REMOVE_ITEM sources ${settings_sources})
 add_library(vramshim_settings STATIC ${settings_sources})

@@ -1,6 +1,8 @@
 #include "shim/system/job.h"
 
+#include "recorder/fact_names.h"
 #include "shim/system/launch.h"
+#include "shim/system/platforms.h"
 #include "shim/system/settings.h"
 
 namespace vramshim::shim {
@@ -52,6 +54,8 @@ const char* ReadRanks(Job& job) {
     if (!rank || (launcher.rank == std::string_view("SLURM_PROCID") && IsOutsideSlurmStep())) {
       continue;
     }
+    // What started Ray on this node gave its rank to all of the node's workers.
+    if (IsRayWorker() && launcher.rank != std::string_view("RANK")) continue;
     if (source == nullptr) job.rank = rank;
     // An outer launcher fills in what is missing only if it counts the same processes.
     const std::optional<uint32_t> size = Number(launcher.world_size);
@@ -65,29 +69,34 @@ const char* ReadRanks(Job& job) {
   return source == nullptr ? "LOCAL_RANK" : source;
 }
 
-// The pods of an indexed Job are NAME-0, and those of a training operator NAME-worker-0.
-Text KubernetesJobName() {
-  std::string_view pod = Variable("HOSTNAME");
-  const size_t dash = pod.rfind('-');
-  if (Variable("KUBERNETES_SERVICE_HOST").empty() || dash == std::string_view::npos ||
-      !ParseNumber(Slice(pod, dash + 1)) || !(Number("RANK") || Number("JOB_COMPLETION_INDEX"))) {
-    return {};
-  }
-  pod = Slice(pod, 0, dash);
-  for (const std::string_view role : {"-master", "-worker"}) {
-    if (pod.ends_with(role)) return Text(Slice(pod, 0, pod.size() - role.size()));
-  }
-  return Text(pod);
+Text RendezvousName() {
+  if (Variable("MASTER_ADDR").empty() || !Number("RANK") || Number("WORLD_SIZE") <= 1U) return {};
+  return Join({Variable("MASTER_ADDR"), "-", Variable("MASTER_PORT")});
 }
 
-// All that the nodes of a launch with no scheduler and no id have in common.
-Text RendezvousName() {
+bool IsOnOneNode() {
   const std::string_view address = Variable("MASTER_ADDR");
   const std::optional<uint32_t> on_node = Number("LOCAL_WORLD_SIZE");
-  const bool is_local = address.empty() || address == "localhost" || address.starts_with("127.") ||
-                        address == "::1" || (on_node && on_node == Number("WORLD_SIZE"));
-  if (is_local || !Number("RANK") || Number("WORLD_SIZE") <= 1U) return {};
-  return Join({address, "-", Variable("MASTER_PORT")});
+  return address == "localhost" || address.starts_with("127.") || address == "::1" ||
+         (on_node && on_node == Number("WORLD_SIZE"));
+}
+
+// Whether the process that set the variable started other ranks too, or may start this one again.
+bool LeadsToLauncher(const char* rank_variable, const Job& job) {
+  return rank_variable != nullptr && rank_variable != std::string_view("JOB_COMPLETION_INDEX") &&
+         (job.world_size != 1U || job.restarts);
+}
+
+std::string_view UnattendedPlace() {
+  // Interactive jobs of these schedulers have none of this, or say that they are.
+  if (Variable("PBS_ENVIRONMENT") == "PBS_BATCH" ||
+      (Variable("ENVIRONMENT") == "BATCH" &&
+       !(Variable("SLURM_JOB_ID").empty() && Variable("SLURM_JOBID").empty())) ||
+      (!Variable("LSB_JOBFILENAME").empty() && Variable("LSB_INTERACTIVE") != "Y")) {
+    return fact::kInBatchJob;
+  }
+  // A Ray cluster's pods outlast its jobs.
+  return IsInPod() && !IsRayWorker() ? fact::kInPod : "";
 }
 
 }  // namespace
@@ -103,13 +112,15 @@ Text GivenJobName() {
        {"SLURM_JOB_ID", "SLURM_JOBID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "PALS_APID"}) {
     if (!Variable(variable).empty()) return Text(Variable(variable));
   }
+  if (IsRayWorker()) return RayJobName();
   if (Text name = KubernetesJobName(); !name.view().empty()) return name;
   for (const char* const variable : {"TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE"}) {
     const std::string_view name = Variable(variable);
     // "none" is torchrun's default. A process that starts MPI by itself has no launcher.
     if (!name.empty() && name != "none" && !name.starts_with("singleton")) return Text(name);
   }
-  return RendezvousName();
+  // It is all that the nodes of a launch with no scheduler and no id have in common.
+  return IsOnOneNode() ? Text() : RendezvousName();
 }
 
 Job IdentifyJob() {
@@ -123,7 +134,15 @@ Job IdentifyJob() {
   }
   if (const auto rank = NumberOf(Named("VRAMSHIM_LOCAL_RANK"), 0)) job.local_rank = rank;
   if (const auto size = NumberOf(Named("VRAMSHIM_WORLD_SIZE"), 1)) job.world_size = size;
-  job.launch = NameOfLaunch(rank_variable);
+  const Launch launch = FindLaunch(LeadsToLauncher(rank_variable, job) ? rank_variable : nullptr);
+  job.launch = launch.name;
+  job.supervisor = IsRayWorker() ? RayJobName() : launch.supervisor;
+  if (!launch.was_typed) job.unattended = UnattendedPlace();
+  // The workers of a pool are told their ranks once they run, and have no launcher in common.
+  if (job.name.view().empty() && launch.is_this_process && Number("LOCAL_WORLD_SIZE") &&
+      !WasInherited("RANK")) {
+    job.name = RendezvousName();
+  }
   if (job.name.view().empty()) job.name = job.launch;
   return job;
 }

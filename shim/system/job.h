@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "shim/system/text.h"
 
@@ -11,6 +12,9 @@ namespace vramshim::shim {
 struct Job {
   Text name;
   Text launch;
+  // As recorder/fact_names.h describes them. Both may be empty.
+  Text supervisor;
+  std::string_view unattended;
   std::optional<uint32_t> rank;
   std::optional<uint32_t> local_rank;
   std::optional<uint32_t> world_size;

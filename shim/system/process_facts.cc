@@ -8,6 +8,7 @@
 #include "recorder/fact_names.h"
 #include "recorder/pages.h"
 #include "recorder/writer.h"
+#include "shim/system/late_rank.h"
 #include "shim/system/secrets.h"
 #include "shim/system/setting_table.h"
 #include "shim/system/startup.h"
@@ -34,6 +35,7 @@ constexpr const char* kVariables[] = {
     "SLURM_JOB_ID", "SLURM_JOB_NAME", "SLURM_STEP_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID",
     "SLURM_NODEID", "SLURM_JOB_END_TIME", "SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU",
     "SLURM_CLUSTER_NAME", "PBS_JOBID", "PBS_ARRAY_INDEX", "LSB_JOBID", "LSB_JOBINDEX",
+    "RAY_JOB_ID",
 };
 // clang-format on
 
@@ -65,7 +67,7 @@ void WriteVersions() {
 
 }  // namespace
 
-void WriteProcessFacts(const Job& job) {
+void WriteJobFacts(const Job& job) {
   WriteFact(fact::kJob, job.name.view());
   WriteNumber(fact::kRank, job.rank);
   WriteNumber(fact::kLocalRank, job.local_rank);
@@ -73,6 +75,14 @@ void WriteProcessFacts(const Job& job) {
   WriteNumber(fact::kRequeues, job.requeues);
   WriteNumber(fact::kRestarts, job.restarts);
   WriteFact(fact::kLaunch, job.launch.view());
+  if (!job.supervisor.view().empty()) WriteFact(fact::kSupervisor, job.supervisor.view());
+  if (!job.unattended.empty()) WriteFact(fact::kUnattended, job.unattended);
+  WriteVariable("MASTER_PORT");
+}
+
+void WriteProcessFacts(const Job& job) {
+  WriteJobFacts(job);
+  AwaitRank(job);
   WriteFact(fact::kHost, HostName().view());
   WriteFact(fact::kUser, UserName().view());
   WriteNumber(fact::kParentPid, getppid());

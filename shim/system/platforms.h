@@ -1,0 +1,16 @@
+// What Kubernetes and Ray tell their processes of the job that they belong to.
+#pragma once
+
+#include "shim/system/text.h"
+
+namespace vramshim::shim {
+
+bool IsInPod();
+// What the names of a job's pods have in common. Empty if the host's name is not such a pod's.
+Text KubernetesJobName();
+
+bool IsRayWorker();
+// The same for the workers of one driver, on every node. Empty outside Ray.
+Text RayJobName();
+
+}  // namespace vramshim::shim
