@@ -12,6 +12,7 @@
 #include "recorder/files.h"
 #include "recorder/hash.h"
 #include "recorder/made_up.h"
+#include "recorder/presence.h"
 #include "recorder/threads.h"
 #include "recorder/writer.h"
 
@@ -80,13 +81,20 @@ format::FileHeader HeaderForFile(format::FileHeader process, format::FileType ty
   return process;
 }
 
-bool IsOnThisHost(const format::FileHeader& header) {
-  return header.boot_id != 0 && header.start_ticks != 0 && header.boot_id == BootId() &&
-         header.pid_namespace == PidNamespace();
+bool IsOfThisBoot(const format::FileHeader& header) {
+  return header.boot_id != 0 && header.boot_id == BootId();
 }
 
-bool IsRunning(const format::FileHeader& header, uint64_t heartbeat_unix_ns) {
-  if (!IsOnThisHost(header)) return heartbeat_unix_ns + kHeartbeatTimeout > UnixTimeNs();
+bool IsOnThisHost(const format::FileHeader& header) {
+  return IsOfThisBoot(header) && header.start_ticks != 0 && header.pid_namespace == PidNamespace();
+}
+
+bool IsRunning(const format::FileHeader& header, uint64_t heartbeat_unix_ns, const Path& folder) {
+  const auto shows_life = [&] {
+    return heartbeat_unix_ns + kHeartbeatTimeout > UnixTimeNs() ||
+           (IsOfThisBoot(header) && IsPresent(folder));
+  };
+  if (!IsOnThisHost(header)) return shows_life();
   char path[64];
   std::snprintf(path, sizeof(path), "/proc/%u/stat", header.pid);
   const ProcessEntry entry = ReadProcessEntry(path);
@@ -95,8 +103,7 @@ bool IsRunning(const format::FileHeader& header, uint64_t heartbeat_unix_ns) {
   }
   // /proc may hide other users' processes. Signal 0 only asks whether there is one.
   const auto pid = static_cast<pid_t>(header.pid);
-  return pid > 0 && kill(pid, 0) != 0 && errno == EPERM &&
-         heartbeat_unix_ns + kHeartbeatTimeout > UnixTimeNs();
+  return pid > 0 && kill(pid, 0) != 0 && errno == EPERM && shows_life();
 }
 
 }  // namespace vramshim::recorder

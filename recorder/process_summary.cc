@@ -34,7 +34,7 @@ ProcessSummary SummariseProcess(const Path& folder) {
   const bool is_here = IsOnThisHost(process);
   // One that has given its exit status may still be joining its files.
   summary.running =
-      (!summary.ended() || is_here) && IsRunning(process, summary.last_active_unix_ns);
+      (!summary.ended() || is_here) && IsRunning(process, summary.last_active_unix_ns, folder);
   summary.silent = !summary.ended() && !summary.running && !is_here;
   return summary;
 }

@@ -91,9 +91,11 @@ uint64_t SegmentAfter(const format::BlockHeader& block) {
 
 Snapshot::Snapshot(const Location& location)
     : process(location.process), header_is_damaged(location.header_is_damaged) {
+  const recorder::Path folder(location.folders.front().native());
   // Asked first, so that a process that ends while we read is not taken for killed.
   const bool on_this_host = !header_is_damaged && recorder::IsOnThisHost(process);
-  const bool may_run = !on_this_host || recorder::IsRunning(process, recorder::UnixTimeNs());
+  const bool may_run =
+      !on_this_host || recorder::IsRunning(process, recorder::UnixTimeNs(), folder);
 
   // Live files first: any that is removed meanwhile is in a sealed file by then.
   const std::vector<OpenFile> live_files = OpenFiles(location, format::FileType::kLive, damage);
@@ -101,7 +103,7 @@ Snapshot::Snapshot(const Location& location)
   had_live_files = !live.empty();
   format::Totals statuses = {};
   for (const Live& segment : live) format::AddToTotals(segment.contents.status(), statuses);
-  if (on_this_host ? may_run : recorder::IsRunning(process, statuses.heartbeat_unix_ns)) {
+  if (on_this_host ? may_run : recorder::IsRunning(process, statuses.heartbeat_unix_ns, folder)) {
     live = RereadAsPrefix(live_files, live);
   }
   for (const OpenFile& open : live_files) file_bytes += open.file->Size();
@@ -121,7 +123,7 @@ Snapshot::Snapshot(const Location& location)
 
   format::AddToTotals({statuses.heartbeat_unix_ns, 0, statuses.ending}, totals);
   const uint64_t heartbeat = std::max(totals.heartbeat_unix_ns, process.start_unix_ns);
-  const bool alive = on_this_host ? may_run : recorder::IsRunning(process, heartbeat);
+  const bool alive = on_this_host ? may_run : recorder::IsRunning(process, heartbeat, folder);
   running = alive && !header_is_damaged && totals.ending.kind == format::EndKind::kNone;
 
   uint64_t next = sealed_segments;
