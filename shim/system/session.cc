@@ -7,7 +7,9 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "recorder/fact_names.h"
 #include "recorder/job_folders.h"
+#include "recorder/presence.h"
 #include "recorder/recorder.h"
 #include "recorder/threads.h"
 #include "shim/system/folders.h"
@@ -34,6 +36,7 @@ constinit std::atomic<bool> has_tried = false;
 constinit std::atomic<bool> has_announced_oom = false;
 constinit std::atomic<bool> has_announced_pinned_oom = false;
 constinit bool has_named_folder = false;  // A forked child inherits this.
+constinit Text attempt_name;              // Empty where the job can have only one.
 
 // An exec keeps the pid, and containers share theirs, so the time is part of it.
 Text ProcessFolderName(const Job& job) {
@@ -68,6 +71,8 @@ bool Start() {
   if (!StartRecorder(job, process_folder)) return false;
   WriteProcessFacts(job);
   AnswerRollCall((Text(recorder::JobFolder()) / process_folder.view()).view());
+  recorder::ShowPresence(Text(recorder::JobFolder()) / process_folder.view());
+  attempt_name = job.rank || job.name.view() != job.launch.view() ? process_folder : Text();
   StartSampling();
   if (job.local_rank.value_or(job.rank.value_or(0)) == 0 && !has_named_folder) {
     Say(Join({"recording to ", recorder::JobFolder()}).view());
@@ -127,6 +132,7 @@ void ForgetRecordingAfterFork() {
 void AnnounceOom(bool is_pinned_host_memory) {
   if (!recorder::Active()) return;
   const int saved_errno = errno;
+  if (!has_announced_oom.load()) recorder::WriteFact(fact::kRanOut, "1");
   SampleNow();
   recorder::Flush();
   if (!(is_pinned_host_memory ? has_announced_pinned_oom : has_announced_oom).exchange(true)) {
@@ -135,6 +141,8 @@ void AnnounceOom(bool is_pinned_host_memory) {
       message.Append(" To see why, run: ");
       AppendShellWord(message, ReportProgram().view());
       AppendShellWord(message.Append(" "), recorder::JobFolder());
+      // By the time that the command is run, the job may have been started anew.
+      if (!attempt_name.view().empty()) message.Append(" --attempt ").Append(attempt_name.view());
       Say(message.view());
     });
   }
