@@ -1,6 +1,7 @@
 #include "reader/analysis/circumstances.h"
 
 #include <csignal>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
@@ -17,6 +18,45 @@ constexpr uint64_t kSecond = 1'000'000'000;
 constexpr uint64_t kHeartbeatSeconds = 5;
 // Slurm checks limits twice a minute, waits between SIGTERM and SIGKILL, and then cleans up.
 constexpr uint64_t kGraceSeconds = 300;
+// The heartbeat of a staged copy, and the skew between a node's clock and the controller's.
+constexpr uint64_t kStagedHeartbeatSeconds = 15;
+constexpr uint64_t kSkewSeconds = 2;
+
+// Whether what ended the job ended the process, which was last known to live at `alive`.
+bool WentWithJob(const ProcessInfo& process, uint64_t alive, bool was_signalled,
+                 const SlurmAccount& account) {
+  const int64_t job_end = account.job->end_unix_seconds.value_or(0);
+  // Slurm did not have to cancel such a step. It may still have caught the signal, and exited.
+  if (account.step && (account.step->state == "FAILED" || account.step->state == "COMPLETED")) {
+    return std::cmp_greater(alive, job_end);
+  }
+  if (was_signalled) return std::cmp_greater_equal(alive + kStagedHeartbeatSeconds, job_end);
+  return !process.signal && std::cmp_greater_equal(alive + kSkewSeconds, job_end);
+}
+
+// The state that tells of the process's own end, or nothing.
+std::string StateOf(const ProcessInfo& process, uint64_t alive, bool was_signalled,
+                    const SlurmAccount& account) {
+  const auto ran_out = [](const std::optional<SlurmOutcome>& outcome) {
+    return outcome && outcome->state == "OUT_OF_MEMORY";
+  };
+  const auto state_if_soon = [&](const SlurmOutcome& outcome) {
+    const int64_t end = outcome.end_unix_seconds.value_or(0);
+    return std::cmp_less_equal(end, alive + kGraceSeconds) ? outcome.state : "";
+  };
+  // The job's OUT_OF_MEMORY may be another step's.
+  if (account.step && (!account.job || ran_out(account.step) || ran_out(account.job))) {
+    return state_if_soon(*account.step);
+  }
+  if (!account.job) return "";
+  if (ran_out(account.job)) return state_if_soon(*account.job);
+  // A step may have a time limit of its own. One that the job's end took is merely CANCELLED.
+  if (account.step && account.step->state == "TIMEOUT" &&
+      WentWithJob(process, alive, was_signalled, {.job = account.step})) {
+    return account.step->state;
+  }
+  return WentWithJob(process, alive, was_signalled, account) ? account.job->state : "";
+}
 
 }  // namespace
 
@@ -52,11 +92,13 @@ Circumstances CircumstancesOf(const ProcessInfo& process) {
   seen.hit_time_limit = was_signalled && limit && alive + kHeartbeatSeconds >= *limit &&
                         alive <= *limit + kGraceSeconds;
 
-  if (const std::optional<SlurmOutcome> outcome = AskSacct(process)) {
-    if (outcome->end_unix_seconds.value_or(0) <= static_cast<int64_t>(alive + kGraceSeconds)) {
-      seen.slurm_state = outcome->state;
-      seen.hit_time_limit |= outcome->state == "TIMEOUT" || outcome->state == "DEADLINE";
-    }
+  const SlurmAccount account = AskSacct(process);
+  seen.slurm_state = StateOf(process, alive, was_signalled, account);
+  if (seen.slurm_state == "TIMEOUT" || seen.slurm_state == "DEADLINE") {
+    seen.hit_time_limit = true;
+  } else if (account.job && account.job->end_unix_seconds && !seen.stop_signal) {
+    // Slurm knows better than a death that happened to be near the limit.
+    seen.hit_time_limit = false;
   }
   return seen;
 }

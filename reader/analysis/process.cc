@@ -1,7 +1,10 @@
 #include "reader/analysis/process.h"
 
+#include <csignal>
+
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/units.h"
+#include "reader/input/vseg/suspension.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
@@ -45,7 +48,7 @@ std::string ProcessName(const ProcessInfo& info) {
 std::string DescribeEnding(const ProcessInfo& info) {
   switch (info.ending) {
     case Ending::kRunning:
-      return "is still running";
+      return info.facts.contains(vseg::kSuspendedFact) ? "is suspended" : "is still running";
     case Ending::kExited:
       if (info.ended_in_exec) return "went on as another program (exec)";
       return info.exit_code ? absl::StrCat("exited with status ", *info.exit_code) : "exited";
@@ -57,8 +60,18 @@ std::string DescribeEnding(const ProcessInfo& info) {
   return "has no recorded ending";
 }
 
+bool RanOut(const ProcessInfo& info) {
+  return info.ooms != 0 || info.facts.contains(fact::kRanOut);
+}
+
 bool EndedBadly(const ProcessInfo& info) {
   return info.ending == Ending::kKilled || info.exit_code.value_or(0) != 0;
+}
+
+bool Crashed(const ProcessInfo& info) {
+  if (info.ending != Ending::kKilled) return EndedBadly(info);
+  const int signal = info.signal.value_or(SIGKILL);
+  return signal != SIGKILL && signal != SIGTERM && signal != SIGINT && signal != SIGHUP;
 }
 
 }  // namespace vramshim

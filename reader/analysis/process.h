@@ -29,7 +29,11 @@ DeviceIdentity IdentifyDevice(const ProcessInfo& info, int index);
 
 std::string ProcessName(const ProcessInfo& info);     // "rank 2 (pid 77)"
 std::string DescribeEnding(const ProcessInfo& info);  // "exited with status 1"
+// Whether an allocation failed, as far as that is known without reading its events.
+bool RanOut(const ProcessInfo& info);
 // It was killed, or exited with a status other than 0.
 bool EndedBadly(const ProcessInfo& info);
+// It ended badly, and not as a process does that someone else stops.
+bool Crashed(const ProcessInfo& info);
 
 }  // namespace vramshim

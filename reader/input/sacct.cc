@@ -26,6 +26,9 @@ constexpr size_t kMaxOutput = size_t{4} << 20;
 // Between the clocks of the node and the controller.
 constexpr int64_t kSlackSeconds = 120;
 
+// `serve` and `tui` outlast a job's states.
+constexpr absl::Duration kShelfLife = absl::Minutes(1);
+
 constinit bool is_allowed = false;
 
 std::vector<char*> Pointers(std::vector<std::string>& words) {
@@ -37,10 +40,10 @@ std::vector<char*> Pointers(std::vector<std::string>& words) {
 }
 
 // Zero if it cannot be started.
-pid_t Start(const std::string& job, int output) {
-  std::vector<std::string> words = {"sacct",         "--noheader",
-                                    "--parsable2",   "--duplicates",
-                                    "--jobs=" + job, "--format=JobIDRaw,State,Start,End"};
+pid_t Start(const std::string& filter, int output) {
+  std::vector<std::string> words = {"sacct",       "--noheader",
+                                    "--parsable2", "--duplicates",
+                                    filter,        "--format=JobIDRaw,State,Start,End"};
   std::vector<std::string> variables = {"SLURM_TIME_FORMAT=%s"};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!std::string_view(*entry).starts_with("SLURM_TIME_FORMAT=")) variables.emplace_back(*entry);
@@ -58,10 +61,10 @@ pid_t Start(const std::string& job, int output) {
 }
 
 // Empty unless all of it came in time.
-std::string Run(const std::string& job) {
+std::string Run(const std::string& filter) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return "";
-  const pid_t pid = Start(job, ends[1]);
+  const pid_t pid = Start(filter, ends[1]);
   close(ends[1]);
   const absl::Time deadline = absl::Now() + kTimeLimit;
   std::string output;
@@ -82,13 +85,17 @@ std::string Run(const std::string& job) {
   return got == 0 ? output : "";
 }
 
-const std::string& OutputFor(const std::string& job) {
+std::string OutputFor(const std::string& filter) {
+  struct Answer {
+    std::string output;
+    absl::Time expiry = absl::InfinitePast();
+  };
   static std::mutex mutex;
-  static std::map<std::string, std::string> outputs;
+  static std::map<std::string, Answer> answers;
   const std::lock_guard lock(mutex);
-  const auto [entry, added] = outputs.try_emplace(job);
-  if (added) entry->second = Run(job);
-  return entry->second;
+  Answer& answer = answers[filter];
+  if (answer.expiry < absl::Now()) answer = {Run(filter), absl::Now() + kShelfLife};
+  return answer.output;
 }
 
 std::string VariableOf(const ProcessInfo& process, const std::string& name) {
@@ -96,22 +103,18 @@ std::string VariableOf(const ProcessInfo& process, const std::string& name) {
   return fact == process.facts.end() ? "" : fact->second;
 }
 
-}  // namespace
-
-void AllowSacct() { is_allowed = true; }
-
-std::optional<SlurmOutcome> AskSacct(const ProcessInfo& process) {
+SlurmAccount FindAccount(const ProcessInfo& process, const std::string& filter) {
   const std::string job = VariableOf(process, "SLURM_JOB_ID");
   if (job.empty() || !std::ranges::all_of(job, absl::ascii_isdigit) || !process.start_unix_ns ||
       !is_allowed) {
-    return std::nullopt;
+    return {};
   }
   const std::string step = VariableOf(process, "SLURM_STEP_ID");
   const std::string own_step = job + "." + (step.empty() ? "batch" : step);
   const int64_t began = *process.start_unix_ns / 1'000'000'000;
-  std::optional<SlurmOutcome> of_job;
-  std::optional<SlurmOutcome> of_step;
-  for (const std::string_view line : absl::StrSplit(OutputFor(job), '\n')) {
+  const std::string output = OutputFor(filter);
+  SlurmAccount account;
+  for (const std::string_view line : absl::StrSplit(output, '\n')) {
     const std::vector<std::string_view> cells = absl::StrSplit(line, '|');
     int64_t start = 0;
     int64_t end = 0;
@@ -123,15 +126,25 @@ std::optional<SlurmOutcome> AskSacct(const ProcessInfo& process) {
     const SlurmOutcome outcome = {
         std::string(cells[1].substr(0, cells[1].find(' '))),  // "CANCELLED by 7"
         end == 0 ? std::nullopt : std::optional(end)};
-    if (cells[0] == job && !of_job) of_job = outcome;
-    if (cells[0] == own_step && !of_step) of_step = outcome;
+    if (cells[0] == job && !account.job) account.job = outcome;
+    if (cells[0] == own_step && !account.step) account.step = outcome;
   }
-  // A step that the job's end took with it is merely CANCELLED, and the job's OUT_OF_MEMORY may be
-  // another step's.
-  const auto ran_out = [](const auto& outcome) {
-    return outcome && outcome->state == "OUT_OF_MEMORY";
-  };
-  return of_step && (!of_job || ran_out(of_step) || ran_out(of_job)) ? of_step : of_job;
+  return account;
+}
+
+}  // namespace
+
+void AllowSacct() { is_allowed = true; }
+
+SlurmAccount AskSacct(const ProcessInfo& process) {
+  return FindAccount(process, "--jobs=" + VariableOf(process, "SLURM_JOB_ID"));
+}
+
+bool IsSuspendedBySlurm(const ProcessInfo& process) {
+  const SlurmAccount account = FindAccount(process, "--state=SUSPENDED");
+  // A step that ended before the job was suspended has an end.
+  return account.job && account.job->state == "SUSPENDED" &&
+         !(account.step && account.step->end_unix_seconds);
 }
 
 }  // namespace vramshim

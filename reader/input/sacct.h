@@ -17,9 +17,16 @@ struct SlurmOutcome {
   std::optional<int64_t> end_unix_seconds;
 };
 
-// Nothing unless the process ran in a Slurm job, sacct is on
-// PATH and answers soon, it is allowed, and that job was under way when the process
-// began. Runs sacct once for each job.
-std::optional<SlurmOutcome> AskSacct(const ProcessInfo& process);
+struct SlurmAccount {
+  std::optional<SlurmOutcome> job;
+  std::optional<SlurmOutcome> step;  // The one that the process ran in.
+};
+
+// Empty unless the process ran in a Slurm job, sacct is on PATH and answers soon, it is allowed,
+// and that job was under way when the process began. An answer serves for a minute.
+SlurmAccount AskSacct(const ProcessInfo& process);
+
+// On the same terms, but one question serves for all jobs.
+bool IsSuspendedBySlurm(const ProcessInfo& process);
 
 }  // namespace vramshim

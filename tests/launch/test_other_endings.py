@@ -86,3 +86,40 @@ def test_sacct_decides_for_the_job_that_ran_then(machine):
     assert answering("TIMEOUT", "CANCELLED", start=began - 9000, end=began - 5000)[0] == "unknown"
     assert answering("TIMEOUT", "CANCELLED", end=now + 5000)[0] == "unknown"
     assert answering("TIMEOUT", "CANCELLED", then="exec sleep 600")[0] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("commands", "of_job", "of_step", "seconds_later", "said"),
+    [
+        ("kill", "REQUEUED", "CANCELLED", 1, "Slurm stopped the job and requeued it"),
+        ("kill", "RUNNING", "TIMEOUT", 1, "hit its time limit"),
+        ("exit=143", "TIMEOUT", "FAILED", None, "hit its time limit"),  # It caught the signal.
+        ("exit=3", "REQUEUED", "FAILED", 1, "exited with status 3"),
+        ("exit=3", "TIMEOUT", "FAILED", 1, "exited with status 3"),
+        ("exit=3", "TIMEOUT", "CANCELLED", 60, "exited with status 3"),
+        ("exit=3", "CANCELLED by 1000", "FAILED", 60, "exited with status 3"),
+        ("kill", "TIMEOUT", "FAILED", 1, "was killed"),
+        ("kill", "TIMEOUT", "CANCELLED", 120, "was killed"),
+    ],
+)
+def test_the_jobs_end_explains_only_a_step_that_lived_until_then(
+    machine, commands, of_job, of_step, seconds_later, said
+):
+    began = int(time.time())
+    slurm = {"SLURM_JOB_ID": "77", "SLURM_STEP_ID": "0", "SLURM_JOB_END_TIME": str(began + 3)}
+    if seconds_later is None:  # The process outlives the job's end.
+        process = until_paused(machine.start(job(f"take=8 pause {commands}"), env=slurm))
+        end = int(time.time()) + 1
+        time.sleep(end + 1 - time.time())
+        finish(process, None)
+    else:
+        machine.run(job(f"take=8 {commands}"), env=slurm | NO_SAMPLES, status=None)
+        end = int(time.time()) + seconds_later
+    sacct = machine.folder / "sacct"
+    rows = f"77|{of_job}|{began}|{end}\n77.0|{of_step}|{began}|{end}"
+    sacct.write_text(f"#!/bin/sh\necho '{rows}'\n")
+    sacct.chmod(0o755)
+    path = f"{machine.folder}:{os.environ['PATH']}"
+    text = flat(machine.run([REPORT], shim=False, env={"PATH": path}).stdout)
+    assert said in verdict(machine, PATH=path)[1]
+    assert ("Ask for more time" in text) == ("time limit" in said)

@@ -2,10 +2,12 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/circumstances.h"
 #include "reader/analysis/explain.h"
+#include "reader/input/vseg/suspension.h"
 
 namespace vramshim {
 namespace {
@@ -18,6 +20,7 @@ std::string DescribeSignal(int signal) {
 std::string DescribeStop(const Circumstances& seen) {
   if (seen.hit_time_limit) return "The job hit its time limit";
   if (seen.slurm_state == "PREEMPTED") return "Slurm preempted the job";
+  if (seen.slurm_state.starts_with("REQUEUE")) return "Slurm stopped the job and requeued it";
   if (seen.slurm_state == "NODE_FAIL") return "Slurm ended the job because a node failed";
   if (seen.stop_signal) return "The job was stopped by " + DescribeSignal(*seen.stop_signal);
   return seen.slurm_state == "CANCELLED" ? "The job was cancelled" : "";
@@ -43,10 +46,13 @@ bool MayHaveMetOomKiller(const ProcessSummary& process) {
 void ExplainOtherEndings(Explanation& explanation) {
   Verdict& verdict = explanation.verdict;
   const std::vector<ProcessSummary>& processes = explanation.processes;
+  const RankComparison& job = explanation.comparison;
   // The first to end badly decides: what stopped the rest may have been its doing.
-  const auto first = std::ranges::min_element(processes, {}, [](const ProcessSummary& process) {
+  const auto first = std::ranges::min_element(processes, {}, [&](const ProcessSummary& process) {
     const ProcessInfo& info = *process.info;
-    return std::pair(!EndedBadly(info), info.start_unix_ns.value_or(0) + info.duration_ns);
+    const bool is_in_focus = job.rows[job.RowOf(info)].attempt == job.focus;
+    return std::tuple(!EndedBadly(info), !is_in_focus,
+                      info.start_unix_ns.value_or(0) + info.duration_ns);
   });
   if (verdict.severity == Severity::kCritical || !EndedBadly(*first->info)) return;
   const bool is_uneventful =
@@ -71,6 +77,9 @@ void ExplainOtherEndings(Explanation& explanation) {
       absl::StrAppend(&verdict.summary, " GPU memory was not the cause of its end.");
   } else if (seen.oom_kills == 0U) {
     absl::StrAppend(&verdict.summary, " Its cgroup counted no kill for lack of host memory.");
+  } else if (seen.slurm_state.empty() && first->info->facts.contains(vseg::kSilentFact)) {
+    absl::StrAppend(&verdict.summary,
+                    " It ran on another machine, and from here a suspended job looks the same.");
   }
 }
 

@@ -12,6 +12,7 @@
 #include "reader/input/vseg/block_decoder.h"
 #include "reader/input/vseg/snapshot.h"
 #include "reader/input/vseg/stream.h"
+#include "reader/input/vseg/suspension.h"
 #include "reader/input/vseg/witness.h"
 #include "recorder/fact_names.h"
 #include "recorder/housekeeping.h"
@@ -141,6 +142,7 @@ ProcessInfo Describe(const Location& location, const Snapshot& snapshot) {
     info.start_unix_ns = std::min(process.start_unix_ns, kLimit);
     info.duration_ns = std::max(since(totals.last_time_ns, process.start_time_ns),
                                 since(totals.heartbeat_unix_ns, process.start_unix_ns));
+    ConsiderSuspension(process, info);
   }
   return info;
 }
