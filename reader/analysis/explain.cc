@@ -70,8 +70,11 @@ Verdict JudgeUneventful(const Explanation& explanation) {
   const std::vector<ProcessSummary>& processes = explanation.processes;
   const std::optional<size_t> ended_badly =
       Earliest(explanation, BadEndTime, explanation.comparison.focused().ended_by);
-  const size_t index = ended_badly.value_or(std::ranges::max_element(processes, {}, HighestPeak) -
-                                            processes.begin());
+  const RankComparison& job = explanation.comparison;
+  const auto fullest = std::ranges::max_element(processes, {}, [&](const ProcessSummary& process) {
+    return std::pair(job.rows[job.RowOf(*process.info)].attempt == job.focus, HighestPeak(process));
+  });
+  const size_t index = ended_badly.value_or(fullest - processes.begin());
   const ProcessInfo& info = *processes[index].info;
   if (!HasHistory(info)) {
     return {.cause = "unknown",

@@ -21,6 +21,8 @@ struct Inventory {
     std::string id;
     RankList ranks;
     std::vector<Source*> processes;
+    std::vector<size_t> attempts;  // For each process, the number of its attempt.
+    size_t attempt_count = 1;
   };
   std::vector<Entry> jobs;  // Newest first.
   std::vector<Damage> unreadable;

@@ -1,6 +1,9 @@
 #include "reader/cli/selection.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
 #include <tuple>
 
 #include "absl/status/status_macros.h"
@@ -10,6 +13,7 @@
 #include "reader/analysis/process.h"
 #include "reader/analysis/ranks/attempts.h"
 #include "reader/analysis/units.h"
+#include "reader/input/jobs.h"
 #include "reader/input/parallel.h"
 
 namespace vramshim {
@@ -46,6 +50,52 @@ std::string FirstFew(std::vector<std::string> names) {
   return absl::StrCat(absl::StrJoin(names, ", "), " and ", rest, " more (see `info`)");
 }
 
+std::vector<AttemptOutline> AttemptsOf(const Job& job) {
+  return FindAttempts(Selection{&job}.Members());
+}
+
+// For each process, the index of its attempt.
+std::map<const ProcessInfo*, size_t> IndexAttempts(const std::vector<const ProcessInfo*>& members,
+                                                   const std::vector<AttemptOutline>& attempts) {
+  std::map<const ProcessInfo*, size_t> indexes;
+  for (size_t index = 0; index < attempts.size(); ++index) {
+    for (const size_t member : attempts[index].members) indexes[members[member]] = index;
+  }
+  return indexes;
+}
+
+// --attempt takes a number, or the name of the folder of one of the attempt's processes, which
+// that process knows while it runs.
+bool IsAttemptCalled(const Job& job, const AttemptOutline& attempt, size_t number,
+                     const std::string& name) {
+  if (const std::optional<uint64_t> asked = ParseNumber(name)) return asked == number;
+  return std::ranges::any_of(attempt.members, [&](size_t member) {
+    std::error_code error;
+    return std::filesystem::canonical(job.processes[member]->info().path, error).filename() == name;
+  });
+}
+
+// A job's own id goes before the scheduler's other names: an array's id is also its last task's.
+struct JobFilter {
+  JobFilter(const Catalog& catalog, std::optional<std::string> asked) : id(std::move(asked)) {
+    is_own_id = std::ranges::any_of(catalog.jobs, [&](const Job& job) { return HasId(job); });
+  }
+
+  bool HasId(const Job& job) const {
+    return job.id == id || job.processes.front()->info().job == id;
+  }
+  bool Passes(const Job& job, const ProcessInfo& process) const {
+    return !id || (is_own_id ? HasId(job) : SchedulerCallsIt(process, *id));
+  }
+
+  std::optional<std::string> id;
+  bool is_own_id = false;
+};
+
+std::string NameOfJob(const Job& job) {
+  return WithArrayTask(job.id, job.processes.front()->info());
+}
+
 absl::Status NoSuchProcess(const Job& job, const Arguments& arguments) {
   std::string asked;
   for (const std::string_view option : {"--attempt", "--rank", "--pid"}) {
@@ -54,7 +104,7 @@ absl::Status NoSuchProcess(const Job& job, const Arguments& arguments) {
   }
   std::vector<std::string> names;
   for (const auto& process : job.processes) names.push_back(ProcessName(process->info()));
-  const size_t attempts = std::ranges::max(NumberAttempts(Selection{&job}.Members())) + 1;
+  const size_t attempts = AttemptsOf(job).size();
   return absl::NotFoundError(absl::StrCat(
       "No process matches", asked, ". Job ", job.id, " has ", FirstFew(names),
       attempts > 1 || arguments.Has("--attempt") ? ", in " + Counted(attempts, "attempt") : "",
@@ -67,7 +117,7 @@ std::string_view Misfortune(const Selection& job) {
     return std::ranges::any_of(job.processes,
                                [&](const Source* each) { return test(each->info()); });
   };
-  if (any([](const ProcessInfo& info) { return info.ooms != 0; })) return "ran out of memory";
+  if (any(RanOut)) return "ran out of memory";
   return any(EndedBadly) ? "ended badly" : "";
 }
 
@@ -82,43 +132,119 @@ std::vector<const ProcessInfo*> Selection::Members() const {
 absl::StatusOr<std::vector<Selection>> SelectJobs(const Catalog& catalog,
                                                   const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const RankRanges ranks, ParseRanks(arguments.All("--rank")));
-  const std::optional<std::string> id = arguments.Text("--job");
+  const JobFilter filter(catalog, arguments.Text("--job"));
   const std::optional<uint64_t> pid = arguments.Number("--pid");
-  const std::optional<uint64_t> attempt = arguments.Number("--attempt");
-  std::vector<Selection> selections;
-  std::vector<std::string> ids;
+  const std::optional<std::string> attempt = arguments.Text("--attempt");
+  std::multimap<int64_t, Selection, std::greater<>> by_start;
+  std::vector<std::string> names;
   const Job* newest = nullptr;
   for (const Job& job : catalog.jobs) {
-    ids.push_back(job.id);
-    if (id && job.id != *id) continue;
+    names.push_back(NameOfJob(job));
+    const auto is_of_job = [&](const auto& process) { return filter.Passes(job, process->info()); };
+    if (std::ranges::none_of(job.processes, is_of_job)) continue;
     if (newest == nullptr) newest = &job;
-    Selection selection{&job};
-    const auto attempts = attempt ? NumberAttempts(selection.Members()) : std::vector<size_t>();
-    for (size_t i = 0; i < job.processes.size(); ++i) {
-      if (attempt && attempts[i] + 1 != *attempt) continue;
-      Source& process = *job.processes[i];
-      if (Passes(process.info(), ranks, pid)) selection.processes.push_back(&process);
+    const std::vector<AttemptOutline> attempts = AttemptsOf(job);
+    std::map<size_t, std::set<size_t>, std::greater<>> runs;
+    for (size_t index = 0; index < attempts.size(); ++index) {
+      if (attempt && !IsAttemptCalled(job, attempts[index], index + 1, *attempt)) continue;
+      for (const size_t member : attempts[index].members) {
+        const auto& process = job.processes[member];
+        if (is_of_job(process) && Passes(process->info(), ranks, pid)) {
+          runs[attempts[index].run].insert(member);
+        }
+      }
     }
-    if (!selection.processes.empty()) selections.push_back(std::move(selection));
+    // No run goes before a later one of its job, though a child of its may have started since.
+    int64_t ceiling = INT64_MAX;
+    for (const auto& [run, members] : runs) {
+      Selection selection{&job};
+      int64_t start = 0;
+      for (const size_t member : members) {
+        selection.processes.push_back(job.processes[member].get());
+        start = std::max(start, job.processes[member]->info().start_unix_ns.value_or(0));
+      }
+      ceiling = std::min(ceiling, start);
+      by_start.emplace(ceiling, std::move(selection));
+    }
   }
   if (newest == nullptr) {
-    return absl::NotFoundError(
-        absl::StrCat("There is no job ", id.value_or(""), " here, only ", FirstFew(ids), "."));
+    return absl::NotFoundError(absl::StrCat("There is no job ", filter.id.value_or(""),
+                                            " here, only ", FirstFew(names), "."));
   }
-  if (selections.empty()) return NoSuchProcess(*newest, arguments);
+  if (by_start.empty()) return NoSuchProcess(*newest, arguments);
+  std::vector<Selection> selections;
+  for (auto& [start, selection] : by_start) selections.push_back(std::move(selection));
   return selections;
 }
 
-std::string DescribeChoice(const std::vector<Selection>& jobs) {
-  std::string text = absl::StrCat("This is ", jobs[0].job->id, ", the newest of ",
-                                  Counted(jobs.size(), "job"), ".");
-  // A script that tries again starts a new job, which must not hide the one that crashed.
-  const auto unlucky = std::find_if(jobs.begin() + 1, jobs.end(),
-                                    [](const Selection& job) { return !Misfortune(job).empty(); });
-  if (unlucky != jobs.end()) {
-    absl::StrAppend(&text, " An earlier one, ", unlucky->job->id, ", ", Misfortune(*unlucky), ".");
+Inventory TakeInventory(const Catalog& catalog, const std::vector<Selection>& runs) {
+  std::set<const Source*> selected;
+  for (const Selection& run : runs) selected.insert(run.processes.begin(), run.processes.end());
+  Inventory inventory{.unreadable = catalog.unreadable};
+  std::set<const Job*> listed;
+  for (const Selection& run : runs) {
+    if (!listed.insert(run.job).second) continue;
+    const std::vector<const ProcessInfo*> members = run.Members();
+    const std::vector<AttemptOutline> attempts = FindAttempts(members);
+    const auto indexes = IndexAttempts(members, attempts);
+    Inventory::Entry entry{run.job->id, ListRanks(members), {}, {}, attempts.size()};
+    for (const auto& process : run.job->processes) {
+      if (!selected.contains(process.get())) continue;
+      entry.processes.push_back(process.get());
+      entry.attempts.push_back(indexes.at(&process->info()) + 1);
+    }
+    inventory.jobs.push_back(std::move(entry));
   }
-  return text + " `info` lists them, and --job chooses.";
+  return inventory;
+}
+
+std::string DescribeChoice(const std::vector<Selection>& runs) {
+  const Selection& chosen = runs.front();
+  std::set<const Job*> jobs;
+  for (const Selection& run : runs) jobs.insert(run.job);
+  std::vector<std::string> sentences;
+  if (jobs.size() > 1) {
+    sentences.push_back(absl::StrCat("This is ", NameOfJob(*chosen.job), ", the newest of ",
+                                     Counted(jobs.size(), "job"), "."));
+    // A script that tries again starts a new job, which must not hide the one that crashed.
+    const auto unlucky = std::ranges::find_if(runs, [&](const Selection& run) {
+      return run.job != chosen.job && !Misfortune(run).empty();
+    });
+    if (unlucky != runs.end()) {
+      sentences.push_back(absl::StrCat("An earlier one, ", NameOfJob(*unlucky->job), ", ",
+                                       Misfortune(*unlucky), "."));
+    }
+    sentences.emplace_back("`info` lists them, and --job chooses.");
+  }
+  if (std::ranges::count(runs, chosen.job, &Selection::job) > 1) {
+    const std::vector<const ProcessInfo*> members = chosen.Members();
+    const std::vector<AttemptOutline> attempts = FindAttempts(members);
+    const size_t shown = IndexAttempts(members, attempts).at(&chosen.processes.front()->info());
+    sentences.push_back(DescribeOtherRuns(attempts, shown));
+  }
+  return absl::StrJoin(sentences, " ");
+}
+
+std::vector<std::string> OptionsThatSelect(const Catalog& catalog, const ProcessInfo& process) {
+  std::vector<std::string> words;
+  for (const Job& job : catalog.jobs) {
+    const std::vector<const ProcessInfo*> members = Selection{&job}.Members();
+    if (std::ranges::count(members, &process) == 0) continue;
+    if (catalog.jobs.size() > 1) words.insert(words.end(), {"--job", job.id});
+    const std::vector<AttemptOutline> attempts = FindAttempts(members);
+    const size_t index = IndexAttempts(members, attempts).at(&process);
+    // In containers, each attempt has the same pids.
+    if (attempts.size() > 1) words.insert(words.end(), {"--attempt", absl::StrCat(index + 1)});
+    const std::vector<size_t>& peers = attempts[index].members;
+    if (peers.size() == 1) continue;
+    const auto namesakes =
+        std::ranges::count(peers, process.rank, [&](size_t peer) { return members[peer]->rank; });
+    if (process.rank) words.insert(words.end(), {"--rank", absl::StrCat(*process.rank)});
+    if (process.pid && (!process.rank || namesakes > 1)) {
+      words.insert(words.end(), {"--pid", absl::StrCat(*process.pid)});
+    }
+  }
+  return words;
 }
 
 absl::Status NoSuchDevice(int device) {
@@ -133,11 +259,21 @@ size_t ThreadCount(const Arguments& arguments) {
 }
 
 Source& MostTelling(const std::vector<Source*>& processes, std::optional<int> device) {
+  std::vector<const ProcessInfo*> members;
+  for (const Source* source : processes) members.push_back(&source->info());
+  const std::vector<AttemptOutline> attempts = FindAttempts(members);
+  const auto indexes = IndexAttempts(members, attempts);
+  // As in `explain`, an attempt that was only stopped says less than one that crashed.
+  std::vector<bool> has_crash(attempts.size());
+  for (const auto& [info, index] : indexes) has_crash[index] = has_crash[index] || Crashed(*info);
   return **std::ranges::min_element(processes, {}, [&](const Source* source) {
     const ProcessInfo& info = source->info();
+    const size_t index = indexes.at(&info);
+    const bool is_uneventful = !RanOut(info) && !EndedBadly(info);
     const int64_t end = EndedBadly(info) ? info.start_unix_ns.value_or(0) + info.duration_ns : 0;
-    return std::tuple(device && !info.device_facts.contains(*device), info.ooms == 0,
-                      !EndedBadly(info), end);
+    return std::tuple(device && !info.device_facts.contains(*device), !RanOut(info),
+                      !EndedBadly(info), !RanOut(info) && !has_crash[index],
+                      is_uneventful ? attempts.size() - index : index, end);
   });
 }
 

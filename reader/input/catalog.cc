@@ -7,7 +7,6 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -17,6 +16,7 @@
 #include "reader/input/import/byte_reader.h"
 #include "reader/input/import/job_names.h"
 #include "reader/input/import/polled_source.h"
+#include "reader/input/jobs.h"
 #include "reader/input/parallel.h"
 #include "reader/input/vseg/recording.h"
 #include "recorder/format.h"
@@ -296,26 +296,6 @@ class Finder {
     std::error_code error;
     const fs::path folder = fs::canonical(fs::absolute(path).parent_path(), error);
     if (seen_.insert(folder / path.filename()).second) files_[folder].push_back(path);
-  }
-
-  static std::vector<Job> GroupIntoJobs(std::vector<std::unique_ptr<Source>> sources) {
-    std::ranges::stable_sort(sources, std::ranges::greater(), [](const auto& source) {
-      return source->info().start_unix_ns.value_or(0);
-    });
-    std::vector<Job> jobs;
-    std::map<std::string, size_t> numbers;
-    for (std::unique_ptr<Source>& source : sources) {
-      const auto [entry, added] = numbers.try_emplace(source->info().job, jobs.size());
-      if (added) jobs.push_back({entry->first, {}});
-      jobs[entry->second].processes.push_back(std::move(source));
-    }
-    for (Job& job : jobs) {
-      std::ranges::stable_sort(job.processes, {}, [](const auto& source) {
-        const ProcessInfo& info = source->info();
-        return std::tuple(!info.rank, info.rank, info.start_unix_ns);
-      });
-    }
-    return jobs;
   }
 
   bool has_columns_;

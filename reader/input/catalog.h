@@ -13,6 +13,8 @@
 namespace vramshim {
 
 struct Job {
+  // No other job of the catalog has it. Among namesakes it is "481516@ada", and `job` in each
+  // process's info is still the id that was recorded.
   std::string id;
   std::vector<std::unique_ptr<Source>> processes;  // By rank, then by start.
 };

@@ -7,6 +7,7 @@
 #include "reader/analysis/process.h"
 #include "reader/analysis/source_limits.h"
 #include "reader/analysis/units.h"
+#include "reader/input/jobs.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
@@ -98,7 +99,7 @@ std::string DescribeOutcome(const std::vector<Source*>& processes) {
   if (has(Ending::kUnknown)) text = "unknown";
   if (any(EndedBadly)) text = has(Ending::kKilled) ? "killed" : "failed";
   if (has(Ending::kRunning)) text = "running";
-  if (any([](const ProcessInfo& info) { return info.ooms != 0; })) text += ", OOM";
+  if (any(RanOut)) text += ", OOM";
   if (any([](const ProcessInfo& info) { return info.lost_events != 0; })) text += ", events lost";
   return text;
 }
@@ -118,9 +119,9 @@ void WriteJobs(const Inventory& inventory, TextWriter& out) {
       bytes += process->info().file_bytes;
       start = std::min(start, process->info().start_unix_ns.value_or(start));
     }
-    table.Add({job.id, start == INT64_MAX ? "-" : FormatDate(start),
-               FormatCount(job.processes.size()), FormatSize(bytes),
-               DescribeOutcome(job.processes)});
+    table.Add({WithArrayTask(job.id, job.processes.front()->info()),
+               start == INT64_MAX ? "-" : FormatDate(start), FormatCount(job.processes.size()),
+               FormatSize(bytes), DescribeOutcome(job.processes)});
   }
   table.Write(out, 0);
 }
@@ -128,17 +129,22 @@ void WriteJobs(const Inventory& inventory, TextWriter& out) {
 void WriteProcesses(const Inventory::Entry& job, TextWriter& out) {
   out.Heading(absl::StrCat("Job ", job.id, ": ", Counted(job.processes.size(), "process"),
                            ". --rank or --pid shows another in full."));
-  Table table({{"Rank", Align::kRight},
-               {"Pid", Align::kRight},
-               {"Host"},
-               {"Events", Align::kRight},
-               {"Ran for", Align::kRight},
-               {"Outcome"}});
-  for (Source* process : job.processes) {
+  std::vector<Column> columns = {
+      {"Rank", Align::kRight},   {"Pid", Align::kRight},     {"Host"},
+      {"Events", Align::kRight}, {"Ran for", Align::kRight}, {"Outcome"}};
+  if (job.attempt_count > 1) columns.insert(columns.begin(), {"Attempt", Align::kRight});
+  Table table(std::move(columns));
+  for (size_t i = 0; i < job.processes.size(); ++i) {
+    Source* const process = job.processes[i];
     const ProcessInfo& info = process->info();
-    table.Add({info.rank ? absl::StrCat(*info.rank) : "-", info.pid ? absl::StrCat(*info.pid) : "-",
-               FindFact(info.facts, fact::kHost).value_or("-"), FormatCount(info.events),
-               FormatDuration(info.duration_ns), DescribeOutcome({process})});
+    std::vector<std::string> cells = {info.rank ? absl::StrCat(*info.rank) : "-",
+                                      info.pid ? absl::StrCat(*info.pid) : "-",
+                                      FindFact(info.facts, fact::kHost).value_or("-"),
+                                      FormatCount(info.events),
+                                      FormatDuration(info.duration_ns),
+                                      DescribeOutcome({process})};
+    if (job.attempt_count > 1) cells.insert(cells.begin(), absl::StrCat(job.attempts[i]));
+    table.Add(std::move(cells));
   }
   table.Write(out, 0);
 }
@@ -148,11 +154,19 @@ void WriteProcesses(const Inventory::Entry& job, TextWriter& out) {
 void WriteInventory(const Inventory& inventory, JsonWriter& json) {
   WriteDocument(json, [&] {
     json.Objects("jobs", inventory.jobs, [&](const Inventory::Entry& job) {
-      json.Field("id", job.id);
+      const ProcessInfo& member = job.processes.front()->info();
+      json.Field("id", member.job);
+      json.Field("selector", job.id);
+      json.Field("user", FindFact(member.facts, fact::kUser));
+      json.Field("array_task", ArrayTaskOf(member));
+      json.Field("attempts", job.attempt_count);
       json.Field("present_ranks", job.ranks.present);
       json.Field("missing_ranks", job.ranks.missing);
-      json.Objects("processes", job.processes,
-                   [&](const Source* each) { AddProcess(*each, json); });
+      size_t index = 0;
+      json.Objects("processes", job.processes, [&](const Source* each) {
+        AddProcess(*each, json);
+        json.Field("attempt", job.attempts[index++]);
+      });
     });
     WriteDamage(inventory.unreadable, json.Key("unreadable"));
   });
@@ -162,7 +176,8 @@ void WriteInventory(const Inventory& inventory, TextWriter& out) {
   const Inventory::Entry& newest = inventory.jobs.front();
   if (inventory.jobs.size() > 1) WriteJobs(inventory, out);
   if (newest.processes.size() > 1) WriteProcesses(newest, out);
-  WriteDetails(*newest.processes.front(), out);
+  const auto latest = std::ranges::max_element(newest.attempts);
+  WriteDetails(*newest.processes[latest - newest.attempts.begin()], out);
   if (!newest.ranks.missing.empty()) {
     out.Labelled("Missing", "ranks " + FormatRanges(newest.ranks.missing), Style::kYellow, kMargin);
   }

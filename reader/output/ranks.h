@@ -18,6 +18,8 @@ void WriteRankTable(const RankComparison& comparison, size_t limit, TextWriter& 
 std::string BriefEnding(const RankRow& row);  // "OOM, exit 1"
 
 void WriteRanks(const RankComparison& comparison, JsonWriter& json);
+// Adds the fields of "job" to the object under way.
+void AddJob(const RankComparison& comparison, JsonWriter& json);
 // Adds present_ranks, missing_ranks, first_failure and their kin to the object under way.
 void AddAttempt(const RankComparison& comparison, const Attempt& attempt, JsonWriter& json);
 // The fields of a process in `explain` that its digest can answer.

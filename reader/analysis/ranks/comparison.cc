@@ -31,9 +31,10 @@ RankRow RowFor(Digest digest) {
 }
 
 // Preemptions and time limits end attempts too, and say less than a crash.
-int Interest(const Attempt& attempt) {
+int Interest(const Attempt& attempt, const std::vector<RankRow>& rows) {
   if (!attempt.ended_by) return attempt.first_failure ? 1 : 0;
-  if (attempt.ended_by->oom) return 4;
+  if (attempt.ended_by->oom) return 5;
+  if (Crashed(rows[attempt.ended_by->row].info())) return 4;
   return attempt.ended_by->certainty == Certainty::kUncertain ? 2 : 3;
 }
 
@@ -52,15 +53,17 @@ size_t RankComparison::RowOf(const ProcessInfo& info) const {
 
 RankComparison Compare(std::string job, const std::vector<const ProcessInfo*>& members,
                        std::vector<Digest> digests) {
-  const std::vector<size_t> numbers = NumberAttempts(members);
+  RankComparison result{.job = std::move(job), .outlines = FindAttempts(members)};
+  result.attempt_count = result.outlines.size();
   absl::flat_hash_map<const ProcessInfo*, size_t> number_of;
-  std::map<size_t, std::vector<const ProcessInfo*>> members_of;
-  for (size_t i = 0; i < members.size(); ++i) {
-    number_of[members[i]] = numbers[i];
-    members_of[numbers[i]].push_back(members[i]);
+  std::vector<std::vector<const ProcessInfo*>> members_of(result.attempt_count);
+  for (size_t number = 0; number < result.attempt_count; ++number) {
+    for (const size_t index : result.outlines[number].members) {
+      number_of[members[index]] = number;
+      members_of[number].push_back(members[index]);
+    }
   }
 
-  RankComparison result{.job = std::move(job), .attempt_count = members_of.size()};
   std::map<size_t, std::vector<size_t>> rows_of;
   for (Digest& digest : digests) {
     rows_of[number_of[digest.info]].push_back(result.rows.size());
@@ -78,8 +81,9 @@ RankComparison Compare(std::string job, const std::vector<const ProcessInfo*>& m
     FindOutliers(attempt, result.rows);
     result.attempts.push_back(std::move(attempt));
   }
-  const auto most = std::ranges::max_element(result.attempts, {}, Interest);
-  result.focus = Interest(*most) == 0 ? result.attempts.size() - 1 : most - result.attempts.begin();
+  const auto interest = [&](const Attempt& attempt) { return Interest(attempt, result.rows); };
+  const auto most = std::ranges::max_element(result.attempts, {}, interest);
+  result.focus = interest(*most) == 0 ? result.attempts.size() - 1 : most - result.attempts.begin();
   return result;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "reader/analysis/inventory.h"
+#include "reader/analysis/ranks/attempts.h"
 #include "reader/analysis/ranks/digest.h"
 
 namespace vramshim {
@@ -118,6 +119,7 @@ struct RankComparison {
   std::vector<RankRow> rows;      // Of the selected processes, in their order.
   std::vector<Attempt> attempts;  // Those with a row, oldest first.
   size_t attempt_count = 1;
+  std::vector<AttemptOutline> outlines;  // Of all the job's attempts, selected or not.
   size_t focus = 0;  // The attempt to look at: one that crashed, or else the latest.
 
   const Attempt& focused() const { return attempts[focus]; }

@@ -285,8 +285,11 @@ std::string DescribeAttempts(const RankComparison& comparison) {
   std::string text = absl::StrCat("This is attempt ", comparison.focused().number, " of ",
                                   comparison.attempt_count, ".");
   const Attempt& last = comparison.attempts.back();
-  if (&last == &comparison.focused()) return text;
-  return absl::StrCat(text, " In attempt ", last.number, ": ", DescribeOutcome(comparison, last));
+  if (&last != &comparison.focused()) {
+    absl::StrAppend(&text, " In attempt ", last.number, ": ", DescribeOutcome(comparison, last));
+  }
+  const std::string others = DescribeOtherRuns(comparison.outlines, last.number - 1);
+  return absl::StrCat(text, " ", others.empty() ? "--attempt chooses another." : others);
 }
 
 std::string DescribeOutlier(const RankComparison& comparison, const Outlier& outlier) {

@@ -27,7 +27,7 @@ std::string DescribeAftermath(const RankComparison& comparison, const Attempt& a
 std::string DescribeOrder(const RankComparison& comparison, const Attempt& attempt);
 // Which ranks had not reached the collective that the others were in.
 std::string DescribeStragglers(const RankComparison& comparison, const Attempt& attempt);
-// Which attempt is in focus, and how the last one went.
+// Which attempt is in focus, how the last one went, and how to reach the others.
 std::string DescribeAttempts(const RankComparison& comparison);
 std::string DescribeOutlier(const RankComparison& comparison, const Outlier& outlier);
 std::string DescribeGrowth(const CollectiveGrowth& growth);

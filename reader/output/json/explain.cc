@@ -13,12 +13,6 @@
 namespace vramshim {
 namespace {
 
-void AddJob(const Explanation& explanation, JsonWriter& json) {
-  json.Field("id", explanation.job);
-  json.Field("attempts", explanation.comparison.attempt_count);
-  AddAttempt(explanation.comparison, explanation.comparison.focused(), json);
-}
-
 void AddVerdict(const Verdict& verdict, JsonWriter& json) {
   json.Field("cause", verdict.cause);
   json.Field("summary", verdict.summary);
@@ -117,7 +111,7 @@ void AddProcess(const ProcessSummary& process, const Sites& sites, JsonWriter& j
 
 void WriteExplanation(const Explanation& explanation, const Sites& sites, JsonWriter& json) {
   WriteDocument(json, [&] {
-    json.Key("job").Object([&] { AddJob(explanation, json); });
+    json.Key("job").Object([&] { AddJob(explanation.comparison, json); });
     json.Key("verdict").Object([&] { AddVerdict(explanation.verdict, json); });
     json.Objects("findings", explanation.findings,
                  [&](const Finding& finding) { AddFinding(finding, explanation, json); });

@@ -4,7 +4,9 @@
 
 #include "reader/analysis/process.h"
 #include "reader/analysis/ranks/narrative.h"
+#include "reader/input/jobs.h"
 #include "reader/output/json/common.h"
+#include "recorder/fact_names.h"
 
 namespace vramshim {
 namespace {
@@ -127,6 +129,23 @@ void AddAttempt(const RankComparison& comparison, const Attempt& attempt, JsonWr
   json.Key("clocks").Object([&] { AddClocks(attempt.clocks, json); });
 }
 
+void AddJob(const RankComparison& comparison, JsonWriter& json) {
+  const ProcessInfo& member = comparison.rows.front().info();
+  json.Field("id", member.job);
+  json.Field("selector", comparison.job);
+  json.Field("user", FindFact(member.facts, fact::kUser));
+  json.Field("array_task", ArrayTaskOf(member));
+  json.Field("attempts", comparison.attempt_count);
+  size_t number = 0;
+  json.Objects("all_attempts", comparison.outlines, [&](const AttemptOutline& outline) {
+    json.Field("attempt", ++number);
+    json.Field("run", outline.run + 1);
+    json.Field("ran_out_of_memory", outline.ran_out);
+    json.Field("ended_badly", outline.ended_badly);
+  });
+  AddAttempt(comparison, comparison.focused(), json);
+}
+
 void AddBriefProcess(const RankRow& row, JsonWriter& json) {
   const Digest& digest = row.digest;
   AddRankAndPid(row.info(), json);
@@ -160,11 +179,7 @@ void AddBriefProcess(const RankRow& row, JsonWriter& json) {
 void WriteRanks(const RankComparison& comparison, JsonWriter& json) {
   WriteDocument(json, [&] {
     const Attempt& focus = comparison.focused();
-    json.Key("job").Object([&] {
-      json.Field("id", comparison.job);
-      json.Field("attempts", comparison.attempt_count);
-      AddAttempt(comparison, focus, json);
-    });
+    json.Key("job").Object([&] { AddJob(comparison, json); });
     json.Objects("outliers", focus.outliers,
                  [&](auto& each) { AddOutlier(comparison, each, json); });
     json.Objects("shared_gpus", focus.shared_gpus,

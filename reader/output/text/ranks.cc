@@ -277,9 +277,7 @@ void WriteRanks(const RankComparison& comparison, size_t limit,
   WriteIfAny("Then", DescribeAftermath(comparison, attempt), out);
   WriteIfAny("Order", DescribeOrder(comparison, attempt), out);
   WriteIfAny("Behind", DescribeStragglers(comparison, attempt), out);
-  if (const std::string attempts = DescribeAttempts(comparison); !attempts.empty()) {
-    out.Labelled("Restart", attempts + " --attempt chooses.");
-  }
+  WriteIfAny("Restart", DescribeAttempts(comparison), out);
   WriteOutliers(comparison, out);
   WriteSharing(comparison, out);
   WriteCollectiveGrowth(comparison, out);
