@@ -91,11 +91,7 @@ absl::StatusOr<Source*> Invocation::SelectProcess() {
 absl::StatusOr<Inventory> Invocation::SelectAll() {
   ABSL_ASSIGN_OR_RETURN(const Catalog* catalog, Open(Paths()));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectJobs(*catalog, arguments_));
-  Inventory inventory{.unreadable = catalog->unreadable};
-  for (const Selection& each : jobs) {
-    inventory.jobs.push_back({each.job->id, ListRanks(each.Members()), each.processes});
-  }
-  return inventory;
+  return TakeInventory(*catalog, jobs);
 }
 
 Reading Invocation::Read(Source& source, size_t index, size_t count) {
@@ -167,18 +163,7 @@ std::vector<std::string> Invocation::CommandFor(std::string_view verb,
     words.insert(words.end(), {"--columns", *columns});
   }
   for (const Catalog& catalog : catalogs_) {
-    for (const Job& job : catalog.jobs) {
-      const auto is_it = [&](const auto& other) { return &other->info() == &process; };
-      if (std::ranges::none_of(job.processes, is_it)) continue;
-      if (catalog.jobs.size() > 1) words.insert(words.end(), {"--job", job.id});
-      if (job.processes.size() == 1) continue;
-      const auto namesakes = std::ranges::count(job.processes, process.rank,
-                                                [](auto& other) { return other->info().rank; });
-      if (process.rank) words.insert(words.end(), {"--rank", absl::StrCat(*process.rank)});
-      if (process.pid && (!process.rank || namesakes > 1)) {
-        words.insert(words.end(), {"--pid", absl::StrCat(*process.pid)});
-      }
-    }
+    std::ranges::move(OptionsThatSelect(catalog, process), std::back_inserter(words));
   }
   return words;
 }

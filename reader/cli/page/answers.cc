@@ -172,8 +172,11 @@ absl::StatusOr<std::string> Answers::Comparison(const Question& question) {
   if (!call_.arguments().Has("--baseline")) return absl::NotFoundError("No --baseline was given.");
   ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectBaselineJobs(call_));
   // A folder may hold both runs.
-  const auto other = std::ranges::find_if(
-      jobs, [&](const Selection& each) { return each.job->id != selection_.job->id; });
+  const auto other = std::ranges::find_if(jobs, [&](const Selection& each) {
+    return each.job->id != selection_.job->id ||
+           each.processes.front()->info().start_unix_ns !=
+               selection_.processes.front()->info().start_unix_ns;
+  });
   std::vector<DiffSide> sides;
   std::vector<PlacedCurve> curves;
   for (const Selection* job :
