@@ -1,6 +1,7 @@
-"""The script of docs/recipes.md under a real Slurm: a task that fails, and a cancelled job."""
+"""Under a real Slurm: the script of docs/recipes.md, and several launches in one job."""
 
 import re
+import shlex
 
 import pytest
 import slurm_node
@@ -9,6 +10,7 @@ from launched import JOBS
 from harness import GIB, Machine, SimulatedGpu, debian, environment
 from harness.paths import INSTALL, ROOT
 from launch.launch_jobs import flat
+from launch.launch_jobs import job as gpu_user
 
 pytestmark = [
     pytest.mark.long,
@@ -64,3 +66,18 @@ def test_a_cancelled_job_blames_no_rank(machine, variables):
     report = machine.report_json("ranks", machine.folder / "vramshim-out" / job)
     assert (report["job"]["first_failure"], report["job"]["stop_signal"]) == (None, 15)
     assert [process["fate"] for process in report["processes"]] == ["terminated"] * 2
+
+
+@pytest.mark.parametrize(
+    ("submission", "attempt"),
+    [(["salloc", "sh", "-c"], 2), (["sbatch", "--wait", "--array=7", "--wrap"], 1)],
+)
+def test_only_a_batch_script_makes_its_steps_one_run(machine, variables, submission, attempt):
+    steps = ["take=2 take=99999 exit=1", "take=2"]
+    script = "; ".join(f"srun vramshim-run -- {shlex.join(map(str, gpu_user(s)))}" for s in steps)
+    command = [submission[0], "--ntasks=2", *submission[1:], script]
+    machine.run(command, shim=False, env=variables)
+    found = machine.report_json()["job"]
+    assert (found["attempt"], found["attempts"], found["present_ranks"]) == (attempt, 2, [0, 1])
+    if attempt == 1:
+        assert machine.report_json("--job", f"{found['id']}_7")["job"] == found
