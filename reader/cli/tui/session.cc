@@ -5,13 +5,14 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "reader/cli/verb.h"
 #include "reader/output/text/common.h"
 #include "reader/output/tui/listings.h"
 
 namespace vramshim::tui {
 namespace {
 
-// The arguments narrow the jobs that they match. Any other can be opened too, in whole.
+// The arguments narrow the jobs that they match. Any other can be opened too, at its newest run.
 absl::StatusOr<Selection> ChooseJob(const Catalog& catalog, const Arguments& arguments,
                                     const std::string& id) {
   const absl::StatusOr<std::vector<Selection>> matching = SelectJobs(catalog, arguments);
@@ -19,12 +20,11 @@ absl::StatusOr<Selection> ChooseJob(const Catalog& catalog, const Arguments& arg
   for (const Selection& each : matching.value_or(std::vector<Selection>())) {
     if (id.empty() || each.job->id == id) return each;
   }
-  const auto job = std::ranges::find(catalog.jobs, id, &Job::id);
-  if (job == catalog.jobs.end())
-    return absl::NotFoundError(absl::StrCat("Job ", id, " is no longer there."));
-  Selection whole{&*job};
-  for (const auto& process : job->processes) whole.processes.push_back(process.get());
-  return whole;
+  const std::string words[] = {"--job=" + id};
+  ABSL_ASSIGN_OR_RETURN(const Arguments only_id, Arguments::Parse(ReadingOptions(), words));
+  const absl::StatusOr<std::vector<Selection>> runs = SelectJobs(catalog, only_id);
+  if (!runs.ok()) return absl::NotFoundError(absl::StrCat("Job ", id, " is no longer there."));
+  return runs->front();
 }
 
 }  // namespace
