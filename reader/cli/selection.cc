@@ -85,7 +85,7 @@ struct JobFilter {
     return job.id == id || job.processes.front()->info().job == id;
   }
   bool Passes(const Job& job, const ProcessInfo& process) const {
-    return !id || (is_own_id ? HasId(job) : SchedulerCallsIt(process, *id));
+    return !id || (is_own_id ? HasId(job) : IsJobAlsoCalled(process, *id));
   }
 
   std::optional<std::string> id;

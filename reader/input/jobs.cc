@@ -140,10 +140,11 @@ std::string WithArrayTask(const std::string& id, const ProcessInfo& member) {
   return task ? absl::StrCat(id, " (", *task, ")") : id;
 }
 
-bool SchedulerCallsIt(const ProcessInfo& process, std::string_view name) {
+bool IsJobAlsoCalled(const ProcessInfo& process, std::string_view name) {
   const std::string pbs = FactOrEmpty(process, "env.PBS_JOBID");  // "481516[7].server"
   const std::string lsf = FactOrEmpty(process, "env.LSB_JOBID");
   const std::string names[] = {
+      absl::StrCat(process.job, "@", FactOrEmpty(process, fact::kUser)),
       FactOrEmpty(process, "env.SLURM_JOB_ID"),
       FactOrEmpty(process, "env.SLURM_ARRAY_JOB_ID"),
       ArrayTaskOf(process).value_or(""),

@@ -19,7 +19,8 @@ std::optional<std::string> ArrayTaskOf(const ProcessInfo& process);
 // "481523 (481516_7)", or only the id.
 std::string WithArrayTask(const std::string& id, const ProcessInfo& member);
 
-// Whether the scheduler knows the process's job, or the array that it is a task of, by that name.
-bool SchedulerCallsIt(const ProcessInfo& process, std::string_view name);
+// Whether the scheduler knows the process's job, or the array that it is a task of, by that name,
+// or the name is its id and its user.
+bool IsJobAlsoCalled(const ProcessInfo& process, std::string_view name);
 
 }  // namespace vramshim

@@ -86,10 +86,10 @@ bool IsRayWorker() { return !Variable("RAY_JOB_ID").empty(); }
 
 Text RayJobName() {
   if (!IsRayWorker()) return {};
-  Text name = Join({"ray-", Variable("RAY_JOB_ID")});
+  Text name = Join({"ray_", Variable("RAY_JOB_ID")});
   if (const std::optional<uint64_t> session = HashOfRaySession()) {
     char tail[16];
-    std::snprintf(tail, sizeof(tail), "-%08x", static_cast<uint32_t>(*session));
+    std::snprintf(tail, sizeof(tail), "_%08x", static_cast<uint32_t>(*session));
     name.Append(tail);
   }
   return name;
