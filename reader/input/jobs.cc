@@ -95,6 +95,36 @@ std::string Distinction(const Provenance& own, const std::vector<Portion>& names
   return absl::StrCat("@", own.user, "@", own.cluster, "@", own.folder);
 }
 
+// Ray starts some workers before they have a job. Such a worker belongs with those of its cluster
+// that meet at the same port.
+class RayGroups {
+ public:
+  explicit RayGroups(const std::vector<std::unique_ptr<Source>>& sources) {
+    for (const auto& source : sources) {
+      const ProcessInfo& info = source->info();
+      if (const auto key = KeyOf(info); key && !info.job.starts_with(kNoJob))
+        jobs_[*key] = info.job;
+    }
+  }
+
+  const std::string& JobOf(const ProcessInfo& info) const {
+    const auto key = info.job.starts_with(kNoJob) ? KeyOf(info) : std::nullopt;
+    const auto found = key ? jobs_.find(*key) : jobs_.end();
+    return found == jobs_.end() ? info.job : found->second;
+  }
+
+ private:
+  static constexpr std::string_view kNoJob = "ray_ffffffff";  // The cluster's tag follows.
+
+  static std::optional<std::string> KeyOf(const ProcessInfo& info) {
+    const std::string port = FactOrEmpty(info, "env.MASTER_PORT");
+    if (!info.job.starts_with("ray_") || info.job.size() < kNoJob.size() || port.empty()) return {};
+    return absl::StrCat(info.job.substr(kNoJob.size()), ":", port);
+  }
+
+  std::map<std::string, std::string> jobs_;
+};
+
 int64_t LatestStart(const Job& job) {
   int64_t latest = 0;
   for (const auto& process : job.processes) {
@@ -108,10 +138,12 @@ int64_t LatestStart(const Job& job) {
 std::vector<Job> GroupIntoJobs(std::vector<std::unique_ptr<Source>> sources) {
   std::vector<std::string> ids;  // In the order given, which decides among those with no time.
   std::map<std::string, std::map<Provenance, Portion>> by_id;
+  const RayGroups ray(sources);
   for (std::unique_ptr<Source>& source : sources) {
     const ProcessInfo& info = source->info();
-    if (!by_id.contains(info.job)) ids.push_back(info.job);
-    by_id[info.job][ProvenanceOf(info)].processes.push_back(std::move(source));
+    const std::string& id = ray.JobOf(info);
+    if (!by_id.contains(id)) ids.push_back(id);
+    by_id[id][ProvenanceOf(info)].processes.push_back(std::move(source));
   }
   std::vector<Job> jobs;
   for (const std::string& id : ids) {

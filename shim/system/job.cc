@@ -136,7 +136,8 @@ Job IdentifyJob() {
   if (const auto size = NumberOf(Named("VRAMSHIM_WORLD_SIZE"), 1)) job.world_size = size;
   const Launch launch = FindLaunch(LeadsToLauncher(rank_variable, job) ? rank_variable : nullptr);
   job.launch = launch.name;
-  job.supervisor = IsRayWorker() ? RayJobName() : launch.supervisor;
+  job.supervisor = IsRayWorker() ? Text() : launch.supervisor;
+  if (KnowsRayDriver()) job.supervisor = RayJobName();
   if (!launch.was_typed) job.unattended = UnattendedPlace();
   // The workers of a pool are told their ranks once they run, and have no launcher in common.
   if (job.name.view().empty() && launch.is_this_process && Number("LOCAL_WORLD_SIZE") &&

@@ -68,6 +68,18 @@ std::optional<uint64_t> HashOfRaySession() {
   return std::nullopt;
 }
 
+// A worker that was started ahead of need has an id that means none, and keeps it.
+constexpr std::string_view kNoRayJob = "ffffffff";
+
+std::string_view RayJobId() {
+  const std::string_view id = Variable("RAY_JOB_ID");
+  if (id != kNoRayJob) return id;
+  // A cluster that a Python program started for itself has only that program's job, the first.
+  const auto raylet = probe::ReadProcessStatus(ParseNumber(Variable("RAY_RAYLET_PID")).value_or(0));
+  const auto starter = raylet ? probe::ReadProcessStatus(raylet->parent) : std::nullopt;
+  return starter && std::string_view(starter->name).starts_with("python") ? "01000000" : id;
+}
+
 }  // namespace
 
 bool IsInPod() { return !Variable("KUBERNETES_SERVICE_HOST").empty(); }
@@ -84,9 +96,11 @@ Text KubernetesJobName() {
 
 bool IsRayWorker() { return !Variable("RAY_JOB_ID").empty(); }
 
+bool KnowsRayDriver() { return IsRayWorker() && RayJobId() != kNoRayJob; }
+
 Text RayJobName() {
   if (!IsRayWorker()) return {};
-  Text name = Join({"ray_", Variable("RAY_JOB_ID")});
+  Text name = Join({"ray_", RayJobId()});
   if (const std::optional<uint64_t> session = HashOfRaySession()) {
     char tail[16];
     std::snprintf(tail, sizeof(tail), "_%08x", static_cast<uint32_t>(*session));

@@ -10,7 +10,9 @@ bool IsInPod();
 Text KubernetesJobName();
 
 bool IsRayWorker();
-// The same for the workers of one driver, on every node. Empty outside Ray.
+bool KnowsRayDriver();
+// The same on every node for the workers of one driver, and for a cluster's workers that do not
+// know theirs. Empty outside Ray.
 Text RayJobName();
 
 }  // namespace vramshim::shim

@@ -47,11 +47,16 @@ def test_pods_with_names_of_their_own_make_one_job_whichever_ranks_they_get(mach
 
 
 @contextmanager
-def raylet(session):
+def raylet(session, *, by_driver=False):
     """Only its command line is looked at."""
     word = f"--python_worker_command=python default_worker.py --session-name={session} --webui="
-    with subprocess.Popen([sys.executable, "-c", "input()", word], stdin=subprocess.PIPE) as node:
-        yield {"RAY_RAYLET_PID": str(node.pid)}
+    command = ["sh", "-c", "echo $$; read line", word]
+    if by_driver:
+        command[:0] = [sys.executable, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])"]
+    else:
+        command[:0] = ["sh", "-c", '"$@"; true', "sh"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as node:
+        yield {"RAY_RAYLET_PID": node.stdout.readline().decode().strip()}
         node.communicate(b"\n")
 
 
@@ -80,6 +85,22 @@ def test_rays_workers_are_one_job_for_each_cluster_and_driver(machine, before):
 def test_any_pool_of_workers_that_are_told_their_ranks_is_one_job(machine, before):
     train(machine, [{}, {}], 4001, before=before)
     assert jobs(machine) == [("10.0.0.5-4001", [0, 1])]
+
+
+def test_workers_that_ray_started_ahead_of_need_join_their_group(machine):
+    with raylet("session_1") as node:
+        early = {**node, "RAY_JOB_ID": "ffffffff"}
+        for port, driver in ((4001, "01000000"), (4002, "02000000")):
+            train(machine, [early, {**node, "RAY_JOB_ID": driver}], port)
+    assert [ranks for _, ranks in jobs(machine)] == [[0, 1]] * 2
+
+
+@pytest.mark.parametrize(("by_driver", "attempt"), [(True, 1), (False, 2)])
+def test_they_are_known_to_be_a_restart_only_in_a_drivers_own_cluster(machine, by_driver, attempt):
+    with raylet("session_1", by_driver=by_driver) as node:
+        train(machine, [node, node], 4001, last="take=99999 exit=1", RAY_JOB_ID="ffffffff")
+        train(machine, [node, node], 4002, RAY_JOB_ID="ffffffff")
+    assert machine.report_json()["job"]["attempt"] == attempt
 
 
 def test_ray_restarts_its_workers_inside_an_allocation_and_then_the_user_does(machine):
