@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/training/categories.h"
-#include "reader/analysis/training/clues.h"
+#include "reader/analysis/program/code.h"
 
 namespace vramshim {
 namespace {
@@ -247,12 +247,12 @@ HistoryEntry Describe(const Event& event, const Model& model, const Symbols& sym
 class Annotator {
  public:
   Annotator(const Symbols& symbols, const Categories* categories)
-      : clues_(symbols), categories_(categories) {}
+      : code_(symbols), categories_(categories) {}
 
   HistoryEntry Annotate(const Event& event, const Model& model) {
-    const Symbols& symbols = clues_.symbols();
+    const Symbols& symbols = code_.symbols();
     HistoryEntry entry = Describe(event, model, symbols);
-    entry.module = symbols.text(clues_.OfScope(event.scope).module);
+    entry.module = symbols.text(code_.OfScope(event.scope).module);
     if (event.kind == Kind::kStepValue) {
       entry.text = symbols.text(event.As<format::StepValue>().name);
       entry.value = std::bit_cast<double>(event.As<format::StepValue>().value);
@@ -292,7 +292,7 @@ class Annotator {
 
   void AddLabel(const format::BlockLabel& fields, const Model& model, HistoryEntry& entry) {
     entry.address = fields.address;
-    entry.label = ReadLabel(fields, clues_.symbols());
+    entry.label = ReadLabel(fields, code_.symbols());
     for (const Device* device : model.devices()) {
       if (const Block* const block = device->FindBlock(fields.address)) {
         SetBlock(*block, entry);
@@ -302,7 +302,7 @@ class Annotator {
     }
   }
 
-  Clues clues_;
+  CodeTable code_;
   const Categories* categories_;
   absl::flat_hash_map<uint64_t, Label> labels_;  // By address.
 };

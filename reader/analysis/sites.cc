@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "reader/analysis/owners.h"
+#include "reader/analysis/program/frames.h"
 #include "reader/analysis/words.h"
 #include "reader/input/native/symbolizer.h"
 
@@ -50,8 +51,7 @@ CodeOwner OwnerByPath(std::string_view file) {
   if (file == "<string>") return CodeOwner::kPerhapsUser;
   if (StartsWithAny(file, {"<stdin>", "<ipython-input", "<python-input"})) return CodeOwner::kUser;
   if (file.empty() || file.starts_with('<') || WithinStandardLibrary(file) ||
-      ContainsAny(file, {"/torchinductor_", "/torch_compile_cache/", "/.triton/",
-                         "__autograph_generated_file"})) {
+      IsGeneratedCode(file)) {
     return CodeOwner::kPython;
   }
   const std::string_view name = BaseName(file);

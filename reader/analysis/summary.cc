@@ -119,13 +119,14 @@ uint64_t HighestPeak(const ProcessSummary& process) {
 
 absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<int> device,
                                          Sites& sites) {
-  Watch watch(reading, sites);
+  Program program(reading.symbols, reading.source.info());
+  const Categories& categories = program.categories();
+  Watch watch(reading, program, sites);
   Digester digester(reading);
-  Categories categories(reading.symbols, reading.source.info());
   Observer observer(categories, device);
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
+    program.Observe(event, model);
     watch.Note(event, model);
-    categories.Observe(event, model);
     digester.Note(event, model);
     observer.Note(event, model);
     return true;
@@ -151,9 +152,9 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
     if (device && model.failures()[i].device != *device) continue;
     summary.ooms.push_back(SummarizeOom(i, model, reading, categories, sites));
   }
-  Diagnose({summary, model, watch, reading.symbols, sites}, device, summary);
+  Diagnose({summary, model, program, watch, reading.symbols, sites}, device, summary);
   observer.Finish(model);
-  Advise({summary, model, watch, reading.symbols, sites}, observer, summary);
+  Advise({summary, model, program, watch, reading.symbols, sites}, observer, summary);
   summary.names =
       std::make_shared<ProcessNames>(FindProcessNames(summary, model, categories, sites));
   return summary;

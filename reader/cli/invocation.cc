@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdlib>
 #include <iostream>
@@ -10,6 +11,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/program/iterations.h"
 #include "reader/analysis/units.h"
 #include "reader/analysis/whatif/recommend.h"
 #include "reader/cli/comparing.h"
@@ -94,11 +96,24 @@ absl::StatusOr<Inventory> Invocation::SelectAll() {
   return TakeInventory(*catalog, jobs);
 }
 
+// Whether the user counts in steps, for which the iterations of a loop may then stand in.
+static bool AsksForSteps(const Arguments& arguments) {
+  return arguments.Text("--axis") == "steps" ||
+         std::ranges::any_of(std::array{"--at", "--from", "--to"}, [&](const char* option) {
+           return arguments.Text(option).value_or("").starts_with("step:");
+         });
+}
+
 Reading Invocation::Read(Source& source, size_t index, size_t count) {
-  return {source, symbols_,
-          [this, index, count, task = "Reading " + ProcessName(source.info())](double done) {
-            progress_.Show(task, (static_cast<double>(index) + done) / static_cast<double>(count));
-          }};
+  const auto show = [this, index, count,
+                     task = "Reading " + ProcessName(source.info())](double done) {
+    progress_.Show(task, (static_cast<double>(index) + done) / static_cast<double>(count));
+  };
+  if (!AsksForSteps(arguments_)) return {source, symbols_, show};
+  const auto [entry, added] = stepped_.try_emplace(&source);
+  // If this pass fails, so will the caller's own, which reports it.
+  if (added) entry->second = WithIterationsAsSteps({source, symbols_, show}).value_or(nullptr);
+  return {entry->second ? *entry->second : source, symbols_, show};
 }
 
 absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection) {

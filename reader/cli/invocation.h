@@ -2,6 +2,8 @@
 #pragma once
 
 #include <deque>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -72,6 +74,7 @@ class Invocation {
   Destination& destination_;
   Progress progress_;
   std::deque<Catalog> catalogs_;
+  std::map<const Source*, std::unique_ptr<Source>> stepped_;
   Symbols symbols_;
   Sites sites_;
   std::optional<TextWriter> text_;

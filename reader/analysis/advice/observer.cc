@@ -64,7 +64,7 @@ void Observer::NoteAllocation(const Event& event, const Model& model) {
        event.device},
       model);
   if (requested > sizeof(double)) return;
-  const Symbols& symbols = categories_.phases().clues().symbols();
+  const Symbols& symbols = categories_.phases().code().symbols();
   if (symbols.text(symbols.frame(event.stack).function) == "_make_grads") loss_bytes_ = requested;
 }
 

@@ -152,7 +152,7 @@ class Sorter {
   }
 
   Maker MakerOf(StackId stack) const {
-    const Symbols& symbols = categories_.phases().clues().symbols();
+    const Symbols& symbols = categories_.phases().code().symbols();
     const StringId function = symbols.frame(stack).function;
     const auto [known, is_new] = makers_.try_emplace(function, Maker::kOther);
     const auto names_any = [&](std::initializer_list<std::string_view> parts) {

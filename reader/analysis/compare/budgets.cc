@@ -71,23 +71,14 @@ std::string Whose(const Explanation& job, const ProcessInfo& info) {
   return job.processes.size() == 1 ? "" : " in " + ProcessName(info);
 }
 
-// Growth that no line's tally has shown: late steps that all end above those of the middle third.
-// A run too short for thirds must rise with each step after the first.
-double RiseOfSteps(std::span<const Step> steps) {
-  const size_t third = steps.size() / 3;
-  const auto slope = [](const Step& from, const Step& to) {
-    return static_cast<double>(to.bytes_at_end - from.bytes_at_end) / (to.number - from.number);
-  };
-  if (third < 3) {
-    const auto later = steps.subspan(steps.size() > kFewestSteps ? 1 : 0);
-    const bool rises =
-        std::ranges::adjacent_find(later, std::greater_equal(), &Step::bytes_at_end) == later.end();
-    return rises ? slope(later.front(), later.back()) : 0;
+// A run that is too short for a leak to show has grown if each step after the first ended higher.
+double RiseOfShortRun(std::span<const Step> steps) {
+  const auto later = steps.subspan(steps.size() > kFewestSteps ? 1 : 0);
+  if (std::ranges::adjacent_find(later, std::greater_equal(), &Step::bytes_at_end) != later.end()) {
+    return 0;
   }
-  const auto [low, high] =
-      std::ranges::minmax_element(steps.last(2 * third).first(third), {}, &Step::bytes_at_end);
-  const auto late = std::ranges::min_element(steps.last(third), {}, &Step::bytes_at_end);
-  return late->bytes_at_end > high->bytes_at_end ? slope(*low, *late) : 0;
+  return static_cast<double>(later.back().bytes_at_end - later.front().bytes_at_end) /
+         (later.back().number - later.front().number);
 }
 
 struct StepGrowth {
@@ -115,7 +106,12 @@ StepGrowth GrowthOf(const ProcessSummary& process, const StepTable& table) {
       fastest = std::max(fastest, *rate);
     }
   }
-  if (!growth.per_step && steps.size() >= kFewestSteps) growth.per_step = RiseOfSteps(steps);
+  if (growth.per_step) return growth;
+  if (process.leaks.unmeasured.empty()) {
+    growth.per_step = 0;
+  } else if (steps.size() >= kFewestSteps) {
+    growth.per_step = RiseOfShortRun(steps);
+  }
   return growth;
 }
 

@@ -23,38 +23,6 @@ constexpr uint64_t kSlightBytes = 256 << 10;
 constexpr uint64_t kSlightPolledBytes = 64 << 20;
 constexpr uint64_t kAssumedDevice = uint64_t{16} << 30;
 
-// With gradients off, each layer that repeats a model's first stack looks like another call.
-bool MayOvercount(const Tally& tally) {
-  return tally.statement.work == Work::kForward && (tally.flags & format::kGradEnabled) == 0;
-}
-
-// Of the stacks that repeat, the one with the median number of rounds: most lines of a loop's
-// body run once in each iteration.
-const Tally* FindLoop(const Tallies& tallies) {
-  std::vector<const Tally*> repeating;
-  std::map<StackId, const Tally*> least_of_call;
-  for (const Tally& tally : tallies.all()) {
-    if (tally.rounds < kMinLoopRounds || tally.backs_segments) continue;
-    if (MayOvercount(tally)) {
-      const Tally*& least = least_of_call[tally.statement.stack];
-      if (least == nullptr || tally.rounds < least->rounds) least = &tally;
-    } else {
-      repeating.push_back(&tally);
-    }
-  }
-  // They count if the other lines run only now and then, as one that leaks may.
-  const bool has_steady_line = std::ranges::any_of(repeating, [](const Tally* tally) {
-    return !tally->carried || tally->carried->blocks.count < kMinLoopRounds;
-  });
-  if (!has_steady_line) {
-    for (const auto& [statement, tally] : least_of_call) repeating.push_back(tally);
-  }
-  if (repeating.empty()) return nullptr;
-  const auto median = repeating.begin() + std::ssize(repeating) / 2;
-  std::ranges::nth_element(repeating, median, {}, &Tally::rounds);
-  return *median;
-}
-
 Rate RateOf(const Rise& rise) {
   const auto bytes = static_cast<double>(rise.to.bytes - rise.from.bytes);
   Rate rate;
@@ -65,33 +33,19 @@ Rate RateOf(const Rise& rise) {
   return rate;
 }
 
-Rate RateOf(const Growth& growth, const Tally* loop) {
-  const Rise& rise = growth.rise;
-  Rate rate = RateOf(rise);
-  if (rate.per_step || rise.to.round <= rise.from.round) return rate;
-  auto iterations = static_cast<double>(rise.to.round - rise.from.round);
-  // A line that runs in only some iterations has fewer rounds than the loop around it. Those are
-  // counted by the other lines' allocations, which come at an even pace.
-  const Tally& tally = *growth.tally;
-  const uint64_t activity = rise.to.activity - rise.from.activity;
-  const bool is_in_loop = loop != nullptr && rise.from.step == 0 &&
-                          loop->first_activity <= rise.from.activity &&
-                          loop->last_activity + (activity / 4) >= rise.to.activity;
-  if (is_in_loop && MayOvercount(tally) && loop->rounds < tally.rounds) {
-    iterations = static_cast<double>(activity) * static_cast<double>(loop->rounds - 1) /
-                 static_cast<double>(loop->last_activity - loop->first_activity);
-    iterations = std::max(1.0, std::round(iterations));
-  } else if (is_in_loop && loop->rounds > tally.rounds && growth.pattern != Pattern::kHoard) {
-    const auto own = static_cast<double>(tally.allocations);
-    const double in_rise =
-        static_cast<double>(activity) - (own * iterations / static_cast<double>(tally.rounds));
-    const double in_loop = static_cast<double>(loop->last_activity - loop->first_activity) - own;
-    const double by_loop = in_rise * static_cast<double>(loop->rounds - 1) / std::max(in_loop, 1.0);
-    if (by_loop > 1.1 * iterations) {
-      iterations = std::min(by_loop, static_cast<double>(loop->rounds));
-    }
+// Without steps, by the outermost loop that went round meanwhile. If none did, as when memory
+// piles up within one evaluation, each run of the line is an iteration.
+Rate RateOf(const Growth& growth, const std::vector<Loop>& loops) {
+  const auto& [from, to] = growth.rise;
+  Rate rate = RateOf(growth.rise);
+  if (rate.per_step || to.round <= from.round) return rate;
+  double iterations = 0;
+  for (const Loop& loop : loops) {
+    iterations += loop.starts.CountAt(to.position) - loop.starts.CountAt(from.position);
   }
-  rate.per_iteration = static_cast<double>(rise.to.bytes - rise.from.bytes) / iterations;
+  iterations = std::round(iterations);
+  if (iterations < 1 || from.step != 0) iterations = static_cast<double>(to.round - from.round);
+  rate.per_iteration = static_cast<double>(to.bytes - from.bytes) / iterations;
   return rate;
 }
 
@@ -101,7 +55,7 @@ std::set<StackId> FindKeptGraphs(const std::vector<Growth>& found) {
   for (const Growth& growth : found) {
     const auto& [from, to] = growth.rise;
     const Tally& tally = *growth.tally;
-    if (tally.statement.work != Work::kForward || (tally.flags & format::kGradEnabled) == 0 ||
+    if (tally.statement.activity != Activity::kForward || (tally.flags & format::kGradEnabled) == 0 ||
         to.blocks <= from.blocks || to.round <= from.round) {
       continue;
     }
@@ -130,10 +84,9 @@ LeakKind KindOf(const Growth& growth, const std::set<StackId>& graphs, const Tal
 }
 
 // It makes a collection whose size was settled beforehand.
-bool IsComprehension(const Site& site, const ProcessInfo& info) {
+bool IsInComprehension(const Site& site, const ProcessInfo& info) {
   if (!site.frame) return false;
-  const std::string_view function = site.frame->function;
-  if (function == "<listcomp>" || function == "<dictcomp>" || function == "<genexpr>") return true;
+  if (IsComprehension(site.frame->function)) return true;
   // From Python 3.12 on, most have no frame of their own.
   const std::optional<SourceLine> line = ReadSourceLine(*site.frame, info);
   if (!line || line->changed_since_run) return false;
@@ -150,11 +103,12 @@ void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, 
     // Results that are collected to be put together.
     if (growth.is_joined && !SpansSteps(growth.rise) && growth.bytes < total / 2) return true;
     return growth.pattern == Pattern::kHoard &&
-           IsComprehension(sites.SiteOf(growth.tally->stack), info);
+           IsInComprehension(sites.SiteOf(growth.tally->stack), info);
   });
   std::ranges::stable_sort(found, std::greater(), &Growth::bytes);
   const std::set<StackId> graphs = FindKeptGraphs(found);
-  const Tally* const loop = found.empty() ? nullptr : FindLoop(tallies);
+  const std::vector<Loop> loops =
+      found.empty() ? std::vector<Loop>() : tallies.program().loops().Find();
   std::map<std::tuple<int, Layer, std::string_view, uint32_t, uint64_t>, size_t> places;
   for (const Growth& growth : found) {
     const Tally& tally = *growth.tally;
@@ -169,18 +123,18 @@ void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, 
           {.kind = KindOf(growth, graphs, tallies),
            .stack = tally.stack,
            .site = site,
-           .statement = tally.statement.work == Work::kForward ? sites.SiteOf(tally.statement.stack)
+           .statement = tally.statement.activity == Activity::kForward ? sites.SiteOf(tally.statement.stack)
                                                                : Site{},
            .since = growth.since,
            .levels = tally.carried ? tally.carried->floors.levels() : std::vector<Holding>(),
            .is_hoard = growth.pattern == Pattern::kHoard,
            .in_private_pool = tally.in_private_pool,
-           .is_of_models = IsLasting(tally.statement.work)});
+           .is_of_models = IsLasting(tally.statement.activity)});
     }
     Leak& leak = leaks[place->second];
     leak.bytes += growth.bytes;
     leak.blocks += growth.blocks;
-    Rate rate = RateOf(growth, loop);
+    Rate rate = RateOf(growth, loops);
     // A checkpoint does not say how many iterations it stands for.
     if (info.trimmed) rate.per_iteration.reset();
     leak.rate += rate;
@@ -242,8 +196,8 @@ LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const Process
   }
 
   LeakReport report;
-  if (const Tally* const loop = FindLoop(tallies); loop && model.steps() == 0 && !info.trimmed) {
-    report.iterations = loop->rounds;
+  if (model.steps() == 0) {
+    if (const auto loop = tallies.program().loops().Main()) report.iterations = loop->iterations();
   }
   for (auto& [index, leaks] : devices) {
     const Device* const device = model.FindDevice(index);

@@ -5,10 +5,13 @@
 namespace vramshim {
 namespace {
 
+// Enough to draw, and to leave several levels in each part.
 constexpr size_t kMaxLevels = 64;
+// More parts would each be shorter than the teeth of an ordinary saw, such as an epoch.
 constexpr size_t kMaxParts = 8;
-constexpr size_t kMinParts = 5;
+// Two jumps can be warm-up, so it takes three. They need four parts, after that of the start-up.
 constexpr size_t kMinRisesOfFloor = 3;
+constexpr size_t kMinParts = kMinRisesOfFloor + 2;
 
 }  // namespace
 

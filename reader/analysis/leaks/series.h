@@ -11,11 +11,12 @@ namespace vramshim {
 struct Holding {
   uint64_t bytes = 0;
   uint64_t blocks = 0;
-  // Four clocks.
+  // Five clocks.
   uint64_t round = 0;     // How many levels came before in its series.
   uint64_t activity = 0;  // Allocations so far in the process.
   int64_t time_ns = 0;
   uint32_t step = 0;
+  uint64_t position = 0;  // Events so far.
 };
 
 using Measure = uint64_t Holding::*;
@@ -37,8 +38,14 @@ struct Rise {
   Holding to;
 };
 
-// Whether the floor rises from part to part, and still does near the end. Noise above the floor
-// does not matter.
+// The one test of whether something grows. The levels are cut into five to eight parts, and the
+// floor must rise from part to part, and still do so near the end. The first part holds the
+// start-up, and noise above the floor does not matter:
+//
+//     3 9 | 4 8 | 5 9 | 6 9 | 7 8    grows: the floors are 4, 5, 6 and 7
+//     3 9 | 4 8 | 6 9 | 6 9 | 6 8    has levelled off
+//
+// Fewer than ten levels show nothing.
 std::optional<Rise> FindRisingFloor(std::span<const Holding> levels, Measure measure);
 
 // The levels that beat all before them.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "reader/analysis/libraries.h"
 #include "reader/model/driver_errors.h"
 
 namespace vramshim {
@@ -27,7 +28,7 @@ void Touch(Tally& tally, uint32_t step) {
 void Tallies::NoteBlock(const Event& event, const Model& model) {
   const auto fields = event.As<format::BlockAlloc>();
   Allocate(event, model, Layer::kAllocator, fields.size).in_private_pool =
-      fields.pool != 0 && fields.pool != format::kUnknown;
+      program_.captures().PoolOf(fields.pool) != 0;
 }
 
 void Tallies::NoteRelease(const Event& event, const Block& block, const Model& model) {
@@ -53,11 +54,11 @@ Tally& Tallies::FindOrAddTally(StackId stack, uint8_t device, Layer layer) {
   Tally*& tally = places_[{stack, device, layer}];
   if (tally == nullptr) {
     tally = &tallies_.emplace_back(Tally{.stack = stack,
-                                         .statement = StatementOf(symbols_, stack),
+                                         .statement = program_.CodeOf(stack).statement,
                                          .device = device,
                                          .layer = layer});
   }
-  latest_by_stack_.resize(symbols_.stack_count());
+  latest_by_stack_.resize(program_.code().symbols().stack_count());
   return *(latest_by_stack_[stack] = tally);
 }
 
@@ -71,16 +72,17 @@ Tally& Tallies::FindOrAddTally(StackId stack, uint8_t device, Layer layer) {
   now_.step = event.step;
   tally.flags = event.flags;
   if (!collection_.empty()) EndCollection();
-  if ((event.flags & format::kInBackward) != 0 || tally.statement.work == Work::kBackward) {
+  if ((event.flags & format::kInBackward) != 0 || tally.statement.activity == Activity::kBackward) {
     last_backward_ = now_.activity;
   }
+  now_.position = model.now().position + 1;
   // What a late start opens with is in no order.
-  if (!model.thinned() || !info_.starts_late) {
-    const uint64_t pass = passes_.Note(event, tally.statement, size);
+  if (const uint64_t pass = program_.pass().number; pass != 0) {
+    tally.lanes |= uint64_t{1} << program_.pass().lane;
     if (pass != pass_.number) BeginPass(tally, pass);
     // A line that has let go of all that it made is running again.
     const bool is_done =
-        tally.statement.work == Work::kPlain && tally.stack != 0 && tally.blocks == 0;
+        tally.statement.activity == Activity::kNone && tally.stack != 0 && tally.blocks == 0;
     if (pass != tally.pass || is_done) BeginRound(tally, pass);
   }
   Touch(tally, event.step);
@@ -103,7 +105,7 @@ Tally& Tallies::FindOrAddTally(StackId stack, uint8_t device, Layer layer) {
   tally.blocks = Less(tally.blocks, 1);
   ++frees_;
   if (layer == Layer::kDriver) return;
-  if (tally.statement.work >= Work::kBuilding) [[unlikely]]
+  if (MakesWeights(tally.statement.activity)) [[unlikely]]
     built_freed_ += size;
   pass_.bytes -= static_cast<int64_t>(size);
   --pass_.blocks;
@@ -132,18 +134,22 @@ std::map<StackId, ForwardCall> Tallies::ForwardCalls() const {
 void Tallies::BeginPass(const Tally& tally, uint64_t pass) {
   AddPassTo(forward_calls_);
   const bool builds_graph =
-      tally.statement.work == Work::kForward && (tally.flags & format::kGradEnabled) != 0;
+      tally.statement.activity == Activity::kForward && (tally.flags & format::kGradEnabled) != 0;
   pass_ = {pass, builds_graph ? &tally : nullptr};
 }
 
 void Tallies::BeginRound(Tally& tally, uint64_t pass) {
-  if (tally.rounds == 0) tally.first_activity = now_.activity;
+  if (tally.rounds == 0) {
+    tally.first_activity = now_.activity;
+    tally.first_step = now_.step;
+  }
   if (tally.rounds == 1) tally.first_request = tally.request;
   if (tally.rounds > 1 && tally.request > tally.previous_request) ++tally.larger_rounds;
   if (tally.rounds != 0) tally.request_sum += tally.request;
   tally.request_most = std::max(tally.request_most, tally.request);
   tally.previous_request = std::exchange(tally.request, 0);
   tally.last_activity = now_.activity;
+  tally.latest_step = now_.step;
   tally.pass = pass;
   const uint64_t round = tally.rounds++;
   if (!tally.carried) {
@@ -153,7 +159,7 @@ void Tallies::BeginRound(Tally& tally, uint64_t pass) {
     tally.carried->built_freed_at_first = built_freed_;
   }
   Carried& carried = *tally.carried;
-  const Holding level{tally.bytes, tally.blocks, round, now_.activity, now_.time_ns, now_.step};
+  const Holding level{tally.bytes, tally.blocks, round, now_.activity, now_.time_ns, now_.step, now_.position};
   if (level.blocks > carried.blocks.last.blocks) {
     carried.frees_at_last = frees_;
     carried.built_freed_at_last = built_freed_;
@@ -193,7 +199,12 @@ void Tallies::NoteRare(const Event& event, const Model& model) {
       latest_from_driver_ =
           &Allocate(event, model, Layer::kDriver, event.As<format::DriverAlloc>().size);
       break;
+    case Kind::kSegmentFree:
+      is_releasing_ = model.FindDevice(event.device) != nullptr &&
+                      model.FindDevice(event.device)->usage().driver != 0;
+      break;
     case Kind::kDriverFree:
+      is_releasing_ = false;
       if (const Device* const device = model.FindDevice(event.device)) {
         if (const auto* const gone = device->FindDriverAllocation(event.fields[0])) {
           Free(event, gone->origin, Layer::kDriver, gone->size);
@@ -227,6 +238,12 @@ void Tallies::NoteRare(const Event& event, const Model& model) {
       if (const auto point = event.As<format::CurvePoint>();
           point.space == static_cast<uint64_t>(format::Space::kBlocks) && IfSize(point.lowest)) {
         gauges_[event.device].allocated.Add(HoldingAt(event, point.lowest));
+        gauges_[event.device].checkpoint_floor.push_back(HoldingAt(event, point.lowest));
+      }
+      break;
+    case Kind::kFullDetail:
+      for (Tally& tally : tallies_) {
+        if (tally.carried) tally.carried->bytes_in_checkpoint = tally.bytes;
       }
       break;
     case Kind::kSiteTotal: {
@@ -248,6 +265,16 @@ void Tallies::NoteRare(const Event& event, const Model& model) {
   }
 }
 
+// It tells of a new segment after the driver has given it, and of a release before the driver has
+// it back. In between, those bytes are its own and yet not among its reserved ones.
+bool Tallies::IsAllocatorChangingSize() const {
+  return is_releasing_ ||
+         (latest_from_driver_ != nullptr && latest_from_driver_->blocks != 0 &&
+          OwnerOfMemory(program_.code().symbols(), latest_from_driver_->stack).name ==
+              framework::kPyTorch &&
+          program_.has_allocator());
+}
+
 void Tallies::NoteSample(const Event& event, const Model& model) {
   if ((event.flags & format::kUnsteady) != 0 || model.thinned()) return;
   const auto sample = event.As<format::DeviceSample>();
@@ -265,7 +292,7 @@ void Tallies::NoteSample(const Event& event, const Model& model) {
                          device->basis() == Basis::kSamples;
   std::optional<uint64_t> own = IfSize(sample.own);
   if (!own && is_polled) own = IfSize(sample.used);
-  if (!own) return;
+  if (!own || IsAllocatorChangingSize()) return;
   const uint64_t outside = Less(*own, usage.reserved);
   gauges.outside.Add(HoldingAt(event, outside));
   gauges.unrecorded.Add(HoldingAt(event, Less(*own, std::max(usage.reserved, usage.driver))));

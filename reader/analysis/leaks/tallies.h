@@ -11,9 +11,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "reader/analysis/holders.h"
-#include "reader/analysis/leaks/passes.h"
 #include "reader/analysis/leaks/series.h"
-#include "reader/input/source.h"
+#include "reader/analysis/program/program.h"
 #include "reader/model/model.h"
 
 namespace vramshim {
@@ -29,6 +28,7 @@ struct Carried {
   uint64_t frees_at_last = 0;
   uint64_t built_freed_at_first = 0;  // The same, in bytes of what constructors and loaders made.
   uint64_t built_freed_at_last = 0;
+  uint64_t bytes_in_checkpoint = 0;  // What it held where a trimmed recording's detail begins.
 };
 
 // A round is a pass in which the stack allocates.
@@ -48,6 +48,9 @@ struct Tally {
   uint64_t bytes_before_step = 0;
   uint64_t blocks_before_step = 0;
 
+  uint64_t lanes = 0;  // A bit for each thread that has run it, as Passes numbers them.
+  uint32_t first_step = 0;  // Of its first and latest rounds.
+  uint32_t latest_step = 0;
   uint64_t rounds = 0;
   uint64_t pass = 0;  // Of the round under way.
   uint64_t first_activity = 0;
@@ -78,6 +81,7 @@ struct Gauges {
   Floors allocated;   // At the ends of steps, or as polled or summarized.
   Floors outside;     // What samples show that the process holds, less its allocator's segments.
   Floors unrecorded;  // The same, less all that it was seen to ask of the driver.
+  std::vector<Holding> checkpoint_floor;  // Over the part of the run that was trimmed.
   uint64_t highest_outside = 0;
   uint64_t highest_waiting = 0;
   StackId waiting_stack = 0;    // Of the block that set that record.
@@ -91,9 +95,9 @@ struct Gauges {
 
 class Tallies {
  public:
-  Tallies(const Symbols& symbols, const ProcessInfo& info) : symbols_(symbols), info_(info) {}
+  explicit Tallies(const Program& program) : program_(program) {}
 
-  // Call before the model applies the event.
+  // Call after the program has observed the event, and before the model applies it.
   void Note(const Event& event, const Model& model) {
     if (event.kind == format::Kind::kBlockAlloc) return NoteBlock(event, model);
     if (event.kind > format::Kind::kBlockFree) [[unlikely]]
@@ -101,6 +105,7 @@ class Tallies {
     if (const Block* const block = model.ReleasedBy(event)) NoteRelease(event, *block, model);
   }
 
+  const Program& program() const { return program_; }
   const std::deque<Tally>& all() const { return tallies_; }
   const std::map<int, Gauges>& gauges() const { return gauges_; }
   // By statement.
@@ -112,7 +117,7 @@ class Tallies {
   uint64_t last_backward() const { return last_backward_; }
 
  private:
-  struct Pass {
+  struct OpenPass {
     uint64_t number = 0;
     const Tally* forward = nullptr;  // Its first allocation, in a model with gradients on.
     int64_t bytes = 0;               // Net, since it began.
@@ -133,23 +138,23 @@ class Tallies {
   void EndCollection();
   void NoteRare(const Event& event, const Model& model);
   void NoteSample(const Event& event, const Model& model);
+  bool IsAllocatorChangingSize() const;
   Holding HoldingAt(const Event& event, uint64_t bytes) const;
 
-  const Symbols& symbols_;
-  const ProcessInfo& info_;
+  const Program& program_;
   std::deque<Tally> tallies_;
   absl::flat_hash_map<std::tuple<StackId, uint8_t, Layer>, Tally*> places_;
   std::vector<Tally*> latest_by_stack_;
   std::map<int, Gauges> gauges_;
   std::map<StackId, ForwardCall> forward_calls_;
-  Passes passes_;
-  Pass pass_;
+  OpenPass pass_;
   Holding now_;
   uint64_t sequence_ = 0;
   uint64_t frees_ = 0;
   uint64_t built_freed_ = 0;
   uint64_t last_backward_ = 0;
-  Tally* latest_from_driver_ = nullptr;
+  Tally* latest_from_driver_ = nullptr;  // Unless a segment has been made of it since.
+  bool is_releasing_ = false;
   // Counted only if the program goes on, since the interpreter also collects as it ends.
   std::vector<std::pair<Tally*, uint64_t>> collection_;
 };

@@ -11,6 +11,7 @@
 #include "reader/analysis/holders.h"
 #include "reader/analysis/libraries.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/program/frames.h"
 
 namespace vramshim {
 namespace {
@@ -43,10 +44,10 @@ std::optional<Share> ShareOf(const Items& items, Predicate counts, Sites& sites)
 
 bool IsLoadingCheckpoint(const Symbols& symbols, StackId stack) {
   for (; stack != 0; stack = symbols.frame(stack).parent) {
-    const std::string_view file = symbols.text(symbols.frame(stack).file);
-    if (file.ends_with("torch/serialization.py") || absl::StrContains(file, "/safetensors/")) {
-      return true;
-    }
+    const Frame& frame = symbols.frame(stack);
+    const FrameMeaning meaning =
+        MeaningOfPythonFrame(symbols.text(frame.file), symbols.text(frame.function));
+    if ((meaning.traits & kReadsCheckpoint) != 0) return true;
   }
   return false;
 }

@@ -103,6 +103,7 @@ void Categories::NoteAllocation(const Event& event, const Model& model) {
   };
   switch (activity) {
     case Activity::kBuildingModel:
+    case Activity::kLoadingWeights:
       parameter_sizes_.insert(size);
       break;
     case Activity::kBackward:
@@ -148,7 +149,7 @@ inline bool Categories::DiesYoung(const Block& block, Activity activity, const E
   if (free.step != origin.step || origin.position < lifetimes_.last_failure()) return false;
   if (thinned) {
     // A checkpoint has no edges of phases, but each free still has its scope.
-    const Activity at_free = phases_.clues().OfScope(free.scope).activity;
+    const Activity at_free = phases_.code().OfScope(free.scope).activity;
     return activity == Activity::kBackward || activity == Activity::kOptimizer
                ? at_free == activity
                : at_free != Activity::kBackward && activity != Activity::kNone;
@@ -168,7 +169,7 @@ void Categories::NoteLabel(const Event& event, const Model& model) {
   const auto fields = event.As<format::BlockLabel>();
   for (const Device* device : model.devices()) {
     if (const Block* const block = device->FindBlock(fields.address)) {
-      labels_[block->origin.position] = ReadLabel(fields, phases_.clues().symbols());
+      labels_[block->origin.position] = ReadLabel(fields, phases_.code().symbols());
     }
   }
 }
@@ -195,8 +196,8 @@ Category Categories::CategoryOf(const Block& block) const {
   const Origin& origin = block.origin;
   const Activity activity = phases_.ActivityOf(origin);
   const bool is_brief = lifetimes_.Get(origin.position) == Fate::kBrief;
-  if (activity == Activity::kBuildingModel) return Category::kParameter;
-  if (phases_.clues().OfStack(origin.stack).makes_workspace ||
+  if (MakesWeights(activity)) return Category::kParameter;
+  if (phases_.code().OfStack(origin.stack).Has(kMakesWorkspace) ||
       (activity != Activity::kOptimizer && workspaces_.Includes(block))) {
     return Category::kWorkspace;
   }
@@ -223,9 +224,9 @@ Category Categories::CategoryOf(const Block& block) const {
 
 Category Categories::InBackward(const Block& block) const {
   const Origin& origin = block.origin;
-  const StackClues stack = phases_.clues().OfStack(origin.stack);
+  const Code stack = phases_.code().OfStack(origin.stack);
   // The gradient that backward() begins with is made before the pass, and freed after it.
-  if (stack.activity == Activity::kBackward && !stack.in_backward &&
+  if (stack.activity == Activity::kBackward && !stack.Has(kInAutogradNode) &&
       (origin.flags & format::kInBackward) == 0) {
     return Category::kTemporary;
   }
@@ -245,7 +246,7 @@ Category Categories::InBackward(const Block& block) const {
 
 Category Categories::InOptimizer(const Block& block) const {
   const Origin& origin = block.origin;
-  if (phases_.clues().OfStack(origin.stack).makes_state) return Category::kOptimizerState;
+  if (phases_.code().OfStack(origin.stack).Has(kMakesState)) return Category::kOptimizerState;
   bool is_state = lifetimes_.Get(origin.position) != Fate::kBrief;
   if (is_state && (lifetimes_.WasCutShort(origin.position) ||
                    (origin.position >= phases_.optimizer_ended() && origin.step == step_))) {
@@ -273,7 +274,7 @@ Category Categories::WithoutClue(const Block& block) const {
       phase == Phase::kSetup || (origin.stack == 0 && origin.step == 0 && fate != Fate::kLasted);
   const bool is_parameter =
       is_early && gradient_sizes_.contains(size) &&
-      (phases_.clues().OfStack(origin.stack).in_constructor || !parameter_sizes_.contains(size));
+      (phases_.code().OfStack(origin.stack).in_constructor || !parameter_sizes_.contains(size));
   return is_parameter ? Category::kParameter : Category::kUnknown;
 }
 

@@ -36,8 +36,8 @@ std::string_view GivenModuleOf(const Block& block, const Categories& categories)
       return label->name.substr(0, dot);
     }
   }
-  Clues& clues = categories.phases().clues();
-  return clues.symbols().text(clues.OfScope(block.origin.scope).module);
+  CodeTable& code = categories.phases().code();
+  return code.symbols().text(code.OfScope(block.origin.scope).module);
 }
 
 BlockGroups Grouper::Group(const DeviceSnapshot& snapshot, Facet facet, size_t limit,
@@ -107,8 +107,8 @@ BlockGroup Grouper::Identify(const Block& block, Facet facet) {
     case Facet::kModule:
       return {ModuleOf(block)};
     case Facet::kOperator:
-      return {std::string(phases.clues().symbols().text(
-          phases.clues().OfScope(block.origin.scope).outermost_operator))};
+      return {std::string(phases.code().symbols().text(
+          phases.code().OfScope(block.origin.scope).outermost_operator))};
     case Facet::kTensor:
       break;
   }
@@ -118,16 +118,16 @@ BlockGroup Grouper::Identify(const Block& block, Facet facet) {
 }
 
 std::string Grouper::ModuleOf(const Block& block) {
-  Clues& clues = categories_.phases().clues();
+  CodeTable& code = categories_.phases().code();
   if (const auto given = GivenModuleOf(block, categories_); !given.empty())
     return std::string(given);
   const std::string own = ModuleOfStack(block.origin.stack);
-  return own.empty() ? ModuleOfStack(clues.OfStack(block.origin.stack).forward_stack) : own;
+  return own.empty() ? ModuleOfStack(code.OfStack(block.origin.stack).forward_stack) : own;
 }
 
 // The innermost module, after the innermost that is not one of PyTorch's own.
 std::string Grouper::ModuleOfStack(StackId stack) {
-  const Symbols& symbols = categories_.phases().clues().symbols();
+  const Symbols& symbols = categories_.phases().code().symbols();
   std::string leaf;
   for (; stack != 0; stack = symbols.frame(stack).parent) {
     const Frame& frame = symbols.frame(stack);
@@ -143,7 +143,7 @@ std::string Grouper::ModuleOfStack(StackId stack) {
 const std::string& Grouper::ClassAt(const Frame& frame) {
   const auto [entry, added] = classes_.try_emplace({frame.file, frame.line});
   if (added) {
-    const CodeFrame code{.file = categories_.phases().clues().symbols().text(frame.file),
+    const CodeFrame code{.file = categories_.phases().code().symbols().text(frame.file),
                          .line = frame.line};
     entry->second = ReadEnclosingClass(code, info_).value_or(Place(code));
   }

@@ -5,21 +5,21 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "reader/analysis/training/clues.h"
+#include "reader/analysis/program/code.h"
 
 namespace vramshim {
 
 absl::StatusOr<std::map<int, OperatorTable>> MeasureOperators(const Reading& reading) {
   using format::Kind;
   constexpr uint64_t kLongestNs = uint64_t{1} << 44;  // Keeps the sums of senseless input in range.
-  Clues clues(reading.symbols);
+  CodeTable code(reading.symbols);
   absl::flat_hash_map<StringId, OperatorFigures> on_host;
   absl::flat_hash_map<std::pair<uint8_t, StringId>, OperatorFigures> on_device;
   absl::flat_hash_map<uint32_t, int64_t> began;  // By thread.
   std::set<int> timed_devices;
 
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
-    const ScopeClues scope = clues.OfScope(event.scope);
+    const ScopeMeaning scope = code.OfScope(event.scope);
     if (scope.outermost_operator == 0 || model.thinned()) return true;
     if (event.kind == Kind::kBlockAlloc) {
       on_device[{event.device, scope.outermost_operator}].allocated +=

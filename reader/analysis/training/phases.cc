@@ -32,11 +32,11 @@ std::string_view PhaseName(Phase phase) { return kPhaseNames[static_cast<size_t>
 std::string_view PhaseKey(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)].key; }
 
 Phases::Phases(const Symbols& symbols, const ProcessInfo& info)
-    : clues_(symbols), has_scopes_(!IsImported(info) && LayerIsOn(info, "phases")) {}
+    : code_(symbols), has_scopes_(!IsImported(info) && LayerIsOn(info, "phases")) {}
 
 Activity Phases::ActivityOf(const Origin& origin) const {
-  const StackClues stack = clues_.OfStack(origin.stack);
-  const ScopeClues scope = clues_.OfScope(origin.scope);
+  const Code stack = code_.OfStack(origin.stack);
+  const ScopeMeaning scope = code_.OfScope(origin.scope);
   switch (scope.activity) {
     case Activity::kOptimizer:  // Its closure may hold all the rest of the step.
       return stack.activity == Activity::kForward || stack.activity == Activity::kDataParallel ||
@@ -49,14 +49,14 @@ Activity Phases::ActivityOf(const Origin& origin) const {
     default:
       break;
   }
-  if (scope.activity == Activity::kBackward || stack.in_backward ||
+  if (scope.activity == Activity::kBackward || stack.Has(kInAutogradNode) ||
       (origin.flags & format::kInBackward) != 0) {
     return Activity::kBackward;
   }
   if (stack.activity != Activity::kNone) return stack.activity;
   if (scope.activity != Activity::kNone || stack.has_python) return scope.activity;
   if (scope.outermost_operator != 0) {
-    return clues_.symbols().text(scope.outermost_operator) == "aten::to" ? Activity::kLoadingData
+    return code_.symbols().text(scope.outermost_operator) == "aten::to" ? Activity::kLoadingData
                                                                          : Activity::kForward;
   }
   // PyTorch's backward threads are those without Python frames. In a checkpoint, though, a block
@@ -68,6 +68,7 @@ Activity Phases::ActivityOf(const Origin& origin) const {
 Phase Phases::PhaseOf(const Origin& origin, Activity activity) const {
   switch (activity) {
     case Activity::kBuildingModel:
+    case Activity::kLoadingWeights:
       return Phase::kSetup;
     case Activity::kLoadingData:
       return Phase::kData;
@@ -76,7 +77,7 @@ Phase Phases::PhaseOf(const Origin& origin, Activity activity) const {
     case Activity::kBackward:
       return Phase::kBackward;
     case Activity::kOptimizer:
-      return clues_.OfStack(origin.stack).in_constructor &&
+      return code_.OfStack(origin.stack).Has(kMakesState) &&
                      HabitOf(origin.stack).phase == Phase::kSetup
                  ? Phase::kSetup
                  : Phase::kOptimizer;
@@ -85,7 +86,7 @@ Phase Phases::PhaseOf(const Origin& origin, Activity activity) const {
       return Phase::kOptimizer;
     case Activity::kCommunicating:
     case Activity::kDataParallel:
-      if (clues_.OfStack(origin.stack).outermost_call != 0) return ForwardOrEvaluation(origin);
+      if (code_.OfStack(origin.stack).outermost_call != 0) return ForwardOrEvaluation(origin);
       break;
     case Activity::kNone:
       break;
@@ -101,14 +102,14 @@ Phase Phases::PhaseOf(const Origin& origin, Activity activity) const {
 // compiled regions, and lines that never have them.
 Phase Phases::ForwardOrEvaluation(const Origin& origin) const {
   if (HasGradients(origin) || !knows_grad_mode_) return Phase::kForward;
-  const StackClues stack = clues_.OfStack(origin.stack);
+  const Code stack = code_.OfStack(origin.stack);
   const Habit own = HabitOf(origin.stack);
   if (own.had_gradients) return Phase::kEvaluation;
   if (stack.outermost_call == 0)
     return own.phase.value_or(Phase::kEvaluation) == Phase::kForward ? Phase::kForward
                                                                      : Phase::kEvaluation;
   const Habit call = HabitOf(stack.outermost_call);
-  return call.called_with_gradients || (stack.in_custom_function && !call.called_without_gradients)
+  return call.called_with_gradients || (stack.Has(kInCustomFunction) && !call.called_without_gradients)
              ? Phase::kForward
              : Phase::kEvaluation;
 }
@@ -121,7 +122,7 @@ void Phases::Follow(const Event& event, const Model& model) {
       FollowScope(event, origin.position);
       break;
     case Kind::kBlockFree:
-      if (event.thread == forward_thread_ && clues_.OfStack(event.stack).has_python &&
+      if (event.thread == forward_thread_ && code_.OfStack(event.stack).has_python &&
           ActivityOf(origin) != Activity::kBackward) {
         Enter(Phase::kOther, origin.position);
       }
@@ -137,9 +138,9 @@ void Phases::Follow(const Event& event, const Model& model) {
 
 Activity Phases::ObserveAllocation(const Event& event, const Model& model) {
   const Origin origin = UpcomingOrigin(event, model);
-  const StackClues stack = clues_.OfStack(origin.stack);
+  const Code stack = code_.OfStack(origin.stack);
   if (model.thinned()) checkpoint_end_ = origin.position;
-  saw_torch_ |= stack.has_torch;
+  saw_torch_ |= stack.Has(kInTorch);
   knows_grad_mode_ |= HasGradients(origin);
   if (origin.stack != 0) LearnHabit(origin, stack);
   const Activity activity = ActivityOf(origin);
@@ -171,9 +172,9 @@ inline void Phases::FollowPhase(const Origin& origin, Phase phase, uint32_t thre
   }
 }
 
-inline void Phases::LearnHabit(const Origin& origin, const StackClues& stack) {
-  if (origin.stack >= habits_.size()) habits_.resize(clues_.symbols().stack_count());
-  if (stack.in_backward) {
+inline void Phases::LearnHabit(const Origin& origin, const Code& stack) {
+  if (origin.stack >= habits_.size()) habits_.resize(code_.symbols().stack_count());
+  if (stack.Has(kInAutogradNode)) {
     if (stack.forward_stack != 0 && stack.forward_stack < habits_.size()) {
       habits_[stack.forward_stack].phase = Phase::kForward;
     }
@@ -194,7 +195,7 @@ inline void Phases::LearnHabit(const Origin& origin, const StackClues& stack) {
   if (stack.outermost_call != 0) {
     Habit& call = habits_[stack.outermost_call];
     call.called_with_gradients |= HasGradients(origin);
-    call.called_without_gradients |= !HasGradients(origin) && !stack.in_custom_function;
+    call.called_without_gradients |= !HasGradients(origin) && !stack.Has(kInCustomFunction);
     return;
   }
   if (!habit.phase && current_ != Phase::kOther && current_ != Phase::kBackward &&
@@ -214,7 +215,7 @@ void Phases::FollowScope(const Event& event, Position position) {
   const auto count = [&](uint32_t& depth) {
     return enters ? depth++ == 0 : depth == 0 || --depth == 0;
   };
-  switch (clues_.OfScope(event.scope).own_activity) {
+  switch (code_.OfScope(event.scope).own_activity) {
     case Activity::kBackward:
       if (!count(backward_depth_)) break;
       loop_thread_ = event.thread;

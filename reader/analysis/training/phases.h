@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "reader/analysis/training/clues.h"
+#include "reader/analysis/program/code.h"
 #include "reader/input/source.h"
 #include "reader/model/model.h"
 
@@ -62,9 +62,9 @@ class Phases {
   Activity ActivityOf(const Origin& origin) const;
   // The user's nested phases, such as "epoch/validation". Empty if there is none.
   std::string_view NamedPhaseOf(ScopeId scope) const {
-    return clues_.PathName(clues_.OfScope(scope).path);
+    return code_.PathName(code_.OfScope(scope).path);
   }
-  Clues& clues() const { return clues_; }
+  CodeTable& code() const { return code_; }
 
  private:
   struct Habit {
@@ -81,12 +81,12 @@ class Phases {
   Phase PhaseOf(const Origin& origin, Activity activity) const;
   void FollowPhase(const Origin& origin, Phase phase, uint32_t thread, bool thinned);
   void FollowScope(const Event& event, Position position);
-  void LearnHabit(const Origin& origin, const StackClues& stack);
+  void LearnHabit(const Origin& origin, const Code& stack);
   void Enter(Phase phase, Position position);
   Phase ForwardOrEvaluation(const Origin& origin) const;
   Habit HabitOf(StackId stack) const { return stack < habits_.size() ? habits_[stack] : Habit(); }
 
-  mutable Clues clues_;
+  mutable CodeTable code_;
   std::vector<Habit> habits_;  // By stack.
   bool has_scopes_;            // Backward passes are marked as such.
   bool infers_backward_ = false;

@@ -32,9 +32,8 @@ std::optional<double> Stretch::utilisation() const {
 }
 
 StepTableBuilder::StepTableBuilder(const Phases& phases, const ProcessInfo& info,
-                                   std::optional<int> device, std::vector<Position> ends)
-    : phases_(phases), device_(device), ends_(std::move(ends)) {
-  table_.found_from_pattern = !ends_.empty();
+                                   std::optional<int> device)
+    : phases_(phases), device_(device) {
   table_.has_allocator = LayerIsOn(info, "allocator");
 }
 
@@ -65,7 +64,7 @@ void StepTableBuilder::Observe(const Event& event, const Model& model) {
     BeginStep(event.step + (event.kind == Kind::kStepEnd ? 0 : 1), !model.full_detail_from());
   }
   AdvanceTo(mark.time_ns);
-  if (event.kind == Kind::kStepEnd && ends_.empty()) EndStep(mark);
+  if (event.kind == Kind::kStepEnd) EndStep(mark);
   FollowPhases();
   switch (event.kind) {
     case Kind::kBlockAlloc:
@@ -83,7 +82,7 @@ void StepTableBuilder::Observe(const Event& event, const Model& model) {
       break;
     case Kind::kUserMark:
       table_.marks.push_back(
-          {mark, phases_.clues().symbols().text(event.As<format::UserMark>().text)});
+          {mark, phases_.code().symbols().text(event.As<format::UserMark>().text)});
       break;
     case Kind::kDeviceSample:
       if (const uint64_t busy = event.As<format::DeviceSample>().utilisation;
@@ -105,9 +104,6 @@ void StepTableBuilder::CatchUp(const Model& model) {
     const Device* const device =
         model.FindDevice(std::exchange(changed_device_, format::kNoDevice));
     if (device != nullptr) ReadGauge(*device);
-  }
-  for (; next_end_ < ends_.size() && ends_[next_end_] <= model.now().position; ++next_end_) {
-    if (begun_) EndStep(model.now());
   }
 }
 
@@ -146,7 +142,7 @@ void StepTableBuilder::FollowPhases() {
 }
 
 void StepTableBuilder::FollowScope(const Event& event) {
-  const ScopeClues scope = phases_.clues().OfScope(event.scope);
+  const ScopeMeaning scope = phases_.code().OfScope(event.scope);
   if (!scope.is_named_phase) return;
   if (event.kind == Kind::kScopeExit) {
     std::erase_if(open_, [&](const OpenPhase& open) {
@@ -154,7 +150,7 @@ void StepTableBuilder::FollowScope(const Event& event) {
     });
     return;
   }
-  OpenEnclosing(phases_.clues().symbols().scope(event.scope).parent);
+  OpenEnclosing(phases_.code().symbols().scope(event.scope).parent);
   if (open_.size() < kMaxOpenPhases && step_.named_phases.size() < kMaxPerStep) {
     open_.push_back({event.scope, event.thread, scope.path, BeginNamed(scope.path)});
   }
@@ -162,15 +158,15 @@ void StepTableBuilder::FollowScope(const Event& event) {
 
 // A phase may have begun before the first use of the GPU, or before what a checkpoint replaced.
 void StepTableBuilder::OpenEnclosing(ScopeId scope) {
-  Clues& clues = phases_.clues();
-  for (ScopeClues each = clues.OfScope(scope); each.path != 0; each = clues.OfScope(scope)) {
+  CodeTable& code = phases_.code();
+  for (ScopeMeaning each = code.OfScope(scope); each.path != 0; each = code.OfScope(scope)) {
     if (std::ranges::find(open_, each.path, &OpenPhase::path) != open_.end() ||
         open_.size() >= kMaxOpenPhases || step_.named_phases.size() >= kMaxPerStep) {
       return;
     }
     if (each.is_named_phase)
       open_.push_back({scope, std::nullopt, each.path, BeginNamed(each.path)});
-    scope = clues.symbols().scope(scope).parent;
+    scope = code.symbols().scope(scope).parent;
   }
 }
 
@@ -185,7 +181,7 @@ size_t StepTableBuilder::BeginNamed(PathId path) {
 // A loss is usually logged after the optimizer has ended its step.
 void StepTableBuilder::AddValue(const format::StepValue& value) {
   auto& values = follows_update_ ? table_.steps.back().values : step_.values;
-  const std::string_view name = phases_.clues().symbols().text(value.name);
+  const std::string_view name = phases_.code().symbols().text(value.name);
   auto entry = std::ranges::find(values, name, &std::pair<std::string_view, double>::first);
   if (entry == values.end()) {
     if (values.size() == kMaxPerStep) return;
@@ -233,7 +229,7 @@ StepTable StepTableBuilder::Finish(const Model& model) {
   for (const Step& step : table_.steps) {
     for (const auto& [path, stretch] : step.named_phases) {
       while (table_.path_names.size() <= path) {
-        table_.path_names.push_back(phases_.clues().PathName(table_.path_names.size()));
+        table_.path_names.push_back(phases_.code().PathName(table_.path_names.size()));
       }
     }
   }

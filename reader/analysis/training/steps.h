@@ -63,9 +63,8 @@ struct StepTable {
 // Call Observe from Replay's visitor, after that of `phases`, and then Finish.
 class StepTableBuilder {
  public:
-  // With no device, all GPUs together. `ends`, in order, stand in for the recording's own steps.
-  StepTableBuilder(const Phases& phases, const ProcessInfo& info, std::optional<int> device,
-                   std::vector<Position> ends = {});
+  // With no device, all GPUs together.
+  StepTableBuilder(const Phases& phases, const ProcessInfo& info, std::optional<int> device);
 
   void Observe(const Event& event, const Model& model);
   StepTable Finish(const Model& model);
@@ -99,8 +98,6 @@ class StepTableBuilder {
 
   const Phases& phases_;
   std::optional<int> device_;
-  std::vector<Position> ends_;
-  size_t next_end_ = 0;
   StepTable table_;
   Step step_;
   bool begun_ = false;

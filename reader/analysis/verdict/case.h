@@ -11,6 +11,7 @@ namespace vramshim {
 struct Case {
   const ProcessSummary& process;
   const Model& model;
+  const Program& program;
   const Watch& watch;
   const Symbols& symbols;
   Sites& sites;

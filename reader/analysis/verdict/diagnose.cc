@@ -66,6 +66,19 @@ Judgement Weigh(const Scene& scene) {
   return judgement;
 }
 
+// Blocks whose pages have been unmapped take no room, and so no blame.
+Witness WithoutSleepers(Witness witness, const DeviceSnapshot& snapshot) {
+  if (snapshot.asleep.empty()) return witness;
+  absl::flat_hash_map<StackId, uint64_t> asleep;
+  for (const Block& block : snapshot.blocks) {
+    asleep[block.origin.stack] += Overlap(snapshot.asleep, {block.address, block.size});
+  }
+  for (Habit& habit : witness.habits) {
+    if (habit.layer == Layer::kAllocator) habit.bytes -= std::min(habit.bytes, asleep[habit.stack]);
+  }
+  return witness;
+}
+
 Judgement Judge(const Case& facts, const OomSummary& oom) {
   const Failure& failure = facts.model.failures()[oom.number - 1];
   if (failure.device == format::kHostDevice) return {ClaimPinnedMemory(facts, oom)};
@@ -77,9 +90,15 @@ Judgement Judge(const Case& facts, const OomSummary& oom) {
               .advice = "Record the job again with vramshim-run."},
              absl::StrCat(FormatSize(failure.requested), " could not be allocated", At(oom.site))}};
   }
-  const DeviceSnapshot snapshot = facts.model.FindDevice(failure.device)->Snapshot(*failure.state);
-  Judgement judgement =
-      Weigh({facts, oom, failure, *witness, *oom.state->account, snapshot, MapSegments(snapshot)});
+  DeviceSnapshot snapshot = facts.model.FindDevice(failure.device)->Snapshot(*failure.state);
+  const Captures& captures = facts.program.captures();
+  for (Segment& segment : snapshot.segments) {
+    segment.pool = captures.PoolOf(segment.pool, segment.origin.position);
+  }
+  Failure placed = failure;
+  if (failure.in_allocator) placed.pool = captures.PoolOf(failure.pool, failure.mark.position);
+  Judgement judgement = Weigh({facts, oom, placed, WithoutSleepers(*witness, snapshot),
+                               *oom.state->account, snapshot, MapSegments(snapshot)});
   judgement.winner.finding.device = failure.device;
   for (Finding& finding : judgement.others) finding.device = failure.device;
   Evidence& evidence = judgement.winner.finding.evidence;

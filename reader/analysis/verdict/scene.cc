@@ -44,14 +44,14 @@ uint64_t Scene::usable() const {
   const uint64_t held = oom.has_allocator
                             ? std::max(failure.usage.reserved, failure.usage.allocated)
                             : failure.usage.driver;
-  return binding_cap().value_or(held + free().value_or(0));
+  return binding_cap().value_or(held - std::min(held, account.asleep) + free().value_or(0));
 }
 
 bool FailedBesideLoop(const Witness& witness, const Failure& failure) {
   const Habit& failed = witness.habits.back();
-  const Work work = failed.statement.work;
+  const Activity work = failed.statement.activity;
   return failure.mark.step >= 2 && failed.is_new &&
-         (work == Work::kPlain || work == Work::kBuilding || work == Work::kLoading);
+         (work == Activity::kNone || work == Activity::kBuildingModel || work == Activity::kLoadingWeights);
 }
 
 Holder Blame::Largest(Sites& sites) const {

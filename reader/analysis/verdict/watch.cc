@@ -79,7 +79,7 @@ Witness Watch::Observe(const Event& event, const Model& model) const {
     witness.usual_request = std::max(witness.usual_request, tally.request_sum / (tally.rounds - 1));
   }
   Habit failed{.stack = event.stack,
-               .statement = StatementOf(reading_.symbols, event.stack),
+               .statement = tallies_.program().CodeOf(event.stack).statement,
                .layer = layer,
                .is_new = loop_began != ~uint64_t{0}};
   for (const Tally& tally : tallies_.all() | std::views::filter(is_here)) {

@@ -41,10 +41,10 @@ struct Witness {
 
 class Watch {
  public:
-  Watch(const Reading& reading, Sites& sites)
-      : reading_(reading), sites_(sites), tallies_(reading.symbols, reading.source.info()) {}
+  Watch(const Reading& reading, const Program& program, Sites& sites)
+      : reading_(reading), sites_(sites), tallies_(program) {}
 
-  // Call before the model applies the event.
+  // Call after the program has observed the event, and before the model applies it.
   void Note(const Event& event, const Model& model) {
     tallies_.Note(event, model);
     if (event.kind == format::Kind::kOom || event.kind == format::Kind::kDriverFailure) [[unlikely]]

@@ -91,11 +91,11 @@ void TimelineSurveyor::FollowNames(const Event& event) {
          .text = std::string(symbols_.text(event.As<format::UserMark>().text))});
   }
   if (event.kind != kScopeEnter && event.kind != kScopeExit) return;
-  Clues& clues = categories_->phases().clues();
-  if (!clues.OfScope(event.scope).is_named_phase) return;
+  CodeTable& code = categories_->phases().code();
+  if (!code.OfScope(event.scope).is_named_phase) return;
   const ScopeId within =
       event.kind == kScopeEnter ? event.scope : symbols_.scope(event.scope).parent;
-  NoteTurn(survey_.named_phases, survey_.end_ns, clues.OfScope(within).path);
+  NoteTurn(survey_.named_phases, survey_.end_ns, code.OfScope(within).path);
 }
 
 TimelineSurvey TimelineSurveyor::Finish(const Model& model) {
@@ -127,7 +127,7 @@ TimelineSurvey TimelineSurveyor::Finish(const Model& model) {
   for (const Turn& turn : survey_.named_phases) {
     while (survey_.path_names.size() <= turn.to) {
       survey_.path_names.push_back(
-          categories_->phases().clues().PathName(survey_.path_names.size()));
+          categories_->phases().code().PathName(survey_.path_names.size()));
     }
   }
   survey_.categories = categories_;

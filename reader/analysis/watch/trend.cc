@@ -1,18 +1,17 @@
 #include "reader/analysis/watch/trend.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
+#include <vector>
+
+#include "reader/analysis/leaks/series.h"
 
 namespace vramshim::watch {
 namespace {
 
-constexpr size_t kParts = 4;
-constexpr size_t kMinSpans = 3 * kParts;
+constexpr size_t kMinSpans = 12;
 constexpr size_t kMaxSpans = 240;
 constexpr int64_t kSecond = 1'000'000'000;
-// Of the largest rise between two parts to the smallest.
-constexpr uint64_t kMaxUnevenness = 4;
 
 }  // namespace
 
@@ -50,32 +49,19 @@ void Trend::Close(int64_t time_ns, uint32_t step, int64_t least_ns) {
 
 std::optional<Forecast> Trend::ForecastTo(uint64_t limit) const {
   if (spans_.size() < kMinSpans) return std::nullopt;
-  const size_t length = spans_.size() / kParts;
-  const size_t skipped = spans_.size() % kParts;
-  std::array<uint64_t, kParts> floors;
-  floors.fill(UINT64_MAX);
+  std::vector<Holding> levels;
   uint64_t highest = open_.highest;
-  for (size_t index = 0; index < length * kParts; ++index) {
-    const Span& span = spans_[skipped + index];
-    floors[index / length] = std::min(floors[index / length], span.lowest);
-    if (index / length == kParts - 1) highest = std::max(highest, span.highest);
+  for (const Span& span : spans_) {
+    levels.push_back({.bytes = span.lowest, .time_ns = span.end_ns, .step = span.step});
+    if (4 * levels.size() > 3 * spans_.size()) highest = std::max(highest, span.highest);
   }
-  uint64_t least = UINT64_MAX;
-  uint64_t most = 0;
-  for (size_t part = 1; part < kParts; ++part) {
-    if (floors[part] <= floors[part - 1]) return std::nullopt;
-    least = std::min(least, floors[part] - floors[part - 1]);
-    most = std::max(most, floors[part] - floors[part - 1]);
-  }
-  if (most / kMaxUnevenness > least || spans_.back().lowest <= floors.back()) return std::nullopt;
+  const std::optional<Rise> rise = FindRisingFloor(levels, &Holding::bytes);
+  if (!rise || rise->to.time_ns <= rise->from.time_ns) return std::nullopt;
 
-  // A rising gauge has each part's floor in its first span.
-  const Span& from = spans_[skipped];
-  const Span& to = spans_[skipped + (length * (kParts - 1))];
-  if (to.end_ns <= from.end_ns) return std::nullopt;
-  const auto growth = static_cast<double>(floors.back() - floors.front());
+  const auto& [from, to] = *rise;
+  const auto growth = static_cast<double>(to.bytes - from.bytes);
   const double rounds = static_cast<double>(limit - std::min(highest, limit)) / growth;
-  const auto span_ns = static_cast<double>(to.end_ns - from.end_ns);
+  const auto span_ns = static_cast<double>(to.time_ns - from.time_ns);
   constexpr double kYear = 365.0 * 24 * 3600 * kSecond;
   if (rounds * span_ns > kYear) return std::nullopt;
   Forecast forecast = {static_cast<int64_t>(rounds * span_ns), {}, growth / span_ns * kSecond};

@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <string_view>
 
 #include "absl/container/flat_hash_map.h"
-#include "reader/input/event.h"
+#include "reader/analysis/program/captures.h"
 #include "reader/model/block_allocator.h"
 #include "recorder/record_kinds.h"
 
@@ -26,30 +25,21 @@ struct Request {
   BlockAllocator::Arena arena;
 };
 
-// Before 2.8 PyTorch does not say which pool an event is in. There, all that is asked for during
-// graph captures is taken to be in the pool last used, or if that is not known, in one for them
-// all.
 class Requests {
  public:
-  explicit Requests(const Symbols& symbols) : symbols_(symbols) {}
+  explicit Requests(const Symbols& symbols) : captures_(symbols) {}
 
   // Takes every event.
   void Note(const Event& event) {
-    if (event.kind == format::Kind::kDriverCall) NoteDriverCall(event.As<format::DriverCall>());
+    captures_.Note(event, ++position_);
     if (event.kind != format::Kind::kAllocatorCall) return;
     const auto [function, argument] = event.As<format::AllocatorCall>();
-    if (function == static_cast<uint64_t>(format::AllocatorFunction::kUsePool)) {
-      if (argument != format::kUnknown) capture_pool_ = argument;
-    } else if (function == static_cast<uint64_t>(format::AllocatorFunction::kFailedRequest)) {
+    if (function == static_cast<uint64_t>(format::AllocatorFunction::kFailedRequest)) {
       failing_[event.thread] = argument;
     }
   }
-  bool capturing() const { return captures_ != 0; }
-
-  uint64_t PoolOf(uint64_t recorded) const {
-    if (recorded != format::kUnknown) return recorded;
-    return capturing() ? capture_pool_ : 0;
-  }
+  bool capturing() const { return captures_.is_under_way(); }
+  uint64_t PoolOf(uint64_t recorded) const { return captures_.PoolOf(recorded); }
 
   // What the program asked for in an Oom, which itself holds the size as the allocator rounded it.
   std::optional<uint64_t> UnroundedSize(const Event& oom) const {
@@ -71,16 +61,8 @@ class Requests {
   }
 
  private:
-  void NoteDriverCall(const format::DriverCall& call) {
-    if (call.error != 0) return;
-    const std::string_view function = symbols_.text(static_cast<StringId>(call.function));
-    if (function.starts_with("cuStreamBeginCapture")) ++captures_;
-    if (function.starts_with("cuStreamEndCapture") && captures_ != 0) --captures_;
-  }
-
-  const Symbols& symbols_;
-  uint32_t captures_ = 0;
-  uint64_t capture_pool_ = uint64_t{1} << 63;
+  Captures captures_;
+  Position position_ = 0;
   absl::flat_hash_map<uint32_t, uint64_t> failing_;  // By thread.
 };
 

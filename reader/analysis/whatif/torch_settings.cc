@@ -80,7 +80,7 @@ TorchSettings ReadTorchSettings(const ProcessInfo& info) {
       .variable = std::string(kCudaVariable)};
   if (!variables.contains(kCudaVariable) && variables.contains(kGeneralVariable)) {
     if (!settings.IsBefore({2, 10})) settings.variable = kGeneralVariable;
-    if (settings.IsBefore({2, 9}) && FindFact(variables, kGeneralVariable) == settings.conf) {
+    if (settings.IsBefore({2, 10}) && FindFact(variables, kGeneralVariable) == settings.conf) {
       settings.variable_was_ignored = !settings.conf.empty();
       settings.conf.clear();
     }

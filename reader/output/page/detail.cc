@@ -156,8 +156,8 @@ class DetailPacker {
     PathId paths = 0;
     for (const Turn& turn : survey_.timeline.named_phases) paths = std::max(paths, turn.to);
     json.Key("named_phases").Array([&] {
-      const Clues& clues = survey_.timeline.categories->phases().clues();
-      for (PathId path = 1; path <= paths; ++path) json.Value(clues.PathName(path));
+      const CodeTable& code = survey_.timeline.categories->phases().code();
+      for (PathId path = 1; path <= paths; ++path) json.Value(code.PathName(path));
     });
   }
 

@@ -31,7 +31,7 @@ KindTable::KindTable(const LifeLog& log, const Categories& categories, const Pro
   using Key = std::tuple<StackId, ScopeId, Category, Phase, uint64_t, uint64_t, uint32_t>;
   absl::flat_hash_map<Key, uint32_t> numbers;
   Grouper grouper(categories, info, sites);
-  const Symbols& symbols = categories.phases().clues().symbols();
+  const Symbols& symbols = categories.phases().code().symbols();
   indexes_.reserve(log.blocks.size());
   for (const BlockLife& life : log.blocks) {
     const Block& block = life.block;
@@ -97,7 +97,7 @@ void KindTable::AddFrame(const CodeFrame& frame, JsonWriter& json) const {
 
 void KindTable::AddTo(JsonWriter& json) const {
   const Phases& phases = categories_.phases();
-  Clues& clues = phases.clues();
+  CodeTable& code = phases.code();
   json.Objects("kinds", kinds_, [&](const Kind& kind) {
     json.Field("stack", kind.stack);
     json.Field("site", kind.site);
@@ -105,7 +105,7 @@ void KindTable::AddTo(JsonWriter& json) const {
     json.Field("phase", static_cast<int>(kind.phase));
     json.Field("named_phase", phases.NamedPhaseOf(kind.scope));
     json.Field("module", kind.module);
-    json.Field("operator", clues.symbols().text(clues.OfScope(kind.scope).outermost_operator));
+    json.Field("operator", code.symbols().text(code.OfScope(kind.scope).outermost_operator));
     json.Field("stream", StreamName(kind.stream));
     json.Field("pool", PoolName(kind.pool));
     if (kind.label) WriteLabel(*kind.label, json.Key("label"));

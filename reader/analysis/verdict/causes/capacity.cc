@@ -59,25 +59,25 @@ std::optional<Claim> FindDoubt(const Scene& scene) {
   return std::nullopt;
 }
 
-std::string_view AdviceFor(Work work, bool has_allocator) {
+std::string_view AdviceFor(Activity work, bool has_allocator) {
   if (!has_allocator)
     return "Work on the problem in pieces, or use a larger GPU. Making it smaller changes the "
            "results.";
   switch (work) {
-    case Work::kBuilding:
-    case Work::kLoading:
+    case Activity::kBuildingModel:
+    case Activity::kLoadingWeights:
       return "The weights are the bulk, so a smaller batch will hardly help. Shard or offload "
              "them, or use a larger GPU. A narrower type also saves room, but changes the results.";
-    case Work::kOptimizer:
+    case Activity::kOptimizer:
       return "The optimizer is the bulk. Shard or offload its state, or use a larger GPU. One with "
              "less state also saves room, but changes the results.";
-    case Work::kForward:
-    case Work::kBackward:
+    case Activity::kForward:
+    case Activity::kBackward:
       return "Use activation checkpointing with use_reentrant=False, or a smaller batch with "
              "gradient accumulation, multiplying each piece's mean loss by its share of the batch. "
              "With batch norm either changes the results, as does mixed precision, or accumulating "
              "a loss that compares samples.";
-    case Work::kPlain:
+    default:
       break;
   }
   return "Free these tensors sooner, work on them in pieces, or keep them on the host. Making them "
@@ -110,10 +110,10 @@ Claim ClaimTheRest(const Scene& scene) {
   for (const Habit& habit : scene.witness.habits) blame.Add(habit.stack, habit.bytes);
   // An optimizer that fails as it makes its state has more to make than it holds so far.
   const Habit& failed = scene.witness.habits.back();
-  const bool makes_state = failed.statement.work == Work::kOptimizer && failed.earlier_rounds == 0;
+  const bool makes_state = failed.statement.activity == Activity::kOptimizer && failed.earlier_rounds == 0;
   Blame suspects;
   for (const Habit& habit : scene.witness.habits) {
-    if (habit.statement.work == Work::kOptimizer) suspects.Add(habit.stack, habit.bytes);
+    if (habit.statement.activity == Activity::kOptimizer) suspects.Add(habit.stack, habit.bytes);
   }
   const bool blames_state = makes_state && suspects.total() >= blame.total() / 10;
   const Holder line = (blames_state ? suspects : blame).Largest(scene.sites);
@@ -126,7 +126,7 @@ Claim ClaimTheRest(const Scene& scene) {
                                                  : " short. This line's part was the largest: ",
                                     FormatSize(line.bytes), "."),
                .evidence = {{"site_bytes", line.bytes}, {"usable_bytes", scene.usable()}},
-               .advice = std::string(AdviceFor(StatementOf(scene.symbols, line.stack).work,
+               .advice = std::string(AdviceFor(scene.program.CodeOf(line.stack).statement.activity,
                                                scene.oom.has_allocator))},
               "what the job needs at once does not fit"};
   if (FailedBesideLoop(scene.witness, scene.failure)) BlameNewcomer(scene, claim.finding);

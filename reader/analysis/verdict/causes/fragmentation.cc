@@ -46,7 +46,12 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
   // sooner if the same work has fitted before or the request is itself large.
   const uint64_t pieces = pins.total();
   const bool would_hold = pieces >= failure.requested;
-  const bool is_telling = failure.mark.step >= 2 || failure.requested >= scene.usable() / 12;
+  // The later layers of a pass that has never been finished would have needed more still.
+  const Habit& failed = scene.witness.habits.back();
+  const bool has_more_to_come =
+      failed.statement.activity == Activity::kForward && failed.earlier_rounds == 0;
+  const bool is_telling =
+      failure.mark.step >= 2 || (failure.requested >= scene.usable() / 12 && !has_more_to_come);
   const uint64_t least = scene.usable() / (would_hold && is_telling ? 12 : 5);
   if (pieces == 0 || pieces < least) return {};
 

@@ -31,10 +31,13 @@ std::optional<Claim> ClaimPrivatePool(const Scene& scene) {
   uint64_t stranded = 0;  // Free segments of the default pool, which a capture cannot release.
   for (const SegmentLayout& layout : scene.segments.segments) {
     const Segment& segment = *layout.segment;
+    const uint64_t awake =
+        segment.size - Overlap(scene.snapshot.asleep, {segment.address, segment.size});
+    if (awake == 0) continue;
     if (IsPrivate(segment.pool)) {
-      blame.Add(segment.origin.stack, segment.size);
+      blame.Add(segment.origin.stack, awake);
       pools.insert(segment.pool);
-      unused += layout.free;
+      unused += std::min(layout.free, awake);
     } else if (layout.free == segment.size) {
       stranded += segment.size;
     }

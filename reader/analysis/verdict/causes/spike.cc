@@ -8,7 +8,7 @@
 namespace vramshim {
 namespace {
 
-bool IsLasting(const Habit& habit) { return IsLasting(habit.statement.work); }
+bool IsLasting(const Habit& habit) { return IsLasting(habit.statement.activity); }
 
 double Ratio(const Habit& habit) {
   return static_cast<double>(habit.request) / static_cast<double>(habit.mean_request);
@@ -111,7 +111,7 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
       count += std::min(habit.blocks, (habit.bytes + (each / 2)) / each);
     } else if (!has_baseline) {
       ordinary = std::max(ordinary, habit.request);
-      if (habit.statement.work == Work::kForward) ordinary_in_model += habit.blocks;
+      if (habit.statement.activity == Activity::kForward) ordinary_in_model += habit.blocks;
     }
   }
   const bool stands_out = has_baseline ? largest / 2 >= ordinary

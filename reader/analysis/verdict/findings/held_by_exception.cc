@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -14,6 +15,14 @@ void FindHeldByException(const Scene& scene, std::vector<Finding>& findings) {
   const Failure& earlier = scene.model.failures()[scene.oom.number - 2];
   if (earlier.device != scene.failure.device || earlier.mark.step != scene.failure.mark.step)
     return;
+  // Where threads share the line, a second failure is another's, and no retry.
+  const auto is_shared = [&](const Tally& tally) {
+    return tally.stack == scene.failure.stack && std::popcount(tally.lanes) > 1;
+  };
+  if (earlier.thread != scene.failure.thread ||
+      std::ranges::any_of(scene.watch.tallies().all(), is_shared)) {
+    return;
+  }
   const auto line_of = [&](StackId stack) {
     const CodeFrame frame = scene.sites.SiteOf(stack).frame.value_or(CodeFrame{});
     return std::pair(frame.file, frame.line);
@@ -23,7 +32,7 @@ void FindHeldByException(const Scene& scene, std::vector<Finding>& findings) {
     if (block.origin.position > earlier.mark.position)
       run_again.insert(line_of(block.origin.stack));
   }
-  const Statement attempt = StatementOf(scene.symbols, earlier.stack);
+  const Statement attempt = scene.program.CodeOf(earlier.stack).statement;
   Blame blame;
   for (const Block& block : scene.snapshot.blocks) {
     const Origin& origin = block.origin;
@@ -31,8 +40,8 @@ void FindHeldByException(const Scene& scene, std::vector<Finding>& findings) {
         block.waiting()) {
       continue;
     }
-    const bool in_failed_call = attempt.work == Work::kForward &&
-                                StatementOf(scene.symbols, origin.stack).stack == attempt.stack;
+    const bool in_failed_call = attempt.activity == Activity::kForward &&
+                                scene.program.CodeOf(origin.stack).statement.stack == attempt.stack;
     if (in_failed_call || run_again.contains(line_of(origin.stack))) {
       blame.Add(origin.stack, block.size);
     }

@@ -10,7 +10,7 @@ void FindOptimizerState(const Scene& scene, std::vector<Finding>& findings) {
   if (scene.failure.mark.step > 1) return;
   Blame blame;
   for (const Habit& habit : scene.witness.habits) {
-    if (habit.statement.work == Work::kOptimizer) blame.Add(habit.stack, habit.bytes);
+    if (habit.statement.activity == Activity::kOptimizer) blame.Add(habit.stack, habit.bytes);
   }
   if (blame.total() < scene.shortfall() || blame.total() < scene.usable() / 10) return;
   findings.push_back(

@@ -10,8 +10,8 @@ void FindResumedState(const Scene& scene, std::vector<Finding>& findings) {
   Blame loaded;
   bool has_built_model = false;
   for (const Habit& habit : scene.witness.habits) {
-    if (habit.statement.work == Work::kLoading) loaded.Add(habit.stack, habit.bytes);
-    has_built_model |= habit.statement.work == Work::kBuilding;
+    if (habit.statement.activity == Activity::kLoadingWeights) loaded.Add(habit.stack, habit.bytes);
+    has_built_model |= habit.statement.activity == Activity::kBuildingModel;
   }
   // With no other model, what was loaded is simply the weights.
   if (!has_built_model || scene.failure.mark.step > 1 || loaded.total() < scene.shortfall() ||

@@ -1,4 +1,4 @@
-// What a stack or a scope says, by itself, about the part of training that it belongs to.
+// What a stack or a scope says, by itself, about what the program was doing.
 #pragma once
 
 #include <cstdint>
@@ -7,41 +7,35 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "reader/analysis/program/frames.h"
 #include "reader/input/symbols.h"
 
 namespace vramshim {
 
-// Of several that enclose one another, the innermost counts.
-enum class Activity : uint8_t {
-  kNone,
-  kBuildingModel,  // Making, moving or loading parameters.
-  kLoadingData,
-  kForward,
-  kBackward,
-  kOptimizer,
-  kScalingGradients,  // GradScaler's part of an update.
-  kClippingGradients,
-  kCommunicating,
-  kDataParallel,  // DistributedDataParallel's own work, which is its buckets.
+// A line of plain code, or all that happens beneath one call of a model, of backward, of an
+// optimizer, of a loader or of whatever builds or copies weights. Of such calls the outermost counts.
+struct Statement {
+  StackId stack = 0;                    // Of that line, or of the line that made the call.
+  Activity activity = Activity::kNone;  // None for plain code.
 };
 
-struct alignas(16) StackClues {
-  Activity activity = Activity::kNone;
-  bool has_python : 1 = false;
-  bool has_torch : 1 = false;
-  bool in_constructor : 1 = false;
-  bool in_custom_function : 1 = false;  // Autograd runs these with gradients off.
-  bool in_backward : 1 = false;
-  bool makes_state : 1 = false;  // Where an optimizer sets up its state.
-  bool makes_workspace : 1 = false;
+struct Code {
+  Statement statement;
+  uint32_t traits = 0;
   StackId outermost_call = 0;  // The frame at which the model was called.
   StackId forward_stack = 0;   // Of the autograd node.
+  StringId optimizer_file = 0;
+  Activity activity = Activity::kNone;
+  bool has_python = false;
+  bool in_constructor = false;  // Its innermost function outside PyTorch is an __init__.
+
+  bool Has(Trait trait) const { return (traits & trait) != 0; }
 };
 
 // The user's nested phases, numbered from 1 as they appear.
 using PathId = uint32_t;
 
-struct ScopeClues {
+struct ScopeMeaning {
   Activity activity = Activity::kNone;
   Activity own_activity = Activity::kNone;  // Not inherited from a scope around it.
   bool is_named_phase = false;              // This very scope is one of the user's.
@@ -52,16 +46,16 @@ struct ScopeClues {
 };
 
 // Each answer is worked out once. The symbols may grow meanwhile.
-class Clues {
+class CodeTable {
  public:
-  explicit Clues(const Symbols& symbols) : symbols_(symbols) {}
+  explicit CodeTable(const Symbols& symbols) : symbols_(symbols) {}
 
-  StackClues OfStack(StackId stack) {
+  Code OfStack(StackId stack) {
     if (stack >= stacks_.size()) [[unlikely]]
       ReadStacksUpTo(stack);
     return stacks_[stack];
   }
-  ScopeClues OfScope(ScopeId scope) {
+  ScopeMeaning OfScope(ScopeId scope) {
     if (scope >= scopes_.size()) [[unlikely]]
       ReadScopesUpTo(scope);
     return scopes_[scope];
@@ -72,17 +66,16 @@ class Clues {
 
  private:
   void ReadStacksUpTo(StackId stack);
+  FrameMeaning MeaningOf(const Frame& frame);
   void ReadScopesUpTo(ScopeId scope);
   PathId Extend(PathId outer, std::string_view name);
 
   const Symbols& symbols_;
-  std::vector<StackClues> stacks_ = {{}};
-  std::vector<ScopeClues> scopes_ = {{}};
+  std::vector<Code> stacks_ = {{}};
+  absl::flat_hash_map<std::pair<StringId, StringId>, FrameMeaning> python_frames_;
+  std::vector<ScopeMeaning> scopes_ = {{}};
   std::vector<std::string> paths_ = {""};
   absl::flat_hash_map<std::string, PathId> path_ids_;
 };
-
-// What follows the last "torch/" in the path of one of PyTorch's files, and otherwise nothing.
-std::string_view WithinTorch(std::string_view file);
 
 }  // namespace vramshim
