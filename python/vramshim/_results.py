@@ -30,6 +30,7 @@ class Verdict:
     site: Frame | None
     detail: str | None
     advice: str | None
+    command: str | None = None
 
     def __str__(self) -> str:
         return self.summary

@@ -19,15 +19,31 @@ using Evidence = std::vector<std::pair<std::string, std::optional<uint64_t>>>;
 struct Finding {
   std::string kind;
   Severity severity = Severity::kInfo;
-  size_t process = 0;  // An index into Explanation::processes. Explain() sets it.
+  size_t process = 0;  // An index into Explanation::processes.
   std::optional<int> device;
   std::optional<uint64_t> bytes;
   Site site;
   std::string text;  // What was seen, in a sentence or two with the figures.
   Evidence evidence;
   std::string advice;
+  std::string last_resort;  // Advice that changes the job's results, and so comes after any other.
+  // For a cause, what follows "Out of memory: ". For a mistake, what follows that of its cause.
+  std::string headline;
+  bool is_mistake = false;
+  bool is_verdict = false;  // Among a job's findings, the one that the verdict repeats.
 };
 
+// What is chosen about one process in which something went wrong. Its rules wrote the findings, and
+// nothing edits those afterwards.
+struct Decision {
+  size_t cause = 0;  // Indexes into its findings.
+  // A slip in the program whose bytes would have covered the shortfall. Mending it beats any saving.
+  std::optional<size_t> mistake;
+  std::optional<size_t> oom;  // An index into its OOMs.
+  std::optional<uint64_t> shortfall;
+};
+
+// The job's choices in words.
 struct Verdict {
   std::string cause;
   std::string summary;

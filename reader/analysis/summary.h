@@ -74,11 +74,15 @@ struct ProcessSummary {
   // Those held at the peak or the end. With any, no finding of leaks is "not measured".
   std::vector<OpaquePool> opaque_pools;
   LeakReport leaks;
-  std::optional<Verdict> verdict;  // On this process alone, if something went wrong in it.
+  std::optional<Decision> decision;
   std::vector<Finding> findings;
   std::shared_ptr<const Review> review;       // Advice, and the parts of the score.
   std::shared_ptr<const ProcessNames> names;  // Which modules and tensors to look at.
   Digest digest;
+
+  // Null if nothing went wrong.
+  const Finding* cause() const { return decision ? &findings[decision->cause] : nullptr; }
+  bool IsCausedBy(std::string_view kind) const { return decision && cause()->kind == kind; }
 };
 
 // Of its devices.

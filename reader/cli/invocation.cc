@@ -13,7 +13,6 @@
 #include "reader/analysis/process.h"
 #include "reader/analysis/program/iterations.h"
 #include "reader/analysis/units.h"
-#include "reader/analysis/whatif/recommend.h"
 #include "reader/cli/comparing.h"
 #include "reader/input/native/symbolizer.h"
 #include "reader/output/unicode.h"
@@ -116,32 +115,27 @@ Reading Invocation::Read(Source& source, size_t index, size_t count) {
   return {entry->second ? *entry->second : source, symbols_, show};
 }
 
-absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection) {
+absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection, bool reads_all) {
   constexpr size_t kAllInFull = 16;
   constexpr size_t kTelling = 8;
+  JobQuestion question{.job = selection.job->id, .members = selection.Members(), .device = device()};
   std::vector<Source*> in_full = selection.processes;
-  std::optional<RankComparison> comparison;
-  if (in_full.size() > kAllInFull) {
-    ABSL_ASSIGN_OR_RETURN(comparison, CompareJob(*this, selection));
-    std::vector<size_t> rows = TellingRows(*comparison, kTelling);
+  const bool skims = !reads_all && in_full.size() > kAllInFull;
+  if (skims) {
+    ABSL_ASSIGN_OR_RETURN(question.comparison, CompareJob(*this, selection));
+    std::vector<size_t> rows = TellingRows(*question.comparison, kTelling);
     std::ranges::sort(rows);
     in_full.clear();
     for (const size_t row : rows) in_full.push_back(selection.processes[row]);
   }
-  std::vector<ProcessSummary> summaries;
   for (Source* source : in_full) {
-    const Reading reading = Read(*source, summaries.size(), in_full.size());
-    ABSL_ASSIGN_OR_RETURN(summaries.emplace_back(), Summarize(reading, device(), sites_));
+    question.processes.push_back({Read(*source, question.processes.size(), in_full.size()), sites_});
   }
-  if (!comparison && device() &&
-      std::ranges::all_of(summaries, [](auto& each) { return each.devices.empty(); })) {
+  ABSL_ASSIGN_OR_RETURN(Explanation explanation, vramshim::ExplainJob(std::move(question)));
+  if (!skims && !reads_all && device() &&
+      std::ranges::all_of(explanation.processes, [](auto& each) { return each.devices.empty(); })) {
     return NoSuchDevice(*device());
   }
-  Explanation explanation =
-      comparison ? Explain(*std::move(comparison), std::move(summaries))
-                 : Explain(selection.job->id, selection.Members(), std::move(summaries));
-  ABSL_RETURN_IF_ERROR(
-      whatif::RecommendSetting(Read(*in_full[explanation.verdict.process]), explanation));
   return explanation;
 }
 

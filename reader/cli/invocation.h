@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 #include "reader/analysis/inventory.h"
 #include "reader/analysis/moment.h"
 #include "reader/analysis/sites.h"
@@ -47,8 +47,8 @@ class Invocation {
 
   // With progress. This one is number `index` of the `count` that will be read.
   Reading Read(Source& source, size_t index = 0, size_t count = 1);
-  // Reads all that is selected.
-  absl::StatusOr<Explanation> ExplainJob(const Selection& selection);
+  // Of a large job, only the telling processes are read in full, unless it `reads_all`.
+  absl::StatusOr<Explanation> ExplainJob(const Selection& selection, bool reads_all = false);
   Symbols& symbols() { return symbols_; }
   Sites& sites() { return sites_; }
   Progress& progress() { return progress_; }

@@ -21,7 +21,7 @@ const ProcessSummary& SubjectOf(const Explanation& explanation) {
 // A rank that was well says nothing of a job that was not.
 std::span<const Advice> AdviceOf(const Explanation& explanation) {
   const ProcessSummary& subject = SubjectOf(explanation);
-  if (!subject.review || (!subject.verdict && explanation.verdict.severity > Severity::kInfo)) {
+  if (!subject.review || (!subject.decision && explanation.verdict.severity > Severity::kInfo)) {
     return {};
   }
   return subject.review->advice;
@@ -54,7 +54,7 @@ void WriteReview(const Explanation& explanation, TextWriter& out) {
   if (const Score score = ScoreJob(explanation); score.points) {
     out.Labelled("Score", DescribeScore(score));
   }
-  if (SubjectOf(explanation).verdict) return;
+  if (SubjectOf(explanation).decision) return;
   for (const Advice& advice : AdviceOf(explanation)) {
     if (advice.recommended) out.Labelled("Tip", advice.text);
   }
@@ -64,7 +64,7 @@ void AddReview(const Explanation& explanation, JsonWriter& json) {
   const ProcessSummary& subject = SubjectOf(explanation);
   json.Objects("advice", AdviceOf(explanation), [&](const Advice& advice) {
     json.Field("kind", advice.kind);
-    json.Field("severity", advice.recommended && subject.verdict ? "warning" : "info");
+    json.Field("severity", advice.recommended && subject.decision ? "warning" : "info");
     json.Field("recommended", advice.recommended);
     AddRankAndPid(*subject.info, json);
     json.Field("device", subject.review->device);

@@ -1,7 +1,7 @@
 // Advice and the score, as `explain` shows them.
 #pragma once
 
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

@@ -1,6 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 #include "reader/analysis/moment.h"
 #include "reader/analysis/segment_map.h"
 #include "reader/analysis/units.h"

@@ -7,7 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 #include "reader/analysis/ranks/digest_bytes.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "tests/reader/events.h"
@@ -43,14 +43,12 @@ class Ranks {
   Events& operator[](size_t index) { return all_[index]; }
 
   Explanation Explained() {
-    std::vector<const ProcessInfo*> members;
-    std::vector<ProcessSummary> summaries;
+    JobQuestion question{.job = "job"};
     for (Events& events : all_) {
-      members.push_back(&events.process);
-      Sites& sites = sites_.emplace_back(events.symbols);
-      summaries.push_back(*Summarize({events, events.symbols}, std::nullopt, sites));
+      question.members.push_back(&events.process);
+      question.processes.push_back({events.reading(), sites_.emplace_back(events.symbols)});
     }
-    return Explain("job", members, std::move(summaries));
+    return ExplainJob(std::move(question)).value();
   }
   Attempt Focus() { return Explained().comparison.focused(); }
 

@@ -6,7 +6,6 @@
 #include <memory>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -14,7 +13,6 @@
 #include "reader/analysis/advice/score.h"
 #include "reader/analysis/leaks/forecast.h"
 #include "reader/analysis/units.h"
-#include "reader/analysis/verdict/mistakes.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -113,31 +111,10 @@ std::vector<Advice> ListNotable(const Estimator& estimator, uint64_t pieces,
   return list;
 }
 
-std::string Uncapitalised(std::string text) {
-  text.front() = absl::ascii_tolower(text.front());
-  return text;
-}
-
-std::string Join(const std::vector<Remedy>& remedies) {
-  std::string actions;
-  for (const Remedy& remedy : remedies) {
-    const std::string& action = remedy.advice.action;
-    absl::StrAppend(&actions, actions.empty() ? action : ". Also " + Uncapitalised(action));
-  }
-  return actions;
-}
-
-std::string WithCaveats(std::string text, const std::vector<Remedy>& remedies) {
-  for (const Remedy& remedy : remedies) text = WithCaveat(std::move(text), remedy.advice.caveat);
-  return text;
-}
-
-// Into the sentences before the first that changes the results, and the rest.
-std::pair<std::string, std::string> SplitAtChange(const std::string& advice) {
-  const size_t change = advice.find("changes the results");
-  const size_t stop = change == std::string::npos ? change : advice.rfind(". ", change);
-  if (stop == std::string::npos) return {advice, ""};
-  return {advice.substr(0, stop + 1), advice.substr(stop + 1)};
+std::vector<Advice> AdviceOf(const std::vector<Remedy>& remedies) {
+  std::vector<Advice> list;
+  for (const Remedy& remedy : remedies) list.push_back(remedy.advice);
+  return list;
 }
 
 uint64_t YetToCome(const Profile& profile, const Failure& failure) {
@@ -148,34 +125,17 @@ uint64_t YetToCome(const Profile& profile, const Failure& failure) {
 }
 
 std::vector<Advice> AdviseOnFailure(const Estimator& estimator, const Failure& failure,
-                                    Verdict& verdict) {
+                                    uint64_t shortfall, Review& review) {
   const uint64_t needed =
-      std::max<uint64_t>(1, *verdict.shortfall + YetToCome(estimator.profile(), failure));
+      std::max<uint64_t>(1, shortfall + YetToCome(estimator.profile(), failure));
   const std::vector<Remedy> chosen = estimator.Cover(needed, true);
   if (chosen.empty()) return ListNotable(estimator, 2, chosen);
   const auto cut = std::ranges::find_if(chosen, CutsBatch);
   const uint64_t pieces = cut == chosen.end() ? 2 : cut->advice.factor.value_or(2);
   Scaling together;
   for (const Remedy& remedy : chosen) together *= remedy.scaling;
-  const bool is_spike = verdict.cause == "spike";
-  const auto [own_keeping, own_changing] = SplitAtChange(verdict.advice);
-  verdict.advice = WithCaveats(
-      absl::StrCat(is_spike ? own_keeping + " Or " + Uncapitalised(Join(chosen)) : Join(chosen),
-                   ". That saves about ", FormatSize(estimator.Saving(together)),
-                   " up to the failed request. What follows it may need more."),
-      chosen);
-  if (is_spike) {
-    verdict.advice += own_changing;
-  } else if (cut != chosen.end()) {
-    // The batch's size is not recorded.
-    const std::vector<Remedy> others = estimator.Cover(needed, false);
-    verdict.advice = WithCaveats(
-        absl::StrCat(verdict.advice, " If the batch is already one, ",
-                     others.empty() ? "make its input smaller, which changes the results"
-                                    : Uncapitalised(Join(others)),
-                     "."),
-        others);
-  }
+  review.cure = {AdviceOf(chosen), estimator.Saving(together)};
+  if (cut != chosen.end()) review.cure->without_batch = AdviceOf(estimator.Cover(needed, false));
   return ListNotable(estimator, pieces, chosen);
 }
 
@@ -257,7 +217,7 @@ std::optional<Advice> AdviseOnGraphPools(const DeviceSnapshot& snapshot, const P
 }
 
 std::vector<Advice> ListAdvice(const Case& facts, const Observer& observer, const Device& device,
-                               const Failure* failure, ProcessSummary& process, Review& review) {
+                               const Failure* failure, const ProcessSummary& process, Review& review) {
   const Practices practices = FindPractices(facts.watch.tallies(), observer);
   const DeviceSnapshot snapshot = device.Snapshot(failure ? *failure->state : device.peak());
   const Estimator estimator(
@@ -266,10 +226,10 @@ std::vector<Advice> ListAdvice(const Case& facts, const Observer& observer, cons
                   failure, observer.categories(), practices),
       practices);
   if (failure != nullptr) review.yet_to_come = YetToCome(estimator.profile(), *failure);
-  std::optional<Verdict>& verdict = process.verdict;
+  const std::optional<Decision>& decision = process.decision;
   const auto is_trouble = [](const Finding& finding) { return finding.severity > Severity::kInfo; };
   const bool is_healthy =
-      !verdict && !EndedBadly(facts.info()) && std::ranges::none_of(process.findings, is_trouble);
+      !decision && !EndedBadly(facts.info()) && std::ranges::none_of(process.findings, is_trouble);
   std::vector<Advice> list;
   if (is_healthy) {
     list = AdviseOnHealthyRun(estimator, practices, device,
@@ -279,19 +239,19 @@ std::vector<Advice> ListAdvice(const Case& facts, const Observer& observer, cons
       for (Advice& other : list) other.recommended = false;
       list.insert(list.begin(), *loader);
     }
-  } else if (failure && verdict->shortfall && FindMistake(process) == nullptr &&
-             (verdict->cause == "capacity" || verdict->cause == "spike")) {
+  } else if (failure && decision->shortfall && !decision->mistake &&
+             (process.IsCausedBy("capacity") || process.IsCausedBy("spike"))) {
     const Witness* const witness = facts.watch.WitnessOf(*failure);
     const bool is_beside_loop = witness != nullptr && FailedBesideLoop(*witness, *failure);
     list = is_beside_loop ? ListNotable(estimator, 2, {})
-                          : AdviseOnFailure(estimator, *failure, *verdict);
+                          : AdviseOnFailure(estimator, *failure, *decision->shortfall, review);
   }
-  const bool blames_pools = verdict && verdict->cause == "private_pool";
+  const bool blames_pools = process.IsCausedBy("private_pool");
   if (is_healthy || blames_pools) {
     if (const auto pools = AdviseOnGraphPools(snapshot, practices,
-                                              blames_pools ? verdict->shortfall : std::nullopt)) {
+                                              blames_pools ? decision->shortfall : std::nullopt)) {
+      if (pools->recommended) review.replacement = list.size();
       list.push_back(*pools);
-      if (pools->recommended) verdict->advice = pools->text;
     }
   }
   return list;
@@ -302,8 +262,8 @@ std::vector<Advice> ListAdvice(const Case& facts, const Observer& observer, cons
 void Advise(const Case& facts, const Observer& observer, ProcessSummary& process) {
   const Failure* failure = nullptr;
   const Device* device = observer.Fullest(facts.model);
-  if (process.verdict && process.verdict->oom) {
-    const Failure& judged = facts.model.failures()[process.ooms[*process.verdict->oom].number - 1];
+  if (process.decision && process.decision->oom) {
+    const Failure& judged = facts.model.failures()[process.ooms[*process.decision->oom].number - 1];
     if (judged.in_allocator && judged.state && IfKnown(judged.requested)) {
       failure = &judged;
       device = facts.model.FindDevice(judged.device);
@@ -311,14 +271,8 @@ void Advise(const Case& facts, const Observer& observer, ProcessSummary& process
   }
   auto review = std::make_shared<Review>();
   if (device != nullptr && device->basis() == Basis::kBlocks && HasHistory(facts.info())) {
-    const std::string generic = process.verdict ? process.verdict->advice : "";
     review->device = device->index();
     review->advice = ListAdvice(facts, observer, *device, failure, process, *review);
-    for (Finding& finding : process.findings) {
-      if (process.verdict && finding.kind == process.verdict->cause && finding.advice == generic) {
-        finding.advice = process.verdict->advice;
-      }
-    }
   }
   review->parts = MeasureParts(facts, observer);
   process.review = std::move(review);

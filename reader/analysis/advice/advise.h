@@ -6,8 +6,7 @@
 
 namespace vramshim {
 
-// Call after Diagnose. Sets the review of `process`, which is the case's own, and for a verdict of
-// capacity or spike what to try.
+// Call after Diagnose. Sets the review of `process`, which is the case's own.
 void Advise(const Case& facts, const Observer& observer, ProcessSummary& process);
 
 }  // namespace vramshim

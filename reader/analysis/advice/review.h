@@ -30,9 +30,19 @@ struct ScorePart {
   std::optional<double> points;
 };
 
+// The savings that between them cover a failed request.
+struct Cure {
+  std::vector<Advice> chosen;
+  uint64_t saving = 0;
+  // If one of those cuts the batch, what would do instead. Empty if nothing would.
+  std::optional<std::vector<Advice>> without_batch;
+};
+
 struct Review {
   std::optional<int> device;   // The one that failed, or else the fullest.
   std::vector<Advice> advice;  // What keeps the results first, and then the cheapest first.
+  std::optional<Cure> cure;
+  std::optional<size_t> replacement;  // One of `advice` that is better than the cause's own.
   std::vector<ScorePart> parts;
   uint64_t yet_to_come = 0;  // Gradients and state that a failed first step had still to make.
 };

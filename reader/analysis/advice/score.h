@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "reader/analysis/advice/review.h"
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 
 namespace vramshim {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 #include "reader/analysis/training/steps.h"
 
 namespace vramshim {

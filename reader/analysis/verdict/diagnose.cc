@@ -10,7 +10,6 @@
 #include "reader/analysis/units.h"
 #include "reader/analysis/verdict/causes/host_memory.h"
 #include "reader/analysis/verdict/causes/leak.h"
-#include "reader/analysis/verdict/mistakes.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -108,17 +107,11 @@ Judgement Judge(const Case& facts, const OomSummary& oom) {
   return judgement;
 }
 
-Verdict VerdictOf(const Claim& claim, std::string_view event, const ProcessInfo& info) {
-  const Finding& finding = claim.finding;
-  return {.cause = finding.kind,
-          .summary = absl::StrCat(
-              event, info.rank ? absl::StrCat(" on rank ", *info.rank) : "",
-              info.rank && info.world_size ? absl::StrCat(" of ", *info.world_size) : "", ": ",
-              claim.headline, "."),
-          .severity = finding.severity,
-          .site = finding.site,
-          .text = finding.text,
-          .advice = finding.advice};
+// The finding's index.
+size_t AddCause(Claim claim, ProcessSummary& process) {
+  claim.finding.headline = std::move(claim.headline);
+  process.findings.push_back(std::move(claim.finding));
+  return process.findings.size() - 1;
 }
 
 void AddNew(Finding finding, std::vector<Finding>& findings) {
@@ -141,15 +134,10 @@ void JudgeOoms(const Case& facts, ProcessSummary& process) {
   const OomSummary& oom = process.ooms[chosen];
   Judgement judgement = Judge(facts, oom);
   judgement.winner.finding.severity = fatal ? Severity::kCritical : Severity::kWarning;
-  if (!process.verdict) {
-    const std::string event = absl::StrCat(
-        oom.failure.device == format::kHostDevice ? "Out of host memory" : "Out of memory",
-        oom.caught == true ? " (caught)" : "");
-    process.verdict = VerdictOf(judgement.winner, event, facts.info());
-    process.verdict->oom = chosen;
-    process.verdict->shortfall = judgement.shortfall;
+  const size_t cause = AddCause(std::move(judgement.winner), process);
+  if (!process.decision) {
+    process.decision = {.cause = cause, .oom = chosen, .shortfall = judgement.shortfall};
   }
-  process.findings.push_back(std::move(judgement.winner.finding));
   std::ranges::move(judgement.others, std::back_inserter(process.findings));
 
   // Failures with other causes are incidents of their own.
@@ -190,31 +178,43 @@ LeakReport ReportLeaks(const Case& facts, std::optional<int> device) {
   return report;
 }
 
+std::optional<size_t> FindMistake(const ProcessSummary& process) {
+  if (!process.IsCausedBy("capacity") && !process.IsCausedBy("spike")) return std::nullopt;
+  for (size_t index = 0; index < process.findings.size(); ++index) {
+    const Finding& finding = process.findings[index];
+    // A verdict on an earlier failure, which was caught, is not about a retry.
+    const bool is_of_retry = finding.kind == "held_by_exception" && process.decision->oom == 0U;
+    if (finding.is_mistake && !is_of_retry && finding.bytes >= process.decision->shortfall) {
+      return index;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void Diagnose(const Case& facts, std::optional<int> device, ProcessSummary& process) {
   process.leaks = ReportLeaks(facts, device);
   if (const std::optional<Claim> claim = ClaimHostMemory(facts);
       claim && (!EndedAfterOom(process) || facts.info().ending == Ending::kKilled)) {
-    process.verdict = VerdictOf(*claim, "Out of host memory", facts.info());
-    process.findings.push_back(claim->finding);
+    process.decision = {.cause = AddCause(*claim, process)};
   }
   if (!process.ooms.empty()) JudgeOoms(facts, process);
 
   const auto most = std::ranges::max_element(process.leaks.devices, {}, &DeviceLeaks::bytes);
-  if (!process.verdict && most != process.leaks.devices.end() && most->bytes != 0) {
+  if (!process.decision && most != process.leaks.devices.end() && most->bytes != 0) {
     const Finding finding = DescribeLeaks(*most);
     const std::string headline =
         absl::StrCat(most->device == format::kHostDevice ? "pinned host memory" : "GPU memory",
                      " grows by ", DescribeRate(most->rate), At(finding.site));
-    process.verdict = VerdictOf({finding, headline}, "Leak", facts.info());
+    process.decision = {.cause = AddCause({finding, headline}, process)};
   }
 
   std::vector<Finding> more;
 #define PROCESS_RULE(name) name(facts, more);
 #include "reader/analysis/verdict/rules.def"
   for (Finding& finding : more) AddNew(std::move(finding), process.findings);
-  LeadWithMistake(process);
+  if (process.decision) process.decision->mistake = FindMistake(process);
 }
 
 }  // namespace vramshim

@@ -7,7 +7,7 @@
 
 namespace vramshim {
 
-// Sets the leaks, the findings and the verdict of `process`, which is the case's own.
+// Sets the leaks, the findings and the decision of `process`, which is the case's own.
 void Diagnose(const Case& facts, std::optional<int> device, ProcessSummary& process);
 
 }  // namespace vramshim

@@ -24,10 +24,9 @@ constexpr Option kAxisOption = {"--axis", Takes::kChoice, "time|steps",
 // The verdict on this process alone, as `explain --rank` gives it.
 absl::StatusOr<std::string> TitleFor(Invocation& call, Source& source) {
   if (const auto title = call.arguments().Text("--title")) return *title;
-  std::vector<ProcessSummary> summaries;
-  ABSL_ASSIGN_OR_RETURN(summaries.emplace_back(),
-                        Summarize(call.Read(source), call.device(), call.sites()));
-  return Explain(source.info().job, {&source.info()}, std::move(summaries)).verdict.summary;
+  ABSL_ASSIGN_OR_RETURN(const Verdict verdict,
+                        ExplainProcess(call.Read(source), call.device(), call.sites()));
+  return verdict.summary;
 }
 
 absl::StatusOr<std::string> MakeTimelinePicture(Invocation& call, Drawing& drawing) {

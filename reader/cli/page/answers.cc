@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/source_limits.h"
 #include "reader/analysis/views/strict_clock.h"
-#include "reader/analysis/whatif/recommend.h"
+#include "reader/analysis/verdict/setting.h"
 #include "reader/cli/sides.h"
 #include "reader/input/parallel.h"
 #include "reader/output/page/detail.h"
@@ -114,7 +114,7 @@ absl::StatusOr<std::string> Answers::AnswerAbout(size_t row, const Question& que
   if (question.name == "whatif") {
     ABSL_ASSIGN_OR_RETURN(
         const WhatIf answer,
-        whatif::AskInLightOfVerdict(reading, {.device = call_.device()}, call_.sites()));
+        AskInLightOfVerdict(reading, {.device = call_.device()}, call_.sites()));
     return PackWhatIf(answer);
   }
   return absl::UnimplementedError("");

@@ -24,13 +24,7 @@ absl::StatusOr<Tolerance> ReadTolerance(const Arguments& arguments) {
 
 // Any rank can break a budget, so none is skimmed as `explain` would in a large job.
 absl::StatusOr<Explanation> ReadInFull(Invocation& call, const Selection& selection) {
-  std::vector<ProcessSummary> summaries;
-  for (Source* source : selection.processes) {
-    const Reading reading = call.Read(*source, summaries.size(), selection.processes.size());
-    ABSL_ASSIGN_OR_RETURN(summaries.emplace_back(),
-                          Summarize(reading, call.device(), call.sites()));
-  }
-  return Explain(selection.job->id, selection.Members(), std::move(summaries));
+  return call.ExplainJob(selection, /*reads_all=*/true);
 }
 
 absl::StatusOr<std::vector<StepTable>> ReadSteps(Invocation& call, const Selection& selection) {

@@ -3,7 +3,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "reader/analysis/whatif/recommend.h"
+#include "reader/analysis/verdict/setting.h"
 #include "reader/cli/verb.h"
 #include "recorder/size.h"
 
@@ -27,7 +27,7 @@ absl::Status RunWhatif(Invocation& call) {
   }
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const WhatIf answer,
-                        whatif::AskInLightOfVerdict(call.Read(*source), question, call.sites()));
+                        AskInLightOfVerdict(call.Read(*source), question, call.sites()));
   call.wants_json() ? WriteWhatIf(answer, call.json()) : WriteWhatIf(answer, call.text());
   return absl::OkStatus();
 }

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

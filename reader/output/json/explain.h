@@ -1,7 +1,7 @@
 // `explain --json`, whose names users' scripts rely on.
 #pragma once
 
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 #include "reader/output/json/writer.h"
 
 namespace vramshim {

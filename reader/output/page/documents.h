@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "reader/analysis/compare/diff.h"
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 #include "reader/analysis/timeline.h"
 #include "reader/analysis/training/find_steps.h"
 #include "reader/analysis/whatif.h"

@@ -58,7 +58,8 @@ std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
                             {"usual_request_bytes", worst->mean_request},
                             {"earlier_rounds", worst->earlier_rounds}};
   claim.finding.advice =
-      "Split the largest batches, and weight each piece by its share. The usual inputs fit. "
+      "Split the largest batches, and weight each piece by its share. The usual inputs fit.";
+  claim.finding.last_resort =
       "Limiting or skipping the largest changes the results, as does splitting under batch norm.";
   return claim;
 }
@@ -80,8 +81,9 @@ std::optional<Claim> ClaimLongPass(const Scene& scene) {
                    " for backward, where earlier steps needed about ", FormatSize(usual), ".");
   claim.finding.evidence = {{"usual_bytes", usual}};
   claim.finding.advice =
-      "Checkpoint parts of this loop, with use_reentrant=False. Limiting its length changes the "
-      "results, as does calling backward() on parts that pass on a state.";
+      "Checkpoint parts of this loop, with use_reentrant=False.";
+  claim.finding.last_resort =
+      "Limiting its length changes the results, as does calling backward() on parts that pass on a state.";
   return claim;
 }
 
@@ -126,7 +128,8 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
                    FormatSize(ordinary), " each.");
   claim.finding.evidence = {{"request_bytes", largest}, {"usual_request_bytes", ordinary}};
   claim.finding.advice =
-      "Compute this in chunks, or keep only the part that is needed. The rest of the job fits. "
+      "Compute this in chunks, or keep only the part that is needed. The rest of the job fits.";
+  claim.finding.last_resort =
       "Leaving out a copy to a wider type changes the results.";
   // One as large has fitted, so whatever has changed since then is more to blame.
   if (witness.largest_served >= largest) claim.standing = Standing::kDoubtful;

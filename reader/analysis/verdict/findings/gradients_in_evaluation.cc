@@ -36,7 +36,9 @@ void FindGradientsInEvaluation(const Case& facts, std::vector<Finding>& findings
          .text = absl::StrCat("This call saved ", FormatSize(call.kept_bytes),
                               " of activations for a backward pass that never came."),
          .evidence = {{"saved_blocks", call.kept_blocks}},
-         .advice = "If it only evaluates, run it under torch.no_grad()."});
+         .advice = "If it only evaluates, run it under torch.no_grad().",
+         .headline = "with gradients on in evaluation",
+         .is_mistake = true});
   }
 }
 

@@ -62,7 +62,9 @@ void FindHeldByException(const Scene& scene, std::vector<Finding>& findings) {
                         "still live. An exception keeps the variables of the calls that it left."),
        .evidence = {{"earlier_oom_number", scene.oom.number - 1}},
        .advice =
-           "Retry after the `except` block and not inside it, and do not keep the exception."});
+           "Retry after the `except` block and not inside it, and do not keep the exception.",
+       .headline = "beside what an exception still holds",
+       .is_mistake = true});
 }
 
 }  // namespace vramshim

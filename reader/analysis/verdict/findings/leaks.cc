@@ -22,6 +22,8 @@ void AddMechanism(const Leak& leak, int device, bool has_allocator,
     const bool trains = leak.kind == LeakKind::kGraph;
     finding.kind = trains ? "graph_kept" : "gradients_in_evaluation";
     finding.site = leak.statement;
+    finding.headline = "with gradients on in evaluation";
+    finding.is_mistake = !trains;
     finding.text = trains ? "The autograd graph of each call outlives its step."
                           : "Each call builds an autograd graph that no backward pass frees.";
   } else if (leak.kind == LeakKind::kConcatenation) {

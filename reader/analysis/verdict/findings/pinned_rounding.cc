@@ -20,7 +20,7 @@ void FindPinnedRounding(const Case& facts, std::vector<Finding>& findings) {
     }
   }
   if (blame.total() < kWorthSaying) return;
-  const bool host_ran_out = facts.process.verdict && facts.process.verdict->cause == "host_memory";
+  const bool host_ran_out = facts.process.IsCausedBy("host_memory");
   findings.push_back(
       {.kind = "pinned_rounding",
        .severity = host_ran_out ? Severity::kWarning : Severity::kInfo,

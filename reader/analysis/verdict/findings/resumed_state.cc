@@ -32,7 +32,10 @@ void FindResumedState(const Scene& scene, std::vector<Finding>& findings) {
        .evidence = {{"loaded_bytes", loaded.total()}},
        .advice = is_state ? "This is the optimizer's state, which every later step needs room for."
                           : "Load with map_location='cpu', and delete the checkpoint after "
-                            "load_state_dict()."});
+                            "load_state_dict().",
+       .headline = "beside a loaded checkpoint",
+       // The optimizer's state would be needed from the second step on in any case.
+       .is_mistake = !is_state});
   if (is_state) findings.back().evidence.emplace_back("optimizer_bytes", line.bytes);
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "reader/analysis/explain.h"
+#include "reader/analysis/verdict/explain.h"
 #include "reader/output/text/writer.h"
 
 namespace vramshim {

@@ -40,8 +40,9 @@ void WriteFindings(const ExplainReport& report, TextWriter& out) {
   std::string advised = verdict.advice;
   size_t left_out = 0;
   for (const Finding& finding : explanation.findings) {
-    if (std::ranges::count(shown, key(finding.kind, finding.site)) != 0 ||
-        finding.text == verdict.text) {
+    // A mistake that the verdict leads with has been shown in its place.
+    if (finding.is_verdict || finding.text == verdict.text ||
+        std::ranges::count(shown, key(finding.kind, finding.site)) != 0) {
       continue;
     }
     shown.push_back(key(finding.kind, finding.site));

@@ -1,0 +1,269 @@
+#include "reader/analysis/verdict/compose.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "reader/analysis/advice/review.h"
+#include "reader/analysis/ranks/narrative.h"
+#include "reader/analysis/source_limits.h"
+#include "reader/analysis/units.h"
+
+namespace vramshim {
+namespace {
+
+// Leaves out what is empty.
+std::string Sentences(std::initializer_list<std::string_view> sentences) {
+  std::string text;
+  for (const std::string_view sentence : sentences) {
+    if (!sentence.empty()) absl::StrAppend(&text, text.empty() ? "" : " ", sentence);
+  }
+  return text;
+}
+
+std::string Uncapitalised(std::string text) {
+  text.front() = absl::ascii_tolower(text.front());
+  return text;
+}
+
+// Advice.
+
+std::string Actions(const std::vector<Advice>& list) {
+  std::string actions;
+  for (const Advice& advice : list) {
+    absl::StrAppend(&actions,
+                    actions.empty() ? advice.action : ". Also " + Uncapitalised(advice.action));
+  }
+  return actions;
+}
+
+std::string Caveats(const std::vector<Advice>& list) {
+  std::string caveats;
+  for (const Advice& advice : list) caveats = Sentences({caveats, advice.caveat});
+  return caveats;
+}
+
+// A spike's own advice stays in front, and whatever of it changes the results comes last.
+std::string DescribeCure(const Cure& cure, const Finding& cause) {
+  const std::string saving =
+      absl::StrCat(". That saves about ", FormatSize(cure.saving),
+                   " up to the failed request. What follows it may need more.");
+  if (cause.kind == "spike") {
+    return Sentences({cause.advice, "Or " + Uncapitalised(Actions(cure.chosen)) + saving,
+                      Caveats(cure.chosen), cause.last_resort});
+  }
+  // The batch's size is not recorded.
+  const std::string otherwise =
+      !cure.without_batch ? ""
+                          : absl::StrCat("If the batch is already one, ",
+                                         cure.without_batch->empty()
+                                             ? "make its input smaller, which changes the results"
+                                             : Uncapitalised(Actions(*cure.without_batch)),
+                                         ".");
+  return Sentences({Actions(cure.chosen) + saving, Caveats(cure.chosen), otherwise,
+                    cure.without_batch ? Caveats(*cure.without_batch) : ""});
+}
+
+std::string WithSetting(const SettingTrial& trial, const Finding& cause) {
+  if (trial.cure) {
+    return absl::StrCat(
+        "With ", trial.cure->empty() ? "the allocator's default settings" : *trial.cure,
+        trial.is_approximate ? ", an approximate replay" : ", a replay",
+        " serves every recorded request, with ", FormatSize(trial.spare),
+        " to spare. Replay cannot see past the failed request, so the job may go on to need more.",
+        cause.advice.empty() ? "" : " Otherwise: ", cause.advice);
+  }
+  if (cause.kind != "fragmentation") return cause.advice;
+  if (trial.risk) {
+    return Sentences(
+        {cause.advice, "The only allocator setting that fits in a replay is risky.", *trial.risk});
+  }
+  return Sentences(
+      {cause.advice,
+       trial.none_fits ? "In a replay, none of the usual allocator settings serves every request."
+                       : ""});
+}
+
+// Findings.
+
+// The finding that decided a process's verdict takes its advice from a mistake or a cure.
+Finding ComposeCause(const ProcessSummary& process) {
+  Finding cause = *process.cause();
+  if (const std::optional<size_t> index = process.decision->mistake) {
+    const Finding& mistake = process.findings[*index];
+    cause.advice = Sentences({mistake.advice, mistake.last_resort});
+    if (cause.kind == "capacity") {
+      cause.headline = Sentences({cause.headline, mistake.headline});
+      cause.site = mistake.site;
+      cause.text = mistake.text;
+    }
+  } else if (process.review->cure) {
+    cause.advice = DescribeCure(*process.review->cure, cause);
+  } else if (const std::optional<size_t> replacement = process.review->replacement) {
+    cause.advice = process.review->advice[*replacement].text;
+  } else {
+    return cause;
+  }
+  cause.last_resort.clear();
+  return cause;
+}
+
+void AddSiblings(const Siblings& siblings, const RankComparison& job, Finding& finding) {
+  std::vector<size_t> rows;
+  for (const GpuUser& user : siblings.users) rows.push_back(user.row);
+  const std::string names = NameRows(job, rows);
+  if (!siblings.are_to_blame) {
+    absl::StrAppend(&finding.text, " Only a small part of that belongs to ", names,
+                    " of this job.");
+    return;
+  }
+  const GpuUser& largest = siblings.users.front();
+  const RankRow& row = job.rows[largest.row];
+  absl::StrAppend(&finding.text, " That is ", siblings.bytes < finding.bytes ? "mostly " : "",
+                  names, " of this same job.");
+  absl::StrReplaceAll({{"another process", names}}, &finding.headline);
+  finding.site = largest.site;
+  finding.advice = "Give each rank a GPU of its own, with torch.cuda.set_device(local_rank).";
+  for (const Intruders& group : FindIntruders(job, job.attempts[row.attempt])) {
+    if (group.kind != largest.intrusion) continue;
+    finding.advice = group.advice;
+    break;
+  }
+  finding.evidence.insert(finding.evidence.end(),
+                          {{"sibling_rank", row.info().rank}, {"sibling_pid", row.info().pid}});
+}
+
+Finding ComposeFinding(const Choices& choices, const Explanation& explanation, size_t index,
+                       size_t place) {
+  const ProcessSummary& process = explanation.processes[index];
+  const bool decided = process.decision && process.decision->cause == place;
+  Finding finding = decided ? ComposeCause(process) : process.findings[place];
+  finding.process = index;
+  finding.advice = Sentences({finding.advice, std::exchange(finding.last_resort, "")});
+  if (const auto siblings = choices.siblings.find({index, place});
+      siblings != choices.siblings.end()) {
+    AddSiblings(siblings->second, explanation.comparison, finding);
+  }
+  finding.is_verdict = decided && index == choices.process;
+  if (finding.is_verdict && choices.setting) finding.advice = WithSetting(*choices.setting, finding);
+  return finding;
+}
+
+// The summary.
+
+std::string DescribeIncident(const ProcessSummary& process, const Finding& cause) {
+  const ProcessInfo& info = *process.info;
+  const std::optional<size_t> oom = process.decision->oom;
+  const bool is_host = oom ? process.ooms[*oom].failure.device == format::kHostDevice
+                           : cause.kind == "host_memory";
+  return absl::StrCat(is_host ? "Out of host memory" : (oom ? "Out of memory" : "Leak"),
+                      oom && process.ooms[*oom].caught == true ? " (caught)" : "",
+                      info.rank ? absl::StrCat(" on rank ", *info.rank) : "",
+                      info.rank && info.world_size ? absl::StrCat(" of ", *info.world_size) : "",
+                      ": ", cause.headline, ".");
+}
+
+std::string DescribeQuiet(const Choices& choices, const ProcessInfo& info) {
+  std::string summary = "No GPU allocation failed";
+  switch (*choices.quiet) {
+    case Quiet::kOneMoment:
+      return "This snapshot shows one moment, and not whether an allocation failed.";
+    case Quiet::kNoMemoryEvents:
+      return "This file has no memory events, so it does not show whether an allocation failed.";
+    case Quiet::kOnlyTotals:
+      return "This file shows how much was in use, and not whether an allocation failed.";
+    case Quiet::kOnlyHost:
+      summary = "Only host memory was watched";
+      break;
+    case Quiet::kNoFailureRecorded:
+      summary += " in what was recorded";
+      break;
+    case Quiet::kNoFailure:
+      break;
+  }
+  if (TellsEnding(info)) {
+    absl::StrAppend(&summary, choices.ended_badly ? ", but " : ", and ", ProcessName(info), " ",
+                    DescribeEnding(info));
+  }
+  const bool is_unexplained = info.ending == Ending::kKilled && !info.signal;
+  return Sentences({summary + ".", is_unexplained ? "The recording does not say by what." : ""});
+}
+
+std::string DescribeStop(const Circumstances& seen) {
+  if (seen.hit_time_limit) return "The job hit its time limit";
+  if (seen.slurm_state == "PREEMPTED") return "Slurm preempted the job";
+  if (seen.slurm_state.starts_with("REQUEUE")) return "Slurm stopped the job and requeued it";
+  if (seen.slurm_state == "NODE_FAIL") return "Slurm ended the job because a node failed";
+  if (!seen.stop_signal) return "The job was cancelled";
+  return absl::StrCat("The job was stopped by signal ", *seen.stop_signal, " (",
+                      strsignal(*seen.stop_signal), ")");
+}
+
+std::string WithEnding(const std::string& summary, const Choices& choices, bool has_oom) {
+  if (!choices.ending) return summary;
+  const OtherEnding& ending = *choices.ending;
+  switch (ending.kind) {
+    case OtherEnding::Kind::kStopped:
+      return Sentences(
+          {DescribeStop(ending.seen) + (ending.rules_out_memory ? ": memory was not the cause." : "."),
+           choices.quiet && ending.rules_out_memory ? "" : summary});
+    case OtherEnding::Kind::kNotMemory:
+      // A program may go on for a moment after an OOM, and then give up because of it.
+      return Sentences({summary, has_oom ? "" : "GPU memory was not the cause of its end."});
+    case OtherEnding::Kind::kNotHostMemory:
+      return Sentences({summary, "Its cgroup counted no kill for lack of host memory."});
+    case OtherEnding::Kind::kMaybeSuspended:
+      return Sentences(
+          {summary, "It ran on another machine, and from here a suspended job looks the same."});
+  }
+  return summary;
+}
+
+std::string DescribePrecedence(Precedence precedence, const RankComparison& job) {
+  const Attempt& attempt = job.focused();
+  if (precedence == Precedence::kIsFirst) return "";
+  if (precedence == Precedence::kOthersMatter) return DescribeOutcome(job, attempt);
+  const size_t row = attempt.ended_by.value_or(*attempt.first_failure).row;
+  return absl::StrCat("That may be a side effect: ", NameRows(job, {row}), " ",
+                      DescribeEnding(job.rows[row].info()), " before it.");
+}
+
+}  // namespace
+
+void Compose(const Choices& choices, Explanation& explanation) {
+  std::vector<Finding>& findings = explanation.findings;
+  for (size_t index = 0; index < explanation.processes.size(); ++index) {
+    for (size_t place = 0; place < explanation.processes[index].findings.size(); ++place) {
+      findings.push_back(ComposeFinding(choices, explanation, index, place));
+    }
+  }
+
+  const ProcessSummary& process = explanation.processes[choices.process];
+  Verdict& verdict = explanation.verdict;
+  verdict = {.cause = choices.cause, .process = choices.process};
+  std::string summary;
+  if (choices.quiet) {
+    summary = DescribeQuiet(choices, *process.info);
+    verdict.severity = choices.ended_badly ? Severity::kWarning : Severity::kInfo;
+    if (choices.ending && choices.ending->seen.hit_time_limit) {
+      verdict.advice = "Ask for more time (in Slurm, --time), or save and resume from a checkpoint.";
+    }
+  } else {
+    const Finding& cause = *std::ranges::find(findings, true, &Finding::is_verdict);
+    summary = DescribeIncident(process, cause);
+    verdict.severity = cause.severity;
+    verdict.oom = process.decision->oom;
+    verdict.shortfall = process.decision->shortfall;
+    verdict.site = cause.site;
+    verdict.text = cause.text;
+    verdict.advice = cause.advice;
+    if (choices.setting) verdict.command = choices.setting->command;
+  }
+  verdict.summary = Sentences({WithEnding(summary, choices, verdict.oom.has_value()),
+                               DescribePrecedence(choices.precedence, explanation.comparison)});
+}
+
+}  // namespace vramshim
