@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/text/units.h"
 #include "reader/cli/verb.h"
 #include "reader/cli/window_options.h"
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "reader/analysis/history.h"
+#include "reader/analysis/views/history.h"
 #include "reader/cli/invocation.h"
 
 namespace vramshim {

@@ -10,9 +10,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/program/iterations.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/cli/comparing.h"
 #include "reader/input/native/symbolizer.h"
 #include "reader/output/unicode.h"
@@ -118,7 +118,8 @@ Reading Invocation::Read(Source& source, size_t index, size_t count) {
 absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection, bool reads_all) {
   constexpr size_t kAllInFull = 16;
   constexpr size_t kTelling = 8;
-  JobQuestion question{.job = selection.job->id, .members = selection.Members(), .device = device()};
+  JobQuestion question{
+      .job = selection.job->id, .members = selection.Members(), .device = device()};
   std::vector<Source*> in_full = selection.processes;
   const bool skims = !reads_all && in_full.size() > kAllInFull;
   if (skims) {
@@ -129,7 +130,8 @@ absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection, b
     for (const size_t row : rows) in_full.push_back(selection.processes[row]);
   }
   for (Source* source : in_full) {
-    question.processes.push_back({Read(*source, question.processes.size(), in_full.size()), sites_});
+    question.processes.push_back(
+        {Read(*source, question.processes.size(), in_full.size()), sites_});
   }
   ABSL_ASSIGN_OR_RETURN(Explanation explanation, vramshim::ExplainJob(std::move(question)));
   if (!skims && !reads_all && device() &&

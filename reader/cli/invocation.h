@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "reader/analysis/moments/moment.h"
+#include "reader/analysis/process/inventory.h"
+#include "reader/analysis/program/sites.h"
 #include "reader/analysis/verdict/explain.h"
-#include "reader/analysis/inventory.h"
-#include "reader/analysis/moment.h"
-#include "reader/analysis/sites.h"
 #include "reader/cli/arguments.h"
 #include "reader/cli/destination.h"
 #include "reader/cli/progress.h"

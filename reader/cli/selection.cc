@@ -10,9 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/attempts.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/input/jobs.h"
 #include "reader/input/parallel.h"
 

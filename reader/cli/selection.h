@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "reader/analysis/inventory.h"
+#include "reader/analysis/process/inventory.h"
 #include "reader/cli/arguments.h"
 #include "reader/input/catalog.h"
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "reader/analysis/window.h"
+#include "reader/analysis/moments/window.h"
 #include "reader/cli/invocation.h"
 
 namespace vramshim {

@@ -1,7 +1,7 @@
 // The output of `doctor`.
 #pragma once
 
-#include "reader/analysis/checkup.h"
+#include "reader/analysis/process/checkup.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

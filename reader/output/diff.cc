@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"

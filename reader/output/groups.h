@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "reader/analysis/moment.h"
-#include "reader/analysis/training/groups.h"
+#include "reader/analysis/moments/groups.h"
+#include "reader/analysis/moments/moment.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "reader/analysis/history.h"
+#include "reader/analysis/views/history.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

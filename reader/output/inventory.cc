@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/text/units.h"
 #include "reader/input/jobs.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/common.h"

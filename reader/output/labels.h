@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "reader/analysis/training/category.h"
-#include "reader/analysis/training/label.h"
+#include "reader/analysis/program/category.h"
+#include "reader/analysis/program/label.h"
 #include "reader/output/json/writer.h"
 
 namespace vramshim {

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
 #include "reader/output/names.h"
 #include "reader/output/text/common.h"

@@ -1,7 +1,7 @@
 // The `leaks` verb's text and JSON.
 #pragma once
 
-#include "reader/analysis/summary.h"
+#include "reader/analysis/verdict/summary.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

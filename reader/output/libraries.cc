@@ -1,7 +1,7 @@
 #include "reader/output/libraries.h"
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/json/account.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/account.h"

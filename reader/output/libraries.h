@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "reader/analysis/library_holders.h"
-#include "reader/analysis/moment.h"
+#include "reader/analysis/moments/library_holders.h"
+#include "reader/analysis/moments/moment.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

@@ -1,7 +1,7 @@
 #include "reader/output/names.h"
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/groups.h"
 #include "reader/output/labels.h"
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "reader/analysis/names.h"
+#include "reader/analysis/verdict/names.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

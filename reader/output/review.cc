@@ -8,7 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "reader/analysis/advice/score.h"
+#include "reader/analysis/verdict/remedies/score.h"
 #include "reader/output/json/common.h"
 
 namespace vramshim {

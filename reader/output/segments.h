@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "reader/analysis/moment.h"
-#include "reader/analysis/sites.h"
+#include "reader/analysis/moments/moment.h"
+#include "reader/analysis/program/sites.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

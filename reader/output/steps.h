@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <span>
 
-#include "reader/analysis/coverage.h"
-#include "reader/analysis/training/step_totals.h"
+#include "reader/analysis/process/coverage.h"
+#include "reader/analysis/steps/step_totals.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

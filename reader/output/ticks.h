@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/views/stacked_timeline.h"
 
 namespace vramshim {

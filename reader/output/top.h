@@ -1,8 +1,8 @@
 // What `top` shows.
 #pragma once
 
-#include "reader/analysis/holders.h"
-#include "reader/analysis/moment.h"
+#include "reader/analysis/moments/holders.h"
+#include "reader/analysis/moments/moment.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

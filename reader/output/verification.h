@@ -1,7 +1,7 @@
 // What `verify` shows.
 #pragma once
 
-#include "reader/analysis/inventory.h"
+#include "reader/analysis/process/inventory.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/unicode.h"
 
 namespace vramshim::watch {

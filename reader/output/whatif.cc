@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/input/allocator_rules.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/common.h"

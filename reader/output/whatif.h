@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "reader/analysis/whatif.h"
+#include "reader/analysis/whatif/whatif.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 

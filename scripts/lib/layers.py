@@ -17,10 +17,22 @@ SHARED_WITH_PROGRAMS = (
     "shim/system/site_file.h",
     "shim/system/text.h",
 )
+# The folders of reader/analysis/. Each may include those before it.
+ANALYSIS = tuple(
+    f"reader/analysis/{name}/"
+    for name in (
+        *("text", "process", "program", "steps", "moments", "evidence"),
+        *("ranks", "whatif", "views", "watch", "verdict", "compare"),
+    )
+)
 MAY_INCLUDE = {
     "recorder/": ("recorder/",),
     "shim/": ("recorder/", "shim/", "include/"),
     **{layer: ("recorder/", *READER[: place + 1]) for place, layer in enumerate(READER)},
+    **{
+        layer: ("recorder/", *READER[:2], *ANALYSIS[: place + 1])
+        for place, layer in enumerate(ANALYSIS)
+    },
     "reader/cli/": ("recorder/", *READER, *SHARED_WITH_PROGRAMS),
 }
 
@@ -34,6 +46,11 @@ def check(files: Sequence[Path]) -> bool:
         if str(file).startswith(layer)
         for name in (str(header.relative_to(ROOT)) for header in direct_includes(ROOT / file))
         if not name.startswith(allowed)
+    ]
+    faults += [
+        f"{file}: its folder has no place in the order of the analysis"
+        for file in files
+        if str(file).startswith("reader/analysis/") and not str(file).startswith(ANALYSIS)
     ]
     for fault in faults:
         print(fault)

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "reader/analysis/owners.h"
-#include "reader/analysis/sites.h"
+#include "reader/analysis/program/owners.h"
+#include "reader/analysis/program/sites.h"
 #include "reader/input/native/function_name.h"
 
 namespace vramshim {

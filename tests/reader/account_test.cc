@@ -1,11 +1,11 @@
-#include "reader/analysis/account.h"
+#include "reader/analysis/moments/account.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <random>
 #include <sstream>
 
-#include "reader/analysis/moment.h"
-#include "reader/analysis/summary.h"
+#include "reader/analysis/moments/moment.h"
+#include "reader/analysis/verdict/summary.h"
 #include "reader/output/text/account.h"
 #include "tests/reader/events.h"
 

@@ -1,9 +1,9 @@
 #include <catch2/catch_test_macros.hpp>
 
+#include "reader/analysis/moments/moment.h"
+#include "reader/analysis/moments/segment_map.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/explain.h"
-#include "reader/analysis/moment.h"
-#include "reader/analysis/segment_map.h"
-#include "reader/analysis/units.h"
 #include "tests/reader/events.h"
 
 namespace vramshim::testing {

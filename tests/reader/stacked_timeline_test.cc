@@ -5,8 +5,8 @@
 #include <map>
 #include <random>
 
-#include "reader/analysis/moment.h"
-#include "reader/analysis/training/category_timeline.h"
+#include "reader/analysis/moments/moment.h"
+#include "reader/analysis/views/category_timeline.h"
 #include "tests/reader/events.h"
 
 namespace vramshim::testing {

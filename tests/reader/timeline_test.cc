@@ -1,4 +1,4 @@
-#include "reader/analysis/timeline.h"
+#include "reader/analysis/views/timeline.h"
 
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>

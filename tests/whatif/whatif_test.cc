@@ -1,4 +1,4 @@
-#include "reader/analysis/whatif.h"
+#include "reader/analysis/whatif/whatif.h"
 
 #include <algorithm>
 #include <bit>

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "reader/analysis/compare/diff.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/text/units.h"
 
 namespace vramshim {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "reader/analysis/steps/steps.h"
 #include "reader/analysis/verdict/explain.h"
-#include "reader/analysis/training/steps.h"
 
 namespace vramshim {
 

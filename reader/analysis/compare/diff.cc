@@ -7,13 +7,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/account.h"
 #include "reader/analysis/compare/match_lines.h"
-#include "reader/analysis/names.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/source_lines.h"
-#include "reader/analysis/training/categories.h"
+#include "reader/analysis/moments/account.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/program/categories.h"
+#include "reader/analysis/program/source_lines.h"
+#include "reader/analysis/verdict/names.h"
 
 namespace vramshim {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "reader/analysis/holders.h"
-#include "reader/analysis/moment.h"
+#include "reader/analysis/moments/holders.h"
+#include "reader/analysis/moments/moment.h"
 
 namespace vramshim {
 

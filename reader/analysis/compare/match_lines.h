@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "reader/analysis/holders.h"
+#include "reader/analysis/moments/holders.h"
 
 namespace vramshim {
 

@@ -22,7 +22,8 @@ void Captures::NoteCall(const Event& event, Position position) {
   if (call.error != 0) return;
   const std::string_view function = symbols_.text(static_cast<StringId>(call.function));
   if (function.starts_with("cuStreamBeginCapture")) {
-    if (depth_++ == 0 && spans_.size() < kMostSpans) spans_.push_back({position, UINT64_MAX, pool_});
+    if (depth_++ == 0 && spans_.size() < kMostSpans)
+      spans_.push_back({position, UINT64_MAX, pool_});
   } else if (function.starts_with("cuStreamEndCapture") && depth_ != 0 && --depth_ == 0) {
     spans_.back().end = std::min(spans_.back().end, position);
   }

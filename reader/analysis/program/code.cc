@@ -3,7 +3,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "reader/analysis/words.h"
+#include "reader/analysis/text/words.h"
 #include "recorder/operator_names.h"
 
 namespace vramshim {
@@ -36,11 +36,13 @@ Activity InContext(const FrameMeaning& meaning, std::string_view function, const
 void ReadPythonFrame(StackId id, const Frame& frame, std::string_view function,
                      const FrameMeaning& meaning, Code& code) {
   const bool is_closure = code.activity == Activity::kOptimizer &&
-                          (meaning.traits & kInTorch) == 0 && absl::StrContains(function, "closure");
+                          (meaning.traits & kInTorch) == 0 &&
+                          absl::StrContains(function, "closure");
   const Activity activity = InContext(meaning, function, code);
   // An optimizer that is given a closure runs whole passes of the program's own.
   if (code.statement.activity == Activity::kOptimizer &&
-      (is_closure || (meaning.traits & kRestoresState) != 0 || activity == Activity::kForward || activity == Activity::kBackward)) {
+      (is_closure || (meaning.traits & kRestoresState) != 0 || activity == Activity::kForward ||
+       activity == Activity::kBackward)) {
     code.statement.activity = Activity::kNone;
   }
   if (code.statement.activity == Activity::kNone) {
@@ -135,7 +137,7 @@ void CodeTable::ReadScopesUpTo(ScopeId scope) {
     if (code.is_named_phase) code.path = Extend(code.path, name);
     if (next.source == ScopeSource::kModule) code.module = next.name;
     code.is_outermost_operator = next.source == ScopeSource::kOperator &&
-                                  code.outermost_operator == 0 && IsOperatorName(name);
+                                 code.outermost_operator == 0 && IsOperatorName(name);
     if (code.is_outermost_operator) code.outermost_operator = next.name;
     scopes_.push_back(code);
   }

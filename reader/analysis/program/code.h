@@ -13,7 +13,8 @@
 namespace vramshim {
 
 // A line of plain code, or all that happens beneath one call of a model, of backward, of an
-// optimizer, of a loader or of whatever builds or copies weights. Of such calls the outermost counts.
+// optimizer, of a loader or of whatever builds or copies weights. Of such calls the outermost
+// counts.
 struct Statement {
   StackId stack = 0;                    // Of that line, or of the line that made the call.
   Activity activity = Activity::kNone;  // None for plain code.

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "reader/analysis/words.h"
+#include "reader/analysis/text/words.h"
 
 namespace vramshim {
 namespace {

@@ -54,7 +54,7 @@ enum Trait : uint32_t {
   kInTrainer = 1U << 19,
   kInVllm = 1U << 20,
   kInFsdp = 1U << 21,
-  kInSequential = 1U << 22,  // Whose layers all have one stack.
+  kInSequential = 1U << 22,   // Whose layers all have one stack.
   kRestoresState = 1U << 23,  // An optimizer's.
 };
 

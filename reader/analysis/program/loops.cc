@@ -57,7 +57,9 @@ uint64_t Loops::TurnsOf(const Statement& statement) const {
 }
 
 Loop Loops::OutermostOf(const std::vector<const Runs*>& nest) {
-  const auto gives_back = [](const Runs* runs) { return runs->carried <= runs->passes.count() / 2; };
+  const auto gives_back = [](const Runs* runs) {
+    return runs->carried <= runs->passes.count() / 2;
+  };
   const auto takes_turns = [](const Runs* runs) {
     return runs->turns.count() >= kFewestIterations;
   };

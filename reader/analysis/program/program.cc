@@ -1,6 +1,6 @@
 #include "reader/analysis/program/program.h"
 
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 
 namespace vramshim {
 

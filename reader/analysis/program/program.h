@@ -2,8 +2,8 @@
 #pragma once
 
 #include "reader/analysis/program/captures.h"
+#include "reader/analysis/program/categories.h"
 #include "reader/analysis/program/loops.h"
-#include "reader/analysis/training/categories.h"
 
 namespace vramshim {
 

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/source_limits.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/process/source_limits.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/parts.h"
 #include "reader/input/vseg/recording.h"
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/attempts.h"
 #include "reader/analysis/ranks/parts.h"
 #include "recorder/fact_names.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "reader/analysis/inventory.h"
+#include "reader/analysis/process/inventory.h"
 #include "reader/analysis/ranks/attempts.h"
 #include "reader/analysis/ranks/digest.h"
 

@@ -7,10 +7,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
-#include "reader/analysis/account.h"
-#include "reader/analysis/holders.h"
-#include "reader/analysis/libraries.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/moments/account.h"
+#include "reader/analysis/moments/holders.h"
+#include "reader/analysis/moments/libraries.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/program/frames.h"
 
 namespace vramshim {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "reader/analysis/collectives.h"
-#include "reader/analysis/coverage.h"
-#include "reader/analysis/sites.h"
+#include "reader/analysis/process/coverage.h"
+#include "reader/analysis/program/collectives.h"
+#include "reader/analysis/program/sites.h"
 #include "reader/model/replay.h"
 
 namespace vramshim {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "reader/analysis/circumstances.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/circumstances.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/parts.h"
 #include "reader/input/vseg/witness.h"
 #include "recorder/witness.h"

@@ -8,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/text/units.h"
 
 namespace vramshim {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/ranks/digest_bytes.h"
-#include "reader/analysis/source_limits.h"
 #include "reader/input/cache.h"
 #include "reader/input/packed_info.h"
 #include "reader/input/parallel.h"

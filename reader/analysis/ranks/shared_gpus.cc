@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/parts.h"
 
 namespace vramshim {

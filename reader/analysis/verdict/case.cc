@@ -6,8 +6,8 @@ namespace vramshim {
 
 const Gauges& Case::GaugesOf(int device) const {
   static const Gauges kNone;
-  const auto entry = watch.tallies().gauges().find(device);
-  return entry == watch.tallies().gauges().end() ? kNone : entry->second;
+  const auto entry = evidence.tallies().gauges().find(device);
+  return entry == evidence.tallies().gauges().end() ? kNone : entry->second;
 }
 
 uint64_t SizeOf(const DeviceSummary& device) {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "reader/analysis/summary.h"
-#include "reader/analysis/verdict/watch.h"
+#include "reader/analysis/evidence/evidence.h"
+#include "reader/analysis/verdict/summary.h"
 
 namespace vramshim {
 
@@ -12,7 +12,7 @@ struct Case {
   const ProcessSummary& process;
   const Model& model;
   const Program& program;
-  const Watch& watch;
+  const Evidence& evidence;
   const Symbols& symbols;
   Sites& sites;
 

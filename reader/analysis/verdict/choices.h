@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "reader/analysis/circumstances.h"
+#include "reader/analysis/process/circumstances.h"
 #include "reader/analysis/ranks/comparison.h"
 
 namespace vramshim {

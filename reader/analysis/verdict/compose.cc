@@ -7,10 +7,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "reader/analysis/advice/review.h"
+#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/ranks/narrative.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/remedies/review.h"
 
 namespace vramshim {
 namespace {
@@ -82,9 +82,9 @@ std::string WithSetting(const SettingTrial& trial, const Finding& cause) {
         {cause.advice, "The only allocator setting that fits in a replay is risky.", *trial.risk});
   }
   return Sentences(
-      {cause.advice,
-       trial.none_fits ? "In a replay, none of the usual allocator settings serves every request."
-                       : ""});
+      {cause.advice, trial.none_fits
+                         ? "In a replay, none of the usual allocator settings serves every request."
+                         : ""});
 }
 
 // Findings.
@@ -148,7 +148,8 @@ Finding ComposeFinding(const Choices& choices, const Explanation& explanation, s
     AddSiblings(siblings->second, explanation.comparison, finding);
   }
   finding.is_verdict = decided && index == choices.process;
-  if (finding.is_verdict && choices.setting) finding.advice = WithSetting(*choices.setting, finding);
+  if (finding.is_verdict && choices.setting)
+    finding.advice = WithSetting(*choices.setting, finding);
   return finding;
 }
 
@@ -157,8 +158,8 @@ Finding ComposeFinding(const Choices& choices, const Explanation& explanation, s
 std::string DescribeIncident(const ProcessSummary& process, const Finding& cause) {
   const ProcessInfo& info = *process.info;
   const std::optional<size_t> oom = process.decision->oom;
-  const bool is_host = oom ? process.ooms[*oom].failure.device == format::kHostDevice
-                           : cause.kind == "host_memory";
+  const bool is_host =
+      oom ? process.ooms[*oom].failure.device == format::kHostDevice : cause.kind == "host_memory";
   return absl::StrCat(is_host ? "Out of host memory" : (oom ? "Out of memory" : "Leak"),
                       oom && process.ooms[*oom].caught == true ? " (caught)" : "",
                       info.rank ? absl::StrCat(" on rank ", *info.rank) : "",
@@ -207,9 +208,9 @@ std::string WithEnding(const std::string& summary, const Choices& choices, bool 
   const OtherEnding& ending = *choices.ending;
   switch (ending.kind) {
     case OtherEnding::Kind::kStopped:
-      return Sentences(
-          {DescribeStop(ending.seen) + (ending.rules_out_memory ? ": memory was not the cause." : "."),
-           choices.quiet && ending.rules_out_memory ? "" : summary});
+      return Sentences({DescribeStop(ending.seen) +
+                            (ending.rules_out_memory ? ": memory was not the cause." : "."),
+                        choices.quiet && ending.rules_out_memory ? "" : summary});
     case OtherEnding::Kind::kNotMemory:
       // A program may go on for a moment after an OOM, and then give up because of it.
       return Sentences({summary, has_oom ? "" : "GPU memory was not the cause of its end."});
@@ -249,7 +250,8 @@ void Compose(const Choices& choices, Explanation& explanation) {
     summary = DescribeQuiet(choices, *process.info);
     verdict.severity = choices.ended_badly ? Severity::kWarning : Severity::kInfo;
     if (choices.ending && choices.ending->seen.hit_time_limit) {
-      verdict.advice = "Ask for more time (in Slurm, --time), or save and resume from a checkpoint.";
+      verdict.advice =
+          "Ask for more time (in Slurm, --time), or save and resume from a checkpoint.";
     }
   } else {
     const Finding& cause = *std::ranges::find(findings, true, &Finding::is_verdict);

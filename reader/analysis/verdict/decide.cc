@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "reader/analysis/source_limits.h"
+#include "reader/analysis/process/source_limits.h"
 
 namespace vramshim {
 namespace {
@@ -101,7 +101,8 @@ Precedence FindPrecedence(const Explanation& explanation, const ProcessSummary& 
   const RankComparison& job = explanation.comparison;
   const Attempt& attempt = job.focused();
   const size_t subject = job.RowOf(*process.info);
-  if (!attempt.first_failure || attempt.rows.size() == 1 || job.rows[subject].attempt != job.focus) {
+  if (!attempt.first_failure || attempt.rows.size() == 1 ||
+      job.rows[subject].attempt != job.focus) {
     return Precedence::kIsFirst;
   }
   const FirstCause& last = attempt.ended_by.value_or(*attempt.first_failure);

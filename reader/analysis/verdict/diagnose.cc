@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/leaks/assess.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/evidence/growth/assess.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/causes/host_memory.h"
 #include "reader/analysis/verdict/causes/leak.h"
 #include "reader/analysis/verdict/scene.h"
@@ -66,23 +66,23 @@ Judgement Weigh(const Scene& scene) {
 }
 
 // Blocks whose pages have been unmapped take no room, and so no blame.
-Witness WithoutSleepers(Witness witness, const DeviceSnapshot& snapshot) {
-  if (snapshot.asleep.empty()) return witness;
+Situation WithoutSleepers(Situation situation, const DeviceSnapshot& snapshot) {
+  if (snapshot.asleep.empty()) return situation;
   absl::flat_hash_map<StackId, uint64_t> asleep;
   for (const Block& block : snapshot.blocks) {
     asleep[block.origin.stack] += Overlap(snapshot.asleep, {block.address, block.size});
   }
-  for (Habit& habit : witness.habits) {
+  for (Habit& habit : situation.habits) {
     if (habit.layer == Layer::kAllocator) habit.bytes -= std::min(habit.bytes, asleep[habit.stack]);
   }
-  return witness;
+  return situation;
 }
 
 Judgement Judge(const Case& facts, const OomSummary& oom) {
   const Failure& failure = facts.model.failures()[oom.number - 1];
   if (failure.device == format::kHostDevice) return {ClaimPinnedMemory(facts, oom)};
-  const Witness* const witness = facts.watch.WitnessOf(failure);
-  if (!failure.state || witness == nullptr || !oom.state || !oom.state->account) {
+  const Situation* const situation = facts.evidence.SituationOf(failure);
+  if (!failure.state || situation == nullptr || !oom.state || !oom.state->account) {
     return {{{.kind = "unknown",
               .site = oom.site,
               .text = "What the device held at that moment is not in the recording.",
@@ -96,14 +96,14 @@ Judgement Judge(const Case& facts, const OomSummary& oom) {
   }
   Failure placed = failure;
   if (failure.in_allocator) placed.pool = captures.PoolOf(failure.pool, failure.mark.position);
-  Judgement judgement = Weigh({facts, oom, placed, WithoutSleepers(*witness, snapshot),
+  Judgement judgement = Weigh({facts, oom, placed, WithoutSleepers(*situation, snapshot),
                                *oom.state->account, snapshot, MapSegments(snapshot)});
   judgement.winner.finding.device = failure.device;
   for (Finding& finding : judgement.others) finding.device = failure.device;
-  Evidence& evidence = judgement.winner.finding.evidence;
-  evidence.insert(evidence.end(), {{"oom_number", oom.number},
-                                   {"requested_bytes", IfKnown(failure.requested)},
-                                   {"shortfall_bytes", judgement.shortfall}});
+  Figures& figures = judgement.winner.finding.evidence;
+  figures.insert(figures.end(), {{"oom_number", oom.number},
+                                 {"requested_bytes", IfKnown(failure.requested)},
+                                 {"shortfall_bytes", judgement.shortfall}});
   return judgement;
 }
 
@@ -156,15 +156,15 @@ void JudgeOoms(const Case& facts, ProcessSummary& process) {
 }
 
 LeakReport ReportLeaks(const Case& facts, std::optional<int> device) {
-  const Tallies& tallies = facts.watch.tallies();
+  const Tallies& tallies = facts.evidence.tallies();
   LeakReport report = AssessLeaks(tallies, facts.model, facts.info(), Occasion::kEnd, facts.sites);
   if (const std::vector<OomSummary>& ooms = facts.process.ooms; !ooms.empty()) {
     // A program that stops at a failure, caught or not, is best seen as it was then.
     const Failure& last = ooms.back().failure;
-    const Witness* const witness = facts.watch.WitnessOf(last);
-    if (witness != nullptr &&
+    const Situation* const situation = facts.evidence.SituationOf(last);
+    if (situation != nullptr &&
         (EndedAfterOom(facts.process) || facts.model.last_allocation() < last.mark.position)) {
-      report = witness->leaks;
+      report = situation->leaks;
       report.oom = ooms.size() - 1;
     }
   }

@@ -3,9 +3,9 @@
 #include <csignal>
 #include <tuple>
 
-#include "reader/analysis/circumstances.h"
+#include "reader/analysis/process/circumstances.h"
+#include "reader/analysis/text/words.h"
 #include "reader/analysis/verdict/decide.h"
-#include "reader/analysis/words.h"
 #include "reader/input/vseg/suspension.h"
 
 namespace vramshim {
@@ -47,7 +47,8 @@ std::optional<OtherEnding> FindOtherEnding(const Explanation& explanation) {
   if (!EndedBadly(*first->info)) return std::nullopt;
   const Circumstances seen = CircumstancesOf(*first->info);
   const bool is_sure = SeesEverything(explanation);
-  if (WasStoppedFromOutside(seen)) return OtherEnding{kStopped, seen, is_sure || seen.hit_time_limit};
+  if (WasStoppedFromOutside(seen))
+    return OtherEnding{kStopped, seen, is_sure || seen.hit_time_limit};
   if (is_sure && std::ranges::none_of(processes, MayHaveMetOomKiller)) {
     return OtherEnding{kNotMemory, seen, true};
   }

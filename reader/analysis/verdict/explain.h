@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "reader/analysis/inventory.h"
+#include "reader/analysis/process/inventory.h"
 #include "reader/analysis/ranks/comparison.h"
-#include "reader/analysis/summary.h"
+#include "reader/analysis/verdict/summary.h"
 
 namespace vramshim {
 

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "reader/analysis/memory_fraction.h"
+#include "reader/analysis/process/memory_fraction.h"
 
 namespace vramshim {
 
@@ -47,11 +47,12 @@ uint64_t Scene::usable() const {
   return binding_cap().value_or(held - std::min(held, account.asleep) + free().value_or(0));
 }
 
-bool FailedBesideLoop(const Witness& witness, const Failure& failure) {
-  const Habit& failed = witness.habits.back();
+bool FailedBesideLoop(const Situation& situation, const Failure& failure) {
+  const Habit& failed = situation.habits.back();
   const Activity work = failed.statement.activity;
   return failure.mark.step >= 2 && failed.is_new &&
-         (work == Activity::kNone || work == Activity::kBuildingModel || work == Activity::kLoadingWeights);
+         (work == Activity::kNone || work == Activity::kBuildingModel ||
+          work == Activity::kLoadingWeights);
 }
 
 Holder Blame::Largest(Sites& sites) const {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "reader/analysis/segment_map.h"
+#include "reader/analysis/moments/segment_map.h"
 #include "reader/analysis/verdict/case.h"
 
 namespace vramshim {
@@ -14,7 +14,7 @@ namespace vramshim {
 struct Scene : Case {
   const OomSummary& oom;
   const Failure& failure;
-  const Witness& witness;
+  const Situation& situation;
   const Account& account;
   const DeviceSnapshot& snapshot;
   const SegmentMap& segments;
@@ -49,7 +49,7 @@ struct Claim {
 
 // Whether the request is of a line that is new beside a training loop that has fitted, and is no
 // part of a model's pass or of its optimizer. A smaller batch is then beside the point.
-bool FailedBesideLoop(const Witness& witness, const Failure& failure);
+bool FailedBesideLoop(const Situation& situation, const Failure& failure);
 
 // What remains when no claim covers the shortfall: `capacity`, or `unknown`.
 Claim ClaimTheRest(const Scene& scene);

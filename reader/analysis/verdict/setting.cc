@@ -4,8 +4,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/advice/review.h"
 #include "reader/analysis/verdict/explain.h"
+#include "reader/analysis/verdict/remedies/review.h"
 
 namespace vramshim {
 namespace {

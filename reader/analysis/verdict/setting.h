@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "reader/analysis/summary.h"
 #include "reader/analysis/verdict/choices.h"
-#include "reader/analysis/whatif.h"
+#include "reader/analysis/verdict/summary.h"
+#include "reader/analysis/whatif/whatif.h"
 
 namespace vramshim {
 

@@ -8,12 +8,13 @@ namespace vramshim {
 namespace {
 
 std::optional<uint64_t> Figure(const Finding& finding, std::string_view name) {
-  const auto found = std::ranges::find(finding.evidence, name, &Evidence::value_type::first);
+  const auto found = std::ranges::find(finding.evidence, name, &Figures::value_type::first);
   return found == finding.evidence.end() ? std::nullopt : found->second;
 }
 
 // Those of the job that were on the finding's GPU when its request failed, largest first.
-std::vector<GpuUser> FindUsers(const Explanation& explanation, size_t process, const Finding& finding) {
+std::vector<GpuUser> FindUsers(const Explanation& explanation, size_t process,
+                               const Finding& finding) {
   const RankComparison& job = explanation.comparison;
   const size_t own = job.RowOf(*explanation.processes[process].info);
   const RankRow& row = job.rows[own];

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "reader/analysis/training/category_timeline.h"
+#include "reader/analysis/views/category_timeline.h"
 #include "reader/analysis/views/outline.h"
 #include "reader/analysis/views/stacked_timeline.h"
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "reader/analysis/holders.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/moments/holders.h"
+#include "reader/analysis/text/units.h"
 #include "reader/model/model.h"
 
 namespace vramshim {

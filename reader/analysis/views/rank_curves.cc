@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "absl/status/status_macros.h"
-#include "reader/analysis/timeline.h"
+#include "reader/analysis/views/timeline.h"
 #include "reader/input/parallel.h"
 
 namespace vramshim {

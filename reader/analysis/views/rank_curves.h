@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "reader/analysis/ranks/comparison.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 
 namespace vramshim {
 

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "reader/analysis/account.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/moments/account.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/views/timeline_survey.h"
 
 namespace vramshim {

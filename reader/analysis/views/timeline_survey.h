@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "reader/analysis/coverage.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/timeline.h"
-#include "reader/analysis/training/categories.h"
+#include "reader/analysis/process/coverage.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/program/categories.h"
+#include "reader/analysis/views/timeline.h"
 #include "reader/model/replay.h"
 
 namespace vramshim {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 
 namespace vramshim::watch {
 namespace {

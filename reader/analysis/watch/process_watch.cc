@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/text/units.h"
 
 namespace vramshim::watch {
 namespace {

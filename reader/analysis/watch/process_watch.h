@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "reader/analysis/sites.h"
+#include "reader/analysis/program/sites.h"
 #include "reader/analysis/watch/alarms.h"
 #include "reader/analysis/watch/trend.h"
 #include "reader/input/vseg/follower.h"

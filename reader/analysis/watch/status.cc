@@ -1,7 +1,7 @@
 #include "reader/analysis/watch/status.h"
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 
 namespace vramshim::watch {
 

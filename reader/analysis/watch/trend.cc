@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "reader/analysis/leaks/series.h"
+#include "reader/analysis/evidence/growth/series.h"
 
 namespace vramshim::watch {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim::whatif {

@@ -17,7 +17,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "reader/cli/doctor/specimens.h"
 #include "reader/cli/doctor/survey.h"
 #include "reader/cli/doctor/trial.h"

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "reader/cli/doctor/children.h"
 #include "reader/input/catalog.h"
 #include "recorder/fact_names.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "reader/cli/doctor/specimens.h"
 #include "reader/input/catalog.h"
 #include "reader/model/replay.h"

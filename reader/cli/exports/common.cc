@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/source_limits.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/process/source_limits.h"
 
 namespace vramshim {
 

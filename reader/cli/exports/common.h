@@ -5,7 +5,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/timeline.h"
+#include "reader/analysis/views/timeline.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {

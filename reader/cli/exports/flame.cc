@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/training/groups.h"
+#include "reader/analysis/moments/groups.h"
 #include "reader/cli/exports/common.h"
 
 namespace vramshim {

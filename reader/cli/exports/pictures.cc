@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/ranks/narrative.h"
-#include "reader/analysis/source_limits.h"
 #include "reader/cli/comparing.h"
 #include "reader/cli/exports/common.h"
 #include "reader/cli/window_options.h"

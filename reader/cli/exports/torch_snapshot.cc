@@ -1,6 +1,6 @@
 #include "reader/output/exports/torch_snapshot.h"
 
-#include "reader/analysis/training/hindsight.h"
+#include "reader/analysis/views/hindsight.h"
 #include "reader/cli/exports/common.h"
 #include "reader/cli/history_filter.h"
 #include "reader/cli/window_options.h"

@@ -5,9 +5,9 @@
 #include <climits>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/views/strict_clock.h"
+#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/verdict/setting.h"
+#include "reader/analysis/views/strict_clock.h"
 #include "reader/cli/sides.h"
 #include "reader/input/parallel.h"
 #include "reader/output/page/detail.h"
@@ -112,9 +112,8 @@ absl::StatusOr<std::string> Answers::AnswerAbout(size_t row, const Question& que
     return PackSteps(found);
   }
   if (question.name == "whatif") {
-    ABSL_ASSIGN_OR_RETURN(
-        const WhatIf answer,
-        AskInLightOfVerdict(reading, {.device = call_.device()}, call_.sites()));
+    ABSL_ASSIGN_OR_RETURN(const WhatIf answer,
+                          AskInLightOfVerdict(reading, {.device = call_.device()}, call_.sites()));
     return PackWhatIf(answer);
   }
   return absl::UnimplementedError("");

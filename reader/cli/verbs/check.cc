@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/training/find_steps.h"
+#include "reader/analysis/steps/find_steps.h"
 #include "reader/cli/sides.h"
 #include "reader/cli/verb.h"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/training/find_steps.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/steps/find_steps.h"
+#include "reader/analysis/text/units.h"
 #include "reader/cli/history_filter.h"
 #include "reader/cli/verb.h"
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/window.h"
+#include "reader/analysis/moments/window.h"
 #include "reader/cli/verb.h"
 #include "reader/cli/window_options.h"
 #include "reader/output/groups.h"

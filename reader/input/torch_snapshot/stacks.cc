@@ -17,10 +17,12 @@ bool IsNative(std::string_view file, uint32_t line) {
   // Without debug information, the file is the binary and the line is an offset into it.
   constexpr uint32_t kMostLines = 100'000;
   const std::string_view name = file.substr(file.find_last_of("/\\") + 1);
-  const bool is_binary = name.ends_with(".so") || absl::StrContains(name, ".so.") || line > kMostLines;
-  return line == 0 || is_binary || std::ranges::any_of(Words{"??", ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh",
-                                                ".h", ".hpp", ".S"},
-                                          [&](auto ending) { return file.ends_with(ending); });
+  const bool is_binary =
+      name.ends_with(".so") || absl::StrContains(name, ".so.") || line > kMostLines;
+  return line == 0 || is_binary ||
+         std::ranges::any_of(
+             Words{"??", ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hpp", ".S"},
+             [&](auto ending) { return file.ends_with(ending); });
 }
 
 bool IsMachinery(std::string_view function) {

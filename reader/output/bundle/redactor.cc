@@ -12,7 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "recorder/fact_names.h"
 #include "recorder/witness.h"
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "reader/analysis/holders.h"
-#include "reader/analysis/moment.h"
+#include "reader/analysis/moments/holders.h"
+#include "reader/analysis/moments/moment.h"
 
 namespace vramshim {
 

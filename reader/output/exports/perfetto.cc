@@ -10,10 +10,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/training/category_timeline.h"
-#include "reader/analysis/training/hindsight.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/views/category_timeline.h"
+#include "reader/analysis/views/hindsight.h"
 #include "reader/output/exports/protobuf.h"
 #include "recorder/fact_names.h"
 

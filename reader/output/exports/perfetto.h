@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <iosfwd>
 
-#include "reader/analysis/sites.h"
-#include "reader/analysis/timeline.h"
+#include "reader/analysis/program/sites.h"
+#include "reader/analysis/views/timeline.h"
 
 namespace vramshim {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {

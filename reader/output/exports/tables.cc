@@ -8,9 +8,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "reader/analysis/training/bucket_categories.h"
-#include "reader/analysis/training/find_steps.h"
-#include "reader/analysis/training/hindsight.h"
+#include "reader/analysis/steps/find_steps.h"
+#include "reader/analysis/views/bucket_categories.h"
+#include "reader/analysis/views/hindsight.h"
 #include "reader/output/history.h"
 #include "reader/output/json/common.h"
 

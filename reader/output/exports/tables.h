@@ -3,8 +3,8 @@
 
 #include <iosfwd>
 
-#include "reader/analysis/history.h"
-#include "reader/analysis/timeline.h"
+#include "reader/analysis/views/history.h"
+#include "reader/analysis/views/timeline.h"
 #include "reader/output/exports/rows.h"
 
 namespace vramshim {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/segment_map.h"
+#include "reader/analysis/moments/segment_map.h"
+#include "reader/analysis/process/process.h"
 #include "reader/input/import/torch_steps.h"
 #include "reader/output/exports/pickle.h"
 #include "recorder/fact_names.h"

@@ -3,7 +3,7 @@
 
 #include <iosfwd>
 
-#include "reader/analysis/history.h"
+#include "reader/analysis/views/history.h"
 
 namespace vramshim {
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "reader/analysis/coverage.h"
+#include "reader/analysis/process/coverage.h"
 #include "reader/model/replay.h"
 #include "reader/output/json/writer.h"
 

@@ -1,8 +1,8 @@
 // The table that adds up to what a device reports, and the host's memory. Each writes a value.
 #pragma once
 
-#include "reader/analysis/account.h"
-#include "reader/analysis/summary.h"
+#include "reader/analysis/moments/account.h"
+#include "reader/analysis/verdict/summary.h"
 #include "reader/output/json/writer.h"
 
 namespace vramshim {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 
 namespace vramshim {
 namespace {

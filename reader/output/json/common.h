@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "reader/analysis/finding.h"
-#include "reader/analysis/holders.h"
-#include "reader/analysis/moment.h"
+#include "reader/analysis/moments/holders.h"
+#include "reader/analysis/moments/moment.h"
+#include "reader/analysis/verdict/finding.h"
 #include "reader/output/json/writer.h"
 
 namespace vramshim {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reader/analysis/process.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/input/jobs.h"
 #include "reader/output/json/common.h"

@@ -1,6 +1,6 @@
 #include "reader/output/steps.h"
 
-#include "reader/analysis/training/step_totals.h"
+#include "reader/analysis/steps/step_totals.h"
 #include "reader/output/json/common.h"
 
 namespace vramshim {

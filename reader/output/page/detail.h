@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "reader/analysis/sites.h"
+#include "reader/analysis/program/sites.h"
 #include "reader/analysis/views/device_detail.h"
 
 namespace vramshim::page {

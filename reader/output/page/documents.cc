@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/ranks/narrative.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/source_lines.h"
-#include "reader/analysis/training/step_totals.h"
+#include "reader/analysis/steps/step_totals.h"
 #include "reader/output/diff.h"
 #include "reader/output/json/common.h"
 #include "reader/output/json/explain.h"

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "reader/analysis/compare/diff.h"
+#include "reader/analysis/steps/find_steps.h"
 #include "reader/analysis/verdict/explain.h"
-#include "reader/analysis/timeline.h"
-#include "reader/analysis/training/find_steps.h"
-#include "reader/analysis/whatif.h"
+#include "reader/analysis/views/timeline.h"
+#include "reader/analysis/whatif/whatif.h"
 
 namespace vramshim::page {
 

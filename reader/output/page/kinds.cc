@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
 #include "reader/output/labels.h"
 

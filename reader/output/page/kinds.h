@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "reader/analysis/source_lines.h"
-#include "reader/analysis/training/groups.h"
+#include "reader/analysis/moments/groups.h"
+#include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/views/life_log.h"
 #include "reader/output/page/parcel.h"
 

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "reader/analysis/moment.h"
-#include "reader/analysis/sites.h"
+#include "reader/analysis/moments/moment.h"
+#include "reader/analysis/program/sites.h"
 #include "reader/analysis/views/rank_curves.h"
 #include "reader/analysis/views/stacked_timeline.h"
 #include "reader/output/pictures/drawing.h"

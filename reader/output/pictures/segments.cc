@@ -5,7 +5,7 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/segment_map.h"
+#include "reader/analysis/moments/segment_map.h"
 #include "reader/output/pictures/pictures.h"
 #include "reader/output/text/common.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "reader/analysis/account.h"
+#include "reader/analysis/moments/account.h"
 #include "reader/output/text/writer.h"
 
 namespace vramshim {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "reader/analysis/holders.h"
-#include "reader/analysis/moment.h"
+#include "reader/analysis/moments/holders.h"
+#include "reader/analysis/moments/moment.h"
 #include "reader/output/text/writer.h"
 
 namespace vramshim {

@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/ranks/narrative.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
 

@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "reader/analysis/training/step_totals.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/steps/step_totals.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
 

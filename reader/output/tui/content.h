@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "reader/analysis/moment.h"
+#include "reader/analysis/moments/moment.h"
 #include "reader/analysis/views/stacked_timeline.h"
 #include "reader/output/tui/row.h"
 

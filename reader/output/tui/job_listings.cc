@@ -3,9 +3,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "reader/analysis/advice/review.h"
+#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/ranks/narrative.h"
-#include "reader/analysis/source_limits.h"
+#include "reader/analysis/verdict/remedies/review.h"
 #include "reader/output/ranks.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"

@@ -5,9 +5,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/holders.h"
-#include "reader/analysis/segment_map.h"
-#include "reader/analysis/training/groups.h"
+#include "reader/analysis/moments/groups.h"
+#include "reader/analysis/moments/holders.h"
+#include "reader/analysis/moments/segment_map.h"
 #include "reader/output/labels.h"
 #include "reader/output/segments.h"
 #include "reader/output/text/common.h"

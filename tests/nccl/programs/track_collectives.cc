@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "reader/analysis/collectives.h"
+#include "reader/analysis/program/collectives.h"
 #include "reader/input/catalog.h"
 #include "reader/model/replay.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -87,7 +87,7 @@ std::string_view AdviceFor(Activity work, bool has_allocator) {
 // The loop fitted, so the line to look at is the one that came on top of it.
 void BlameNewcomer(const Scene& scene, Finding& finding) {
   Blame added;
-  for (const Habit& habit : scene.witness.habits) {
+  for (const Habit& habit : scene.situation.habits) {
     if (habit.is_new) added.Add(habit.stack, habit.bytes);
   }
   if (added.total() < std::max(scene.shortfall(), scene.usable() / 10)) return;
@@ -107,12 +107,13 @@ void BlameNewcomer(const Scene& scene, Finding& finding) {
 Claim ClaimTheRest(const Scene& scene) {
   if (std::optional<Claim> doubt = FindDoubt(scene)) return *doubt;
   Blame blame;
-  for (const Habit& habit : scene.witness.habits) blame.Add(habit.stack, habit.bytes);
+  for (const Habit& habit : scene.situation.habits) blame.Add(habit.stack, habit.bytes);
   // An optimizer that fails as it makes its state has more to make than it holds so far.
-  const Habit& failed = scene.witness.habits.back();
-  const bool makes_state = failed.statement.activity == Activity::kOptimizer && failed.earlier_rounds == 0;
+  const Habit& failed = scene.situation.habits.back();
+  const bool makes_state =
+      failed.statement.activity == Activity::kOptimizer && failed.earlier_rounds == 0;
   Blame suspects;
-  for (const Habit& habit : scene.witness.habits) {
+  for (const Habit& habit : scene.situation.habits) {
     if (habit.statement.activity == Activity::kOptimizer) suspects.Add(habit.stack, habit.bytes);
   }
   const bool blames_state = makes_state && suspects.total() >= blame.total() / 10;
@@ -129,7 +130,7 @@ Claim ClaimTheRest(const Scene& scene) {
                .advice = std::string(AdviceFor(scene.program.CodeOf(line.stack).statement.activity,
                                                scene.oom.has_allocator))},
               "what the job needs at once does not fit"};
-  if (FailedBesideLoop(scene.witness, scene.failure)) BlameNewcomer(scene, claim.finding);
+  if (FailedBesideLoop(scene.situation, scene.failure)) BlameNewcomer(scene, claim.finding);
   return claim;
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -47,7 +47,7 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
   const uint64_t pieces = pins.total();
   const bool would_hold = pieces >= failure.requested;
   // The later layers of a pass that has never been finished would have needed more still.
-  const Habit& failed = scene.witness.habits.back();
+  const Habit& failed = scene.situation.habits.back();
   const bool has_more_to_come =
       failed.statement.activity == Activity::kForward && failed.earlier_rounds == 0;
   const bool is_telling =

@@ -3,8 +3,8 @@
 #include <csignal>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/circumstances.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/circumstances.h"
+#include "reader/analysis/text/units.h"
 
 namespace vramshim {
 namespace {
@@ -22,7 +22,7 @@ void BlameHolder(const Case& facts, Finding& finding) {
     absl::StrAppend(&finding.text, " This process had ", FormatSize(resident), ".");
   if (host.peak_pinned > (resident + children) / 3) {
     Blame blame;
-    for (const Tally& tally : facts.watch.tallies().all()) {
+    for (const Tally& tally : facts.evidence.tallies().all()) {
       if (tally.device == format::kHostDevice) blame.Add(tally.stack, tally.bytes);
     }
     if (blame.total() != 0) finding.site = blame.Largest(facts.sites).site;

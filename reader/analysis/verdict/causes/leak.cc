@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/libraries.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/moments/libraries.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -26,7 +26,7 @@ std::string DescribeGrowth(const Leak& leak) {
                       DescribeRate(leak.rate), since, ", ", FormatSize(leak.bytes), held, ".");
 }
 
-Evidence EvidenceOf(const Rate& rate, const Leak& leak) {
+Figures FiguresOf(const Rate& rate, const Leak& leak) {
   return {{"bytes_per_step", Whole(rate.per_step)},
           {"bytes_per_iteration", Whole(rate.per_iteration)},
           {"bytes_per_hour", Whole(rate.per_hour)},
@@ -43,7 +43,7 @@ Finding DescribeLeak(const Leak& leak, int device) {
           .bytes = leak.bytes,
           .site = leak.site,
           .text = DescribeGrowth(leak),
-          .evidence = EvidenceOf(leak.rate, leak),
+          .evidence = FiguresOf(leak.rate, leak),
           .advice = AdviceFor(leak)};
 }
 
@@ -51,7 +51,7 @@ Finding DescribeLeaks(const DeviceLeaks& device) {
   const Leak& largest = device.leaks.front();
   Finding finding = DescribeLeak(largest, device.device);
   finding.bytes = device.bytes;
-  finding.evidence = EvidenceOf(device.rate, largest);
+  finding.evidence = FiguresOf(device.rate, largest);
   if (const auto lines = std::ranges::count(device.leaks, false, &Leak::is_slight);
       lines > 1 && device.bytes > largest.bytes + (largest.bytes / 50)) {
     absl::StrAppend(&finding.text, " With ", Counted(lines - 1, "other line"), " it is ",
@@ -65,7 +65,7 @@ Finding DescribeLeaks(const DeviceLeaks& device) {
 }
 
 std::optional<Claim> ClaimLeak(const Scene& scene) {
-  const std::vector<DeviceLeaks>& devices = scene.witness.leaks.devices;
+  const std::vector<DeviceLeaks>& devices = scene.situation.leaks.devices;
   const auto here = std::ranges::find(devices, scene.failure.device, &DeviceLeaks::device);
   if (here == devices.end()) return {};
   // Memory that grows in a private pool, or beside the allocator, is for those causes to claim.
@@ -83,10 +83,10 @@ std::optional<Claim> ClaimLeak(const Scene& scene) {
     own.rate += leak.rate;
   }
   // Work that has fitted many times fails for whatever has changed, however little that is.
-  const bool has_fitted = scene.witness.habits.back().earlier_rounds >= 3;
+  const bool has_fitted = scene.situation.habits.back().earlier_rounds >= 3;
   if (own.leaks.empty() || (own.bytes < scene.usable() / 50 && !has_fitted)) return {};
   // A loop that came to its end, before a new line failed, made what it was meant to.
-  const Habit& failed = scene.witness.habits.back();
+  const Habit& failed = scene.situation.habits.back();
   if (own.leaks.front().is_hoard && failed.earlier_rounds == 0 && failed.blocks == 1) return {};
   Claim claim{DescribeLeaks(own)};
   const bool is_most = own.bytes >= scene.usable() / 3;

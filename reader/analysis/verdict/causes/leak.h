@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reader/analysis/finding.h"
-#include "reader/analysis/leaks/leaks.h"
+#include "reader/analysis/evidence/growth/leaks.h"
+#include "reader/analysis/verdict/finding.h"
 
 namespace vramshim {
 

@@ -1,8 +1,8 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/memory_fraction.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/memory_fraction.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {

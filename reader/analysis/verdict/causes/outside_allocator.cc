@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/libraries.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/moments/libraries.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -29,7 +29,7 @@ std::string_view AdviceFor(const Owner& owner) {
 
 // The largest leak of a library's memory on the device that failed, if it matters.
 const Leak* FindDriverLeak(const Scene& scene) {
-  const std::vector<DeviceLeaks>& devices = scene.witness.leaks.devices;
+  const std::vector<DeviceLeaks>& devices = scene.situation.leaks.devices;
   const auto here = std::ranges::find(devices, scene.failure.device, &DeviceLeaks::device);
   if (here == devices.end()) return nullptr;
   const auto leak = std::ranges::find_if(here->leaks, [](const Leak& each) {
@@ -97,7 +97,7 @@ void FindOutsideMemory(const Case& facts, std::vector<Finding>& findings) {
     const Gauges& gauges = facts.GaugesOf(index);
     Blame blame;
     uint64_t largest_freed = 0;  // Samples miss one that is brief.
-    for (const Tally& tally : facts.watch.tallies().all()) {
+    for (const Tally& tally : facts.evidence.tallies().all()) {
       if (tally.device == index && tally.layer == Layer::kDriver && !tally.backs_segments) {
         blame.Add(tally.stack, std::max({tally.bytes, tally.request, tally.request_most}));
         if (tally.blocks == 0) {

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -34,7 +34,7 @@ std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
   Blame excess;
   const Habit* worst = nullptr;
   uint64_t rising = 0;
-  for (const Habit& habit : scene.witness.habits) {
+  for (const Habit& habit : scene.situation.habits) {
     if (!IsUnusual(habit, scene)) {
       if (habit.was_rising) rising += habit.bytes;
       continue;
@@ -46,7 +46,7 @@ std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
   }
   if (worst == nullptr || rising > excess.total()) return {};
   const Holder line = excess.Largest(scene.sites);
-  const Habit& shown = *std::ranges::find(scene.witness.habits, line.stack, &Habit::stack);
+  const Habit& shown = *std::ranges::find(scene.situation.habits, line.stack, &Habit::stack);
   if (IsUnusual(shown, scene)) worst = &shown;
   Claim claim = ClaimOf(excess, line.site, "one unusually large input caused a spike");
   claim.finding.text = absl::StrFormat(
@@ -68,7 +68,7 @@ std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
 std::optional<Claim> ClaimLongPass(const Scene& scene) {
   Blame excess;
   uint64_t usual = 0;
-  for (const Habit& habit : scene.witness.habits) {
+  for (const Habit& habit : scene.situation.habits) {
     if (habit.most_in_earlier_steps == 0 || habit.bytes / 2 < habit.most_in_earlier_steps) continue;
     excess.Add(habit.stack, habit.bytes - habit.most_in_earlier_steps);
     usual += habit.most_in_earlier_steps;
@@ -80,10 +80,10 @@ std::optional<Claim> ClaimLongPass(const Scene& scene) {
       absl::StrCat("It had saved ", FormatSize(usual + excess.total()),
                    " for backward, where earlier steps needed about ", FormatSize(usual), ".");
   claim.finding.evidence = {{"usual_bytes", usual}};
-  claim.finding.advice =
-      "Checkpoint parts of this loop, with use_reentrant=False.";
+  claim.finding.advice = "Checkpoint parts of this loop, with use_reentrant=False.";
   claim.finding.last_resort =
-      "Limiting its length changes the results, as does calling backward() on parts that pass on a state.";
+      "Limiting its length changes the results, as does calling backward() on parts that pass on a "
+      "state.";
   return claim;
 }
 
@@ -92,19 +92,19 @@ std::optional<Claim> ClaimLongPass(const Scene& scene) {
 std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
   constexpr uint64_t kMaxGiantsInModel = 5;
   constexpr uint64_t kDwarfing = 12;
-  const Witness& witness = scene.witness;
-  const bool has_baseline = scene.failure.mark.step != 0 || witness.loop_rounds >= 3;
+  const Situation& situation = scene.situation;
+  const bool has_baseline = scene.failure.mark.step != 0 || situation.loop_rounds >= 3;
   uint64_t largest = 0;
-  for (const Habit& habit : witness.habits) {
+  for (const Habit& habit : situation.habits) {
     if (!IsLasting(habit) && habit.earlier_rounds == 0 && (habit.is_new || !has_baseline)) {
       largest = std::max(largest, habit.request);
     }
   }
   Blame giants;
   uint64_t count = 0;
-  uint64_t ordinary = has_baseline ? witness.usual_request : 0;
+  uint64_t ordinary = has_baseline ? situation.usual_request : 0;
   uint64_t ordinary_in_model = 0;
-  for (const Habit& habit : witness.habits) {
+  for (const Habit& habit : situation.habits) {
     if (IsLasting(habit) || (has_baseline && !habit.is_new)) continue;
     if (habit.request >= largest / 4) {
       giants.Add(habit.stack, habit.bytes);
@@ -129,10 +129,9 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
   claim.finding.evidence = {{"request_bytes", largest}, {"usual_request_bytes", ordinary}};
   claim.finding.advice =
       "Compute this in chunks, or keep only the part that is needed. The rest of the job fits.";
-  claim.finding.last_resort =
-      "Leaving out a copy to a wider type changes the results.";
+  claim.finding.last_resort = "Leaving out a copy to a wider type changes the results.";
   // One as large has fitted, so whatever has changed since then is more to blame.
-  if (witness.largest_served >= largest) claim.standing = Standing::kDoubtful;
+  if (situation.largest_served >= largest) claim.standing = Standing::kDoubtful;
   return claim;
 }
 

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/case.h"
 
 namespace vramshim {
@@ -11,7 +11,7 @@ namespace vramshim {
 // one of them, although the job does train elsewhere.
 void FindGradientsInEvaluation(const Case& facts, std::vector<Finding>& findings) {
   constexpr uint64_t kMinSavedBlocks = 3;
-  const Tallies& tallies = facts.watch.tallies();
+  const Tallies& tallies = facts.evidence.tallies();
   if (tallies.last_backward() == 0) return;
   // An attempt at the first step that failed had no backward pass either.
   if (!facts.process.ooms.empty() && facts.process.ooms.front().failure.mark.step == 0) return;

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -20,7 +20,7 @@ void FindHeldByException(const Scene& scene, std::vector<Finding>& findings) {
     return tally.stack == scene.failure.stack && std::popcount(tally.lanes) > 1;
   };
   if (earlier.thread != scene.failure.thread ||
-      std::ranges::any_of(scene.watch.tallies().all(), is_shared)) {
+      std::ranges::any_of(scene.evidence.tallies().all(), is_shared)) {
     return;
   }
   const auto line_of = [&](StackId stack) {
@@ -48,7 +48,7 @@ void FindHeldByException(const Scene& scene, std::vector<Finding>& findings) {
   }
   const auto leaks = [&](const DeviceLeaks& device) { return device.bytes >= blame.total() / 2; };
   if (blame.total() < scene.shortfall() || blame.total() < scene.usable() / 10 ||
-      std::ranges::any_of(scene.witness.leaks.devices, leaks)) {
+      std::ranges::any_of(scene.situation.leaks.devices, leaks)) {
     return;
   }
   findings.push_back(
@@ -61,8 +61,7 @@ void FindHeldByException(const Scene& scene, std::vector<Finding>& findings) {
                         " from the attempt that failed before was "
                         "still live. An exception keeps the variables of the calls that it left."),
        .evidence = {{"earlier_oom_number", scene.oom.number - 1}},
-       .advice =
-           "Retry after the `except` block and not inside it, and do not keep the exception.",
+       .advice = "Retry after the `except` block and not inside it, and do not keep the exception.",
        .headline = "beside what an exception still holds",
        .is_mistake = true});
 }

@@ -15,16 +15,15 @@ void FindStrayUse(const Explanation& explanation, std::vector<Finding>& findings
     for (auto row = group.rows.begin(); !process && row != group.rows.end(); ++row) {
       process = explanation.ProcessOf(*row);
     }
-    findings.push_back(
-        {.kind = std::string(NameOf(group.kind)),
-         .severity = Severity::kWarning,
-         .process = process.value_or(explanation.verdict.process),
-         .device = group.device,
-         .bytes = group.most_bytes,
-         .site = group.site,
-         .text = group.text,
-         .evidence = {{"processes", group.rows.size()}, {"gpus", group.gpus}},
-         .advice = group.advice});
+    findings.push_back({.kind = std::string(NameOf(group.kind)),
+                        .severity = Severity::kWarning,
+                        .process = process.value_or(explanation.verdict.process),
+                        .device = group.device,
+                        .bytes = group.most_bytes,
+                        .site = group.site,
+                        .text = group.text,
+                        .evidence = {{"processes", group.rows.size()}, {"gpus", group.gpus}},
+                        .advice = group.advice});
   }
 }
 

@@ -1,5 +1,5 @@
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -9,7 +9,7 @@ namespace vramshim {
 void FindOptimizerState(const Scene& scene, std::vector<Finding>& findings) {
   if (scene.failure.mark.step > 1) return;
   Blame blame;
-  for (const Habit& habit : scene.witness.habits) {
+  for (const Habit& habit : scene.situation.habits) {
     if (habit.statement.activity == Activity::kOptimizer) blame.Add(habit.stack, habit.bytes);
   }
   if (blame.total() < scene.shortfall() || blame.total() < scene.usable() / 10) return;

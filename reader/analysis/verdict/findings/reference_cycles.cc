@@ -1,5 +1,5 @@
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -9,7 +9,7 @@ void FindReferenceCycles(const Case& facts, std::vector<Finding>& findings) {
     const Gauges& gauges = facts.GaugesOf(device.identity.index);
     if (gauges.most_collected <= device.peak_allocated / 10) continue;
     Blame blame;
-    for (const Tally& tally : facts.watch.tallies().all()) {
+    for (const Tally& tally : facts.evidence.tallies().all()) {
       if (tally.device == device.identity.index && tally.collected != 0) {
         blame.Add(tally.stack, tally.collected);
       }

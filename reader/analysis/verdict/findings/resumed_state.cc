@@ -1,6 +1,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -9,7 +9,7 @@ namespace vramshim {
 void FindResumedState(const Scene& scene, std::vector<Finding>& findings) {
   Blame loaded;
   bool has_built_model = false;
-  for (const Habit& habit : scene.witness.habits) {
+  for (const Habit& habit : scene.situation.habits) {
     if (habit.statement.activity == Activity::kLoadingWeights) loaded.Add(habit.stack, habit.bytes);
     has_built_model |= habit.statement.activity == Activity::kBuildingModel;
   }

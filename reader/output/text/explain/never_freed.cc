@@ -1,5 +1,5 @@
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
 

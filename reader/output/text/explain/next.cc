@@ -1,5 +1,5 @@
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/source_limits.h"
+#include "reader/analysis/process/source_limits.h"
 #include "reader/output/text/explain/explain.h"
 
 namespace vramshim {

@@ -1,5 +1,5 @@
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/names.h"
 #include "reader/output/text/account.h"
 #include "reader/output/text/common.h"

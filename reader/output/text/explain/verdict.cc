@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/source_limits.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"
 

@@ -1,6 +1,6 @@
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process.h"
-#include "reader/analysis/units.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/text/units.h"
 #include "reader/output/text/explain/explain.h"
 #include "recorder/fact_names.h"
 

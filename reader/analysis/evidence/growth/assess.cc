@@ -1,0 +1,244 @@
+#include "reader/analysis/evidence/growth/assess.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "absl/strings/match.h"
+#include "reader/analysis/evidence/growth/forecast.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/program/source_lines.h"
+
+namespace vramshim {
+namespace {
+
+constexpr double kHourNs = 3600e9;
+constexpr uint64_t kMinLoopRounds = 4;
+constexpr uint32_t kMinPolledSteps = 3;
+// A leak matters from this rate and size on, or once it holds a hundredth of the device.
+constexpr double kSlightRate = 4 << 10;
+constexpr uint64_t kSlightBytes = 256 << 10;
+constexpr uint64_t kSlightPolledBytes = 64 << 20;
+constexpr uint64_t kAssumedDevice = uint64_t{16} << 30;
+
+Rate RateOf(const Rise& rise) {
+  const auto bytes = static_cast<double>(rise.to.bytes - rise.from.bytes);
+  Rate rate;
+  if (SpansSteps(rise)) rate.per_step = bytes / (rise.to.step - rise.from.step);
+  if (rise.to.time_ns > rise.from.time_ns) {
+    rate.per_hour = bytes * kHourNs / static_cast<double>(rise.to.time_ns - rise.from.time_ns);
+  }
+  return rate;
+}
+
+// Without steps, by the outermost loop that went round meanwhile. If none did, as when memory
+// piles up within one evaluation, each run of the line is an iteration.
+Rate RateOf(const Growth& growth, const std::vector<Loop>& loops) {
+  const auto& [from, to] = growth.rise;
+  Rate rate = RateOf(growth.rise);
+  if (rate.per_step || to.round <= from.round) return rate;
+  double iterations = 0;
+  for (const Loop& loop : loops) {
+    iterations += loop.starts.CountAt(to.position) - loop.starts.CountAt(from.position);
+  }
+  iterations = std::round(iterations);
+  if (iterations < 1 || from.step != 0) iterations = static_cast<double>(to.round - from.round);
+  rate.per_iteration = static_cast<double>(to.bytes - from.bytes) / iterations;
+  return rate;
+}
+
+// A model's output is one block a round. More than that are what its graph has saved.
+std::set<StackId> FindKeptGraphs(const std::vector<Growth>& found) {
+  std::map<StackId, double> blocks_a_round;
+  for (const Growth& growth : found) {
+    const auto& [from, to] = growth.rise;
+    const Tally& tally = *growth.tally;
+    if (tally.statement.activity != Activity::kForward ||
+        (tally.flags & format::kGradEnabled) == 0 || to.blocks <= from.blocks ||
+        to.round <= from.round) {
+      continue;
+    }
+    blocks_a_round[tally.statement.stack] +=
+        static_cast<double>(to.blocks - from.blocks) / static_cast<double>(to.round - from.round);
+  }
+  std::set<StackId> statements;
+  for (const auto& [statement, blocks] : blocks_a_round) {
+    if (blocks >= 1.5) statements.insert(statement);
+  }
+  return statements;
+}
+
+LeakKind KindOf(const Growth& growth, const std::set<StackId>& graphs, const Tallies& tallies) {
+  const Tally& tally = *growth.tally;
+  if (tally.layer == Layer::kDriver) return LeakKind::kDriver;
+  if (growth.pattern == Pattern::kConcatenation) return LeakKind::kConcatenation;
+  if (!graphs.contains(tally.statement.stack)) return LeakKind::kTensors;
+  // It may be that the stack has another round in each epoch, with training in between.
+  const uint64_t lately =
+      tally.last_activity -
+      (2 * std::min(tally.last_activity / 2,
+                    (growth.rise.to.activity - growth.rise.from.activity) /
+                        std::max<uint64_t>(1, growth.rise.to.round - growth.rise.from.round)));
+  return tallies.last_backward() > lately ? LeakKind::kGraph : LeakKind::kEvaluation;
+}
+
+// It makes a collection whose size was settled beforehand.
+bool IsInComprehension(const Site& site, const ProcessInfo& info) {
+  if (!site.frame) return false;
+  if (IsComprehension(site.frame->function)) return true;
+  // From Python 3.12 on, most have no frame of their own.
+  const std::optional<SourceLine> line = ReadSourceLine(*site.frame, info);
+  if (!line || line->changed_since_run) return false;
+  const std::string_view code = std::string_view(line->text).substr(0, line->text.find('#'));
+  return absl::StrContains(code, " for ") && absl::StrContains(code, " in ");
+}
+
+void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, Occasion occasion,
+               Sites& sites, std::map<int, DeviceLeaks>& devices) {
+  std::vector<Growth> found = FindGrowth(tallies, info, steps, occasion);
+  std::erase_if(found, [&](const Growth& growth) {
+    const uint64_t total =
+        IdentifyDevice(info, growth.tally->device).total_bytes.value_or(kAssumedDevice);
+    // Results that are collected to be put together.
+    if (growth.is_joined && !SpansSteps(growth.rise) && growth.bytes < total / 2) return true;
+    return growth.pattern == Pattern::kHoard &&
+           IsInComprehension(sites.SiteOf(growth.tally->stack), info);
+  });
+  std::ranges::stable_sort(found, std::greater(), &Growth::bytes);
+  const std::set<StackId> graphs = FindKeptGraphs(found);
+  const std::vector<Loop> loops =
+      found.empty() ? std::vector<Loop>() : tallies.program().loops().Find();
+  std::map<std::tuple<int, Layer, std::string_view, uint32_t, uint64_t>, size_t> places;
+  for (const Growth& growth : found) {
+    const Tally& tally = *growth.tally;
+    const Site& site = sites.SiteOf(tally.stack);
+    const CodeFrame frame = site.frame.value_or(CodeFrame{});
+    std::vector<Leak>& leaks = devices[tally.device].leaks;
+    const auto [place, added] = places.try_emplace(
+        {tally.device, tally.layer, frame.file, frame.line, frame.line == 0 ? frame.address : 0},
+        leaks.size());
+    if (added) {
+      leaks.push_back(
+          {.kind = KindOf(growth, graphs, tallies),
+           .stack = tally.stack,
+           .site = site,
+           .statement = tally.statement.activity == Activity::kForward
+                            ? sites.SiteOf(tally.statement.stack)
+                            : Site{},
+           .since = growth.since,
+           .levels = tally.carried ? tally.carried->floors.levels() : std::vector<Holding>(),
+           .is_hoard = growth.pattern == Pattern::kHoard,
+           .in_private_pool = tally.in_private_pool,
+           .is_of_models = IsLasting(tally.statement.activity)});
+    }
+    Leak& leak = leaks[place->second];
+    leak.bytes += growth.bytes;
+    leak.blocks += growth.blocks;
+    Rate rate = RateOf(growth, loops);
+    // A checkpoint does not say how many iterations it stands for.
+    if (info.trimmed) rate.per_iteration.reset();
+    leak.rate += rate;
+  }
+}
+
+void AddPolled(const Floors& floors, LeakKind kind, uint64_t total, uint32_t steps,
+               DeviceLeaks& device) {
+  std::span<const Holding> levels = floors.levels();
+  // The last few may be of the program's end.
+  for (size_t spare = 1 + (levels.size() / 8); spare != 0 && levels.size() > 2; --spare) {
+    if (levels.back().bytes >= levels[levels.size() / 2].bytes) break;
+    levels = levels.first(levels.size() - 1);
+  }
+  const std::optional<Rise> rise = FindRisingFloor(levels, &Holding::bytes);
+  if (!rise || rise->to.bytes - rise->from.bytes < std::max(kSlightPolledBytes, total / 200))
+    return;
+  // Memory rises within any step, and through the first few.
+  if (steps != 0 && rise->to.step < rise->from.step + kMinPolledSteps) return;
+  const uint64_t last = std::max(rise->to.bytes, levels.back().bytes);
+  device.leaks.push_back({.kind = kind,
+                          .bytes = last - rise->from.bytes,
+                          .rate = RateOf(*rise),
+                          .since = rise->from,
+                          .levels = {levels.begin(), levels.end()}});
+}
+
+bool IsSlight(const Leak& leak, uint64_t total, uint32_t steps, Occasion occasion) {
+  if (leak.kind == LeakKind::kCounters || leak.kind == LeakKind::kUnrecorded) return false;
+  // A last evaluation may well collect its results, and generation extends its cache.
+  const bool may_be_bounded =
+      !leak.rate.per_step && (steps != 0 || leak.kind == LeakKind::kConcatenation);
+  if (may_be_bounded && occasion == Occasion::kEnd && leak.kind != LeakKind::kEvaluation) {
+    return leak.bytes < total / (steps != 0 ? 5 : 50);
+  }
+  const double rate = leak.rate.per_step.value_or(leak.rate.per_iteration.value_or(
+      static_cast<double>(leak.bytes) / static_cast<double>(std::max<uint64_t>(1, leak.blocks))));
+  return leak.bytes < total / 100 && (rate < kSlightRate || leak.bytes < kSlightBytes);
+}
+
+}  // namespace
+
+LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const ProcessInfo& info,
+                       Occasion occasion, Sites& sites) {
+  std::map<int, DeviceLeaks> devices;
+  AddByLine(tallies, info, model.steps(), occasion, sites, devices);
+  for (const auto& [index, gauges] : tallies.gauges()) {
+    const Device* const device = model.FindDevice(index);
+    if (device == nullptr) continue;
+    const uint64_t total = IdentifyDevice(info, index).total_bytes.value_or(0);
+    DeviceLeaks& leaks = devices[index];
+    leaks.floor = gauges.allocated.levels();
+    if (device->basis() == Basis::kCounters) {
+      AddPolled(gauges.allocated, LeakKind::kCounters, total, model.steps(), leaks);
+    }
+    AddPolled(gauges.unrecorded,
+              device->basis() == Basis::kSamples ? LeakKind::kCounters : LeakKind::kUnrecorded,
+              total, model.steps(), leaks);
+  }
+
+  LeakReport report;
+  if (model.steps() == 0) {
+    if (const auto loop = tallies.program().loops().Main()) report.iterations = loop->iterations();
+  }
+  for (auto& [index, leaks] : devices) {
+    const Device* const device = model.FindDevice(index);
+    if (leaks.leaks.empty() || device == nullptr) continue;
+    leaks.device = index;
+    const std::optional<uint64_t> total = IdentifyDevice(info, index).total_bytes;
+    for (Leak& leak : leaks.leaks) {
+      leak.is_slight = IsSlight(leak, total.value_or(kAssumedDevice), model.steps(), occasion);
+      if (leak.is_slight) continue;
+      leaks.bytes += leak.bytes;
+      leaks.rate += leak.rate;
+    }
+    std::ranges::stable_sort(leaks.leaks, std::greater(), [](const Leak& leak) {
+      return std::pair(!leak.is_slight, leak.bytes);
+    });
+    if (occasion == Occasion::kEnd && leaks.bytes != 0) {
+      leaks.forecast = ForecastOf(leaks, tallies, model, info);
+    }
+    report.devices.push_back(std::move(leaks));
+  }
+  return report;
+}
+
+std::vector<std::string> FindUnmeasured(const Tallies& tallies, const Model& model,
+                                        const ProcessInfo& info) {
+  if (!HasHistory(info)) return {"This snapshot shows one moment, so nothing is seen to grow."};
+  uint64_t rounds = 0;
+  for (const Tally& tally : tallies.all()) rounds = std::max(rounds, tally.rounds);
+  std::vector<std::string> sentences;
+  const auto is_polled = [](const Device* device) {
+    return device->basis() == Basis::kCounters || device->basis() == Basis::kSamples;
+  };
+  if (std::ranges::any_of(model.devices(), is_polled)) {
+    sentences.emplace_back(
+        "Only polled totals were recorded. A small leak would not show in them.");
+  } else if (rounds <= kMinLoopRounds || (model.steps() != 0 && model.steps() <= kMinLoopRounds)) {
+    sentences.emplace_back("The recording has too few steps or iterations for a leak to show.");
+  }
+  return sentences;
+}
+
+}  // namespace vramshim

@@ -1,0 +1,233 @@
+#include "reader/analysis/moments/account.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <tuple>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/moments/libraries.h"
+#include "reader/analysis/moments/segment_map.h"
+#include "reader/analysis/process/process.h"
+#include "recorder/fact_names.h"
+
+namespace vramshim {
+namespace {
+
+using enum RowKind;
+using Figure = std::optional<uint64_t>;
+
+// The driver's and NVML's ideas of what is free differ by their rounding.
+constexpr int64_t kFreeTolerance = 32 << 20;
+
+uint64_t Less(uint64_t whole, uint64_t part) { return whole - std::min(whole, part); }
+
+// Nothing if that would be negative.
+Figure Shifted(Figure figure, int64_t change) {
+  if (!figure || static_cast<int64_t>(*figure) + change < 0) return std::nullopt;
+  return *figure + change;
+}
+
+std::vector<AccountRow> CacheByPool(const DeviceSnapshot& snapshot) {
+  std::map<uint64_t, AccountRow> pools;
+  for (const SegmentLayout& layout : MapSegments(snapshot).segments) {
+    const uint64_t pool = layout.segment->pool;
+    AccountRow& row = pools.try_emplace(pool, AccountRow{kFreeCache, 0, false, pool}).first->second;
+    for (const Piece& piece : layout.pieces) {
+      if (piece.block != nullptr) continue;
+      const uint64_t awake = piece.size - Overlap(snapshot.asleep, {piece.address, piece.size});
+      row.bytes = row.bytes.value_or(0) + awake;
+      row.largest_hole = std::max(row.largest_hole.value_or(0), awake);
+    }
+  }
+  std::vector<AccountRow> rows;
+  for (const auto& [pool, row] : pools) {
+    if (row.bytes != 0 || rows.empty()) rows.push_back(row);
+  }
+  return rows;
+}
+
+// `behind_blocks` stands in for what is reserved, where segments were not recorded.
+void AddAllocator(const DeviceSnapshot& snapshot, uint64_t behind_blocks, Account& account) {
+  Usage awake = snapshot.usage;
+  for (const Block& block : snapshot.blocks) {
+    uint64_t& total = block.waiting() ? awake.waiting : awake.allocated;
+    total = Less(total, Overlap(snapshot.asleep, {block.address, block.size}));
+  }
+  account.rows.push_back({kLive, awake.allocated});
+  if (awake.waiting != 0) account.rows.push_back({kWaiting, awake.waiting});
+  if (!snapshot.segments.empty()) {
+    std::ranges::copy(CacheByPool(snapshot), std::back_inserter(account.rows));
+    return;
+  }
+  awake.reserved = std::max(awake.reserved, behind_blocks);
+  const bool is_known = awake.reserved != 0 || awake.allocated == 0;
+  account.rows.push_back({kFreeCache, is_known ? Figure(awake.free_cache()) : std::nullopt});
+}
+
+// Returns their sum.
+uint64_t AddRecorded(const DeviceSnapshot& snapshot, const ProcessInfo& info,
+                     const Symbols& symbols, Account& account) {
+  const Libraries libraries = FindLibraries(snapshot, symbols);
+  if (snapshot.has_allocator) AddAllocator(snapshot, libraries.behind_blocks, account);
+  for (const Library& library : libraries.largest) {
+    account.rows.push_back({.kind = kLibrary,
+                            .bytes = library.bytes,
+                            .owner = library.owner,
+                            .count = library.allocations.size(),
+                            .opaque = AsOpaquePool(library, snapshot, info)});
+  }
+  if (snapshot.usage.pool_cache != 0) {
+    account.rows.push_back({kPoolCache, snapshot.usage.pool_cache});
+  }
+  uint64_t held = 0;
+  for (const AccountRow& row : account.rows) held += row.bytes.value_or(0);
+  return held;
+}
+
+// What the device would have reported at the moment.
+struct Reported {
+  Figure total, free, own, others;
+  bool free_is_sampled = false;
+  std::optional<SampleUsed> sample;
+};
+
+Reported Correct(const DeviceReading& reading, const DeviceSnapshot& snapshot, bool by_driver) {
+  const auto change = static_cast<int64_t>(by_driver ? snapshot.usage.driver - reading.driver
+                                                     : snapshot.usage.reserved - reading.reserved);
+  Reported reported{.total = reading.total,
+                    .free = reading.free,
+                    .own = Shifted(reading.own, change),
+                    .others = reading.others,
+                    .free_is_sampled = true,
+                    .sample = SampleUsed{reading.mark.time_ns - snapshot.mark.time_ns, change,
+                                         reading.neighbours}};
+  if (reading.used && reading.free) {
+    reported.total = *reading.used + *reading.free;
+  } else if (reading.used && reading.total) {
+    reported.free = Less(*reading.total, *reading.used);
+  }
+  const bool had_free = reported.free.has_value();
+  reported.free = Shifted(reported.free, -change);
+  // More was taken since than was free then, so someone else must have let go.
+  if (had_free && !reported.free) reported.others.reset();
+  return reported;
+}
+
+// A sample says little about a moment with other contexts, since no record has their size.
+Reported BestSample(const DeviceSnapshot& snapshot, bool by_driver) {
+  const auto rank = [](const Reported& each) {
+    return std::tuple(!each.free, !each.own, std::abs(each.sample->offset_ns));
+  };
+  Reported best;
+  for (const DeviceReading* reading :
+       {snapshot.samples.before.get(), snapshot.samples.after.get()}) {
+    if (reading == nullptr || !reading->steady || reading->contexts != snapshot.usage.contexts) {
+      continue;
+    }
+    const Reported candidate = Correct(*reading, snapshot, by_driver);
+    if (!best.sample || rank(candidate) < rank(best)) best = candidate;
+  }
+  return best;
+}
+
+// Returns whether the sample agrees.
+bool TakeTrueFree(uint64_t device_free, Reported& reported) {
+  const auto drift = static_cast<int64_t>(reported.free.value_or(device_free) - device_free);
+  const bool agrees = std::abs(drift) <= kFreeTolerance;
+  reported.own = agrees ? Shifted(reported.own, drift) : std::nullopt;
+  if (!agrees) reported.others.reset();
+  reported.free = device_free;
+  reported.free_is_sampled = false;
+  return agrees;
+}
+
+std::string WhyNoSample(const DeviceSnapshot& snapshot, const ProcessInfo& info) {
+  if (snapshot.samples.before || snapshot.samples.after) {
+    return "The nearest samples fell within an allocation, or outside the life of a context.";
+  }
+  for (const std::string_view layer : {"samples", "device_samples"}) {
+    const auto state = FindFact(info.facts, absl::StrCat(fact::kLayer, layer));
+    if (state && state != fact::kLayerOn) return *state;
+  }
+  return "The device was not sampled.";
+}
+
+void AddUnrecorded(const Reported& reported, uint64_t held, Account& account) {
+  Figure context;
+  Figure others = reported.others;
+  // What is neither recorded nor known to be free.
+  Figure rest;
+  if (reported.total) rest = Less(*reported.total, reported.free.value_or(0));
+  Figure own = reported.own;
+  if (rest && reported.free && own) {
+    own = std::min(*own, *rest);
+    if (others) others = *rest - *own;
+  } else if (rest && others) {
+    others = std::min(*others, Less(*rest, own.value_or(held)));
+  }
+  if (own && *own >= held) context = *own - held;
+  const Figure resident = own ? own : rest ? Figure(*rest - others.value_or(0)) : std::nullopt;
+  account.not_resident = Less(held, resident.value_or(held));
+
+  const bool sampled = reported.sample.has_value();
+  account.rows.push_back({kContext, context, context.has_value()});
+  account.rows.push_back({kOtherProcesses, others, others.has_value()});
+  if (rest && (!own || !others || !reported.free)) {
+    const uint64_t known = held - account.not_resident + context.value_or(0) + others.value_or(0);
+    account.rows.push_back({kUnsplit, Less(*rest, known), sampled && reported.free_is_sampled});
+    account.not_resident += Less(known, *rest);
+  }
+  account.rows.push_back({kFree, reported.free, reported.free && reported.free_is_sampled});
+}
+
+}  // namespace
+
+std::optional<uint64_t> Account::Bytes(RowKind kind) const {
+  const bool is_recorded = kind == kLibrary || kind == kPoolCache ? driver_recorded
+                           : kind <= kFreeCache                   ? basis <= Basis::kCounters
+                                                                  : true;
+  if (!is_recorded) return std::nullopt;
+  uint64_t sum = 0;
+  for (const AccountRow& row : rows) {
+    if (row.kind != kind) continue;
+    if (!row.bytes) return std::nullopt;
+    sum += *row.bytes;
+  }
+  return sum;
+}
+
+Account AccountFor(const DeviceSnapshot& snapshot, const ProcessInfo& info, const Symbols& symbols,
+                   std::optional<uint64_t> device_free) {
+  Account account{.device = snapshot.device,
+                  .basis = snapshot.basis,
+                  .mark = snapshot.mark,
+                  .asleep = snapshot.asleep_bytes(),
+                  .driver_recorded = LayerIsOn(info, "driver") || snapshot.usage.driver != 0};
+  const uint64_t held = AddRecorded(snapshot, info, symbols, account);
+
+  Reported reported = BestSample(snapshot, account.driver_recorded);
+  const Figure told_free = IfSize(device_free.value_or(format::kUnknown));
+  const bool agrees = !told_free || TakeTrueFree(*told_free, reported);
+  if (!reported.total) {
+    reported.total = IfSize(IdentifyDevice(info, snapshot.device).total_bytes.value_or(-1));
+  }
+  if (reported.total && reported.free) reported.free = std::min(*reported.free, *reported.total);
+  AddUnrecorded(reported, held, account);
+  account.total = reported.total;
+  if (std::ranges::any_of(account.rows, &AccountRow::sampled)) account.sample = reported.sample;
+
+  if (account.Bytes(kContext) && account.Bytes(kOtherProcesses) && account.Bytes(kFree)) {
+    return account;
+  }
+  account.why_not_measured =
+      !reported.sample            ? WhyNoSample(snapshot, info)
+      : account.not_resident != 0 ? "More was allocated than the device reports as in use."
+      : !agrees || (reported.total && reported.own && !reported.free)
+          ? "The device's use changed unseen since the nearest sample."
+      : !reported.own ? "The samples do not say which part is this process's."
+                      : "The samples do not have all of the device's figures.";
+  return account;
+}
+
+}  // namespace vramshim

@@ -1,0 +1,47 @@
+// Who holds a device's memory.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "reader/analysis/program/sites.h"
+#include "reader/model/abandoned.h"
+#include "reader/model/state.h"
+
+namespace vramshim {
+
+enum class GroupBy : uint8_t { kLine, kStack };
+// A framework allocator's blocks, or what the driver handed out.
+enum class Layer : uint8_t { kAllocator, kDriver };
+
+struct Holder {
+  StackId stack = 0;  // Of a line's stacks, the one that holds the most.
+  Site site;
+  uint64_t bytes = 0;
+  uint64_t count = 0;
+  uint64_t backward_bytes = 0;  // The part that was allocated in backward.
+};
+
+struct Holders {
+  Layer layer = Layer::kAllocator;
+  std::vector<Holder> largest;  // First the one with the most bytes.
+  uint64_t total_bytes = 0;
+  uint64_t other_bytes = 0;  // Those past the limit.
+  uint64_t other_count = 0;
+  uint64_t other_holders = 0;
+  bool measured = true;  // False if the source polled only the total.
+};
+
+inline Layer DefaultLayer(const DeviceSnapshot& snapshot) {
+  return snapshot.has_allocator ? Layer::kAllocator : Layer::kDriver;
+}
+
+// Blocks that are waiting to be freed have no holder.
+Holders FindHolders(const DeviceSnapshot& snapshot, Layer layer, GroupBy by, size_t limit,
+                    Sites& sites);
+
+// By line: the driver's memory that was left at the end, or that went only with its context.
+Holders FindNeverFreed(const DeviceSnapshot& at_end, const Abandoned& abandoned, size_t limit,
+                       Sites& sites);
+
+}  // namespace vramshim

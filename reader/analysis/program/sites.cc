@@ -1,0 +1,218 @@
+#include "reader/analysis/program/sites.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "reader/analysis/program/frames.h"
+#include "reader/analysis/program/owners.h"
+#include "reader/analysis/text/words.h"
+#include "reader/input/native/symbolizer.h"
+
+namespace vramshim {
+namespace {
+
+constexpr size_t kMaxFrames = 2048;
+
+std::string_view BaseName(std::string_view path) {
+  return path.substr(path.find_last_of("/\\") + 1);
+}
+
+std::optional<std::string_view> WithinStandardLibrary(std::string_view file) {
+  for (const std::string_view folder : {"/lib/python3.", "/lib64/python3."}) {
+    const size_t at = file.rfind(folder);
+    if (at == file.npos) continue;
+    if (const size_t end = file.find('/', at + folder.size()); end != file.npos) {
+      return file.substr(end + 1);
+    }
+  }
+  return std::nullopt;
+}
+
+CodeOwner OwnerByPath(std::string_view file) {
+  if (absl::StrContains(file, '\\')) {  // From a snapshot that was taken on Windows.
+    const std::string path = absl::StrReplaceAll(file, {{"\\", "/"}});
+    const bool is_python = ContainsAny(path, {"/Lib/", "/lib/"}) && !WithinPackages(path);
+    return is_python ? CodeOwner::kPython : OwnerByPath(path);
+  }
+  // torch.profiler gives paths from where they were imported.
+  if (file.starts_with("torch/")) return CodeOwner::kFramework;
+  if (const auto inner = WithinPackages(file)) {
+    return StartsWithAny(*inner, {"torch/", "functorch/", "triton/", "tensorflow/", "jax/",
+                                  "jaxlib/", "cupy/", "vramshim/"})
+               ? CodeOwner::kFramework
+               : CodeOwner::kPackage;
+  }
+  // Both `python -c` and exec() give this name.
+  if (file == "<string>") return CodeOwner::kPerhapsUser;
+  if (StartsWithAny(file, {"<stdin>", "<ipython-input", "<python-input"})) return CodeOwner::kUser;
+  if (file.empty() || file.starts_with('<') || WithinStandardLibrary(file) ||
+      IsGeneratedCode(file)) {
+    return CodeOwner::kPython;
+  }
+  const std::string_view name = BaseName(file);
+  const bool is_entry_point =
+      file.substr(0, file.size() - name.size()).ends_with("/bin/") && !absl::StrContains(name, '.');
+  return is_entry_point ? CodeOwner::kPackage : CodeOwner::kUser;
+}
+
+bool MatchesAny(std::string_view file, const std::vector<std::string>& patterns) {
+  const std::string path(file);
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return absl::StrContains(path, pattern) || fnmatch(pattern.c_str(), path.c_str(), 0) == 0;
+  });
+}
+
+// Templates, and nvcc's static runtime, end up in the user's own binary.
+bool IsLinkedIn(const CodeFrame& frame) {
+  const std::string_view name = frame.function;
+  return StartsWithAny(name, {"std::", "__gnu_cxx::", "thrust::", "cub::", "rmm::", "umpire::",
+                              "Kokkos::", "cudart::", "__cudart", "libcudart_static_"}) ||
+         (frame.line == 0 && name.size() > 4 && name.starts_with("cuda") &&
+          absl::ascii_isupper(name[4])) ||
+         ContainsAny(frame.file,
+                     {"/usr/include/", "/include/c++/", "/include/thrust/", "/cuda_runtime.h"});
+}
+
+CodeOwner OwnerOfNativeFrame(const CodeFrame& frame) {
+  // A PyTorch snapshot's C++ frames come with a name in place of a module and an address.
+  if (frame.address == 0 && !frame.function.empty()) return CodeOwner::kPlumbing;
+  const std::optional<Owner> owner = OwnerOfModule(frame.module);
+  if (!owner || frame.function == "_start") return CodeOwner::kPlumbing;
+  const bool is_library = owner->kind == OwnerKind::kNvidia ||
+                          owner->kind == OwnerKind::kFramework ||
+                          StartsWithAny(frame.module, {"/lib/", "/lib64/", "/usr/lib"});
+  return is_library || IsLinkedIn(frame) ? CodeOwner::kNativeLibrary : CodeOwner::kNative;
+}
+
+// One frame becomes several where calls were inlined.
+void AppendResolved(const CodeFrame& frame, std::vector<CodeFrame>& frames) {
+  std::span<const native::Location> locations;
+  if (frame.role == FrameRole::kNative && frame.function.empty()) {
+    locations = native::Symbolizer::Shared().Find(frame.module, frame.build_id, frame.address);
+  }
+  if (locations.empty()) frames.push_back(frame);
+  for (const native::Location& location : locations) {
+    CodeFrame& added = frames.emplace_back(frame);
+    if (!location.file.empty()) added.file = location.file;
+    added.function = location.function;
+    added.line = location.line;
+    added.is_inlined = &location != &locations.back();
+  }
+}
+
+}  // namespace
+
+CodeOwner OwnerOfPythonFile(std::string_view file, const std::vector<std::string>& user_code) {
+  const CodeOwner owner = OwnerByPath(file);
+  if (user_code.empty()) return owner;
+  return MatchesAny(file, user_code) ? CodeOwner::kUser : std::max(owner, CodeOwner::kPerhapsUser);
+}
+
+std::optional<std::string_view> WithinPackages(std::string_view file) {
+  for (const std::string_view folder : {"site-packages/", "dist-packages/"}) {
+    if (const size_t at = file.rfind(folder); at != file.npos)
+      return file.substr(at + folder.size());
+  }
+  return std::nullopt;
+}
+
+std::string_view ImportPath(std::string_view file) {
+  return WithinPackages(file).value_or(WithinStandardLibrary(file).value_or(file));
+}
+
+std::string Place(const CodeFrame& frame) {
+  const std::string_view name = BaseName(frame.file);
+  if (frame.line != 0) return absl::StrCat(name, ":", frame.line);
+  if (frame.role != FrameRole::kNative || !frame.function.empty()) return std::string(name);
+  return absl::StrCat(name, "+0x", absl::Hex(frame.address));
+}
+
+CodeFrame Sites::Describe(const Frame& frame, FrameRole python_role) const {
+  CodeFrame result{symbols_.text(frame.file), symbols_.text(frame.function), frame.line,
+                   python_role, frame.address};
+  if (frame.kind == FrameKind::kNative) {
+    result.role = FrameRole::kNative;
+    result.module = result.file;
+    result.build_id = symbols_.text(frame.build_id);
+  }
+  if (frame.kind == FrameKind::kAutograd) {
+    result.role = FrameRole::kAutogradNode;
+    result.file = "<autograd>";
+  }
+  return result;
+}
+
+std::vector<CodeFrame> Sites::Frames(StackId stack) const {
+  std::vector<CodeFrame> frames;
+  for (const CodeFrame& frame : RecordedFrames(stack)) AppendResolved(frame, frames);
+  return frames;
+}
+
+std::vector<CodeFrame> Sites::RecordedFrames(StackId stack) const {
+  std::vector<CodeFrame> frames;
+  FrameRole role = FrameRole::kPython;
+  for (; stack != 0 && frames.size() < kMaxFrames; stack = symbols_.frame(stack).parent) {
+    const Frame& frame = symbols_.frame(stack);
+    frames.push_back(Describe(frame, role));
+    if (frame.kind != FrameKind::kAutograd) continue;
+    role = FrameRole::kBackwardCall;
+    for (StackId forward = frame.forward_stack; forward != 0 && frames.size() < kMaxFrames;
+         forward = symbols_.frame(forward).parent) {
+      if (symbols_.frame(forward).kind != FrameKind::kPython) continue;
+      frames.push_back(Describe(symbols_.frame(forward), FrameRole::kForward));
+      frames.back().is_near = frame.forward_is_near;
+    }
+  }
+  return frames;
+}
+
+CodeOwner Sites::OwnerOf(const CodeFrame& frame) {
+  if (frame.role == FrameRole::kAutogradNode) return CodeOwner::kFramework;
+  if (frame.role == FrameRole::kNative) {
+    return MatchesAny(frame.file, user_code_) ? CodeOwner::kUser : OwnerOfNativeFrame(frame);
+  }
+  const auto [entry, added] = owners_.try_emplace(frame.file);
+  if (added) entry->second = OwnerOfPythonFile(frame.file, user_code_);
+  return entry->second;
+}
+
+const Site& Sites::SiteOf(StackId stack) {
+  const auto [entry, added] = sites_.try_emplace(stack);
+  Site& site = entry->second;
+  if (!added || stack == 0) return site;
+  const auto owner = [&](const CodeFrame& frame) { return OwnerOf(frame); };
+  const std::vector<CodeFrame> recorded = RecordedFrames(stack);
+  // Only the binaries that may hold the site are opened.
+  const CodeOwner likeliest = owner(std::ranges::min(recorded, {}, owner));
+  std::vector<CodeFrame> frames;
+  for (const CodeFrame& frame : recorded) {
+    if (owner(frame) == likeliest) {
+      AppendResolved(frame, frames);
+    } else {
+      frames.push_back(frame);
+    }
+  }
+  const auto best = std::ranges::min_element(frames, {}, owner);
+  site.frame = *best;
+  const auto inner = std::ranges::find(frames.begin(), best, best->role, &CodeFrame::role);
+  if (inner != best && best->role != FrameRole::kNative) site.library = *inner;
+  const auto node = std::ranges::find(frames, FrameRole::kAutogradNode, &CodeFrame::role);
+  if (node != frames.end()) site.autograd_node = node->function;
+  return site;
+}
+
+std::vector<std::string_view> Sites::ScopeNames(ScopeId scope) const {
+  std::vector<std::string_view> names;
+  for (; scope != 0 && names.size() < kMaxFrames; scope = symbols_.scope(scope).parent) {
+    names.push_back(symbols_.text(symbols_.scope(scope).name));
+  }
+  std::ranges::reverse(names);
+  return names;
+}
+
+}  // namespace vramshim

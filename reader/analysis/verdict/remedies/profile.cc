@@ -1,0 +1,280 @@
+#include "reader/analysis/verdict/remedies/profile.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <map>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+
+namespace vramshim {
+namespace {
+
+using Shape = std::pair<StackId, uint64_t>;
+
+constexpr uint64_t kFewestLayers = 3;
+constexpr uint64_t kSmallestBlock = 512;
+// Blocks of these sizes are too few bytes to say how many layers there are.
+constexpr double kMinorShare = 0.1;
+
+uint64_t TensorSize(const Block& block) { return IfKnown(block.requested).value_or(block.size); }
+Shape ShapeOf(const Block& block) { return {block.origin.stack, TensorSize(block)}; }
+
+// As an allocation before the logs began.
+BlockChange AtStart(const Block& block) {
+  const Origin& origin = block.origin;
+  return {0,           block.size,  block.requested, origin.position, origin.stack, origin.scope,
+          origin.step, origin.flags};
+}
+
+// What was live when the logs began, at position zero, and then the changes.
+std::vector<BlockChange> ListChanges(const DeviceSnapshot& snapshot, const StepPair& steps,
+                                     bool ends_there) {
+  const Position now = snapshot.mark.position;
+  const auto& first = steps[0] ? steps[0] : steps[1];
+  const bool has_logs = first && first->begin <= now;
+  const Position begin = has_logs ? first->begin : now + 1;
+  std::vector<BlockChange> changes;
+  for (const Block& block : snapshot.blocks) {
+    if (!block.waiting() && block.origin.position < begin) changes.push_back(AtStart(block));
+  }
+  size_t logged = 0;
+  const auto for_each_logged = [&](const auto& take) {
+    for (const auto& log : steps) {
+      if (!log || !has_logs) continue;
+      for (const BlockChange& change : log->changes) {
+        if (change.device == snapshot.device && !(ends_there && change.position > now))
+          take(change);
+      }
+    }
+  };
+  for_each_logged([&](const BlockChange& change) {
+    ++logged;
+    if (change.position <= now && change.born < begin) changes.push_back(AtStart(change.block()));
+  });
+  changes.reserve(changes.size() + logged + 1);
+  for_each_logged([&](const BlockChange& change) { changes.push_back(change); });
+  return changes;
+}
+
+class Sorter {
+ public:
+  Sorter(const std::vector<BlockChange>& changes, const Categories& categories,
+         const Practices& practices)
+      : categories_(categories), practices_(practices) {
+    FindWide(changes);
+    absl::flat_hash_map<Shape, uint64_t> live;
+    for (const BlockChange& change : changes) {
+      const Block block = change.block();
+      const Category category = categories.CategoryOf(block);
+      if (category == Category::kParameter) parameter_sizes_.insert(TensorSize(block));
+      if (category != Category::kActivation || (block.origin.flags & format::kGradEnabled) == 0) {
+        continue;
+      }
+      uint64_t& count = live[ShapeOf(block)];
+      count = change.is_free() ? count - std::min<uint64_t>(count, 1) : count + 1;
+      most_live_[ShapeOf(block)] = std::max(most_live_[ShapeOf(block)], count);
+    }
+    absl::erase_if(most_live_, [&](const auto& entry) {
+      return entry.second < kFewestLayers || IsCastWeight(entry.first.second);
+    });
+  }
+
+  Portion PortionOf(const Block& block) const {
+    const Activity activity = categories_.phases().ActivityOf(block.origin);
+    switch (categories_.CategoryOf(block)) {
+      case Category::kParameter:
+        return Portion::kParameter;
+      case Category::kGradient:
+        return activity == Activity::kDataParallel ? Portion::kFixed : Portion::kGradient;
+      case Category::kOptimizerState:
+        return Portion::kState;
+      case Category::kCommunication:
+        return activity == Activity::kDataParallel ? Portion::kBucket : Portion::kFixed;
+      case Category::kInput:
+        return Portion::kInput;
+      case Category::kActivation:
+      case Category::kTemporary:
+        return activity == Activity::kOptimizer ? Portion::kOptimizerScratch
+                                                : InPass(block, activity);
+      default:
+        return Portion::kFixed;
+    }
+  }
+
+  // A layer may make several blocks of one shape, so the lowest count that matters is theirs.
+  std::optional<Layers> FindLayers() const {
+    std::map<uint64_t, double> bytes_by_count;
+    std::map<uint64_t, double> bytes_by_size;
+    Layers layers;
+    for (const auto& [shape, count] : most_live_) {
+      const double bytes = static_cast<double>(shape.second) * static_cast<double>(count);
+      bytes_by_count[count] += bytes;
+      bytes_by_size[shape.second] += bytes;
+      layers.saved += bytes;
+    }
+    if (layers.saved == 0) return std::nullopt;
+    const auto lowest_that_matters = [&](const std::map<uint64_t, double>& bytes_by) {
+      double sum = 0;
+      return std::ranges::find_if(bytes_by,
+                                  [&](const auto& entry) {
+                                    return (sum += entry.second) >= kMinorShare * layers.saved;
+                                  })
+          ->first;
+    };
+    layers.count = lowest_that_matters(bytes_by_count);
+    layers.boundary = static_cast<double>(lowest_that_matters(bytes_by_size));
+    return layers;
+  }
+
+ private:
+  enum class Maker : uint8_t { kOther, kLoss, kNorm };
+
+  bool IsCastWeight(uint64_t size) const {
+    return practices_.casts && parameter_sizes_.contains(2 * size);
+  }
+
+  Portion InPass(const Block& block, Activity activity) const {
+    const Phase phase = categories_.phases().PhaseOf(block.origin);
+    const bool is_weight_sized =
+        IsCastWeight(TensorSize(block)) ||
+        (activity == Activity::kBackward && parameter_sizes_.contains(TensorSize(block)));
+    if (is_weight_sized || phase == Phase::kOptimizer || phase == Phase::kSetup ||
+        phase == Phase::kOther) {
+      return Portion::kFixed;
+    }
+    const bool is_wide =
+        wide_.contains(block.origin.position) || MakerOf(block.origin.stack) == Maker::kLoss;
+    if (most_live_.contains(ShapeOf(block))) return is_wide ? Portion::kWideLayer : Portion::kLayer;
+    return is_wide ? Portion::kWidePass : Portion::kPass;
+  }
+
+  Maker MakerOf(StackId stack) const {
+    const Symbols& symbols = categories_.phases().code().symbols();
+    const StringId function = symbols.frame(stack).function;
+    const auto [known, is_new] = makers_.try_emplace(function, Maker::kOther);
+    const auto names_any = [&](std::initializer_list<std::string_view> parts) {
+      return std::ranges::any_of(parts, [&](std::string_view part) {
+        return absl::StrContainsIgnoreCase(symbols.text(function), part);
+      });
+    };
+    if (is_new && names_any({"softmax", "loss", "cross_entropy"})) {
+      known->second = Maker::kLoss;
+    } else if (is_new && names_any({"layer_norm", "group_norm", "rms_norm"})) {
+      known->second = Maker::kNorm;
+    }
+    return known->second;
+  }
+
+  // A norm saves its input, the block made just before it, in float32. A block that is gone
+  // before another is made is an operator's scratch, in which sums are kept in float32.
+  void FindWide(const std::vector<BlockChange>& changes) {
+    const auto is_norms = [&](const BlockChange& change) {
+      return MakerOf(change.stack) == Maker::kNorm;
+    };
+    const BlockChange* latest = nullptr;
+    for (const BlockChange& change : changes) {
+      if (change.position == 0 || change.size <= kSmallestBlock) continue;
+      if (change.is_free()) {
+        if (latest == nullptr || latest->born != change.born) continue;
+        wide_.insert(change.born);
+        latest = nullptr;
+        continue;
+      }
+      if (latest != nullptr && is_norms(change) && !is_norms(*latest)) wide_.insert(latest->born);
+      latest = &change;
+    }
+  }
+
+  const Categories& categories_;
+  const Practices& practices_;
+  absl::flat_hash_set<uint64_t> parameter_sizes_;
+  absl::flat_hash_set<Position> wide_;
+  mutable absl::flat_hash_map<StringId, Maker> makers_;  // By function.
+  absl::flat_hash_map<Shape, uint64_t> most_live_;       // Of the layers' activations.
+};
+
+bool IsTraining(const DeviceSnapshot& snapshot, const Categories& categories) {
+  uint64_t evaluation = 0;
+  uint64_t training = 0;
+  for (const Block& block : snapshot.blocks) {
+    const Phase phase = categories.phases().PhaseOf(block.origin);
+    if (phase == Phase::kEvaluation ||
+        (phase == Phase::kForward && categories.phases().backward_passes() == 0 &&
+         (block.origin.flags & format::kGradEnabled) == 0)) {
+      evaluation += block.size;
+    } else if (phase == Phase::kForward ||
+               (phase == Phase::kBackward && categories.CategoryOf(block) != Category::kGradient)) {
+      training += block.size;
+    }
+  }
+  return training > evaluation ||
+         (training == evaluation && categories.phases().backward_passes() != 0);
+}
+
+}  // namespace
+
+Scaling& Scaling::operator*=(const Scaling& other) {
+  for (size_t i = 0; i < kPortionCount; ++i) factors.values[i] *= other.factors.values[i];
+  keeps_gradients |= other.keeps_gradients;
+  casts_weights |= other.casts_weights;
+  return *this;
+}
+
+double Profile::PeakWith(const Scaling& scaling) const {
+  ByPortion level = start;
+  const auto total = [&] {
+    ByPortion now = level;
+    if (scaling.keeps_gradients) now[Portion::kGradient] = highest[Portion::kGradient];
+    double sum = 0;
+    for (size_t i = 0; i < kPortionCount; ++i) sum += now.values[i] * scaling.factors.values[i];
+    const Portion saved = highest[Portion::kLayer] > 0 ? Portion::kLayer : Portion::kPass;
+    if (scaling.casts_weights && highest[saved] > 0) {
+      sum += level[Portion::kParameter] / 2 * level[saved] / highest[saved];
+    }
+    return sum;
+  };
+  double peak = total();
+  for (const auto& [portion, bytes] : moves) {
+    level[portion] += bytes;
+    if (bytes > 0) peak = std::max(peak, total());
+  }
+  return peak;
+}
+
+Profile MakeProfile(const DeviceSnapshot& snapshot, const StepPair& steps, const Failure* failure,
+                    const Categories& categories, const Practices& practices) {
+  std::vector<BlockChange> changes = ListChanges(snapshot, steps, failure != nullptr);
+  if (failure != nullptr) {
+    const Mark& mark = failure->mark;
+    changes.push_back({mark.position, failure->requested, failure->requested, mark.position,
+                       failure->stack, failure->scope, mark.step});
+  }
+  const Sorter sorter(changes, categories, practices);
+  Profile profile{.layers = sorter.FindLayers(), .is_training = IsTraining(snapshot, categories)};
+  profile.moves.reserve(changes.size() + 1);
+  ByPortion level;
+  const auto move = [&](Portion portion, double bytes, bool at_start) {
+    level[portion] += bytes;
+    profile.highest[portion] = std::max(profile.highest[portion], level[portion]);
+    if (at_start) {
+      profile.start[portion] += bytes;
+    } else {
+      profile.moves.emplace_back(portion, bytes);
+    }
+  };
+  for (const BlockChange& change : changes) {
+    const auto bytes = static_cast<double>(change.size);
+    move(sorter.PortionOf(change.block()), change.is_free() ? -bytes : bytes, change.position == 0);
+  }
+  if (failure != nullptr && failure->mark.step == 0 && practices.uses_adam()) {
+    const double missing = std::max(0.0, (2 * level[Portion::kGradient]) - level[Portion::kState]);
+    move(Portion::kState, missing, false);
+    profile.yet_to_come = static_cast<uint64_t>(std::min(missing, 1e18));
+  }
+  return profile;
+}
+
+}  // namespace vramshim

@@ -1,0 +1,214 @@
+#include "reader/analysis/views/polls.h"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <map>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/text/units.h"
+#include "reader/analysis/views/category_timeline.h"
+#include "reader/analysis/views/hindsight.h"
+
+namespace vramshim {
+namespace {
+
+Poll Look(const Device& device, const Usage& usage, const Mark& mark) {
+  Poll poll{.mark = mark, .device = device.index()};
+  if (device.has_allocator()) {
+    poll.allocated = usage.allocated;
+    if (usage.reserved >= usage.allocated) poll.reserved = usage.reserved;
+  } else if (device.basis() == Basis::kDriver) {
+    poll.allocated = usage.driver_requested();
+    poll.reserved = usage.driver;
+  }
+  if (const DeviceReading* sample = device.latest_sample();
+      sample != nullptr && sample->mark.position <= mark.position) {
+    poll.used = sample->used;
+    poll.total = sample->total;
+  }
+  return poll;
+}
+
+// Of each span of time, keeps the moments with the most of each figure, and the last.
+class Poller {
+ public:
+  static constexpr size_t kPerSpan = 4;
+
+  Poller(const PollingRules& rules, int64_t span_ns) : rules_(rules), span_ns_(span_ns) {}
+
+  void FollowTraining(const Reading& reading, const Categories& categories) {
+    phases_.emplace(reading.symbols, reading.source.info());
+    categories_.emplace(categories, 0, 0, 1);
+  }
+
+  // The model is as it was before `event`.
+  void Before(const Event& event, const Model& model) {
+    Observe(model);
+    changed_ = event.device;
+    const Mark& now = model.now();
+    if (phases_) {
+      const Phase before = phases_->current();
+      phases_->Observe(event, model);
+      if (!model.thinned() && phases_->current() != before) {
+        AddEvent(model, {now.position, event.time_ns, now.step}).turn = {before,
+                                                                         phases_->current()};
+      }
+    }
+    if (!model.thinned() && rules_.keeps(event)) {
+      AddEvent(model, {now.position + 1, event.time_ns, event.step}).event = event;
+    }
+    // A failure changes no block, so what is held before it is what it met.
+    if (categories_ && event.kind == format::Kind::kOom) {
+      at_failures_[now.position + 1] = categories_->now(event.device);
+    }
+    if (categories_) categories_->Observe(event, model);
+  }
+
+  bool dropped_events() const { return dropped_events_; }
+
+  PolledRun Finish(const Model& model) {
+    Observe(model);
+    for (const auto& [index, span] : spans_) Keep(span);
+    std::vector<Poll>& polls = run_.polls;
+    // A trimmed recording's peak may lie before its first exact moment.
+    for (const Device* device : model.devices()) {
+      const Bookmark& peak = device->peak();
+      if (Wants(device->index()) && model.full_detail_from() && peak.mark.position != 0 &&
+          peak.mark.position < model.full_detail_from()->position) {
+        polls.push_back(Look(*device, peak.usage, peak.mark));
+      }
+    }
+    // What the driver gave out before the allocator's first block is not the allocator's.
+    std::erase_if(polls, [&](const Poll& poll) {
+      const auto first = allocator_from_.find(poll.device);
+      return first != allocator_from_.end() && poll.mark.position < first->second;
+    });
+    if (polls.empty()) return {};
+    for (Poll& poll : events_) {
+      if (poll.device < 0) poll.device = polls.front().device;
+      polls.push_back(poll);
+    }
+    for (const Failure& failure : model.failures()) {
+      if (!Wants(failure.device)) continue;
+      polls.push_back(Look(*model.FindDevice(failure.device), failure.usage, failure.mark));
+      polls.back().event = Event::Of(format::Oom{.requested = failure.requested});
+      if (const auto held = at_failures_.find(failure.mark.position); held != at_failures_.end()) {
+        Divide(polls.back(), held->second);
+      }
+    }
+    std::ranges::stable_sort(polls, {}, [](const Poll& poll) { return poll.mark.position; });
+    int64_t time_ns = 0;
+    for (Poll& poll : polls) poll.mark.time_ns = time_ns = std::max(time_ns, poll.mark.time_ns);
+    run_.interval_ns = span_ns_;
+    return std::move(run_);
+  }
+
+ private:
+  using Span = std::array<Poll, kPerSpan>;
+
+  bool Wants(int device) const {
+    return device < format::kHostDevice && rules_.device.value_or(device) == device;
+  }
+
+  static void Divide(Poll& poll, const CategoryBytes& bytes) {
+    if (poll.allocated == bytes.total() && bytes[Category::kUnknown] != bytes.total()) {
+      poll.categories = bytes;
+    }
+  }
+
+  Poll LookNow(const Device& device, const Mark& mark) const {
+    Poll poll = Look(device, device.usage(), mark);
+    if (categories_) Divide(poll, categories_->now(device.index()));
+    return poll;
+  }
+
+  Poll& AddEvent(const Model& model, const Mark& mark) {
+    if (!events_.empty() && events_.size() >= rules_.max_events) {
+      events_.pop_front();
+      dropped_events_ = true;
+    }
+    const Device* const device = model.FindDevice(latest_device_);
+    return events_.emplace_back(device != nullptr ? LookNow(*device, mark)
+                                                  : Poll{.mark = mark, .device = -1});
+  }
+
+  void Observe(const Model& model) {
+    const Device* const device = Wants(changed_) ? model.FindDevice(changed_) : nullptr;
+    if (device == nullptr) return;
+    if (device->has_allocator()) allocator_from_.try_emplace(changed_, model.now().position);
+    if (model.thinned()) return;
+    latest_device_ = changed_;
+    const Poll poll = LookNow(*device, model.now());
+    const auto [entry, is_new] = spans_.try_emplace(changed_);
+    Span& span = entry->second;
+    auto& [most_allocated, most_reserved, most_used, last] = span;
+    const bool basis_changed =
+        device->has_allocator() && allocator_from_[changed_] == poll.mark.position;
+    if (is_new || basis_changed || poll.mark.time_ns / span_ns_ > last.mark.time_ns / span_ns_) {
+      if (!is_new) Keep(span);
+      span.fill(poll);
+    }
+    if (poll.allocated > most_allocated.allocated) most_allocated = poll;
+    if (poll.reserved > most_reserved.reserved) most_reserved = poll;
+    if (poll.used > most_used.used) most_used = poll;
+    last = poll;
+  }
+
+  void Keep(const Span& span) {
+    const auto position = [](const Poll& poll) { return poll.mark.position; };
+    for (auto poll = span.begin(); poll != span.end(); ++poll) {
+      if (std::ranges::find(span.begin(), poll, position(*poll), position) == poll) {
+        run_.polls.push_back(*poll);
+      }
+    }
+  }
+
+  const PollingRules& rules_;
+  int64_t span_ns_;
+  uint8_t changed_ = format::kNoDevice;  // By the latest event.
+  uint8_t latest_device_ = format::kNoDevice;
+  std::map<int, Span> spans_;
+  std::map<int, Position> allocator_from_;
+  std::optional<Phases> phases_;
+  std::optional<CategoryTimeline> categories_;
+  std::map<Position, CategoryBytes> at_failures_;
+  std::deque<Poll> events_;
+  bool dropped_events_ = false;
+  PolledRun run_;
+};
+
+}  // namespace
+
+absl::StatusOr<PolledRun> PollRun(const Reading& reading, const PollingRules& rules) {
+  const ProcessInfo& info = reading.source.info();
+  const auto spans = static_cast<int64_t>(rules.max_polls / Poller::kPerSpan);
+  Poller poller(rules, (std::max<int64_t>(info.duration_ns, 0) / spans) + 1);
+  Hindsight hindsight;
+  if (rules.follows_training) {
+    ABSL_ASSIGN_OR_RETURN(hindsight, LookAhead(reading));
+    poller.FollowTraining(reading, *hindsight.categories);
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto model,
+                        Replay(reading, [&](const Event& event, const Model& now) {
+                          poller.Before(event, now);
+                          return true;
+                        }));
+  PolledRun run = poller.Finish(*model);
+  if (run.polls.empty()) {
+    return absl::NotFoundError(
+        absl::StrCat(info.path, " has no figures for ",
+                     rules.device ? absl::StrCat("GPU ", *rules.device) : "a GPU",
+                     ", so there is nothing to export. `info` lists what it holds."));
+  }
+  run.coverage = AssessCoverage(reading.source, model.get());
+  if (poller.dropped_events()) {
+    run.coverage.caveats.push_back(
+        {"thinned", absl::StrCat("Only the last ", FormatCount(rules.max_events),
+                                 " edges of steps and phases are written.")});
+  }
+  return run;
+}
+
+}  // namespace vramshim
