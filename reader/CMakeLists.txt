@@ -10,7 +10,7 @@ endfunction()
 
 vramshim_reader_layer(input decoding vramshim_recorder simdjson::simdjson vramshim::zstd ZLIB::ZLIB
   absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
-  absl::status_macros absl::strings absl::time vramshim::elfutils)
+  absl::status_macros absl::strings absl::time vramshim::elfutils vramshim_secrets)
 vramshim_reader_layer(model hot vramshim_input)
 vramshim_reader_layer(analysis hot vramshim_model absl::node_hash_map)
 vramshim_reader_layer(output hot vramshim_analysis absl::function_ref)

@@ -7,13 +7,20 @@ add_library(vramshim_probe STATIC ${probe_sources})
 vramshim_in_job_dialect(vramshim_probe)
 target_link_libraries(vramshim_probe PRIVATE vramshim::cuda_headers ${CMAKE_DL_LIBS})
 
+# What counts as a secret, on which the shim and the reader must agree, and the text that it needs.
+set(secrets_sources system/secret_names.cc system/secrets.cc system/text.cc)
+list(REMOVE_ITEM sources ${secrets_sources})
+add_library(vramshim_secrets STATIC ${secrets_sources})
+vramshim_in_job_dialect(vramshim_secrets)
+target_link_libraries(vramshim_secrets PUBLIC vramshim_recorder)
+
 # Settings, and the job's name and folder, on which the shim and the programs must agree.
-set(settings_sources folders job launch notice platforms settings site_file spare_stack text)
+set(settings_sources folders job launch notice platforms settings site_file spare_stack)
 list(TRANSFORM settings_sources REPLACE ".+" "system/\\0.cc")
 list(REMOVE_ITEM sources ${settings_sources})
 add_library(vramshim_settings STATIC ${settings_sources})
 vramshim_in_job_dialect(vramshim_settings)
-target_link_libraries(vramshim_settings PUBLIC vramshim_probe vramshim_recorder)
+target_link_libraries(vramshim_settings PUBLIC vramshim_probe vramshim_recorder vramshim_secrets)
 
 add_library(vramshim SHARED ${sources})
 vramshim_in_job_dialect(vramshim)

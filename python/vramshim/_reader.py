@@ -66,5 +66,7 @@ def run(verb: str, paths: Sequence[str], options: Mapping[str, object]) -> str:
 def run_json(verb: str, paths: Sequence[str], options: Mapping[str, object]) -> dict[str, Any]:
     if verb == "watch":
         raise Error('watch writes a document a line. Use text("watch", json=True, duration=0).')
+    if options.get("output") is not None:
+        raise Error(f'json() writes no file. Use text("{verb}", json=True, output=...).')
     document: dict[str, Any] = json.loads(run(verb, paths, {**options, "json": True}))
     return document

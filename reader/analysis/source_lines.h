@@ -10,7 +10,7 @@
 namespace vramshim {
 
 struct SourceLine {
-  std::string text;                // Without its indentation.
+  std::string text;                // Without its indentation, and with secrets masked.
   bool changed_since_run = false;  // So this may not be the line that ran.
 };
 
@@ -19,7 +19,7 @@ std::optional<SourceLine> ReadSourceLine(const CodeFrame& frame, const ProcessIn
 // The name of the class that the line is part of. Nothing if the file has changed since the run.
 std::optional<std::string> ReadEnclosingClass(const CodeFrame& frame, const ProcessInfo& process);
 
-// From now on, ReadSourceLine finds nothing. Call before any thread starts.
+// From now on, ReadSourceLine finds nothing.
 void DisableSourceLines();
 
 }  // namespace vramshim

@@ -13,10 +13,9 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/packages.h"
 #include "reader/analysis/source_limits.h"
-#include "reader/analysis/source_lines.h"
 #include "reader/cli/verb.h"
 #include "reader/input/bundle/layout.h"
-#include "reader/input/native/symbolizer.h"
+#include "reader/input/bundle/redaction.h"
 #include "reader/output/bundle/archive.h"
 #include "reader/output/bundle/import_copy.h"
 #include "reader/output/bundle/recording_copy.h"
@@ -91,17 +90,17 @@ absl::Status Bundling::Prepare(const Selection& selection) {
   }
   ABSL_RETURN_IF_ERROR(
       bundle::CopyImports(imported, arguments.Text("--columns").value_or(""), folder));
+  const bool was_redacted = std::ranges::any_of(
+      selection.Members(), [](auto* info) { return bundle::IsRedacted(*info); });
+  is_redacted_ = was_redacted || redactor_;
   std::map<std::string, std::string> packages;
-  for (const auto& [name, version] : ListPackages(call_.Read(*selection.processes.front()))) {
-    packages.emplace(redactor_ ? redactor_->Apply(name) : name,
-                     redactor_ ? redactor_->Apply(version) : version);
+  if (!was_redacted) {
+    for (const auto& [name, version] : ListPackages(call_.Read(*selection.processes.front()))) {
+      packages.emplace(redactor_ ? redactor_->Apply(name) : name,
+                       redactor_ ? redactor_->Apply(version) : version);
+    }
   }
   call_.progress().Clear();
-  if (redactor_) {
-    // Debug information and source files may hold any name, and reports would quote them.
-    native::Symbolizer::Shared().Disable();
-    DisableSourceLines();
-  }
 
   // From inside, so that the reports name the bundle's files and not the scratch folder's.
   const int home = open(".", O_PATH | O_CLOEXEC);
@@ -118,7 +117,7 @@ absl::Status Bundling::Derive(const std::map<std::string, std::string>& packages
   on_copy_.emplace(std::move(arguments), unused_);
   ABSL_ASSIGN_OR_RETURN(const Selection copies, on_copy_->SelectJob());
   ABSL_ASSIGN_OR_RETURN(explanation_, on_copy_->ExplainJob(copies));
-  manifest_.emplace(bundle::Manifest{explanation_, redactor_.has_value(), packages});
+  manifest_.emplace(bundle::Manifest{explanation_, is_redacted_, packages});
 
   ABSL_RETURN_IF_ERROR(AddSummaries());
   ABSL_RETURN_IF_ERROR(AddVerbsOutput("info.json", {"info", "--json"}));
@@ -224,7 +223,7 @@ absl::Status Bundling::AddVerbsOutput(const std::string& name,
   words.erase(words.begin());
   ABSL_ASSIGN_OR_RETURN(Arguments arguments, ParseFor(verb, WordsForCopy(std::move(words))));
   Destination destination;
-  ABSL_RETURN_IF_ERROR(destination.Open(name, true));
+  ABSL_RETURN_IF_ERROR(destination.Open(name, verb.format(arguments), true));
   Invocation call(std::move(arguments), destination);
   ABSL_RETURN_IF_ERROR(verb.run(call));
   return destination.Commit();

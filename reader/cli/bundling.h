@@ -38,6 +38,7 @@ class Bundling {
   Invocation& call_;
   std::unique_ptr<ScratchFolder> scratch_;
   std::optional<bundle::Redactor> redactor_;
+  bool is_redacted_ = false;  // Now, or when the input was bundled.
   Destination unused_;
   std::optional<Invocation> on_copy_;
   Explanation explanation_;

@@ -10,9 +10,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_lines.h"
 #include "reader/analysis/units.h"
 #include "reader/analysis/whatif/recommend.h"
 #include "reader/cli/comparing.h"
+#include "reader/input/bundle/redaction.h"
 #include "reader/input/native/symbolizer.h"
 #include "reader/output/unicode.h"
 #include "shim/system/folders.h"
@@ -59,10 +61,19 @@ absl::StatusOr<const Catalog*> Invocation::Open(const std::vector<std::string>& 
   for (const std::string& file : catalog.imported_files) {
     ABSL_RETURN_IF_ERROR(destination_.Protect(file));
   }
+  for (const Damage& file : catalog.unreadable) {
+    ABSL_RETURN_IF_ERROR(destination_.Protect(file.path));
+  }
+  bool is_redacted = false;
   for (const Job& job : catalog.jobs) {
     for (const auto& process : job.processes) {
       ABSL_RETURN_IF_ERROR(destination_.Protect(process->info().path));
+      is_redacted = is_redacted || bundle::IsRedacted(process->info());
     }
+  }
+  if (is_redacted) {
+    StopReadingLocalFiles();
+    if (arguments_.Has("--symbols")) Notice("--symbols is not used with a redacted bundle.");
   }
   return &catalogs_.emplace_back(std::move(catalog));
 }
@@ -166,6 +177,11 @@ std::vector<std::string> Invocation::CommandFor(std::string_view verb,
     std::ranges::move(OptionsThatSelect(catalog, process), std::back_inserter(words));
   }
   return words;
+}
+
+void StopReadingLocalFiles() {
+  native::Symbolizer::Shared().Disable();
+  DisableSourceLines();
 }
 
 void Complain(std::string_view text) {

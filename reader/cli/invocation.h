@@ -14,6 +14,7 @@
 #include "reader/analysis/sites.h"
 #include "reader/cli/arguments.h"
 #include "reader/cli/destination.h"
+#include "reader/cli/file_names.h"
 #include "reader/cli/progress.h"
 #include "reader/cli/selection.h"
 #include "reader/output/json/writer.h"
@@ -51,7 +52,10 @@ class Invocation {
   Sites& sites() { return sites_; }
   Progress& progress() { return progress_; }
 
-  bool wants_json() const { return arguments_.Has("--json"); }
+  bool wants_json() const {
+    return arguments_.Has("--json") || destination_.format() == kJsonFormat;
+  }
+  const Destination& destination() const { return destination_; }
   bool writes_to_terminal() const { return destination_.is_terminal(); }
   // Three ways to write to -o FILE or standard output.
   std::ostream& out();
@@ -78,6 +82,10 @@ class Invocation {
   std::optional<JsonWriter> json_;
   int exit_status_ = 0;
 };
+
+// For a redacted recording. Source files and debug information may hold any name, so from now on
+// none is read.
+void StopReadingLocalFiles();
 
 // Writes "vramshim-report: text" to standard error.
 void Complain(std::string_view text);

@@ -81,8 +81,10 @@ absl::StatusOr<int> Run(std::vector<std::string> words) {
   if (arguments->Has("--help")) {
     call.wants_json() ? WriteHelp(named, call.json()) : WriteHelp(named, call.text());
   } else {
-    const std::string output = verb.fills_folder ? "-" : arguments->Text("--output").value_or("-");
-    ABSL_RETURN_IF_ERROR(destination.Open(output, verb.streams));
+    if (const std::string format = verb.format(*arguments); !format.empty() && !verb.fills_folder) {
+      const std::string output = arguments->Text("--output").value_or("-");
+      ABSL_RETURN_IF_ERROR(destination.Open(output, format, verb.streams));
+    }
     ABSL_RETURN_IF_ERROR(verb.run(call));
   }
   ABSL_RETURN_IF_ERROR(destination.Commit());

@@ -15,6 +15,12 @@ const std::vector<Verb>& Verbs() {
   return verbs;
 }
 
+std::string ReportFormat(const Arguments& arguments) {
+  const bool is_json = arguments.Has("--json") ||
+                       FormatOfName(arguments.Text("--output").value_or("")) == kJsonFormat;
+  return std::string(is_json ? kJsonFormat : kTextFormat);
+}
+
 std::vector<Option> ReadingOptions(std::vector<Option> own) {
   own.insert(
       own.end(),

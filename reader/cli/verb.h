@@ -8,9 +8,13 @@
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "reader/cli/command_line.h"
+#include "reader/cli/file_names.h"
 #include "reader/cli/invocation.h"
 
 namespace vramshim {
+
+// What most verbs write: JSON if --json or the name after -o asks for it, and otherwise text.
+std::string ReportFormat(const Arguments& arguments);
 
 struct Verb {
   std::string_view name;
@@ -21,7 +25,9 @@ struct Verb {
   absl::Status (*run)(Invocation& call) = nullptr;
   std::string_view operands = "[PATH...]";
   std::string details;  // Lines for the end of its help.
-  // Its --output is written as it goes, and not whole or not at all.
+  // What it would write, as in file_names.h. If that is empty, no file is opened for it.
+  std::string (*format)(const Arguments& arguments) = ReportFormat;
+  // Its --output is a log, which it adds to as it goes.
   bool streams = false;
   // Its --output names a folder that it fills itself, and its report goes to standard output.
   bool fills_folder = false;

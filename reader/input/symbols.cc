@@ -1,5 +1,8 @@
 #include "reader/input/symbols.h"
 
+#include "absl/strings/match.h"
+#include "reader/input/secrets/masking.h"
+
 namespace vramshim {
 namespace {
 
@@ -16,6 +19,23 @@ uint32_t InternItem(const Item& item, std::deque<Item>& items,
 Symbols::Symbols() : frames_(1), scopes_(1) { Intern(std::string_view()); }
 
 StringId Symbols::Intern(std::string_view text) {
+  constexpr size_t kLongestName = 4096;
+  constexpr size_t kLongestCallStack = 65536;  // An old trace has each as one string.
+  if (text.size() > kLongestName) {
+    text = text.substr(0, kLongestCallStack);
+    if (!absl::StrContains(text, "): ")) text = text.substr(0, kLongestName);
+  }
+  if (const auto known = string_ids_.find(text); known != string_ids_.end()) return known->second;
+  std::string masked;
+  if (HasSecret(text)) {
+    text = masked = MaskText(text);
+    if (string_ids_.contains(text)) return Keep(text);
+  }
+  const std::optional<std::string> stand_in = merger_.StandInFor(text);
+  return Keep(stand_in ? *stand_in : text);
+}
+
+StringId Symbols::Keep(std::string_view text) {
   if (const auto known = string_ids_.find(text); known != string_ids_.end()) return known->second;
   const StringId id = strings_.size();
   string_ids_.emplace(strings_.emplace_back(text), id);

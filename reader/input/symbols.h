@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "reader/input/name_merger.h"
 #include "recorder/record_kinds.h"
 
 namespace vramshim {
@@ -59,6 +60,7 @@ class Symbols {
   Symbols(const Symbols&) = delete;
   Symbols& operator=(const Symbols&) = delete;
 
+  // What is kept has its secrets masked, is cut if it is very long, and may be merged with others.
   StringId Intern(std::string_view text);
   StackId Intern(const Frame& frame);
   ScopeId Intern(const Scope& scope);
@@ -69,6 +71,9 @@ class Symbols {
   size_t stack_count() const { return frames_.size(); }
 
  private:
+  StringId Keep(std::string_view text);
+
+  NameMerger merger_;
   std::deque<std::string> strings_;
   std::deque<Frame> frames_;
   std::deque<Scope> scopes_;

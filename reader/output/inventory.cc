@@ -8,6 +8,7 @@
 #include "reader/analysis/source_limits.h"
 #include "reader/analysis/units.h"
 #include "reader/input/jobs.h"
+#include "reader/input/secrets/masking.h"
 #include "reader/output/json/common.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
@@ -20,11 +21,12 @@ constexpr size_t kMargin = 12;
 
 void AddProcess(const Source& source, JsonWriter& json) {
   const ProcessInfo& info = source.info();
+  const Facts facts = MaskFacts(info.facts);
   AddProcessName(info, json);
   json.Field("local_rank", info.local_rank);
   json.Field("world_size", info.world_size);
   json.Field("host", FindFact(info.facts, fact::kHost));
-  json.Field("command", FindFact(info.facts, fact::kCommand));
+  json.Field("command", FindFact(facts, fact::kCommand));
   AddEnding(info, json);
   json.Field("start_unix_ns", info.start_unix_ns);
   json.Field("duration_seconds", Seconds(info.duration_ns));
@@ -44,20 +46,21 @@ void AddProcess(const Source& source, JsonWriter& json) {
   });
   json.Entries("versions", FactsUnder(info.facts, fact::kVersion));
   json.Entries("layers", FactsUnder(info.facts, fact::kLayer));
-  json.Entries("environment", FactsUnder(info.facts, fact::kEnvironment));
-  json.Entries("facts", info.facts);
+  json.Entries("environment", FactsUnder(facts, fact::kEnvironment));
+  json.Entries("facts", facts);
 }
 
 void WriteDetails(const Source& source, TextWriter& out) {
   const ProcessInfo& info = source.info();
+  const Facts masked = MaskFacts(info.facts);
   const auto row = [&](std::string_view label, std::string_view text) {
     if (!text.empty()) out.Labelled(label, text, Style::kPlain, kMargin);
   };
   const auto joined = [&](std::string_view prefix, const char* within, const char* between) {
-    return absl::StrJoin(FactsUnder(info.facts, prefix), between, absl::PairFormatter(within));
+    return absl::StrJoin(FactsUnder(masked, prefix), between, absl::PairFormatter(within));
   };
   out.Heading(DescribeProcess(info));
-  row("Command", FindFact(info.facts, fact::kCommand).value_or(""));
+  row("Command", FindFact(masked, fact::kCommand).value_or(""));
   row("Folder", FindFact(info.facts, fact::kWorkingFolder).value_or(""));
   if (info.start_unix_ns) row("Started", FormatDate(*info.start_unix_ns));
   const std::string extent = absl::StrCat(

@@ -53,12 +53,12 @@ std::string OrEmpty(const std::optional<Number>& number) {
 
 }  // namespace
 
-Rows::Rows(RowFormat format, std::ostream& out)
+Rows::Rows(RowFormat format, std::ostream& out, bool with_header)
     : rows_(format,
             {"time", "kind", "job", "rank", "pid", "device", "steps_completed", "used_bytes",
              "total_bytes", "allocated_bytes", "reserved_bytes", "peak_bytes", "new_peak", "exact",
              "seconds_to_oom", "steps_to_oom", "message"},
-            out) {}
+            out, with_header) {}
 
 void Rows::Write(const Update& update, absl::Time now) {
   const std::string time = absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", now, absl::UTCTimeZone());

@@ -15,7 +15,7 @@ namespace vramshim::watch {
 // A row for each status and each alert.
 class Rows {
  public:
-  Rows(RowFormat format, std::ostream& out);
+  Rows(RowFormat format, std::ostream& out, bool with_header = true);
   void Write(const Update& update, absl::Time now);
 
  private:

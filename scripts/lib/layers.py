@@ -17,10 +17,13 @@ SHARED_WITH_PROGRAMS = (
     "shim/system/site_file.h",
     "shim/system/text.h",
 )
+# The shim and the reader mask secrets by the same rules.
+SECRET_RULES = "shim/system/secrets.h"
 MAY_INCLUDE = {
     "recorder/": ("recorder/",),
     "shim/": ("recorder/", "shim/", "include/"),
     **{layer: ("recorder/", *READER[: place + 1]) for place, layer in enumerate(READER)},
+    "reader/input/": ("recorder/", READER[0], SECRET_RULES),
     "reader/cli/": ("recorder/", *READER, *SHARED_WITH_PROGRAMS),
 }
 

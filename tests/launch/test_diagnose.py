@@ -1,20 +1,17 @@
 """Bundles: what is in them, what is not, and opening them."""
 
 import gzip
-import io
 import json
 import os
 import pickle
-import re
 import signal
-import subprocess
-import tarfile
 
 import pytest
 from launch_jobs import job, launch, only_process, until_paused
 
 from harness import MIB, finish
-from harness.paths import REPORT, TOOLCHAIN
+from harness.paths import REPORT
+from reader.bundles import members, repack, unzstd
 from reader.recordings import BASE, Script
 
 SECRETS = (
@@ -26,24 +23,6 @@ SECRETS = (
     b"/home/",
     b"ringfit",
 )
-
-
-def members(path):
-    with tarfile.open(path) as archive:
-        return {m.name.split("/", 1)[1]: archive.extractfile(m).read() for m in archive}
-
-
-def unzstd(data):
-    """The bytes, and then every zstd frame among them unpacked."""
-    pieces = [data]
-    for frame in re.finditer(b"VBLK", data):
-        size = int.from_bytes(data[frame.start() + 16 :][:4], "little")
-        packed = data[frame.start() + 104 :][:size]
-        if size == 0:
-            continue
-        zstd = [TOOLCHAIN / "bin" / "zstd", "-dcf"]
-        pieces.append(subprocess.run(zstd, input=packed, capture_output=True, check=True).stdout)
-    return b"".join(pieces)
 
 
 def figures(explanation):
@@ -168,16 +147,6 @@ def test_a_healthy_job_is_no_risk_and_stays_running_in_its_bundle(machine):
     finish(running, -signal.SIGKILL)
     assert only_process(machine, "b")["ending"] == "running"
     assert machine.report_json("b")["processes"][0]["devices"][0]["driver_bytes"] == 8 * MIB
-
-
-def repack(path, files):
-    with tarfile.open(path, "w:gz", format=tarfile.USTAR_FORMAT) as archive:
-        for name, data in files.items():
-            entry = tarfile.TarInfo(name if name.startswith("/") else f"vramshim-x/{name}")
-            if isinstance(data, str):
-                entry.type, entry.linkname, data = tarfile.SYMTYPE, data, b""
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
 
 
 def test_a_bundle_writes_nothing_outside_its_own_folder(crash):

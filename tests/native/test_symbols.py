@@ -123,3 +123,11 @@ def test_a_binary_with_no_build_id_must_be_untouched(machine):
     assert grow_frames(machine) == GROW
     os.utime(binary, (0, binary.stat().st_mtime + 5))
     assert grow_frames(machine) == []
+
+
+def test_a_redacted_bundle_is_given_no_symbols(machine):
+    record(machine)
+    machine.report("diagnose", "-o", "plain")
+    machine.report("diagnose", "--redact", "-o", "redacted")
+    assert grow_frames(machine, "plain") == GROW
+    assert grow_frames(machine, "redacted", "--symbols", machine.folder) == []

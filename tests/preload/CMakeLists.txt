@@ -8,7 +8,7 @@ target_link_libraries(odd_nvml PRIVATE vramshim::cuda_headers)
 set_target_properties(odd_nvml PROPERTIES PREFIX "" OUTPUT_NAME libnvidia-ml SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY odd_nvml)
 
-add_executable(system_tests system_test.cc "${PROJECT_SOURCE_DIR}/shim/system/secrets.cc")
+add_executable(system_tests system_test.cc)
 target_link_libraries(system_tests PRIVATE vramshim_settings Catch2::Catch2WithMain)
 add_test(NAME system_tests COMMAND system_tests)
 

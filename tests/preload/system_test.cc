@@ -167,6 +167,13 @@ TEST_CASE("secrets are hidden") {
   CHECK(Command({"a", "hf_" + std::string(30, 'A')}) == "a '***'");
 }
 
+TEST_CASE("a secret's name need not end with the telling word") {
+  CHECK(Command({"a", "--hf_token_read", "b", "--wandb-login", "c", "--auth-user", "me:d"}) ==
+        "a --hf_token_read '***' --wandb-login '***' --auth-user '***'");
+  CHECK(Command({"a", "--api-keys", "b", "c"}) == "a --api-keys '***' '***'");
+  CHECK(Command({"a", "https://hooks.slack.com/services/b"}) == "a 'https://hooks.slack.com/***'");
+}
+
 TEST_CASE("every value of a secret option is hidden") {
   CHECK(Command({"a", "--api-key", "b", "c", "-v", "d"}) == "a --api-key '***' '***' -v d");
   CHECK(Command({"a", "--token", "b", "train.py", "c"}) == "a --token '***' train.py c");

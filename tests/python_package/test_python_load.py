@@ -70,6 +70,21 @@ def test_another_tools_file_loads(vramshim, leaky, machine):
         report.redacted_summary()
 
 
+def test_a_file_is_written_as_the_reader_writes_it(vramshim, leaky, tmp_path):
+    report = vramshim.load(leaky)
+    report.text("html", output=tmp_path / "page.html")
+    assert (tmp_path / "page.html").stat().st_mode & 0o077 == 0
+    with pytest.raises(vramshim.Error, match=r"ends in \.tar\.gz"):
+        report.text("diagnose", output=tmp_path / "bundle.zip")
+    with pytest.raises(vramshim.Error, match="writes no file"):
+        report.json(output=tmp_path / "report.json")
+    with (tmp_path / "progress.txt").open("w", buffering=1) as log:
+        log.write("step 1\n")
+        with pytest.raises(vramshim.Error, match="is writing"):
+            report.text(output=log.name)
+    assert (tmp_path / "progress.txt").read_text() == "step 1\n"
+
+
 def test_errors_are_the_readers_own(vramshim, leaky, tmp_path):
     with pytest.raises(vramshim.Error, match=re.escape(str(tmp_path / "absent"))):
         vramshim.load(tmp_path / "absent")

@@ -108,10 +108,10 @@ def test_a_file_is_written_whole_or_not_at_all(failed):
 @pytest.mark.parametrize(
     ("ending", "name"), [("pickle", "torch-snapshot"), ("pb.gz", "pprof"), ("csv", "csv")]
 )
-def test_an_exports_format_follows_the_name_of_its_file_unless_it_is_given(failed, ending, name):
+def test_an_exports_format_follows_the_name_of_its_file(failed, ending, name):
     failed.report("export", "-o", f"implied.{ending}")
-    failed.report("export", "-f", name, "-o", "given.svg")
-    implied, given = (failed.folder / file for file in (f"implied.{ending}", "given.svg"))
+    failed.report("export", "-f", name, "-o", "given")
+    implied, given = (failed.folder / file for file in (f"implied.{ending}", "given"))
     assert implied.read_bytes() == given.read_bytes() != b""
 
 

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <functional>
 #include <map>
+#include <ranges>
 #include <set>
+#include <span>
 #include <string_view>
-#include <tuple>
 #include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 
 namespace vramshim {
 namespace {
@@ -16,8 +19,7 @@ namespace {
 constexpr size_t kMaxTableCells = size_t{1} << 22;
 
 using Lines = std::vector<HeldLine>;
-using Functions = std::set<std::string_view>;
-using Files = std::map<std::string_view, Functions>;
+using Files = std::set<std::string_view>;
 
 CodeFrame FrameOf(const HeldLine& line) { return line.holder.site.frame.value_or(CodeFrame{}); }
 uint64_t PlaceInFile(const CodeFrame& frame) {
@@ -28,42 +30,57 @@ Files FilesOf(const Lines& lines) {
   Files files;
   for (const HeldLine& line : lines) {
     const CodeFrame frame = FrameOf(line);
-    if (!frame.file.empty()) files[frame.file].insert(frame.function);
+    if (!frame.file.empty()) files.insert(frame.file);
   }
   return files;
 }
 
-// How many of the last parts of two paths are equal.
-size_t SharedEnding(std::string_view one, std::string_view other) {
-  const auto [a, b] = std::mismatch(one.rbegin(), one.rend(), other.rbegin(), other.rend());
-  const bool at_edges = (a == one.rend() || *a == '/') && (b == other.rend() || *b == '/');
-  return std::count(one.rbegin(), a, '/') + (at_edges ? 1 : 0);
+using OldNames = std::map<std::string_view, std::string_view>;
+
+// The last parts of a path. Nothing if it has fewer.
+std::optional<std::string_view> LastParts(std::string_view path, size_t count) {
+  size_t begin = path.size();
+  for (; count != 0; --count) {
+    if (begin == std::string_view::npos) return std::nullopt;
+    begin = begin == 0 ? std::string_view::npos : path.rfind('/', begin - 1);
+  }
+  return path.substr(begin + 1);
 }
 
-// For each file of `after`, what it was called before.
-std::map<std::string_view, std::string_view> MatchFiles(Files before, Files after) {
-  std::vector<std::tuple<size_t, std::string_view, std::string_view>> candidates;
-  for (const auto& [old_file, old_functions] : before) {
-    for (const auto& [file, functions] : after) {
-      const size_t shared = old_file == file ? SIZE_MAX : SharedEnding(old_file, file);
-      if (shared != 0 && WithinPackages(old_file) == WithinPackages(file)) {
-        candidates.emplace_back(shared, old_file, file);
+// Pairs the files for which `ending_of` gives the same, and takes them out of both lists.
+template <typename EndingOf>
+void PairFiles(EndingOf ending_of, Files& before, Files& after, OldNames& names) {
+  using Key = std::pair<std::string_view, std::optional<std::string_view>>;
+  absl::flat_hash_map<Key, std::array<std::vector<std::string_view>, 2>> alike;
+  for (size_t side = 0; side < 2; ++side) {
+    for (const std::string_view file : (side == 0 ? before : after) | std::views::reverse) {
+      if (const auto ending = ending_of(file)) {
+        alike[{*ending, WithinPackages(file)}][side].push_back(file);
       }
     }
   }
-  std::ranges::sort(candidates, std::greater());
-  std::map<std::string_view, std::string_view> names;
-  for (const auto& [shared, old_file, file] : candidates) {
-    if (!before.contains(old_file) || !after.contains(file)) continue;
-    names[file] = old_file;
-    before.erase(old_file);
-    after.erase(file);
+  for (const auto& [key, sides] : alike) {
+    for (size_t i = 0; i < std::min(sides[0].size(), sides[1].size()); ++i) {
+      names[sides[1][i]] = sides[0][i];
+      before.erase(sides[0][i]);
+      after.erase(sides[1][i]);
+    }
+  }
+}
+
+// For each file of `after`, what it was called before. The longer the shared ending, the better.
+OldNames MatchFiles(Files before, Files after) {
+  constexpr size_t kMostPartsCompared = 32;
+  OldNames names;
+  PairFiles([](std::string_view file) { return std::optional(file); }, before, after, names);
+  for (size_t count = kMostPartsCompared; count != 0; --count) {
+    PairFiles([&](std::string_view file) { return LastParts(file, count); }, before, after, names);
   }
   // One file of the user's that went and one that came, as with train.py and train_v2.py.
   for (Files* files : {&before, &after}) {
-    std::erase_if(*files, [](const auto& file) { return WithinPackages(file.first).has_value(); });
+    std::erase_if(*files, [](std::string_view file) { return WithinPackages(file).has_value(); });
   }
-  if (before.size() == 1 && after.size() == 1) names[after.begin()->first] = before.begin()->first;
+  if (before.size() == 1 && after.size() == 1) names[*after.begin()] = *before.begin();
   return names;
 }
 
@@ -113,15 +130,19 @@ class Function {
         by_key[key_of((*lines_[side])[index])][side].push_back(index);
       }
     }
+    const size_t first = pairs.size();
     for (const auto& [key, sides] : by_key) {
-      if (key && sides[0].size() == 1 && sides[1].size() == 1)
-        Pair(sides[0][0], sides[1][0], pairs);
+      if (key && sides[0].size() == 1 && sides[1].size() == 1) {
+        pairs.push_back({sides[0][0], sides[1][0]});
+      }
     }
+    TakeOut(std::span(pairs).subspan(first));
   }
 
   // The pairing with the most likeness that keeps the lines in order.
   void Align(std::vector<LinePair>& pairs) {
-    const auto [old_lines, new_lines] = left_;
+    const auto& [old_lines, new_lines] = left_;
+    const size_t first = pairs.size();
     std::vector best(old_lines.size() + 1, std::vector<uint32_t>(new_lines.size() + 1));
     for (size_t i = 0; i < old_lines.size(); ++i) {
       for (size_t j = 0; j < new_lines.size(); ++j) {
@@ -135,15 +156,18 @@ class Function {
       } else if (best[i][j] == best[i][j - 1]) {
         --j;
       } else {
-        Pair(old_lines[--i], new_lines[--j], pairs);
+        pairs.push_back({old_lines[--i], new_lines[--j]});
       }
     }
+    TakeOut(std::span(pairs).subspan(first));
   }
 
-  void Pair(size_t before, size_t after, std::vector<LinePair>& pairs) {
-    pairs.push_back({before, after});
-    std::erase(left_[0], before);
-    std::erase(left_[1], after);
+  void TakeOut(std::span<const LinePair> made) {
+    for (size_t side = 0; side < 2; ++side) {
+      absl::flat_hash_set<std::optional<size_t>> paired;
+      for (const LinePair& pair : made) paired.insert(side == 0 ? pair.before : pair.after);
+      std::erase_if(left_[side], [&](size_t index) { return paired.contains(index); });
+    }
   }
 
   std::array<const Lines*, 2> lines_;
@@ -153,7 +177,7 @@ class Function {
 }  // namespace
 
 std::vector<LinePair> MatchLines(const Lines& before, const Lines& after, bool same_code) {
-  std::map<std::string_view, std::string_view> old_names;
+  OldNames old_names;
   if (!same_code) old_names = MatchFiles(FilesOf(before), FilesOf(after));
   std::map<std::pair<std::string_view, std::string_view>, Function> functions;
   for (size_t side = 0; side < 2; ++side) {

@@ -14,6 +14,7 @@ namespace {
 using format::ScopeSource;
 
 constexpr size_t kMaxPathLength = 1024;
+constexpr size_t kMaxPathBytes = size_t{16} << 20;  // Of all paths together.
 
 // From Python 3.11 a name may come with its class.
 std::string_view BareName(std::string_view function) {
@@ -160,10 +161,14 @@ void Clues::ReadScopesUpTo(ScopeId scope) {
 
 PathId Clues::Extend(PathId outer, std::string_view name) {
   if (paths_[outer].size() > kMaxPathLength) return outer;
-  const auto [entry, added] = path_ids_.try_emplace(
-      outer == 0 ? std::string(name) : absl::StrCat(paths_[outer], "/", name), paths_.size());
-  if (added) paths_.push_back(entry->first);
-  return entry->second;
+  std::string path = outer == 0 ? std::string(name) : absl::StrCat(paths_[outer], "/", name);
+  // A few names can be nested in very many ways.
+  if (path_bytes_ > kMaxPathBytes && !path_ids_.contains(path)) path = "other phases (merged)";
+  if (const auto known = path_ids_.find(path); known != path_ids_.end()) return known->second;
+  path_bytes_ += sizeof(path) + path.size();
+  const auto id = static_cast<PathId>(paths_.size());
+  path_ids_.emplace(paths_.emplace_back(std::move(path)), id);
+  return id;
 }
 
 }  // namespace vramshim

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -78,8 +79,9 @@ class Clues {
   const Symbols& symbols_;
   std::vector<StackClues> stacks_ = {{}};
   std::vector<ScopeClues> scopes_ = {{}};
-  std::vector<std::string> paths_ = {""};
-  absl::flat_hash_map<std::string, PathId> path_ids_;
+  std::deque<std::string> paths_ = {""};
+  absl::flat_hash_map<std::string_view, PathId> path_ids_;
+  size_t path_bytes_ = 0;
 };
 
 // What follows the last "torch/" in the path of one of PyTorch's files, and otherwise nothing.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <bitset>
 
 #include "reader/analysis/process.h"
 
@@ -42,11 +43,13 @@ template <typename Change>
 void StepTableBuilder::ForEachOpen(Change change) {
   change(step_.whole);
   change(step_.phases[static_cast<size_t>(phase_)]);
-  for (auto each = open_.begin(); each != open_.end(); ++each) {
-    // Several threads may be in the same one.
-    if (std::ranges::find(open_.begin(), each, each->index, &OpenPhase::index) == each) {
-      change(step_.named_phases[each->index].second);
-    }
+  if (open_.empty()) return;
+  // Several threads may be in the same one.
+  std::bitset<kMaxPerStep> is_changed;
+  for (const OpenPhase& open : open_) {
+    if (is_changed[open.index]) continue;
+    is_changed[open.index] = true;
+    change(step_.named_phases[open.index].second);
   }
 }
 

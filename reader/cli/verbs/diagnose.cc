@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -12,7 +13,8 @@ namespace {
 // An earlier bundle may hold what the recording has since lost.
 std::string UnusedName(const std::string& stem) {
   std::string name = stem + ".tar.gz";
-  for (int number = 2; access(name.c_str(), F_OK) == 0; ++number) {
+  for (int number = 2; faccessat(AT_FDCWD, name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+       ++number) {
     name = absl::StrCat(stem, "-", number, ".tar.gz");
   }
   return name;
@@ -20,8 +22,8 @@ std::string UnusedName(const std::string& stem) {
 
 absl::Status RunDiagnose(Invocation& call) {
   const std::optional<std::string> given = call.arguments().Text("--output");
-  const bool to_stdout = given == "-" || given == "/dev/stdout";
-  if (to_stdout && call.writes_to_terminal()) {
+  const bool to_stdout = given && call.destination().Shares(STDOUT_FILENO);
+  if (given && call.writes_to_terminal()) {
     return absl::InvalidArgumentError("A bundle is not text. Name a file with -o.");
   }
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
@@ -31,7 +33,7 @@ absl::Status RunDiagnose(Invocation& call) {
   const std::string path = given ? *given : UnusedName(bundling.Name());
   Destination named_by_us;
   if (!given) {
-    ABSL_RETURN_IF_ERROR(named_by_us.Open(path, false));
+    ABSL_RETURN_IF_ERROR(named_by_us.Open(path, kBundleFormat));
   }
   std::ostream& out = given ? call.out() : named_by_us.stream();
   ABSL_RETURN_IF_ERROR(bundling.Write(out));
@@ -66,7 +68,10 @@ Verb DiagnoseVerb() {
       .run = RunDiagnose,
       .details =
           "The bundle goes to -o, or else to vramshim-JOB.tar.gz. tar opens it, and so does "
-          "every verb. The exit status is 2 if it shows an OOM or another memory risk."};
+          "every verb. The exit status is 2 if it shows an OOM or another memory risk.",
+      .format = [](const Arguments& arguments) {
+        return std::string(arguments.Has("--output") ? kBundleFormat : "");
+      }};
 }
 
 }  // namespace vramshim

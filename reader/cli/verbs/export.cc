@@ -26,16 +26,12 @@ bool Includes(const std::vector<Option>& options, const Option& option) {
   return std::ranges::count(options, option.name, &Option::name) != 0;
 }
 
-// The format that a file's name implies, or nothing.
-std::string FormatOfFile(std::string_view file, const std::vector<ExportFormat>& formats) {
-  for (const auto& [ending, name] :
-       {std::pair(".pickle", "torch-snapshot"), {".pftrace", "perfetto"}, {".pb.gz", "pprof"}}) {
-    if (file.ends_with(ending)) return name;
-  }
-  for (const ExportFormat& format : formats) {
-    if (file.ends_with(absl::StrCat(".", format.name))) return std::string(format.name);
-  }
-  return "";
+// Empty unless --format, or else the name after -o, gives one of ours.
+std::string FormatToExport(const Arguments& arguments) {
+  const std::string name =
+      arguments.Text("--format")
+          .value_or(std::string(FormatOfName(arguments.Text("--output").value_or(""))));
+  return std::ranges::count(Formats(), name, &ExportFormat::name) != 0 ? name : "";
 }
 
 absl::Status RunExport(Invocation& call) {
@@ -45,9 +41,7 @@ absl::Status RunExport(Invocation& call) {
   }
   const std::vector<ExportFormat> formats = Formats();
   const std::string name =
-      call.arguments()
-          .Text("--format")
-          .value_or(FormatOfFile(call.arguments().Text("--output").value_or(""), formats));
+      call.arguments().Text("--format").value_or(FormatToExport(call.arguments()));
   const auto format = std::ranges::find(formats, name, &ExportFormat::name);
   if (format == formats.end()) {
     std::vector<std::string_view> names;
@@ -88,7 +82,8 @@ Verb ExportVerb() {
           .summary = "Write a recording in another tool's format",
           .options = ReadingOptions(options),
           .run = RunExport,
-          .details = details};
+          .details = details,
+          .format = FormatToExport};
 }
 
 }  // namespace vramshim

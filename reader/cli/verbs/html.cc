@@ -30,7 +30,8 @@ Verb HtmlVerb() {
           .run = RunHtml,
           .details =
               "  html -o report.html                       the newest job\n"
-              "  html new --baseline old -o report.html    and what changed"};
+              "  html new --baseline old -o report.html    and what changed",
+          .format = [](const Arguments&) { return std::string(kPageFormat); }};
 }
 
 }  // namespace vramshim

@@ -109,7 +109,7 @@ Verb ServeVerb() {
                                      page::kBaselineOption}),
           .run = RunServe,
           .details = "It listens on 127.0.0.1, and answers only requests with the link's token.",
-          .streams = true};
+          .format = [](const Arguments&) { return std::string(); }};
 }
 
 }  // namespace vramshim

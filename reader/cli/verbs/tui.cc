@@ -69,7 +69,8 @@ Verb TuiVerb() {
           .options = ReadingOptions({{kAtOption.name, kAtOption.takes, kAtOption.value,
                                       "Start at end, peak, oom, oom:N, step:N or seconds"}}),
           .run = RunTui,
-          .details = "The last row shows the keys of each view, and ? shows them all."};
+          .details = "The last row shows the keys of each view, and ? shows them all.",
+          .format = [](const Arguments&) { return std::string(); }};
 }
 
 }  // namespace vramshim

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <csignal>
 #include <ostream>
+#include <sstream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -80,16 +81,23 @@ absl::StatusOr<watch::Limits> ReadLimits(const Arguments& arguments) {
   return limits;
 }
 
-// None for text.
-std::optional<RowFormat> ReadFormat(const Arguments& arguments) {
-  const std::string file = arguments.Text("--output").value_or("");
-  const std::string format =
-      arguments.Text("--format")
-          .value_or(arguments.Has("--json")
-                        ? "jsonl"
-                        : file.substr(std::min(file.rfind('.'), file.size() - 1) + 1));
-  if (format == "csv") return RowFormat::kCsv;
-  return format == "jsonl" ? std::optional(RowFormat::kJsonLines) : std::nullopt;
+std::string FormatToWatchIn(const Arguments& arguments) {
+  if (const auto given = arguments.Text("--format")) return *given;
+  if (arguments.Has("--json")) return "jsonl";
+  const std::string_view named = FormatOfName(arguments.Text("--output").value_or(""));
+  return std::string(named == "csv" || named == "jsonl" ? named : kTextFormat);
+}
+
+// A table can only go on under the header that it has.
+absl::Status CheckEarlierHeader(const Invocation& call) {
+  const std::string& earlier = call.destination().earlier_start();
+  std::ostringstream header;
+  const watch::Rows rows(RowFormat::kCsv, header);
+  if (earlier.empty() || earlier.starts_with(header.str())) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(call.arguments().Text("--output").value_or(""),
+                   " holds something other than watch's table, and is never overwritten. Give -o "
+                   "another name."));
 }
 
 // The recording, or until there is one the machine's devices.
@@ -149,8 +157,11 @@ absl::Status RunWatch(Invocation& call) {
 
   std::optional<watch::Rows> rows;
   std::optional<watch::Lines> lines;
-  if (const std::optional<RowFormat> format = ReadFormat(arguments)) {
-    rows.emplace(*format, call.out());
+  if (call.destination().format() == "csv") {
+    ABSL_RETURN_IF_ERROR(CheckEarlierHeader(call));
+    rows.emplace(RowFormat::kCsv, call.out(), call.destination().earlier_start().empty());
+  } else if (call.destination().format() == "jsonl") {
+    rows.emplace(RowFormat::kJsonLines, call.out());
   } else {
     lines.emplace(call.text(), call.Limit(kDefaultLines));
   }
@@ -165,7 +176,8 @@ absl::Status RunWatch(Invocation& call) {
     rows ? rows->Write(update, absl::Now()) : lines->Write(update, absl::Now());
     const bool is_written = static_cast<bool>(call.out().flush());
     for (const watch::Alert& alert : update.alerts) {
-      if (arguments.Text("--output").value_or("-") != "-") {
+      if (arguments.Text("--output").value_or("-") != "-" &&
+          !call.destination().Shares(STDERR_FILENO)) {
         call.Notice(absl::StrCat(absl::AsciiStrToUpper(NameOf(alert.kind)), ": ", alert.message));
       }
       if (command && alert.kind != watch::AlertKind::kEnded) command->Add(alert);
@@ -205,6 +217,7 @@ Verb WatchVerb() {
           "COMMAND finds the alert in the variables VRAMSHIM_ALERT_KIND, _MESSAGE, _JOB, _RANK, "
           "_PID, _DEVICE, _USED_BYTES, _TOTAL_BYTES and _SECONDS_TO_OOM. The kinds are warning, "
           "critical, forecast, oom and failed.",
+      .format = FormatToWatchIn,
       .streams = true};
 }
 

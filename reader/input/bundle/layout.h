@@ -15,6 +15,8 @@ inline constexpr std::string_view kManifest = "manifest.json";
 inline constexpr std::string_view kRecording = "recording";
 // An empty file in the folder of a process that had not ended when it was copied.
 inline constexpr std::string_view kStillRunning = "copied-while-running";
+// A key of the manifest, and an empty file in the folder of each process that was redacted.
+inline constexpr std::string_view kRedacted = "redacted";
 
 inline constexpr size_t kTarBlock = 512;
 inline constexpr std::string_view kTarMagic = "ustar";

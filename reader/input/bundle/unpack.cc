@@ -15,6 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "reader/input/bundle/layout.h"
+#include "reader/input/bundle/redaction.h"
 #include "reader/input/import/byte_reader.h"
 #include "reader/input/scratch_folder.h"
 #include "recorder/files.h"
@@ -106,6 +107,7 @@ class Unpacker {
       if (const size_t found = text.find(key); at == 0 && found != std::string_view::npos) {
         version = LeadingNumber(text.substr(found + key.size()), 10);
       }
+      if (at == 0) is_redacted_ = SaysRedacted(text);
       return true;
     });
     if (!status.ok()) return status;
@@ -130,6 +132,9 @@ class Unpacker {
       absl::StrAppend(&folder, "/process-", number);
       mkdir(folder.c_str(), S_IRWXU);
     }
+    if (is_redacted_ && !recorder::File(recorder::Path(folder) / kRedacted, O_WRONLY | O_CREAT)) {
+      return CannotWriteScratch();
+    }
     const recorder::File file(recorder::Path(folder) / name, O_WRONLY | O_CREAT | O_TRUNC);
     if (!file) return CannotWriteScratch();
     return Pass(size, [&](std::string_view bytes, uint64_t at) {
@@ -141,6 +146,7 @@ class Unpacker {
   std::string folder_;
   std::string buffer_ = std::string(size_t{1} << 18, '\0');
   std::map<std::string, size_t> processes_;
+  bool is_redacted_ = false;
 };
 
 }  // namespace

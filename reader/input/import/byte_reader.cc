@@ -145,22 +145,6 @@ absl::StatusOr<size_t> ByteReader::Read(std::span<char> buffer) {
   return filled;
 }
 
-absl::StatusOr<std::string> ByteReader::ReadAll(uint64_t limit) {
-  std::string text;
-  if (!unpacker_) text.reserve(std::min(file_bytes_, limit) + kPackedBufferBytes);
-  while (text.size() <= limit) {
-    const size_t before = text.size();
-    text.resize(before + kPackedBufferBytes);
-    const absl::StatusOr<size_t> got = Read(std::span(text).subspan(before));
-    if (!got.ok()) return got.status();
-    text.resize(before + *got);
-    if (*got == 0) return text;
-  }
-  return absl::ResourceExhaustedError(
-      absl::StrCat(path_, " holds more than the limit of ", limit >> 20,
-                   " MiB for this kind of file. Record a shorter run."));
-}
-
 double ByteReader::Progress() const {
   return taken_ >= file_bytes_ ? 1 : static_cast<double>(taken_) / static_cast<double>(file_bytes_);
 }

@@ -28,12 +28,11 @@ class ByteReader {
 
   // Fills the buffer, unless the bytes end first. Returns how many it gave.
   absl::StatusOr<size_t> Read(std::span<char> buffer);
-  // All that is left, or an error if that is more than `limit`.
-  absl::StatusOr<std::string> ReadAll(uint64_t limit);
 
   double Progress() const;  // From 0 to 1.
   const std::string& path() const { return path_; }
   uint64_t file_bytes() const { return file_bytes_; }
+  bool is_packed() const { return unpacker_ != nullptr; }
   // Packed data ended early. What came before was given, as from a plain file that was cut.
   bool cut_short() const { return cut_short_; }
 

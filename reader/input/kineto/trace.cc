@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -28,6 +29,8 @@ constexpr int64_t kNsPerUs = 1000;
 std::string_view Text(Json value) {
   return value.type() == json_type::string ? value.get_string(true).value() : std::string_view();
 }
+
+std::string_view ShortText(Json value) { return Text(value).substr(0, format::kMaxText); }
 
 // Ids are numbers in some traces and strings in others.
 std::string_view Token(Json value) {
@@ -137,7 +140,7 @@ class TraceReader {
       if (key == "traceEvents") AddEvents(value);
       if (key == "deviceProperties") ForEachItem(value, [&](Json device) { AddDevice(device); });
       if (key == "distributedInfo") ReadRanks(value);
-      if (key == "host_name") info_.facts[std::string(fact::kHost)] = Text(value);
+      if (key == "host_name") info_.facts[std::string(fact::kHost)] = ShortText(value);
       if (key == "baseTimeNanoseconds") {
         trace_.base_unix_ns = std::clamp<int64_t>(IntegerOf(value).value_or(0), 0, kMaxTimeNs);
       }
@@ -200,7 +203,7 @@ class TraceReader {
     Facts facts;
     ForEachField(device, [&](std::string_view key, Json value) {
       if (key == "id") index = IntegerOf(value);
-      if (key == "name") facts[std::string(fact::kDeviceName)] = Text(value);
+      if (key == "name") facts[std::string(fact::kDeviceName)] = ShortText(value);
       if (key == "totalGlobalMem") facts[std::string(fact::kDeviceBytes)] = Token(value);
     });
     if (IsDevice(index)) info_.device_facts[static_cast<int>(index.value_or(0))] = std::move(facts);
@@ -221,6 +224,47 @@ class TraceReader {
   ProcessInfo& info_;
 };
 
+absl::Status TooLarge(const ByteReader& reader) {
+  return absl::ResourceExhaustedError(absl::StrCat(reader.path(), " holds more than the limit of ",
+                                                   kMaxTraceBytes >> 20,
+                                                   " MiB for a trace. Profile fewer steps."));
+}
+
+// Just past the last quote from `from` on that begins or ends a string.
+std::optional<size_t> AfterLastQuote(std::string_view text, size_t from) {
+  for (size_t end = text.size(), at = 0;
+       (at = text.substr(from, end - from).rfind('"')) != text.npos; end = from + at) {
+    const size_t before_backslashes = text.substr(0, from + at).find_last_not_of('\\') + 1;
+    if ((from + at - before_backslashes) % 2 == 0) return from + at + 1;
+  }
+  return std::nullopt;
+}
+
+// Stops at a value that is too long, before it has taken much memory.
+absl::StatusOr<std::string> ReadWhole(ByteReader& reader) {
+  constexpr size_t kStepBytes = size_t{64} << 10;
+  const size_t known_size = reader.is_packed() ? 0 : reader.file_bytes();
+  if (known_size > kMaxTraceBytes) return TooLarge(reader);
+  std::string text;
+  for (size_t value_start = 0; text.size() <= kMaxTraceBytes;) {
+    const size_t before = text.size();
+    // Room for all of it is asked for only once its beginning has proved sound.
+    if (before == 2 * kMaxValueBytes) text.reserve(known_size + kStepBytes);
+    text.resize(before + kStepBytes);
+    ABSL_ASSIGN_OR_RETURN(const size_t got, reader.Read(std::span(text).subspan(before)));
+    text.resize(before + got);
+    if (got == 0) return text;
+    value_start = AfterLastQuote(text, before).value_or(value_start);
+    if (text.size() - value_start > kMaxValueBytes) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          reader.path(), " has, at byte ", value_start,
+          ", a string or other value that is longer than the limit of ", kMaxValueBytes >> 20,
+          " MiB. Leave it out of the trace, or look for a quote that is not closed."));
+    }
+  }
+  return TooLarge(reader);
+}
+
 // The profiler writes names as they are, even where that makes the JSON invalid.
 void MendText(std::string& text, bool invalid_utf8) {
   for (char& c : text) {
@@ -232,7 +276,7 @@ void MendText(std::string& text, bool invalid_utf8) {
 }  // namespace
 
 absl::Status ReadTrace(ByteReader& reader, Trace& trace, ProcessInfo& info) {
-  absl::StatusOr<std::string> text = reader.ReadAll(kMaxTraceBytes);
+  absl::StatusOr<std::string> text = ReadWhole(reader);
   if (!text.ok()) return text.status();
   if (text->starts_with("\xef\xbb\xbf")) text->replace(0, 3, "   ");  // A byte-order mark.
   text->reserve(text->size() + simdjson::SIMDJSON_PADDING);
@@ -249,6 +293,12 @@ absl::Status ReadTrace(ByteReader& reader, Trace& trace, ProcessInfo& info) {
     error = thrown.error();
   }
   if (error == simdjson::SUCCESS) return absl::OkStatus();
+  if (error == simdjson::MEMALLOC) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        reader.path(), " is a trace of ", text->size() >> 20,
+        " MiB, and there is not enough host memory to parse it. Read it where a process may map "
+        "seven times that, or profile fewer steps."));
+  }
   if (reader.cut_short() || error == simdjson::UNCLOSED_STRING ||
       error == simdjson::INCOMPLETE_ARRAY_OR_OBJECT) {
     return absl::DataLossError(absl::StrCat(reader.path(),

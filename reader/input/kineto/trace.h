@@ -13,6 +13,7 @@
 namespace vramshim::kineto {
 
 inline constexpr uint64_t kMaxTraceBytes = uint64_t{4000} << 20;  // simdjson stops at 4 GiB.
+inline constexpr size_t kMaxValueBytes = size_t{16} << 20;
 
 enum class RangeKind : uint8_t { kOperator, kAnnotation, kPythonCall };
 

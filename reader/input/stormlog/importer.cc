@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "reader/input/secrets/masking.h"
 #include "reader/input/stormlog/files.h"
 #include "reader/input/text/values.h"
 #include "recorder/fact_names.h"
@@ -193,7 +194,8 @@ class FolderReader {
     if (bytes("total_bytes") != 0) like.counters.total = bytes("total_bytes");
     ABSL_ASSIGN_OR_RETURN(Session * session, ReadBundle("telemetry_timeline.json", like));
     PolledSource& source = session->source();
-    source.mutable_info().facts[std::string(fact::kCommand)] = manifest_["command_line"];
+    source.mutable_info().facts[std::string(fact::kCommand)] =
+        MaskUnquotedCommand(manifest_["command_line"]);
     if (const auto ooms = text::ParseWhole(summary["num_ooms"]); ooms > 0) {
       source.SetGap("ooms", absl::StrCat("the allocator's count of OOMs was ", *ooms,
                                          ", and the bundle does not say when they came"));

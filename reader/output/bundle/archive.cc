@@ -30,7 +30,7 @@ TarHeader HeaderFor(const std::string& top, const std::string& name, uint64_t si
   top.copy(header.prefix, sizeof(header.prefix));
   name.copy(header.name, sizeof(header.name));
   kTarMagic.copy(header.magic, sizeof(header.magic));
-  SetOctal(header.mode, 0644);
+  SetOctal(header.mode, 0600);
   SetOctal(header.uid, 0);
   SetOctal(header.gid, 0);
   SetOctal(header.size, size);

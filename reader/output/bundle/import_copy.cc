@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <map>
 #include <vector>
 
@@ -10,7 +11,9 @@
 #include "reader/input/bundle/origin.h"
 #include "reader/input/import/polled_source.h"
 #include "reader/input/scratch_folder.h"
+#include "reader/input/secrets/literals.h"
 #include "reader/input/stormlog/importer.h"
+#include "reader/input/text/text_reader.h"
 #include "reader/output/json/writer.h"
 
 namespace vramshim::bundle {
@@ -21,11 +24,30 @@ namespace fs = std::filesystem;
 // So that the names of the copy and of its snapshots fit an archive's header.
 constexpr size_t kLongestInputName = 60;
 
+// That is where other tools keep commands and settings. A larger file is a list of events.
+bool IsSmallJson(const fs::path& file) {
+  std::error_code error;
+  if (fs::file_size(file, error) > text::TextReader::kMaxWindowBytes) return false;
+  char first = 0;
+  std::ifstream(file) >> first;
+  return first == '{' || first == '[';
+}
+
+absl::Status CopyWithoutSecrets(const fs::path& file, const fs::path& copy) {
+  std::ifstream in(file, std::ios::binary);
+  const std::string json(std::istreambuf_iterator<char>(in), {});
+  std::ofstream out(copy, std::ios::binary);
+  out << MaskJson(json);
+  out.close();
+  return out ? absl::OkStatus() : CannotWriteScratch();
+}
+
 absl::Status CopyInputFile(const fs::path& file, const fs::path& folder) {
   std::string name = file.filename();
   if (name.size() > kLongestInputName || name.starts_with('.') || name == kOriginFile) {
     name = "input";
   }
+  if (IsSmallJson(file)) return CopyWithoutSecrets(file, folder / name);
   std::error_code error;
   if (fs::copy_file(file, folder / name, fs::copy_options::overwrite_existing, error)) {
     return absl::OkStatus();

@@ -50,7 +50,7 @@ void WriteManifest(const Manifest& manifest, const std::optional<std::string>& p
     json.Field("made_by", "vramshim-report " VRAMSHIM_VERSION);
     json.Field("made_at", absl::FormatTime(absl::RFC3339_sec, absl::Now(), absl::UTCTimeZone()));
     json.Field("job", explanation.job);
-    json.Field("redacted", manifest.redacted);
+    json.Field(kRedacted, manifest.redacted);
     json.Field("memory_risk", ShowsMemoryRisk(explanation));
     json.Field("cause", explanation.verdict.cause);
     json.Field("summary", explanation.verdict.summary);

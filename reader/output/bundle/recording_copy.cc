@@ -8,7 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/input/bundle/layout.h"
+#include "reader/input/bundle/redaction.h"
 #include "reader/input/scratch_folder.h"
+#include "reader/input/secrets/masking.h"
 #include "reader/input/vseg/block_decoder.h"
 #include "reader/input/vseg/recording.h"
 #include "reader/input/vseg/witness.h"
@@ -26,23 +28,39 @@ using vseg::Snapshot;
 constexpr int kCreate = O_WRONLY | O_CREAT | O_TRUNC;
 constexpr size_t kChunkWords = format::kChunkSize / 8;
 
-// Records as they lie in memory, with their text redacted.
+std::string WithoutSecrets(const format::RecordHeader& header, std::string_view text) {
+  const size_t equals = text.find('=');
+  if (header.shape.role() != format::Role::kFact || equals == text.npos) return MaskText(text);
+  const std::string_view name = text.substr(0, equals);
+  return absl::StrCat(name, "=", MaskFact(name, text.substr(equals + 1)));
+}
+
+// Records as they lie in memory.
 class RecordBuffer {
  public:
-  // Redaction may lengthen them by `spare` bytes in all. Past that, text is cut.
+  // Masks and redaction may lengthen them by `spare` bytes in all. Past that, text is cut.
   RecordBuffer(const Redactor* redactor, size_t spare) : redactor_(redactor), spare_(spare) {}
 
-  void Add(format::RecordHeader header, const uint64_t* fields, std::string_view text) {
-    std::string redacted;
-    if (redactor_ != nullptr && !text.empty()) {
-      const bool is_fact = header.shape.role() == format::Role::kFact;
-      redacted = is_fact ? redactor_->ApplyToFact(text) : redactor_->Apply(text);
+  // With its secrets masked, and redacted if there is a redactor.
+  void AddCleaned(const format::RecordHeader& record) {
+    format::RecordHeader header = record;
+    const std::string_view text = format::TextOf(record);
+    std::string cleaned;
+    if (!text.empty()) {
+      cleaned = WithoutSecrets(header, text);
+      if (redactor_ != nullptr) {
+        const bool is_fact = header.shape.role() == format::Role::kFact;
+        cleaned = is_fact ? redactor_->ApplyToFact(cleaned) : redactor_->Apply(cleaned);
+      }
       const size_t room = (text.size() + 7) / 8 * 8;
-      text =
-          std::string_view(redacted).substr(0, std::min(room + (spare_ / 8 * 8), format::kMaxText));
-      spare_ = spare_ + room - ((text.size() + 7) / 8 * 8);
-      header.shape.text_size = text.size();
+      cleaned.resize(std::min({cleaned.size(), room + (spare_ / 8 * 8), format::kMaxText}));
+      spare_ = spare_ + room - ((cleaned.size() + 7) / 8 * 8);
+      header.shape.text_size = cleaned.size();
     }
+    Add(header, format::FieldsOf(record), cleaned);
+  }
+
+  void Add(const format::RecordHeader& header, const uint64_t* fields, std::string_view text) {
     starts_.push_back(words_.size());
     words_.resize(words_.size() + (format::RecordSize(header.shape) / 8));
     uint64_t* const at = &words_[starts_.back()];
@@ -81,8 +99,9 @@ class Copier {
       // A running process may be in the middle of a block.
       const uint64_t size =
           snapshot_.running && sealed.last_block ? sealed.last_block->end() : sealed.size;
-      if (!file || !(redactor_ != nullptr ? Repack(sealed, size, file)
-                                          : recorder::CopyBytes(*sealed.file, 0, file, 0, size))) {
+      const bool changes = redactor_ != nullptr || HoldsSecret(sealed, size);
+      if (!file || !(changes ? Repack(sealed, size, file)
+                             : recorder::CopyBytes(*sealed.file, 0, file, 0, size))) {
         return false;
       }
     }
@@ -106,8 +125,23 @@ class Copier {
     return recorder::HeaderForFile(header, type, segment);
   }
 
+  // To look takes a fraction of the time that packing anew does.
+  bool HoldsSecret(const Snapshot::Sealed& sealed, uint64_t size) {
+    for (uint64_t offset = sizeof(format::FileHeader);;) {
+      const auto block = recorder::FindNextBlock(*sealed.file, offset, size);
+      if (!block || block->end() > size) return false;
+      offset = block->end();
+      if (!decoder_.Load(*sealed.file, *block)) continue;
+      format::RecordHeader header;
+      uint64_t fields[format::kMaxFields];
+      for (std::string_view text; decoder_.Next(header, fields, text);) {
+        if (!text.empty() && WithoutSecrets(header, text) != text) return true;
+      }
+    }
+  }
+
   // False if the block is damaged.
-  bool PackRedacted(const File& file, const recorder::BlockAt& block) {
+  bool PackCleaned(const File& file, const recorder::BlockAt& block) {
     RecordBuffer original(nullptr, 0);
     size_t bytes = 0;
     if (!decoder_.Load(file, block)) return false;
@@ -118,11 +152,11 @@ class Copier {
       if (bytes > format::kMaxSegmentSize) return false;
       original.Add(header, fields, text);
     }
-    RecordBuffer redacted(redactor_, format::kMaxSegmentSize - bytes);
+    RecordBuffer cleaned(redactor_, format::kMaxSegmentSize - bytes);
     for (const format::RecordHeader* record : original.Records()) {
-      redacted.Add(*record, format::FieldsOf(*record), format::TextOf(*record));
+      cleaned.AddCleaned(*record);
     }
-    return !decoder_.stopped_early() && packer_->Pack(redacted.Records());
+    return !decoder_.stopped_early() && packer_->Pack(cleaned.Records());
   }
 
   bool Repack(const Snapshot::Sealed& sealed, uint64_t size, const File& out) {
@@ -134,7 +168,7 @@ class Copier {
       const auto block = recorder::FindNextBlock(*sealed.file, offset, size);
       if (!block || block->end() > size) return true;
       offset = block->end();
-      if (!PackRedacted(*sealed.file, *block)) continue;
+      if (!PackCleaned(*sealed.file, *block)) continue;
       format::BlockHeader fresh = block->header;
       if (fresh.type == format::BlockType::kFacts) facts_at = written;
       fresh.facts_distance = facts_at ? written - *facts_at : format::kUnknown;
@@ -157,7 +191,7 @@ class Copier {
           redactor_,
           (format::kMaxSegmentSize - std::min(bytes + (bytes / 8), format::kMaxSegmentSize)) / 2);
       for (const format::RecordHeader* record : contents->records()) {
-        buffer.Add(*record, format::FieldsOf(*record), format::TextOf(*record));
+        buffer.AddCleaned(*record);
       }
     }
     // The header's page, and then a page of zeros for each chunk that was damaged.
@@ -212,9 +246,10 @@ absl::Status CopyRecording(const ProcessInfo& process, size_t number, const Reda
   snapshot.running = vseg::Describe(*location, snapshot).ending == Ending::kRunning;
   const Path folder = Path(job_folder) / absl::StrCat("process-", number);
   const std::optional<std::string> witness = vseg::WitnessPath(process);
-  const bool copied = recorder::MakeFolders(folder, 0) &&
-                      Copier(snapshot, redactor, folder).Run() &&
-                      (!witness || CopyFileInto(*witness, job_folder));
+  const bool is_redacted = redactor != nullptr || IsRedacted(process);
+  const bool copied =
+      recorder::MakeFolders(folder, 0) && (!is_redacted || File(folder / kRedacted, kCreate)) &&
+      Copier(snapshot, redactor, folder).Run() && (!witness || CopyFileInto(*witness, job_folder));
   return copied ? absl::OkStatus() : CannotWriteScratch();
 }
 

@@ -58,9 +58,10 @@ void AppendCsv(std::string_view text, std::string& line) {
 
 }  // namespace
 
-RowWriter::RowWriter(RowFormat format, std::vector<std::string> columns, std::ostream& out)
+RowWriter::RowWriter(RowFormat format, std::vector<std::string> columns, std::ostream& out,
+                     bool with_header)
     : format_(format), columns_(std::move(columns)), out_(out), json_(out) {
-  if (format != RowFormat::kCsv) return;
+  if (format != RowFormat::kCsv || !with_header) return;
   for (const std::string& column : columns_) Text(column);
   EndRow();
 }

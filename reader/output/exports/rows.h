@@ -18,7 +18,8 @@ enum class RowFormat : uint8_t { kCsv, kJsonLines };
 class RowWriter {
  public:
   // CSV gets its header at once.
-  RowWriter(RowFormat format, std::vector<std::string> columns, std::ostream& out);
+  RowWriter(RowFormat format, std::vector<std::string> columns, std::ostream& out,
+            bool with_header = true);
 
   // Each adds the row's next cell. What is not known is empty in CSV, and null in JSON.
   RowWriter& Number(std::optional<int64_t> number) { return Add(number); }
