@@ -25,6 +25,8 @@ ANALYSIS = tuple(
         *("ranks", "whatif", "views", "watch", "verdict", "compare"),
     )
 )
+# The shim and the reader mask secrets by the same rules.
+SECRET_RULES = "shim/system/secrets.h"
 MAY_INCLUDE = {
     "recorder/": ("recorder/",),
     "shim/": ("recorder/", "shim/", "include/"),
@@ -33,6 +35,7 @@ MAY_INCLUDE = {
         layer: ("recorder/", *READER[:2], *ANALYSIS[: place + 1])
         for place, layer in enumerate(ANALYSIS)
     },
+    "reader/input/": ("recorder/", READER[0], SECRET_RULES),
     "reader/cli/": ("recorder/", *READER, *SHARED_WITH_PROGRAMS),
 }
 

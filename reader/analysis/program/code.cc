@@ -12,6 +12,7 @@ namespace {
 using format::ScopeSource;
 
 constexpr size_t kMaxPathLength = 1024;
+constexpr size_t kMaxPathBytes = size_t{16} << 20;  // Of all paths together.
 
 bool IsStatement(Activity activity) {
   return activity == Activity::kForward || activity == Activity::kBackward || IsLasting(activity);
@@ -145,10 +146,14 @@ void CodeTable::ReadScopesUpTo(ScopeId scope) {
 
 PathId CodeTable::Extend(PathId outer, std::string_view name) {
   if (paths_[outer].size() > kMaxPathLength) return outer;
-  const auto [entry, added] = path_ids_.try_emplace(
-      outer == 0 ? std::string(name) : absl::StrCat(paths_[outer], "/", name), paths_.size());
-  if (added) paths_.push_back(entry->first);
-  return entry->second;
+  std::string path = outer == 0 ? std::string(name) : absl::StrCat(paths_[outer], "/", name);
+  // A few names can be nested in very many ways.
+  if (path_bytes_ > kMaxPathBytes && !path_ids_.contains(path)) path = "other phases (merged)";
+  if (const auto known = path_ids_.find(path); known != path_ids_.end()) return known->second;
+  path_bytes_ += sizeof(path) + path.size();
+  const auto id = static_cast<PathId>(paths_.size());
+  path_ids_.emplace(paths_.emplace_back(std::move(path)), id);
+  return id;
 }
 
 }  // namespace vramshim

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -75,8 +76,9 @@ class CodeTable {
   std::vector<Code> stacks_ = {{}};
   absl::flat_hash_map<std::pair<StringId, StringId>, FrameMeaning> python_frames_;
   std::vector<ScopeMeaning> scopes_ = {{}};
-  std::vector<std::string> paths_ = {""};
-  absl::flat_hash_map<std::string, PathId> path_ids_;
+  std::deque<std::string> paths_ = {""};
+  absl::flat_hash_map<std::string_view, PathId> path_ids_;
+  size_t path_bytes_ = 0;
 };
 
 }  // namespace vramshim
