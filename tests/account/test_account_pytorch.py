@@ -88,6 +88,31 @@ def test_every_row_with_a_library_a_neighbour_and_sleep(torch_machine, torch_env
     assert "320.0 MiB is asleep" in " ".join(machine.report("top", "--at", "oom:2").split())
 
 
+SLEEPING = """
+    import ctypes, sys, torch
+
+    allocator = torch.cuda.memory.CUDAPluggableAllocator(sys.argv[1], "Allocate", "Free")
+    pool = torch.cuda.MemPool(allocator.allocator())
+    with torch.cuda.use_mem_pool(pool):
+        cache = torch.empty(3000 << 20, dtype=torch.uint8, device="cuda")
+    ctypes.CDLL(sys.argv[1]).Sleep()
+    state = torch.empty(2500 << 20, dtype=torch.uint8, device="cuda")
+    try:
+        torch.empty(2000 << 20, dtype=torch.uint8, device="cuda")
+    finally:
+        ctypes.CDLL(None)._exit(1)
+"""
+
+
+def test_a_pool_that_is_asleep_gets_no_blame(torch_machine, torch_env):
+    if not any(version in torch_env.name for version in ("2.16", "2.10")):
+        pytest.skip("needs pools with an allocator of their own")
+    machine = torch_machine.configure(capacity=4 * GIB)
+    machine.python(SLEEPING, built(PROGRAMS / "libsleeper.so"), status=1)
+    verdict = machine.report_json("explain")["verdict"]
+    assert (verdict["cause"], verdict["site"]["line"]) == ("capacity", 8)
+
+
 EARLY_PEAK = """
     import os, random, torch
 

@@ -1,8 +1,9 @@
 """Runs scripts as `python SCRIPT ARGUMENTS` would, but forked from one import of PyTorch.
 
-The argument names a file with a JSON list of {"script", "arguments", "variables", "log"}.
+The argument names a file with a JSON list of {"script", "arguments", "variables", "log", "guise"}.
 """
 
+import ast
 import ctypes
 import gc
 import importlib
@@ -11,7 +12,22 @@ import os
 import runpy
 import sys
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+GUISES = {
+    "function": "def main(): pass\nmain()",
+    "constructor": "class Main:\n def __init__(self): pass\nMain()",
+    "thread": "def main(): pass\nwith Pool(1) as pool: pool.submit(main).result()",
+}
+
+
+def run_in_guise(script, guise):
+    """The script becomes the body of that function, and keeps its line numbers."""
+    tree = ast.parse(GUISES[guise])
+    function = next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    function.body = ast.parse(Path(script).read_text()).body
+    exec(compile(tree, script, "exec"), {"__name__": "__main__", "Pool": ThreadPoolExecutor})
 
 
 def run(job):
@@ -20,7 +36,10 @@ def run(job):
     sys.argv = [job["script"], *job["arguments"]]
     sys.path.insert(0, os.path.dirname(job["script"]))
     try:
-        runpy.run_path(job["script"], run_name="__main__")
+        if job["guise"]:
+            run_in_guise(job["script"], job["guise"])
+        else:
+            runpy.run_path(job["script"], run_name="__main__")
     except Exception:
         traceback.print_exc()
         return 1

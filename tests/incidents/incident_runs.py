@@ -24,16 +24,21 @@ class Run:
     script: Path
     fixed: bool = False
     variables: dict = field(default_factory=dict)
+    guise: str | None = None  # See fork_scripts.py.
+    arguments: tuple = ()
 
     @property
     def folder(self):
-        return self.machine.folder / (self.script.stem + ("-fixed" if self.fixed else ""))
+        return self.machine.folder / "-".join(
+            [self.script.stem, *self.arguments, *["fixed"] * self.fixed]
+        )
 
     def job(self):
         self.folder.mkdir(parents=True)
         return {
             "script": str(self.script),
-            "arguments": ["--fixed"] if self.fixed else [],
+            "arguments": [*self.arguments, *["--fixed"] * self.fixed],
+            "guise": self.guise,
             "log": str(self.folder / "stderr"),
             "variables": {
                 "VRAMSHIM_DIR": str(self.folder / "recording"),

@@ -166,6 +166,53 @@ def test_healthy_run_is_quiet(runs, name):
     assert run.json("leaks")["status"] == "none"
 
 
+@pytest.fixture(
+    scope="module",
+    params=[
+        "constructor",
+        *(pytest.param(x, marks=pytest.mark.long) for x in ("function", "thread")),
+    ],
+)
+def runs_in_guise(request, tmp_path_factory):
+    machine = Machine(tmp_path_factory.mktemp(request.param), SimulatedGpu(), environment())
+    found = {
+        name: Run(machine, SCRIPTS / f"{name}.py", False, variables_of(name), request.param)
+        for name in (*INCIDENTS, *HEALTHY)
+    }
+    record(machine, found.values())
+    return found
+
+
+@pytest.mark.parametrize("name", [*INCIDENTS, *HEALTHY])
+def test_the_verdict_does_not_depend_on_what_runs_the_script(runs, runs_in_guise, name):
+    def verdict_of(run):
+        verdict = run.explained["verdict"]
+        return verdict["cause"], verdict["site"] and verdict["site"]["line"]
+
+    assert verdict_of(runs_in_guise[name]) == verdict_of(runs(name))
+
+
+@pytest.mark.parametrize("name", [*INCIDENTS, *HEALTHY])
+def test_steps_and_leaks_count_the_same_iterations(runs, name):
+    if name.startswith("neighbour"):
+        pytest.skip("has several processes")
+    table = runs(name).json("steps")
+    counted = len(table["steps"]) if table["found_from_pattern"] else None
+    leaks = runs(name).json("leaks")
+    # A report as of an OOM does not count what a handler went on to do.
+    assert leaks["iterations"] == counted or runs(name).explained["processes"][0]["ooms"]
+    assert (leaks["iterations"] or 0) <= (counted or 0)
+
+
+def test_a_moment_can_be_named_by_an_iteration(runs):
+    run = runs("leak_serving")
+    assert run.json("leaks")["iterations"] == 100
+    (device,) = run.machine.report_json("top", run.folder / "recording", "--at", "step:50")[
+        "devices"
+    ]
+    assert device["holders"][0]["bytes"] == 50 * MIB
+
+
 @pytest.mark.parametrize(
     ("name", "clock", "rate"),
     [

@@ -1,0 +1,125 @@
+// What a leak is. Each case that is none has a twin that differs only in the point at issue.
+#include <catch2/catch_test_macros.hpp>
+
+#include "tests/reader/scripted_program.h"
+
+namespace vramshim::testing {
+namespace {
+
+using Lines = std::set<uint32_t>;
+
+// Runs `script(program, is_leak)` both ways.
+template <typename Script>
+void CheckTwins(uint32_t line, Script script) {
+  ScriptedProgram leaking;
+  script(leaking, true);
+  CHECK(leaking.LeakingLines() == Lines{line});
+  ScriptedProgram healthy;
+  script(healthy, false);
+  CHECK(healthy.LeakingLines().empty());
+}
+
+TEST_CASE("A variable that is replaced in each iteration is no leak") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    for (int i = 0; i < 30; ++i) {
+      program.Line(2).Temporary().Line(3);
+      is_leak || i == 0 ? program.Keep() : program.Replace(64 * kMiB);
+    }
+  });
+}
+
+TEST_CASE("Weights pile up only if a model is used in between") {
+  CheckTwins(2, [](ScriptedProgram& program, bool is_leak) {
+    for (uint32_t i = 0; i < 30; ++i) {
+      program.OnThread(is_leak ? 1 : 1 + (i % 4)).Weights(2).Keep().Line(3).Temporary();
+      if (is_leak) program.Model(4).Temporary();
+    }
+    program.Weights(2).RunOut();
+  });
+}
+
+TEST_CASE("The layers of one pass are no iterations") {
+  CheckTwins(4, [](ScriptedProgram& program, bool is_leak) {
+    for (int i = 0; i < 24; ++i) program.Weights(2).Keep(kMiB);
+    for (int i = 0; i < (is_leak ? 96 : 24); ++i) program.Layer(4).Keep();
+    program.RunOut();
+  });
+}
+
+TEST_CASE("Requests that are in flight at once are no leak") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    for (uint32_t i = 0; i < 24; ++i) {
+      program.OnThread(1 + (is_leak ? i % 4 : i)).Line(2).Temporary().Model(3).Keep();
+    }
+    program.RunOut();
+  });
+}
+
+TEST_CASE("A leak shows though each request has a new thread") {
+  ScriptedProgram program;
+  for (uint32_t i = 0; i < 300; ++i) program.OnThread(1 + i).Line(2).Temporary().Line(3).Keep();
+  CHECK(program.LeakingLines() == Lines{3});
+}
+
+TEST_CASE("A line that has given everything back before is no leak") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    for (int i = 0; i < 70; ++i) {
+      if (i % 25 == 0 && !is_leak) program.Clear(3);
+      program.Line(2).Temporary().Line(3).Keep().Step();
+    }
+    program.RunOut();
+  });
+}
+
+TEST_CASE("Growth by concatenation is a leak, unless the inputs grow too") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    program.Line(3).Keep(kMiB);
+    for (uint64_t i = 1; i <= 40; ++i) {
+      program.Model(2).Temporary(is_leak ? kMiB : i * 8 * kMiB);
+      program.Line(3).Replace(i * 8 * kMiB).Step();
+    }
+  });
+}
+
+TEST_CASE("The keys and values of one generation are no leak") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    const int tensors = is_leak ? 1 : 8;
+    for (uint64_t token = 1; token <= 40; ++token) {
+      program.Line(2).Temporary().Model(3, 1).Temporary().Model(3, 2);
+      for (int i = 0; i < tensors; ++i) {
+        token == 1 ? program.Keep(8 * kMiB) : program.Replace(token * 8 * kMiB);
+      }
+    }
+    program.RunOut();
+  });
+}
+
+TEST_CASE("Weights that are converted one by one are no leak") {
+  CheckTwins(200, [](ScriptedProgram& program, bool is_leak) {
+    for (uint32_t layer = 1; layer <= 30; ++layer) program.Weights(layer).Keep();
+    for (uint32_t layer = 1; layer <= 30; ++layer) {
+      program.Line(199).Temporary().Line(200).Keep(16 * kMiB);
+      if (!is_leak) program.Clear(layer);
+    }
+  });
+}
+
+TEST_CASE("Lines that each run once leak together") {
+  ScriptedProgram program;
+  for (uint32_t step = 0; step < 40; ++step) {
+    program.Model(2).Temporary().Step();
+    program.Line(10 + step).Keep(256 * kMiB);
+  }
+  CHECK(program.LeakingLines().size() >= 38);
+}
+
+TEST_CASE("Too little evidence is said to be so") {
+  ScriptedProgram program;
+  for (int i = 0; i < 2; ++i) program.Line(2).Temporary().Line(3).Keep().Step();
+  const LeakReport report = program.Leaks();
+  CHECK(report.devices.empty());
+  CHECK(!report.unmeasured.empty());
+}
+
+}  // namespace
+}  // namespace vramshim::testing
