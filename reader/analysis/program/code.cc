@@ -114,7 +114,9 @@ void CodeTable::ReadStacksUpTo(StackId stack) {
         code.statement = {frame.parent, Activity::kBackward};
       }
     } else if (!code.has_python && code.statement.activity == Activity::kNone) {
-      code.statement = {id};
+      // A snapshot's backward threads have no caller, only PyTorch's own native frames.
+      const bool is_backward = meaning.activity == Activity::kBackward;
+      code.statement = is_backward ? Statement{0, Activity::kBackward} : Statement{id};
     }
     code.traits |= meaning.traits;
     stacks_.push_back(code);

@@ -94,6 +94,7 @@ constexpr FrameRule kNodeRules[] = {
 };
 
 constexpr FrameRule kNativeRules[] = {
+    {"", "*torch::autograd::Engine::", {kBackward}},
     {"", "*getCurrentCUDABlasHandle *BlasLtWorkspace *getNewWorkspace", {kNone, kMakesWorkspace}},
 };
 // clang-format on

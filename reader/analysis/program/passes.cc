@@ -13,13 +13,14 @@ bool Passes::StartsOver(const Lane& lane, const Event& event, const Code& code) 
   const bool repeats = event.stack == lane.first_stack;
   const bool is_as_large = event.fields[1] == lane.first_size;
   if (code.statement.activity == Activity::kForward) {
+    if (lane.has_called_model && lane.activity != Activity::kForward) return true;
     // With gradients on, the next layer would look like the next batch.
     return repeats && knows_grad_mode_ && (event.flags & format::kGradEnabled) == 0 &&
            (is_as_large || !code.Has(kInSequential));
   }
   // Tensors without a stack could be of any lines at all.
   const bool is_one_line = event.stack != 0 || event.kind == format::Kind::kDriverAlloc;
-  if (code.statement.activity != Activity::kNone || !is_one_line) return false;
+  if (code.statement.activity != Activity::kNone || !is_one_line || lane.has_called_model) return false;
   return lane.has_let_go || (repeats && lane.length >= kLongestExpression &&
                              (is_as_large || lane.length >= uint64_t{4} * kLongestExpression));
 }
@@ -47,13 +48,16 @@ Pass Passes::Begin(Lane& lane, const Event& event, const Statement& statement) {
 
 Pass Passes::NoteRarely(Lane& lane, const Event& event, const Code& code, bool goes_on) {
   const bool is_block = event.kind == format::Kind::kBlockAlloc;
+  const bool stays_in_model = goes_on && lane.activity == Activity::kForward;
   Pass pass{.number = lane.pass, .lane = lane_};
   if (goes_on && lane.began_in_driver && is_block) {
-    lane = {lane.pass, lane.length, event.fields[1], lane.statement, event.stack, lane.step};
+    lane = {lane.pass, lane.length - std::min<uint64_t>(lane.length, 1), event.fields[1], lane.statement, event.stack, lane.step};
   } else if (!goes_on || StartsOver(lane, event, code)) {
     pass = Begin(lane, event, code.statement);
-    pass.is_guess = goes_on && code.Has(kInSequential);
+    pass.is_guess = stays_in_model && code.Has(kInSequential);
   }
+  lane.activity = code.statement.activity;
+  lane.has_called_model |= lane.activity == Activity::kForward;
   // The allocator's own calls to the driver are no tensors of the line's.
   if (code.statement.activity == Activity::kNone && (is_block || lane.began_in_driver)) {
     ++lane.length;

@@ -45,7 +45,8 @@ class Passes {
     Lane& lane = lanes_[lane_];
     const bool goes_on = code.statement.stack == lane.statement && event.step == lane.step;
     // Most allocations are in the middle of a model's pass.
-    if (goes_on && code.statement.activity != Activity::kNone && event.stack != lane.first_stack &&
+    if (goes_on && code.statement.activity != Activity::kNone &&
+        code.statement.activity == lane.activity && event.stack != lane.first_stack &&
         !lane.began_in_driver) [[likely]] {
       return {.number = lane.pass, .lane = lane_};
     }
@@ -68,6 +69,9 @@ class Passes {
     StackId statement = ~StackId{0};
     StackId first_stack = 0;
     uint32_t step = 0;
+    // One line may make a batch, call a model and call backward.
+    Activity activity = Activity::kNone;  // Of its latest allocation.
+    bool has_called_model = false;
     bool began_in_driver = false;  // Perhaps with a new segment for the block that follows.
     bool has_let_go = false;       // Of all that this pass of a plain line has made.
     uint8_t live_count = 0;

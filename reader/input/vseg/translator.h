@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/btree_map.h"
 #include "reader/input/event.h"
 #include "reader/input/read_ahead.h"
 #include "reader/input/source.h"
@@ -81,7 +81,7 @@ class Translator {
   Symbols& symbols_;
   AwaitReader await_reader_;
   std::optional<uint64_t> start_time_ns_;
-  absl::flat_hash_map<uint64_t, Symbol> defined_;
+  absl::btree_map<uint64_t, Symbol> defined_;  // Half the size of a hash map, for a million names.
   std::array<Symbol, 4096> recent_ = {};
   std::vector<Frame> modules_ = {Frame{.kind = FrameKind::kNative}};  // As frames with no address.
 };

@@ -38,7 +38,7 @@ if mode == "snap":
             activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True, with_stack=st
         ) as p:
             y = m(x)
-        p.export_chrome_trace("forward_stack%d.json" % st)
+        p.export_chrome_trace(f"forward_stack{st:d}.json")
         del y
 else:
     m(x).sum().backward()

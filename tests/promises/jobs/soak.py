@@ -4,6 +4,7 @@ Arguments: a seed, the number of steps, a library to load and unload, and a fold
 working one. Each rank prints what it found. Rank 1 leaks.
 """
 
+import _ctypes
 import ctypes
 import faulthandler
 import json
@@ -15,7 +16,6 @@ import threading
 import time
 import traceback
 
-import _ctypes
 import torch
 import torch.distributed as dist
 from torch import nn
