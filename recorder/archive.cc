@@ -7,46 +7,46 @@
 #include <cstdio>
 
 #include "recorder/identity.h"
+#include "recorder/room.h"
 
 namespace vramshim::recorder {
 namespace {
 
 using format::BlockType;
 
-// Shares of the budget. The last file must be able to stay while its successor's checkpoint is
-// written: two checkpoints and one file's segments have to fit.
+// Shares of the budget. The destination's last file must be able to stay while its successor's
+// checkpoint is written: two checkpoints, an eighth and one of our files have to fit.
 constexpr uint64_t kCheckpointShare = 3;
-constexpr uint64_t kSegmentsShare = kMaxSealedFiles;
-// Left free for the empty blocks that announce trimming.
-constexpr uint64_t kSlack = 4096;
+constexpr uint64_t kFileShare = 16;
 
-format::BlockHeader Completed(format::BlockHeader header) {
-  header.magic = format::kBlockMagic;
-  header.checksum = format::HeaderChecksum(header);
-  return header;
-}
+// What has been copied stays for a while, to mend a folder that an older copy has overwritten.
+constexpr uint64_t kCopiedFilesKept = 4;
+// What has not waits for a disk that is frozen or full, in a share of the free memory.
+constexpr size_t kMostFiles = 32;
+static_assert(kMostFiles < SealedFiles::kCapacity);
+constexpr uint64_t kBacklogShare = 16;
 
 }  // namespace
 
 Path Archive::PathOf(size_t index) const {
-  return SegmentPath(placement_.work_folder, files_.entries[index].segment, format::kSealedSuffix);
+  return SegmentPath(placement_.spool, files_.entries[index].segment, format::kSealedSuffix);
 }
 
-// When the disk or a file is full, the newest events are worth more than the oldest.
+// When the spool or a file is full, the newest events are worth more than the oldest.
 template <typename Add>
 bool Archive::DespiteLimits(History& history, Add add) {
   for (int restarts = 0; !add();) {
     // The folder went in mid-write. The next try notices that, and makes it again.
     constexpr int kMostRestarts = 3;
     if (errno == ENOENT && ++restarts <= kMostRestarts) continue;
-    const bool disk_full = (errno == ENOSPC || errno == EDQUOT) && files_.count > 1;
-    const bool file_full = errno == EFBIG && files_.count != 0 &&
-                           files_.entries[files_.count - 1].segment != next_segment_;
-    if (!disk_full && !file_full) return false;
-    trouble_.ReportError("write more to", placement_.work_folder.c_str(),
-                         "Older history is given up early to make room.");
-    if (disk_full) DropOldest();
-    if (file_full && !StartFile(history)) return false;
+    const bool spool_full = (errno == ENOSPC || errno == EDQUOT) && files_.count > 1;
+    const bool file_full =
+        errno == EFBIG && files_.count != 0 && files_.last().segment != next_segment_;
+    if (spool_full) {
+      DropOldest();
+    } else if (!file_full || !StartFile(history)) {
+      return false;
+    }
   }
   return true;
 }
@@ -56,15 +56,16 @@ bool Archive::AddSegment(Records records, const format::Totals& totals, History&
     return HaveOpenFile(history) && packer_.Pack(records) &&
            AppendToLastFile(BlockType::kSegment, totals);
   });
-  if (added) ++next_segment_;
-  return added;
+  if (!added) return false;
+  ++next_segment_;
+  Trim();
+  return true;
 }
 
 bool Archive::AddFacts(const format::Totals& totals, History& history) {
   const bool added = DespiteLimits(history, [&] {
     // Facts are small, so a file that takes no more segments still takes them.
-    const bool open = files_.count != 0 && close_at_ != 0 && Exists(PathOf(files_.count - 1));
-    return (open || HaveOpenFile(history)) && history.ListFacts(list_) &&
+    return (IsOpen() || StartFile(history)) && history.ListFacts(list_) &&
            packer_.Pack({list_.begin(), list_.size()}) &&
            AppendToLastFile(BlockType::kFacts, totals);
   });
@@ -72,27 +73,34 @@ bool Archive::AddFacts(const format::Totals& totals, History& history) {
   return added;
 }
 
-bool Archive::HaveOpenFile(History& history) {
-  if (files_.count != 0 && close_at_ != 0 && !Exists(PathOf(files_.count - 1))) {
-    trouble_.Report("%s was deleted. Recording goes on there, from the live state.",
-                    placement_.work_folder.c_str());
-    close_at_ = 0;
+// Clean-up scripts empty /dev/shm, and so do we before an exec.
+bool Archive::IsOpen() {
+  if (files_.count != 0 && !Exists(PathOf(files_.count - 1))) {
     while (files_.count != 0) DropOldest();
   }
+  return files_.count != 0;
+}
+
+// The destination can give back room only a file of ours at a time.
+uint64_t Archive::UsualSize() const {
+  return std::min<uint64_t>(placement_.segment_size, ring_.allowance.load() / kFileShare);
+}
+
+bool Archive::IsFull() const {
   // Files are named by their first segment, so each must get one.
-  return (files_.count != 0 &&
-          (tail_.size < close_at_ ||
-           (close_at_ != 0 && files_.entries[files_.count - 1].segment == next_segment_))) ||
-         StartFile(history);
+  if (files_.entries[files_.count - 1].segment == next_segment_) return false;
+  // A large live state makes for larger files, or most of the time would go on checkpoints.
+  return tail_.size - checkpoint_size_ >=
+         std::min(std::max(UsualSize(), checkpoint_size_), placement_.budget / kFileShare);
+}
+
+bool Archive::HaveOpenFile(History& history) {
+  return (IsOpen() && !IsFull()) || StartFile(history);
 }
 
 bool Archive::StartFile(History& history) {
-  if (files_.count != 0 && files_.entries[files_.count - 1].segment == next_segment_)
-    --files_.count;
-  if (files_.count == kMaxSealedFiles) DropOldest();
-  if (files_.count == 0) oldest_segment_ = next_segment_;
-  if (!MakeFolders(placement_.work_folder, kFolderLevels)) return false;
-  const Path path = SegmentPath(placement_.work_folder, next_segment_, format::kSealedSuffix);
+  if (!MakeInOwnFolder(placement_.spool)) return false;
+  const Path path = SegmentPath(placement_.spool, next_segment_, format::kSealedSuffix);
   const Path unfinished = Path(path).Append(format::kUnfinishedSuffix);
   const format::FileHeader header =
       HeaderForFile(placement_.header, format::FileType::kSealed, next_segment_);
@@ -104,15 +112,14 @@ bool Archive::StartFile(History& history) {
     Discard(unfinished);
     return false;
   }
-  files_.entries[files_.count++] = {next_segment_, tail.size, ++files_started_};
+  files_.entries[files_.count++] = {next_segment_, tail.size};
   tail_ = tail;
-  close_at_ = tail.size + (budget_ / kSegmentsShare);
+  checkpoint_size_ = tail.size;
   return true;
 }
 
 bool Archive::WriteCheckpoint(const File& file, Tail& tail, History& history) {
   if (!history.ListFacts(list_) || !packer_.Pack({list_.begin(), list_.size()})) return false;
-  MakeRoom(tail.size + packer_.size());
   if (!Append(file, tail, {.type = BlockType::kFacts, .totals = totals_})) return false;
 
   // When it does not fit, the smallest things go first. Start just below what last did fit.
@@ -129,11 +136,13 @@ bool Archive::WriteCheckpoint(const File& file, Tail& tail, History& history) {
     if (errno != EOVERFLOW || !file.Truncate(tail.size)) return false;
   }
   RecordList().Swap(list_);
-  // Nothing is deleted on the strength of a checkpoint that a power cut could take back.
-  return placement_.mirrored() || fdatasync(file.descriptor()) == 0 || errno == EINVAL;
+  return true;
 }
 
 bool Archive::WriteCheckpointBlocks(const File& file, Tail& tail, bool complete, bool may_cut) {
+  const std::optional<Room> room = RoomAt(placement_.spool);
+  const uint64_t limit =
+      std::min(placement_.budget / kCheckpointShare, room ? room->free / 2 : UINT64_MAX);
   Records left(list_.begin(), list_.size());
   for (uint32_t part = 0;; ++part) {
     size_t count = 0;
@@ -143,12 +152,11 @@ bool Archive::WriteCheckpointBlocks(const File& file, Tail& tail, bool complete,
     }
     if (!packer_.Pack(left.first(count))) return false;
     left = left.subspan(count);
-    if (tail.size + packer_.size() > budget_ / kCheckpointShare) {
+    if (tail.size + packer_.size() > limit) {
       errno = EOVERFLOW;
       left = {};
       if (!may_cut || !packer_.Pack(left)) return false;
     }
-    MakeRoom(tail.size + packer_.size());
     const format::BlockHeader header = {
         .type = left.empty() ? BlockType::kCheckpointEnd : BlockType::kCheckpoint,
         .flags = complete ? uint16_t{0} : format::kIncomplete,
@@ -160,7 +168,6 @@ bool Archive::WriteCheckpointBlocks(const File& file, Tail& tail, bool complete,
 }
 
 bool Archive::AppendToLastFile(BlockType type, const format::Totals& totals) {
-  MakeRoom(packer_.size());
   const File file(PathOf(files_.count - 1), O_WRONLY);
   if (!file) return false;
   if (!Append(file, tail_, {.type = type, .totals = totals})) {
@@ -169,7 +176,7 @@ bool Archive::AppendToLastFile(BlockType type, const format::Totals& totals) {
     errno = error;
     return false;
   }
-  files_.entries[files_.count - 1].size = tail_.size;
+  files_.last().size = tail_.size;
   totals_ = totals;
   return true;
 }
@@ -178,52 +185,30 @@ bool Archive::Append(const File& file, Tail& tail, format::BlockHeader header) {
   const uint64_t facts_at = header.type == BlockType::kFacts ? tail.size : tail.facts_at;
   header.segment = next_segment_;
   header.facts_distance = facts_at == format::kUnknown ? facts_at : tail.size - facts_at;
-  header.totals.oldest_segment = oldest_segment_;
   if (!file.Write(packer_.Finish(header), packer_.size(), tail.size)) return false;
   tail = {tail.size + packer_.size(), facts_at};
   return true;
 }
 
-void Archive::MakeRoom(uint64_t bytes) {
-  // The last file stays until the next is published, unless it is the outcome of a join.
-  const size_t kept = close_at_ == 0 ? 0 : 1;
-  while (files_.count > kept && files_.TotalSize() + bytes + kSlack > budget_) DropOldest();
+void Archive::Trim() {
+  const auto oldest_is_copied = [&] { return files_.entries[1].segment <= ring_.copied.load(); };
+  while (files_.count > 1 && oldest_is_copied() &&
+         files_.TotalSize() > kCopiedFilesKept * placement_.segment_size) {
+    DropOldest();
+  }
+  // The mirror is never expected to have finished the file before the last.
+  if (files_.count <= 2) return;
+  const std::optional<Room> room = RoomAt(placement_.spool);
+  const uint64_t limit = std::min(
+      placement_.budget, room ? (room->free + files_.TotalSize()) / kBacklogShare : UINT64_MAX);
+  while (files_.count > 2 && (files_.count >= kMostFiles || files_.TotalSize() > limit)) {
+    DropOldest();
+  }
 }
 
 void Archive::DropOldest() {
-  oldest_segment_ = files_.count > 1 ? files_.entries[1].segment : next_segment_;
-  if (files_.count > 1 && close_at_ != 0) {
-    // Say so first, or after a kill the reader would take the file for lost.
-    struct [[gnu::packed]] {
-      format::BlockHeader header;
-      uint32_t size = format::BlockSize(0);
-    } notice;
-    format::Totals totals = totals_;
-    totals.oldest_segment = oldest_segment_;
-    notice.header = Completed({
-        .type = BlockType::kNotice,
-        .segment = next_segment_,
-        .facts_distance =
-            tail_.facts_at == format::kUnknown ? tail_.facts_at : tail_.size - tail_.facts_at,
-        .totals = totals,
-    });
-    const File file(PathOf(files_.count - 1), O_WRONLY);
-    if (file.Write(&notice, sizeof(notice), tail_.size)) tail_.size += sizeof(notice);
-    file.Truncate(tail_.size);
-    files_.entries[files_.count - 1].size = tail_.size;
-  }
   unlink(PathOf(0).c_str());
   files_.RemoveAt(0);
-}
-
-void Archive::PrepareToJoin() {
-  const auto largest_moved = [&] {
-    return std::ranges::max_element(files_.entries + 1, files_.entries + files_.count, {},
-                                    &SealedFiles::Entry::size)
-        ->size;
-  };
-  while (files_.count > 1 && files_.TotalSize() + largest_moved() > budget_) DropOldest();
-  close_at_ = 0;
 }
 
 }  // namespace vramshim::recorder

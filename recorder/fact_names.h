@@ -27,7 +27,9 @@ inline constexpr std::string_view kAllocatorBackend = "allocator.backend";
 inline constexpr std::string_view kAllocatorCalls = "allocator.calls";
 // Only in what `vramshim-report sample` wrote: the options that make the same again.
 inline constexpr std::string_view kMadeUp = "made_up";
-// The node-local folder of a recording that is written behind.
+// The process's folder, as it was first named. A copy finds a kill's last moment there.
+inline constexpr std::string_view kFolder = "folder";
+// The process's spool, unless that is in /dev/shm.
 inline constexpr std::string_view kLocalFolder = "local_folder";
 
 // About the record's device.

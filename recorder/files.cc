@@ -36,9 +36,12 @@ Path SegmentPath(const Path& folder, uint64_t segment, const char* suffix) {
 
 // Descriptors go through bare system calls. The recorder's threads have a table of their own,
 // which would confuse whatever in the job hooks these functions and tracks their numbers.
-File::File(const Path& path, int flags)
-    : descriptor_(static_cast<int>(
-          syscall(SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0600))) {}
+void File::Open(const Path& path, int flags, unsigned mode) {
+  descriptor_ = static_cast<int>(
+      syscall(SYS_openat, AT_FDCWD, path.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode));
+}
+
+File::File(const Path& path, int flags) { Open(path, flags, 0600); }
 
 File::~File() {
   const int error = errno;
@@ -53,6 +56,11 @@ bool File::Close() {
 
 uint64_t File::Size() const { return std::max(syscall(SYS_lseek, descriptor_, 0L, SEEK_END), 0L); }
 
+uint64_t File::Inode() const {
+  struct stat status = {};
+  return fstat(descriptor_, &status) == 0 ? status.st_ino : 0;
+}
+
 size_t File::ReadSome(void* data, size_t size, uint64_t offset) const {
   size_t done = 0;
   while (done < size) {
@@ -66,6 +74,7 @@ size_t File::ReadSome(void* data, size_t size, uint64_t offset) const {
 }
 
 bool File::Write(const void* data, size_t size, uint64_t offset) const {
+  if (descriptor_ < 0) return false;  // errno still says why.
   for (size_t done = 0; done < size;) {
     const long count = syscall(SYS_pwrite64, descriptor_, static_cast<const char*>(data) + done,
                                size - done, offset + done);
@@ -77,6 +86,28 @@ bool File::Write(const void* data, size_t size, uint64_t offset) const {
 }
 
 bool File::Truncate(uint64_t size) const { return syscall(SYS_ftruncate, descriptor_, size) == 0; }
+
+NewFile::NewFile(const Path& path, unsigned mode) : path_(path) {
+  if (access("/proc/thread-self/fd", X_OK) == 0) Open(path.Parent(), O_TMPFILE | O_WRONLY, mode);
+  if (*this) return;
+  Open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, mode);
+  is_named_ = static_cast<bool>(*this);
+}
+
+NewFile::~NewFile() {
+  if (is_named_ && !is_published_) Discard(path_);
+}
+
+bool NewFile::Publish() {
+  char source[64];
+  std::snprintf(source, sizeof(source), "/proc/thread-self/fd/%d", descriptor());
+  const auto link = [&] {
+    return linkat(AT_FDCWD, source, AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  };
+  is_named_ = is_named_ || link() || (errno == EEXIST && unlink(path_.c_str()) == 0 && link());
+  is_published_ = is_named_ && Close();
+  return is_published_;
+}
 
 bool CopyBytes(const File& from, uint64_t from_offset, const File& to, uint64_t to_offset,
                uint64_t size) {
@@ -106,6 +137,17 @@ bool MakeOwnFolder(const Path& folder) {
   if (!MakeFolders(folder, 1) || lstat(folder.c_str(), &status) != 0) return false;
   errno = EPERM;
   return status.st_uid == geteuid() || status.st_uid == 0;
+}
+
+bool MakeInOwnFolder(const Path& folder) {
+  constexpr int kTries = 10;
+  for (int tries = 0; tries < kTries; ++tries) {
+    if (MakeOwnFolder(folder.Parent()) && (mkdir(folder.c_str(), 0700) == 0 || errno == EEXIST)) {
+      return true;
+    }
+    if (errno != ENOENT) break;
+  }
+  return false;
 }
 
 void Discard(const Path& path) {

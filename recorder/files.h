@@ -33,6 +33,7 @@ Path SegmentPath(const Path& folder, uint64_t segment, const char* suffix);
 
 class File {
  public:
+  File() = default;
   File(const Path& path, int flags);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -42,6 +43,7 @@ class File {
   int descriptor() const { return descriptor_; }
 
   uint64_t Size() const;
+  uint64_t Inode() const;
   // Fewer bytes than asked for, at the end of the file or after an error.
   size_t ReadSome(void* data, size_t size, uint64_t offset) const;
   bool Read(void* data, size_t size, uint64_t offset) const {
@@ -52,8 +54,28 @@ class File {
   // Network file systems send data, and report errors, as late as this.
   bool Close();
 
+ protected:
+  void Open(const Path& path, int flags, unsigned mode);
+
  private:
-  int descriptor_;
+  int descriptor_ = -1;
+};
+
+// A file that others see under no name but its own: once it is published where the file system
+// can, and else from the start. It replaces one of that name. Unless published, it is removed.
+class NewFile : public File {
+ public:
+  explicit NewFile(const Path& path, unsigned mode = 0600);
+  NewFile(const NewFile&) = delete;
+  NewFile& operator=(const NewFile&) = delete;
+  ~NewFile();
+
+  bool Publish();
+
+ private:
+  const Path path_;
+  bool is_named_ = false;
+  bool is_published_ = false;
 };
 
 bool CopyBytes(const File& from, uint64_t from_offset, const File& to, uint64_t to_offset,
@@ -64,6 +86,9 @@ bool MakeFolders(const Path& folder, int private_levels);
 
 // Makes the folder, and fails if someone else did: it usually lies in a shared /tmp.
 bool MakeOwnFolder(const Path& folder);
+
+// Makes a private folder in one that MakeOwnFolder accepts, and that others remove when it is empty.
+bool MakeInOwnFolder(const Path& folder);
 
 // Removes a file that could not be finished, and leaves the cause in errno.
 void Discard(const Path& path);

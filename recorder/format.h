@@ -5,13 +5,16 @@
 //
 //   VRAMSHIM_DIR/<job>/<process>/0000000000.vseg        sealed: segments 0 to 411
 //                                0000000412.vseg        sealed: a checkpoint, then 412 onwards
-//                                0000000530.live.vseg   live: segment 530, mapped by the job
+//                                0000000530.live.vseg   live: segment 530, as a kill left it
 //                                0000000531.live.vseg   live: made ready, still empty
 //
 // A process's records are cut into numbered segments. One counter numbers all records, and
-// segments cover disjoint, rising ranges of it. Unused numbers mean nothing. Files are made
-// under a ".tmp" name and renamed, so a ".vseg" file always had a whole header. The same
-// segment may be found in two files after a kill; the copies are equal.
+// segments cover disjoint, rising ranges of it. Unused numbers mean nothing. The same
+// segment may be found in two files; the copies are equal.
+//
+// While the process runs, its live files and its newest sealed files are in its spool (spool.h).
+// Their blocks are copied from there to the sealed files above, and after a kill the live files
+// are too. A name that ends in ".tmp" is that of a file that was never finished.
 //
 // A LIVE FILE holds one segment:
 //
@@ -178,8 +181,9 @@ constexpr uint32_t FoldChecksum(uint64_t sum) { return static_cast<uint32_t>(sum
 enum class FileType : uint16_t { kLive = 1, kSealed = 2 };
 
 inline constexpr uint32_t kKnownRequiredFeatures = 0;
-// Optional feature: segments are not mapped from this folder, so a kill leaves the latest
-// moment out of it, and a block may be half written while the job runs.
+// Optional feature: the rest of the recording is in a spool, so a kill leaves the latest moment
+// out of this folder. A block may be half written, and the oldest file may have gone before any
+// block says so. It is cleared once the folder has everything.
 inline constexpr uint32_t kWrittenBehind = 1;
 
 struct FileHeader {
@@ -241,6 +245,10 @@ enum class BlockType : uint16_t {
 
 // On a checkpoint: the live state did not fit the budget, and some of it was left out.
 inline constexpr uint16_t kIncomplete = 1;
+// On any block: by then history had been trimmed early, because the disk was nearly full, or
+// because the folder was overwritten or could not be written for long.
+inline constexpr uint16_t kShortOfRoom = 2;
+inline constexpr uint16_t kInterrupted = 4;
 
 // The whole recording up to the end of a block, trimmed segments included.
 struct Totals {

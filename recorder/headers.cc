@@ -55,6 +55,12 @@ std::optional<format::BlockHeader> ReadBlockHeader(const File& file, uint64_t of
   return header;
 }
 
+bool EndsWhole(const File& file, const BlockAt& block) {
+  uint32_t size = 0;
+  return file.Read(&size, sizeof(size), block.end() - sizeof(size)) &&
+         size == block.end() - block.offset;
+}
+
 std::optional<BlockAt> FindNextBlock(const File& file, uint64_t offset, uint64_t file_size) {
   if (offset >= file_size) return std::nullopt;
   if (const auto header = ReadBlockHeader(file, offset)) return BlockAt{offset, *header};

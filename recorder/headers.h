@@ -23,6 +23,13 @@ struct BlockAt {
   uint64_t end() const { return offset + format::BlockSize(header.frame_size); }
 };
 
+// Whether the block's last word is there.
+bool EndsWhole(const File& file, const BlockAt& block);
+
+inline uint64_t SegmentAfter(const format::BlockHeader& block) {
+  return block.segment + (block.type == format::BlockType::kSegment ? 1 : 0);
+}
+
 // The first intact header at or after `offset`. Its block may be cut short.
 std::optional<BlockAt> FindNextBlock(const File& file, uint64_t offset, uint64_t file_size);
 

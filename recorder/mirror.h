@@ -2,12 +2,13 @@
 
 #include "recorder/placement.h"
 #include "recorder/ring.h"
-#include "recorder/sealed_files.h"
 
 namespace vramshim::recorder {
 
-// Copies the sealed files from the node-local folder as they grow. Nothing else touches the
-// user's folder, so only this thread waits when that file system hangs. Does not return.
-[[noreturn]] void Mirror(Ring& ring, const Placement& placement, SharedSealedFiles& sealed);
+// Makes the user's folder, or the local one in its place, and keeps it up with the spool. Nothing
+// else touches it, so only this thread waits when a disk freezes or a server hangs. `opened` is
+// called once, with whether there is a folder. Does not return.
+[[noreturn]] void Mirror(Ring& ring, Placement& placement, void (*opened)(void* context, bool ok),
+                         void* context);
 
 }  // namespace vramshim::recorder

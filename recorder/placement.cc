@@ -1,30 +1,51 @@
 #include "recorder/placement.h"
 
 #include <sys/mman.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <tuple>
 
 #include "recorder/identity.h"
 #include "recorder/pages.h"
+#include "recorder/room.h"
+#include "recorder/spool.h"
 #include "recorder/threads.h"
 
 namespace vramshim::recorder {
 namespace {
 
-// statfs types on which a mapped page can stall or fault: NFS, Lustre, GPFS, BeeGFS, Ceph, Panasas,
-// Weka, OrangeFS, SMB in three kinds, AFS in two, 9p, GFS2, OCFS2, and whatever is behind FUSE.
-constexpr uint32_t kNetworkTypes[] = {0x6969,     0x0bd00bd0, 0x47504653, 0x19830326, 0x00c36400,
-                                      0xaad7aaea, 0x18031977, 0x20030528, 0x517b,     0xff534d42,
-                                      0xfe534d42, 0x5346414f, 0x6b414653, 0x01021997, 0x01161970,
-                                      0x7461636f, 0x65735546};
+// Up to kMaxLiveSegments of them are mapped, and count towards the job's resident memory.
+constexpr uint64_t kLargestSegment = uint64_t{1} << 20;
+constexpr uint64_t kSmallestSegment = uint64_t{64} << 10;
+static_assert(kLargestSegment <= format::kMaxSegmentSize);
 
-// Under a sparse mapping, a full disk would be a SIGBUS in the job.
+// A container's /dev/shm has 64 MiB for all ranks and their data loaders.
+constexpr uint64_t kSegmentsInFreeMemory = 512;
+constexpr uint64_t kLeastFreeMemory = uint64_t{4} << 20;
+
+bool TrySpool(Placement& placement, const Path& root, uint64_t max_size, bool must_be_memory) {
+  const std::optional<Room> room = RoomAt(root);
+  if (!room || (room->in_memory ? room->free < kLeastFreeMemory : must_be_memory)) return false;
+  const uint64_t share = room->in_memory ? room->free / kSegmentsInFreeMemory : kLargestSegment;
+  placement.spool = SpoolIn(root, placement.header);
+  placement.spool_in_memory = room->in_memory;
+  placement.segment_size =
+      std::clamp(std::bit_floor(std::min(max_size / 32, share)), kSmallestSegment, kLargestSegment);
+  placement.header.chunk_count = (placement.segment_size / format::kChunkSize) - 1;
+  // After a kill the live segments join the sealed files.
+  placement.budget = max_size - (kMaxLiveSegments * placement.segment_size);
+  if (MakeSpool(placement)) return true;
+  const int error = errno;
+  RemoveSpool(placement.spool);
+  errno = error;
+  return false;
+}
+
+// Under a sparse mapping, a full tmpfs would be a SIGBUS in the job.
 bool ReserveSpace(const File& file, size_t size) {
   if (fallocate(file.descriptor(), 0, 0, static_cast<off_t>(size)) == 0) return true;
   if (errno != EOPNOTSUPP && errno != ENOSYS && errno != EINVAL) return false;
@@ -39,141 +60,68 @@ bool Prefault(void* address, size_t size) {
   return madvise(address, size, kPopulateWrite) == 0 || errno != EFAULT;
 }
 
-void Stamp(const Placement& placement, uint64_t segment, uint64_t* words) {
+uint64_t* MapStamped(const Placement& placement, uint64_t segment, int flags, int descriptor) {
+  const size_t size = placement.segment_size;
+  void* const address = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+  if (address == MAP_FAILED) return nullptr;
+  madvise(address, size, MADV_DONTFORK);
+  if (!Prefault(address, size)) {
+    munmap(address, size);
+    errno = ENOSPC;
+    return nullptr;
+  }
+  auto* const words = static_cast<uint64_t*>(address);
   const format::FileHeader header =
       HeaderForFile(placement.header, format::FileType::kLive, segment);
   const format::LiveStatus status = {.heartbeat_unix_ns = UnixTimeNs()};
   std::memcpy(words, &header, sizeof(header));
   std::memcpy(words + (format::kLiveStatusOffset / 8), &status, sizeof(status));
-  for (size_t at = format::kChunkSize; at < placement.segment_size; at += format::kChunkSize) {
+  for (size_t at = format::kChunkSize; at < size; at += format::kChunkSize) {
     words[at / 8] = format::kEmptyChunk;
   }
+  return words;
 }
 
-void* Map(size_t size, int flags, int descriptor) {
-  void* const address = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, descriptor, 0);
-  if (address == MAP_FAILED) return nullptr;
-  madvise(address, size, MADV_DONTFORK);
-  if (Prefault(address, size)) return address;
-  munmap(address, size);
-  errno = ENOSPC;
-  return nullptr;
-}
-
-bool CanMapIn(Placement& placement, const Path& folder) {
-  placement.work_folder = folder;
-  if (!MakeFolders(folder, kFolderLevels)) return false;
-  const Path path = SegmentPath(folder, 0, format::kUnfinishedSuffix);
-  const File file(path, O_RDWR | O_CREAT | O_EXCL);
-  if (!file) return false;
-  void* const address = ReserveSpace(file, placement.segment_size)
-                            ? Map(format::kChunkSize, MAP_SHARED, file.descriptor())
-                            : nullptr;
-  const int error = errno;
-  if (address != nullptr) munmap(address, format::kChunkSize);
-  unlink(path.c_str());
-  errno = error;
-  return address != nullptr;
-}
-
-bool MeansNoMapping(int error) {
-  return error == ENODEV || error == EINVAL || error == EOPNOTSUPP || error == ENOSYS;
-}
-
-void RemoveEmptyFolders(const Path& folder) {
-  if (rmdir(folder.c_str()) == 0) rmdir(folder.Parent().c_str());
-}
-
-}  // namespace
-
-bool IsOnNetworkFileSystem(Path path) {
-  struct statfs status = {};
-  while (statfs(path.c_str(), &status) != 0) {
-    if (errno != ENOENT || path.view().size() <= 1) return errno == EIO || errno == ESTALE;
-    path = path.Parent();
-  }
-  return std::ranges::count(kNetworkTypes, static_cast<uint32_t>(status.f_type)) != 0;
-}
-
-bool ChoosePlacement(Placement& placement, const Path& local_folder, bool stage, Trouble& trouble) {
-  const Path wanted = placement.folder;
-  if (!stage && CanMapIn(placement, wanted)) return true;
-  const int error = stage ? 0 : errno;
-  const bool have_local =
-      MakeOwnFolder(local_folder.Parent().Parent()) && CanMapIn(placement, local_folder);
-  const int local_error = errno;
-
-  if (have_local && (stage || MeansNoMapping(error))) {
-    errno = error;
-    if (!stage) {
-      trouble.ReportError("map files in", wanted.c_str(),
-                          "Copying them there from a local folder.");
-    }
-    return MakeWorkFolder(placement);
-  }
-  if (have_local) {
-    RemoveEmptyFolders(wanted);
-    placement.folder = local_folder;
-    Path consequence("Recording to ");
-    consequence.Append(local_folder.Parent().view())
-        .Append(" instead; set VRAMSHIM_DIR to choose.");
-    errno = error;
-    trouble.ReportError("write to", wanted.Parent().Parent().c_str(), consequence.c_str());
-    return true;
-  }
-
-  RemoveEmptyFolders(local_folder);
-  placement.work_folder = wanted;
-  placement.segments_are_files = false;
-  const bool was_made = !stage && access(wanted.c_str(), F_OK) == 0;
-  if (stage || (was_made && error != EACCES && error != EROFS && error != EMFILE)) {
-    errno = stage ? local_error : error;
-    trouble.ReportError("map files in", (stage ? local_folder : wanted).c_str(),
-                        "Writing four times a second instead, so a kill may lose the last moment.");
-    return true;
-  }
-  RemoveEmptyFolders(wanted);
-  errno = error;
-  trouble.ReportError("write to", wanted.Parent().Parent().c_str(),
-                      "Nothing is recorded. Set VRAMSHIM_DIR to a folder that can be written.");
-  return false;
-}
-
-bool MakeWorkFolder(const Placement& placement) {
-  if (!MakeFolders(placement.work_folder, kFolderLevels)) return false;
-  if (!placement.mirrored()) return true;
-  // Without the link, only a reader of the real folder can collect what a kill leaves here.
-  std::ignore =
-      symlink(placement.folder.c_str(), (placement.work_folder / kDestinationLink).c_str());
-  return true;
-}
-
-uint64_t* MapSegment(const Placement& placement, uint64_t segment) {
-  const size_t size = placement.segment_size;
-  if (!placement.segments_are_files) {
-    auto* const words = static_cast<uint64_t*>(Map(size, MAP_PRIVATE | MAP_ANONYMOUS, -1));
-    if (words != nullptr) Stamp(placement, segment, words);
-    return words;
-  }
-  const Path path = SegmentPath(placement.work_folder, segment, format::kLiveSuffix);
+uint64_t* MapFile(const Placement& placement, uint64_t segment) {
+  const Path path = SegmentPath(placement.spool, segment, format::kLiveSuffix);
   const Path unfinished = Path(path).Append(format::kUnfinishedSuffix);
   const File file(unfinished, O_RDWR | O_CREAT | O_EXCL);
   if (!file) return nullptr;
-  auto* const words = static_cast<uint64_t*>(
-      ReserveSpace(file, size) ? Map(size, MAP_SHARED, file.descriptor()) : nullptr);
-  if (words != nullptr) {
-    Stamp(placement, segment, words);
-    if (std::rename(unfinished.c_str(), path.c_str()) == 0) return words;
-  }
-  if (words != nullptr) munmap(words, size);
+  uint64_t* const words = ReserveSpace(file, placement.segment_size)
+                              ? MapStamped(placement, segment, MAP_SHARED, file.descriptor())
+                              : nullptr;
+  if (words != nullptr && std::rename(unfinished.c_str(), path.c_str()) == 0) return words;
+  if (words != nullptr) munmap(words, placement.segment_size);
   Discard(unfinished);
   return nullptr;
 }
 
+}  // namespace
+
+bool ChooseSpool(Placement& placement, const Path& local_root, uint64_t max_size) {
+  if (TrySpool(placement, SharedMemorySpools(geteuid()), max_size, true)) return true;
+  placement.spool_is_unusual = true;
+  return TrySpool(placement, LocalSpools(local_root), max_size, false) ||
+         (MakeFolders(placement.wanted_folder, kFolderLevels) &&
+          TrySpool(placement, placement.wanted_folder / kInnerSpools, max_size, false));
+}
+
+uint64_t* MapSegment(const Placement& placement, uint64_t segment) {
+  // Any page that a disk backs can fault or stall, in whichever thread touches it.
+  if (placement.spool_in_memory) {
+    if (uint64_t* const words = MapFile(placement, segment)) return words;
+    // After a kill, the earlier live files would pass for the whole of the last moment.
+    for (uint64_t back = 1; back <= std::min<uint64_t>(segment, kMaxLiveSegments); ++back) {
+      unlink(SegmentPath(placement.spool, segment - back, format::kLiveSuffix).c_str());
+    }
+  }
+  return MapStamped(placement, segment, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+}
+
 void RemoveSegment(const Placement& placement, uint64_t segment, uint64_t* words) {
   munmap(words, placement.segment_size);
-  if (placement.segments_are_files) {
-    unlink(SegmentPath(placement.work_folder, segment, format::kLiveSuffix).c_str());
+  if (placement.spool_in_memory) {
+    unlink(SegmentPath(placement.spool, segment, format::kLiveSuffix).c_str());
   }
 }
 

@@ -1,9 +1,11 @@
 // Where a recording's files go.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
+
 #include "recorder/files.h"
 #include "recorder/format.h"
-#include "recorder/trouble.h"
 
 namespace vramshim::recorder {
 
@@ -13,28 +15,31 @@ inline constexpr int kFolderLevels = 2;
 // In a node-local folder: a symbolic link to the folder that it is copied to.
 inline constexpr char kDestinationLink[] = "destination";
 
-struct Placement {
-  Path folder;       // Where the user looks.
-  Path work_folder;  // Where the supplier and the sealer write. When it differs, a mirror copies.
-  bool segments_are_files = true;
-  size_t segment_size = 0;
-  format::FileHeader header = {};
+inline constexpr size_t kMaxLiveSegments = 6;
 
-  bool mirrored() const { return folder.view() != work_folder.view(); }
-  bool written_behind() const { return mirrored() || !segments_are_files; }
+// All but the atomics are fixed before there is a first segment.
+struct Placement {
+  // Where the user looks. Only the mirror touches it.
+  const Path& folder() const { return fell_back.load() ? local_folder : wanted_folder; }
+
+  Path wanted_folder;
+  Path local_folder;  // Stands in if that cannot be written.
+  std::atomic<bool> fell_back = false;
+  std::atomic<bool> opened = false;  // folder() has got its first file.
+
+  Path spool;  // Where the supplier and the sealer write.
+  bool spool_in_memory = false;
+  bool spool_is_unusual = false;  // Not in /dev/shm, where readers look by themselves.
+  size_t segment_size = 0;
+  uint64_t budget = 0;  // For the sealed files.
+  format::FileHeader header = {};
 };
 
-// May hang for as long as that file system does.
-bool IsOnNetworkFileSystem(Path path);
+// Makes the spool, and fills in the fields from `spool` on. The header must describe the process.
+bool ChooseSpool(Placement& placement, const Path& local_root, uint64_t max_size);
 
-// Starts from placement.folder, and steps down to `local_folder` and then to plain memory until
-// something works. Touches placement.folder only if `stage` is false.
-bool ChoosePlacement(Placement& placement, const Path& local_folder, bool stage, Trouble& trouble);
-
-// Makes what is missing of the work folder, and of its link to the real one.
-bool MakeWorkFolder(const Placement& placement);
-
-// Reserves, maps and stamps a segment. Null, with errno set and no file left, on failure.
+// Maps and stamps a segment: a file of the spool if that is in memory and has room, and else
+// plain memory. Null, with errno set, on failure.
 uint64_t* MapSegment(const Placement& placement, uint64_t segment);
 void RemoveSegment(const Placement& placement, uint64_t segment, uint64_t* words);
 

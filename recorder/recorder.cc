@@ -6,14 +6,17 @@
 #include <cerrno>
 #include <new>
 
+#include "recorder/collection.h"
 #include "recorder/definitions.h"
 #include "recorder/fact_names.h"
 #include "recorder/housekeeping.h"
 #include "recorder/identity.h"
+#include "recorder/keeper.h"
 #include "recorder/mirror.h"
 #include "recorder/placement.h"
 #include "recorder/ring.h"
 #include "recorder/sealer.h"
+#include "recorder/spool.h"
 #include "recorder/supplier.h"
 
 namespace vramshim::recorder {
@@ -22,7 +25,7 @@ namespace {
 using format::EndKind;
 
 // The longest that the job waits for us, at each of the places where it does.
-constexpr uint64_t kProbeWait = 250 * kMillisecond;
+constexpr uint64_t kFolderWait = 250 * kMillisecond;
 constexpr uint64_t kStartWait = 5 * kSecond;
 constexpr uint64_t kFlushWait = 2 * kSecond;
 constexpr uint64_t kStalledExitWait = 3 * kSecond;
@@ -33,41 +36,38 @@ constexpr uint64_t kWorkableBudget = uint64_t{2} << 20;
 
 enum class Answer : uint8_t { kPending, kYes, kNo };
 
-// Up to kMaxLiveSegments of them are mapped, and count towards the job's resident memory.
-constexpr size_t kSegmentSize = size_t{1} << 20;
-static_assert(kSegmentSize <= format::kMaxSegmentSize);
-
-size_t SegmentSizeFor(uint64_t max_size) {
-  return std::min<uint64_t>(std::bit_floor(max_size / 32), kSegmentSize);
-}
-
 // Lives in a mapping of its own until the process ends.
 struct Recording {
   explicit Recording(const Options& options)
-      : root(options.root),
-        local_root(options.local_root),
-        local_folder(local_root / options.job / options.process),
+      : local_root(options.local_root),
+        wanted_job_folder(Path(options.root) / options.job),
+        local_job_folder(local_root / options.job),
+        keeper(options.keeper),
+        max_size(std::max(options.max_size, kWorkableBudget)),
         max_total(options.max_total),
-        staging(options.staging),
-        placement{.folder = root / options.job / options.process,
-                  .segment_size = SegmentSizeFor(std::max(options.max_size, kWorkableBudget))},
-        ring(placement.segment_size, options.warn),
-        sealer(ring, placement, std::max(options.max_size, kWorkableBudget), sealed_files) {}
+        placement{.wanted_folder = wanted_job_folder / options.process,
+                  .local_folder = local_job_folder / options.process},
+        ring(options.warn),
+        sealer(ring, placement, max_size) {}
+
+  const Path& job_folder() const {
+    return placement.fell_back.load() ? local_job_folder : wanted_job_folder;
+  }
 
   const pid_t pid = getpid();
-  const Path root;
   const Path local_root;
-  const Path local_folder;
+  const Path wanted_job_folder;
+  const Path local_job_folder;
+  const Path keeper;
+  const uint64_t max_size;
   const uint64_t max_total;
-  const Staging staging;
-  Placement placement;  // Fixed once `placed` is answered.
-  Path job_folder;
+  Placement placement;
   Ring ring;
-  SharedSealedFiles sealed_files;
   Sealer sealer;
 
-  std::atomic<Answer> on_network = Answer::kPending;
-  std::atomic<Answer> placed = Answer::kPending;
+  std::atomic<Answer> has_spool = Answer::kPending;
+  std::atomic<Answer> has_folder = Answer::kPending;
+  std::atomic<bool> starting_keeper = false;
   std::atomic<bool> tidying = false;
   std::atomic<uint64_t> flush_debt_ns = 0;
 };
@@ -113,50 +113,61 @@ bool Spawn(const char* name, Recording& target) {
       &target);
 }
 
-void Probe(Recording& self) {
-  self.on_network.store(IsOnNetworkFileSystem(self.root) ? Answer::kYes : Answer::kNo);
-  self.ring.bell.Ring();
-}
-
-bool ShouldStage(Recording& self) {
-  if (self.staging != Staging::kOnNetworkFileSystems) return self.staging == Staging::kAlways;
-  // A file system that is slow to say what it is, is not one to map files from.
-  if (Spawn<Probe>("vramshim-probe", self)) {
-    WaitUntil(self.ring.bell, kProbeWait, kProbeWait,
-              [&] { return self.on_network.load() != Answer::kPending; });
-  }
-  return self.on_network.load() != Answer::kNo;
-}
-
 void RunSealer(Recording& self) { self.sealer.Run(); }
 
-void RunMirror(Recording& self) { Mirror(self.ring, self.placement, self.sealed_files); }
-
 void Tidy(Recording& self) {
-  if (self.placement.mirrored()) CollectAbandoned(self.local_root);
+  CollectSpools(self.local_root, IfTaken::kSkip);
   if (self.max_total != 0) {
-    Prune(self.job_folder.Parent(), {.max_total = self.max_total, .spared_job = &self.job_folder});
+    const Path& job_folder = self.job_folder();
+    Prune(job_folder.Parent(), {.max_total = self.max_total, .spared_job = &job_folder});
   }
   self.tidying.store(false);
   self.ring.bell.Ring();
+}
+
+void RunMirror(Recording& self) {
+  const auto opened = [](void* context, bool ok) {
+    Recording& self = *static_cast<Recording*>(context);
+    self.tidying.store(ok);
+    if (ok && !Spawn<Tidy>("vramshim-tidy", self)) self.tidying.store(false);
+    self.has_folder.store(ok ? Answer::kYes : Answer::kNo);
+    self.ring.bell.Ring();
+  };
+  Mirror(self.ring, self.placement, opened, &self);
+}
+
+// The keeper takes the end of this thread for the end of the job.
+void RunKeeper(Recording& self) {
+  const bool started = LeaveDescriptorTable() && StartKeeper(self.keeper, self.placement.spool);
+  self.starting_keeper.store(false);
+  self.ring.bell.Ring();
+  while (started) Bell().Wait(0, 3600 * kSecond);
 }
 
 // The supplier's thread sets everything up, so that the job's thread touches no file.
 void SetUpAndSupply(Recording& self) {
   Placement& placement = self.placement;
   placement.header = DescribeThisProcess();
-  placement.header.chunk_count = self.ring.chunk_count;
-  bool ok = ChoosePlacement(placement, self.local_folder, ShouldStage(self), self.ring.trouble);
-  if (placement.written_behind()) placement.header.optional_features |= format::kWrittenBehind;
-  self.job_folder = placement.folder.Parent();
-  ok = ok && Spawn<RunSealer>("vramshim-seal", self) &&
-       (!placement.mirrored() || Spawn<RunMirror>("vramshim-copy", self));
-  if (ok && (self.max_total != 0 || placement.mirrored())) {
-    self.tidying.store(true);
-    if (!Spawn<Tidy>("vramshim-tidy", self)) self.tidying.store(false);
+  placement.header.optional_features |= format::kWrittenBehind;
+  bool ok = ChooseSpool(placement, self.local_root, self.max_size);
+  if (!ok) {
+    self.ring.trouble.ReportError(
+        "write to", self.wanted_job_folder.Parent().c_str(),
+        "Nothing is recorded. Set VRAMSHIM_DIR to a folder that can be written.");
   }
+  self.ring.chunk_count = placement.header.chunk_count;
+  if (ok && placement.spool_in_memory && !self.keeper.view().empty() && WantsKeeper()) {
+    self.starting_keeper.store(true);
+    if (!Spawn<RunKeeper>("vramshim-keep", self)) self.starting_keeper.store(false);
+  }
+  ok = ok && Spawn<RunSealer>("vramshim-seal", self);
   Answer pending = Answer::kPending;
-  ok &= self.placed.compare_exchange_strong(pending, ok ? Answer::kYes : Answer::kNo);
+  ok &= self.has_spool.compare_exchange_strong(pending, ok ? Answer::kYes : Answer::kNo);
+  if (!ok && !placement.spool.view().empty()) RemoveSpool(placement.spool);
+  if (ok && !Spawn<RunMirror>("vramshim-copy", self)) {
+    self.ring.trouble.Report("a thread could not be started. The recording stays in %s.",
+                             placement.spool.c_str());
+  }
   self.ring.bell.Ring();
   if (ok) Supply(self.ring, placement);
 }
@@ -191,8 +202,9 @@ void WindUp(Recording& self, EndKind kind, int exit_code) {
     return ring.copying_failing.load() && ring.sealing_stopped.load() == revision;
   });
   if (!answered && ring.wound_up.load() != revision) {
-    ring.trouble.Report("gave up waiting for %s. The end of the recording is in %s.",
-                        self.placement.folder.c_str(), self.placement.work_folder.c_str());
+    ring.trouble.Report("gave up waiting for %s. The end of the recording stays in %s until it is "
+                        "read on this node.",
+                        self.placement.folder().c_str(), self.placement.spool.c_str());
   }
   ring.trouble.Deliver();
 }
@@ -208,31 +220,40 @@ bool Start(const Options& options) {
   Ring& ring = self.ring;
   if (OpenWriters(ring) && Spawn<SetUpAndSupply>("vramshim-supply", self)) {
     WaitUntil(ring.bell, kStartWait, kStartWait, [&] {
-      return self.placed.load() == Answer::kNo || ring.ready.load() != 0 ||
+      return self.has_spool.load() == Answer::kNo || ring.ready.load() != 0 ||
              ring.supply_failing.load();
     });
   }
   Answer answer = Answer::kPending;
-  if (self.placed.compare_exchange_strong(answer, Answer::kNo) || answer == Answer::kNo) {
+  if (self.has_spool.compare_exchange_strong(answer, Answer::kNo) || answer == Answer::kNo) {
     ring.trouble.Report(
         "nothing is recorded: a thread could not be started, or %s did not answer in time.",
-        self.root.c_str());
+        self.local_root.c_str());
     ring.trouble.Deliver();
+    return false;
+  }
+  // Long enough to name the right folder in the first message. Recording does not depend on it.
+  WaitUntil(ring.bell, kFolderWait, kFolderWait, [&] {
+    return self.has_folder.load() != Answer::kPending && !self.starting_keeper.load();
+  });
+  if (self.has_folder.load() == Answer::kNo) {
+    WindUp(self, EndKind::kExit, 0);
     return false;
   }
   recording = &self;
   internal::active.store(true, std::memory_order_release);
-  if (self.placement.mirrored()) WriteFact(fact::kLocalFolder, self.placement.work_folder.view());
+  const Path& spool = self.placement.spool;
+  if (self.placement.spool_is_unusual) WriteFact(fact::kLocalFolder, spool.view());
   ring.trouble.Deliver();
   return true;
 }
 
-const char* JobFolder() { return recording == nullptr ? "" : recording->job_folder.c_str(); }
+const char* JobFolder() { return recording == nullptr ? "" : recording->job_folder().c_str(); }
 
 void Flush() {
   const KeepErrno keep_errno;
   Recording* const self = OwnRecording();
-  if (self == nullptr || !self->placement.written_behind()) return;
+  if (self == nullptr) return;
   Ring& ring = self->ring;
   // Each wait is paid off over ten times its length, so a loop that catches OOMs, or a file
   // system that hangs, costs the job at most a tenth of its time.
@@ -243,11 +264,15 @@ void Flush() {
   if (allowed < kFlushWait / 2) return;
 
   const uint64_t segment = ring.Current();
-  const std::atomic<uint64_t>& done = self->placement.mirrored() ? ring.copied : ring.sealed;
-  WaitUntil(ring.bell, allowed, allowed, [&] {
+  const auto is_over = [&] {
     if (segment + 1 < ring.ready.load()) ring.RollOver(segment);
-    return done.load() > segment || ring.sealing_failing.load() || ring.copying_failing.load();
-  });
+    return ring.copied.load() > segment || ring.sealing_failing.load() ||
+           ring.copying_failing.load() || internal::Now() > ring.copy_overdue_at_ns.load();
+  };
+  // Nothing rings when a copy becomes overdue.
+  constexpr uint64_t kSlice = 20 * kMillisecond;
+  while (!WaitUntil(ring.bell, kSlice, kSlice, is_over) && internal::Now() - start < allowed) {
+  }
   self->flush_debt_ns.store(paid_off_at + ((internal::Now() - start) * kDebtFactor));
   ring.trouble.Deliver();
 }

@@ -10,7 +10,7 @@ namespace vramshim::recorder {
 
 inline constexpr uint64_t kMinBudget = uint64_t{16} << 20;
 
-// Whether segments are mapped from a node-local folder and copied to the real one.
+// The values of VRAMSHIM_STAGING. Every recording is staged, whichever is given.
 enum class Staging : uint8_t { kOnNetworkFileSystems, kAlways, kNever };
 
 // Start copies the strings.
@@ -18,11 +18,11 @@ struct Options {
   const char* root;     // Absolute. The recording goes to root/job/process.
   const char* job;      // A file name.
   const char* process;  // A file name that no other process uses.
-  // Absolute and node-local. Stands in for `root` when staging, or when that cannot be written.
+  // Absolute and node-local. Stands in for `root` when that cannot be written.
   const char* local_root;
   uint64_t max_size = uint64_t{256} << 20;
   uint64_t max_total = 0;  // For all of `root`. Zero for no limit.
-  Staging staging = Staging::kOnNetworkFileSystems;
+  const char* keeper = "";  // The program of keeper.h, if there is one.
   // Called at most once, on one of the job's threads, with a sentence about what went wrong.
   void (*warn)(const char* message) = nullptr;
 };
@@ -34,8 +34,7 @@ bool Start(const Options& options);
 // The job's folder, which holds this process's. Empty before Start.
 const char* JobFolder();
 
-// Waits, for a bounded time, until what was written is in the real folder. Without staging it
-// already is.
+// Waits, for a bounded time, until what was written is in the real folder.
 void Flush();
 
 // Flushes and leaves one file, for a bounded time. Later records are ignored. Safe in a signal

@@ -84,6 +84,7 @@ bool FindRoom(Ring& ring, Writer& writer, uint64_t segment, size_t size) {
   }
   const uint64_t index = ring[segment].chunks_taken.fetch_add(1, std::memory_order_relaxed);
   if (index >= ring.chunk_count) return false;
+  if (index == 0) ring.bell.Ring();  // The supplier times the segment from its first record.
   writer.chunk = ring[segment].chunk(index);
   writer.length = 0;
   writer.checksum = format::kChecksumSeed;
@@ -159,7 +160,7 @@ uint64_t WriteOrDrop(Ring& ring, const Origin& origin, format::Shape shape, cons
   if (Active()) {
     ring.trouble.Report(
         "events come faster than they can be stored, so some are dropped and counted. "
-        "Set VRAMSHIM_DIR to a faster disk.");
+        "The recorder's threads may be short of CPU time.");
   }
   return 0;
 }

@@ -5,13 +5,13 @@
 #include <cstdint>
 
 #include "recorder/format.h"
+#include "recorder/placement.h"
 #include "recorder/threads.h"
 #include "recorder/trouble.h"
 #include "recorder/writer.h"
 
 namespace vramshim::recorder {
 
-inline constexpr size_t kMaxLiveSegments = 6;
 inline constexpr size_t kMaxWriters = 8192;
 
 struct LiveSegment {
@@ -27,8 +27,7 @@ struct LiveSegment {
 // Segments are numbered so that removed <= sealed <= Current() <= ready. While the process
 // ends, or nothing can be supplied, Current() == ready and there is no segment to write to.
 struct Ring {
-  Ring(size_t segment_size, void (*warn)(const char*))
-      : chunk_count((segment_size / format::kChunkSize) - 1), trouble(warn) {}
+  explicit Ring(void (*warn)(const char*)) : trouble(warn) {}
 
   LiveSegment& operator[](uint64_t segment) { return segments[segment % kMaxLiveSegments]; }
 
@@ -49,20 +48,24 @@ struct Ring {
 
   format::Ending GetEnding() const { return ending.load(std::memory_order_acquire); }
 
-  const size_t chunk_count;
+  size_t chunk_count = 0;  // Fixed before there is a first segment.
   Trouble trouble;
   Bell bell;
 
   LiveSegment segments[kMaxLiveSegments];
   std::atomic<uint64_t> ready = 0;    // Raised by the supplier; publishes the mapping.
   std::atomic<uint64_t> sealed = 0;   // Raised by the sealer; the supplier may then unmap.
-  std::atomic<uint64_t> removed = 0;  // Raised by the supplier; frees that much of the budget.
+  std::atomic<uint64_t> removed = 0;  // Raised by the supplier; frees that place in the ring.
   std::atomic<uint64_t> copied = 0;   // Raised by the mirror.
 
   // While set, waiting for that thread is pointless.
   std::atomic<bool> supply_failing = false;
   std::atomic<bool> sealing_failing = false;
   std::atomic<bool> copying_failing = false;
+
+  // From the mirror: what the user's folder may hold, and when to stop waiting for its copy.
+  std::atomic<uint64_t> allowance = UINT64_MAX;
+  std::atomic<uint64_t> copy_overdue_at_ns = UINT64_MAX;
 
   std::atomic<uint64_t> stalled_since_ns = 0;
   std::atomic<uint64_t> lost_elsewhere = 0;  // Losses that had no segment to be counted in.

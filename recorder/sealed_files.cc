@@ -1,13 +1,37 @@
 #include "recorder/sealed_files.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 
 #include "recorder/format.h"
 
 namespace vramshim::recorder {
+
+SealedFiles SealedFiles::List(const Path& folder, const char* suffix) {
+  SealedFiles files;
+  FolderReader reader(folder);
+  for (FolderEntry entry{}; reader.Next(entry);) {
+    const uint64_t segment = std::strtoull(entry.name.data(), nullptr, 10);
+    const Path path = folder / entry.name;
+    struct stat status = {};
+    if (!entry.is_file || path.view() != SegmentPath(folder, segment, suffix).view() ||
+        lstat(path.c_str(), &status) != 0) {
+      continue;
+    }
+    files.entries[files.count++] = {segment, static_cast<uint64_t>(status.st_size)};
+    std::ranges::sort(files.entries, files.entries + files.count, {}, &Entry::segment);
+    if (files.count == kCapacity) files.RemoveAt(0);
+  }
+  return files;
+}
+
+bool SealedFiles::operator==(const SealedFiles& other) const {
+  return std::equal(entries, entries + count, other.entries, other.entries + other.count);
+}
 
 uint64_t SealedFiles::TotalSize() const {
   uint64_t total = 0;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <cstdint>
 
 #include "recorder/files.h"
@@ -9,50 +7,29 @@
 
 namespace vramshim::recorder {
 
-inline constexpr size_t kMaxSealedFiles = 8;
-
-// A process's sealed files, oldest first.
+// The sealed files of one folder, oldest first.
 struct SealedFiles {
+  static constexpr size_t kCapacity = 40;
+
   struct Entry {
     uint64_t segment;  // The first, which names the file.
     uint64_t size;
-    uint64_t serial;  // From 1. Tells a file from one of the same name that it replaced.
+    friend bool operator==(const Entry&, const Entry&) = default;
   };
 
+  // Goes by the names. If there are too many, these are the newest.
+  static SealedFiles List(const Path& folder, const char* suffix);
+
+  Entry& last() { return entries[count - 1]; }
   uint64_t TotalSize() const;
   void RemoveAt(size_t index);
+  bool operator==(const SealedFiles& other) const;
 
   // Moves the blocks of all files into the first, one file at a time. Rings as it gets on.
   bool Join(const Path& folder, Bell& progress);
 
-  Entry entries[kMaxSealedFiles] = {};
+  Entry entries[kCapacity] = {};
   size_t count = 0;
-};
-
-// What the sealer has written, for the mirror to copy.
-class SharedSealedFiles {
- public:
-  struct State {
-    SealedFiles files;
-    uint64_t segments = 0;  // How many they cover.
-  };
-
-  State Get() {
-    pthread_mutex_lock(&mutex_);
-    const State state = state_;
-    pthread_mutex_unlock(&mutex_);
-    return state;
-  }
-
-  void Set(const State& state) {
-    pthread_mutex_lock(&mutex_);
-    state_ = state;
-    pthread_mutex_unlock(&mutex_);
-  }
-
- private:
-  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;  // Never taken by the job's threads.
-  State state_;
 };
 
 }  // namespace vramshim::recorder

@@ -21,12 +21,10 @@ format::LiveStatus ReadStatus(format::LiveStatus& status) {
 
 }  // namespace
 
-Sealer::Sealer(Ring& ring, const Placement& placement, uint64_t max_size,
-               SharedSealedFiles& published)
+Sealer::Sealer(Ring& ring, const Placement& placement, uint64_t max_size)
     : ring_(ring),
       placement_(placement),
-      published_(published),
-      archive_(placement, max_size - (kMaxLiveSegments * placement.segment_size), ring.trouble),
+      archive_(ring, placement),
       definitions_per_age_(std::min<uint64_t>(max_size / 8, 4 << 20)),
       next_age_at_bytes_(definitions_per_age_) {}
 
@@ -48,7 +46,7 @@ void Sealer::Run() {
       continue;
     }
     if (!ok) {
-      ring_.trouble.ReportError("write to", placement_.work_folder.c_str(),
+      ring_.trouble.ReportError("write to", placement_.spool.c_str(),
                                 "Events are dropped and counted until that is mended.");
     }
     const bool was_failing = ring_.sealing_failing.exchange(!ok);
@@ -94,7 +92,6 @@ bool Sealer::Seal(uint64_t segment) {
   AgeDefinitions(segment);
   // After a failure here the facts are still in their segments, and are tried again later.
   if (archive_.FactsAreStale(history_)) archive_.AddFacts(totals_, history_);
-  published_.Set({archive_.files(), segment + 1});
   ring_.sealed.store(segment + 1, std::memory_order_release);
   return true;
 }
@@ -111,9 +108,6 @@ void Sealer::AgeDefinitions(uint64_t segment) {
 bool Sealer::WindUp(format::Ending ending) {
   format::AddToTotals({UnixTimeNs(), ring_.lost_elsewhere.exchange(0), ending}, totals_);
   if (!archive_.AddFacts(totals_, history_)) return false;
-  archive_.PrepareToJoin();
-  if (!placement_.mirrored()) archive_.Join(ring_.bell);
-  published_.Set({archive_.files(), ring_.sealed.load()});
   ring_.sealing_stopped.store(ending.revision);
   return true;
 }

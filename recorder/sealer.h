@@ -6,14 +6,13 @@
 #include "recorder/history.h"
 #include "recorder/placement.h"
 #include "recorder/ring.h"
-#include "recorder/sealed_files.h"
 
 namespace vramshim::recorder {
 
 // The thread that turns full segments into blocks, and follows the live state as it goes.
 class Sealer {
  public:
-  Sealer(Ring& ring, const Placement& placement, uint64_t max_size, SharedSealedFiles& published);
+  Sealer(Ring& ring, const Placement& placement, uint64_t max_size);
 
   [[noreturn]] void Run();
 
@@ -25,7 +24,6 @@ class Sealer {
 
   Ring& ring_;
   const Placement& placement_;
-  SharedSealedFiles& published_;
   Archive archive_;
   History history_;
   RecordList records_;

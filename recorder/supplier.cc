@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "recorder/housekeeping.h"
+#include "recorder/made_up.h"
+#include "recorder/spool.h"
 
 namespace vramshim::recorder {
 namespace {
@@ -11,8 +12,12 @@ namespace {
 constexpr uint64_t kSpareSegments = 2;
 constexpr uint64_t kHeartbeatPeriod = kSecond;
 constexpr uint64_t kRetryPeriod = 250 * kMillisecond;
-// When writing behind: how soon new records are sealed, and how soon a mere heartbeat is.
+// Only what is sealed reaches the user's folder. New records are sealed almost at once, but small
+// blocks pack badly, so beyond a burst of them there is one in each kSealPeriod.
+constexpr uint64_t kSealDelay = 5 * kMillisecond;
 constexpr uint64_t kSealPeriod = 250 * kMillisecond;
+constexpr uint64_t kSealBurst = 8;
+// For a mere heartbeat.
 constexpr uint64_t kIdleSealPeriod = 10 * kSecond;
 
 class Supplier {
@@ -26,16 +31,16 @@ class Supplier {
       now_ = internal::Now();
       RenewStatus(ending);
       ReopenAfterFailedExec(ending);
+      uint64_t pause = ring_.supply_failing.load() ? kRetryPeriod / 2 : kHeartbeatPeriod;
       if (ending.kind != format::EndKind::kNone) {
         Stop(ending);
       } else {
         if (MakeSegment(ending)) continue;
-        CheckFolder();
-        if (placement_.written_behind()) SealOnTime();
+        CheckSpool();
+        pause = std::min(pause, SealOnTime());
       }
       if (RemoveSealed(ending)) continue;
-      const bool hurried = placement_.written_behind() || ring_.supply_failing.load();
-      ring_.bell.Wait(rings, hurried ? kSealPeriod / 2 : kHeartbeatPeriod);
+      ring_.bell.Wait(rings, pause);
     }
   }
 
@@ -56,12 +61,9 @@ class Supplier {
         segment - ring_.removed.load() >= kMaxLiveSegments || now_ < retry_at_) {
       return false;
     }
-    uint64_t* words = MapSegment(placement_, segment);
-    if (words == nullptr && errno == ENOENT && RestoreFolder()) {
-      words = MapSegment(placement_, segment);
-    }
+    uint64_t* const words = MapSegment(placement_, segment);
     if (words == nullptr) {
-      ring_.trouble.ReportError("write to", placement_.work_folder.c_str(),
+      ring_.trouble.ReportError("map memory for", placement_.spool.c_str(),
                                 "Events are dropped and counted until that is mended.");
       retry_at_ = now_ + kRetryPeriod;
       if (!ring_.supply_failing.exchange(true)) ring_.bell.Ring();
@@ -106,54 +108,51 @@ class Supplier {
     RollPastAll();
     if (ring_.supply_stopped.exchange(ending.revision) != ending.revision) ring_.bell.Ring();
 
-    const std::atomic<uint16_t>& last_to_stop =
-        placement_.mirrored() ? ring_.copying_stopped : ring_.sealing_stopped;
-    if (!all_removed || last_to_stop.load() != ending.revision ||
+    if (!all_removed || ring_.copying_stopped.load() != ending.revision ||
         ring_.wound_up.load() == ending.revision) {
       return;
     }
-    if (placement_.mirrored()) RemoveLocalFolder(placement_.work_folder);
-    local_folder_removed_ = placement_.mirrored();
+    RemoveSpool(placement_.spool);
+    spool_removed_ = true;
     ring_.wound_up.store(ending.revision);
     ring_.bell.Ring();
   }
 
   void ReopenAfterFailedExec(format::Ending ending) {
-    if (local_folder_removed_ && ending.revision != ring_.wound_up.load()) {
-      local_folder_removed_ = !MakeWorkFolder(placement_);
+    if (spool_removed_ && ending.revision != ring_.wound_up.load()) {
+      spool_removed_ = !MakeSpool(placement_);
     }
   }
 
-  bool RestoreFolder() {
-    ring_.trouble.Report("%s was deleted. Recording goes on there, from the live state.",
-                         placement_.work_folder.c_str());
+  void CheckSpool() {
+    if (now_ < check_at_) return;
+    check_at_ = now_ + kRetryPeriod;
+    if (HasLabel(placement_.spool) || !MakeSpool(placement_)) return;
     // The segments that are mapped have no names any more, and would not survive a kill.
     RollPastAll();
-    return MakeWorkFolder(placement_);
   }
 
-  void CheckFolder() {
-    if (!placement_.segments_are_files || now_ < check_at_) return;
-    check_at_ = now_ + kHeartbeatPeriod;
-    const uint64_t newest = ring_.ready.load() - 1;
-    if (ring_.Current() <= newest &&
-        !Exists(SegmentPath(placement_.work_folder, newest, format::kLiveSuffix))) {
-      RestoreFolder();
-    }
-  }
-
-  void SealOnTime() {
+  // Returns how long there is until the current segment is due.
+  uint64_t SealOnTime() {
     const uint64_t current = ring_.Current();
-    if (current != timed_segment_) {
+    // While the sealer is behind, half-empty segments would only use up the ring.
+    if (current + 1 >= ring_.ready.load() || current != ring_.sealed.load() || MadeUpTime() != 0) {
+      return UINT64_MAX;
+    }
+    const bool has_records = ring_[current].chunks_taken.load() != 0;
+    if (current != timed_segment_ || has_records != timed_has_records_) {
       timed_segment_ = current;
+      timed_has_records_ = has_records;
       timed_since_ = now_;
     }
-    // While the sealer is behind, half-empty segments would only use up the ring.
-    if (current + 1 >= ring_.ready.load() || current != ring_.sealed.load()) return;
-    const bool has_records = ring_[current].chunks_taken.load() != 0;
-    if (now_ - timed_since_ >= (has_records ? kSealPeriod : kIdleSealPeriod)) {
-      ring_.RollOver(current);
-    }
+    constexpr uint64_t kCredit = kSealBurst * kSealPeriod;
+    const uint64_t affordable_at = seals_paid_off_at_ - std::min(seals_paid_off_at_, kCredit);
+    const uint64_t due =
+        std::max(timed_since_ + (has_records ? kSealDelay : kIdleSealPeriod), affordable_at);
+    if (now_ < due) return due - now_;
+    seals_paid_off_at_ = std::max(seals_paid_off_at_, now_) + kSealPeriod;
+    ring_.RollOver(current);
+    return 0;
   }
 
   Ring& ring_;
@@ -161,9 +160,11 @@ class Supplier {
   uint64_t now_ = 0;
   uint64_t retry_at_ = 0;
   uint64_t check_at_ = 0;
-  bool local_folder_removed_ = false;
+  bool spool_removed_ = false;
   uint64_t timed_segment_ = 0;
   uint64_t timed_since_ = internal::Now();
+  bool timed_has_records_ = false;
+  uint64_t seals_paid_off_at_ = 0;
 };
 
 }  // namespace

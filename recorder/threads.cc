@@ -44,20 +44,21 @@ bool StartThread(const char* name, void* (*run)(void*), void* argument) {
 
 bool HasLeftDescriptorTable() { return has_left_table; }
 
-void LeaveDescriptorTable() {
+bool LeaveDescriptorTable() {
   has_left_table = true;
   // close_range came with Linux 5.9, after the headers that we build against.
   constexpr long kCloseRange = 436;
   constexpr unsigned kUnshareFirst = 2;
-  if (syscall(kCloseRange, 0U, ~0U, kUnshareFirst) == 0) return;
+  if (syscall(kCloseRange, 0U, ~0U, kUnshareFirst) == 0) return true;
   // A copy of the table must be emptied, or it would hold the job's pipes open.
   const Path table("/proc/thread-self/fd");
-  if (access(table.c_str(), R_OK) != 0 || syscall(SYS_unshare, CLONE_FILES) != 0) return;
+  if (access(table.c_str(), R_OK) != 0 || syscall(SYS_unshare, CLONE_FILES) != 0) return false;
   syscall(SYS_close, 0);  // Even a full table then has room, and the listing gets this number.
   FolderReader reader(table);
   for (FolderEntry entry{}; reader.Next(entry);) {
     if (entry.name != "0") syscall(SYS_close, std::strtol(entry.name.data(), nullptr, 10));
   }
+  return true;
 }
 
 void Bell::Ring() {

@@ -16,7 +16,7 @@ bool StartThread(const char* name, void* (*run)(void*), void* argument);
 
 // Gives the calling thread an empty descriptor table of its own, where the kernel can. The job
 // may then close or use up all of its descriptors, and never shares a number with us.
-void LeaveDescriptorTable();
+bool LeaveDescriptorTable();
 bool HasLeftDescriptorTable();
 
 // Rung after any change that someone may be waiting for. Safe in signal handlers.

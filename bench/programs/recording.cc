@@ -88,8 +88,7 @@ int Main(const std::string& mode, const char* folder, uint64_t thread_count, uin
                                           .job = "job",
                                           .process = "process",
                                           .local_root = folder,
-                                          .max_size = recorder::kMinBudget,
-                                          .staging = recorder::Staging::kNever})) {
+                                          .max_size = recorder::kMinBudget})) {
     return 1;
   }
   const double start = Seconds(CLOCK_MONOTONIC);

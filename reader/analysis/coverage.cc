@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "reader/analysis/process.h"
 #include "reader/analysis/units.h"
+#include "reader/input/vseg/recording.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
@@ -53,7 +54,9 @@ void AddWhatIsMissing(const Source& source, std::vector<Caveat>& caveats) {
   if (info.last_moment_missing) {
     caveats.push_back(
         {"last_moment_missing",
-         absl::StrCat("The last moment is missing. To collect it, read this recording on ",
+         absl::StrCat("The last moment is missing: the process was killed before its latest events "
+                      "were copied here, which takes up to a quarter of a second. Unless they went "
+                      "with its container, they are collected when this recording is read on ",
                       FindFact(info.facts, fact::kHost).value_or("the node that made it"), ".")});
   }
 }
@@ -70,8 +73,10 @@ void AddLayersAndGaps(const ProcessInfo& info, std::vector<Caveat>& caveats) {
   }
 }
 
-std::string DescribeTrimming(const Model* model) {
-  std::string text = "Trimmed to fit its budget: full detail ";
+std::string DescribeTrimming(const ProcessInfo& info, const Model* model) {
+  std::string text = absl::StrCat(
+      "Trimmed ", FindFact(info.facts, vseg::kTrimmedEarlyFact).value_or("to fit its budget"),
+      ": full detail ");
   if (model == nullptr || !model->full_detail_from()) return text + "only for the latest part.";
   absl::StrAppend(&text, "from ", DescribeMark(*model->full_detail_from(), model->first_time_ns()),
                   ". Before that, only the peaks and the first and latest OOMs are kept.");
@@ -106,7 +111,7 @@ Coverage AssessCoverage(const Source& source, const Model* model) {
     coverage.caveats.push_back(
         {"starts_late", "The trace starts mid-run, so an earlier peak or OOM would not show."});
   }
-  if (source.info().trimmed) coverage.caveats.push_back({"trimmed", DescribeTrimming(model)});
+  if (source.info().trimmed) coverage.caveats.push_back({"trimmed", DescribeTrimming(source.info(), model)});
   return coverage;
 }
 

@@ -123,8 +123,7 @@ std::string DescribeSpace(const Checkup::Folder& folder) {
   if (!folder.writable) return "Its file system did not answer";
   return absl::StrCat(
       folder.file_system.empty() ? "" : folder.file_system + ", ", SizeOrUnknown(folder.free),
-      " free", folder.existing == folder.path ? "" : ", not made yet",
-      folder.staged.value_or(false) ? ", written by way of the node's own disk" : "");
+      " free", folder.existing == folder.path ? "" : ", not made yet");
 }
 
 std::string DescribeUsers(const Checkup::Gpu& gpu) {

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "recorder/placement.h"
+#include "recorder/room.h"
 #include "shim/system/settings.h"
 
 namespace vramshim::shim {

@@ -7,6 +7,7 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "recorder/fact_names.h"
 #include "recorder/recorder.h"
 #include "recorder/threads.h"
 #include "shim/system/folders.h"
@@ -55,7 +56,7 @@ bool StartRecorder(const Job& job, const Text& process_folder) {
       .max_size = settings.max_size,
       // A thousand ranks must not all walk the shared folder.
       .max_total = job.rank.value_or(0) == 0 ? settings.max_total : 0,
-      .staging = settings.staging,
+      .keeper = (Text(InstallPrefix()) / "libexec/vramshim-keeper").c_str(),
       .warn = [](const char* message) { Say(message); },
   });
 }
@@ -65,7 +66,9 @@ bool Start() {
   const Text process_folder = ProcessFolderName(job);
   if (!StartRecorder(job, process_folder)) return false;
   WriteProcessFacts(job);
-  AnswerRollCall((Text(recorder::JobFolder()) / process_folder.view()).view());
+  const Text folder = Text(recorder::JobFolder()) / process_folder.view();
+  recorder::WriteFact(fact::kFolder, folder.view());
+  AnswerRollCall(folder.view());
   StartSampling();
   if (job.local_rank.value_or(job.rank.value_or(0)) == 0 && !has_named_folder) {
     Say(Join({"recording to ", recorder::JobFolder()}).view());

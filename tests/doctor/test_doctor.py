@@ -86,7 +86,7 @@ def test_with_no_gpu_the_library_and_the_folder_are_still_tested(login_node, sta
     found = doctor(login_node, "--json", CUDA_VISIBLE_DEVICES="", VRAMSHIM_STAGING=staging)
     untested = dict.fromkeys(["driver", "other_layers"], "untested")
     assert statuses(found) == {"library": "ok", "files": "ok"} | untested
-    assert (found["problems"], found["folder"]["staged"]) == (0, staging == "always")
+    assert (found["problems"], found["folder"]["staged"]) == (0, True)
     assert "srun" in told(found, "driver")
 
 

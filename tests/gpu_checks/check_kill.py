@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from gpu_checks.bench import RUN, Bench, python_job
 from gpu_checks.outcomes import Outcome, attempt, expect, expect_equal
 
-# Staging is what a network file system gets. The launcher collects its last moment.
-WAYS = {"preloaded": [], "staged": [RUN, "--staging", "always", "--"]}
+# The last moment is collected by the reader in the one case, and by the launcher in the other.
+WAYS = {"preloaded": [], "launched": [RUN, "--"]}
 
 
 def _verify(bench: Bench, way: str) -> str:
     command = [*WAYS[way], *python_job("until_killed.py")]
-    local = {"VRAMSHIM_LOCAL_DIR": str(bench.folder)}
-    job = bench.record(way, command, status=-signal.SIGKILL, env=local)
+    job = bench.record(way, command, status=-signal.SIGKILL)
     returned = int.from_bytes((job.folder / "count").read_bytes(), sys.byteorder)
     process = job.process()
     expect_equal("the ending", process["ending"], "killed")

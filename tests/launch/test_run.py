@@ -26,7 +26,7 @@ def paused(machine, commands, *before, **env):
 
 def test_a_healthy_run_adds_nothing_to_the_output(machine):
     result = launch(machine, *job("take=8"))
-    (folder,) = machine.recordings.iterdir()
+    (folder,) = machine.recordings.glob("*/")
     assert (result.stdout, result.stderr) == ("", f"vramshim: recording to {folder}\n")
     facts = only_process(machine)["facts"]
     assert facts["witness.exit_code"] == "0"

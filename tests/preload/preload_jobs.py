@@ -63,7 +63,7 @@ def facts(machine: Machine, root: Path | None = None) -> dict[str, str]:
 
 def outcomes(machine: Machine) -> list[tuple[str, int | None, int]]:
     """Ending, exit status and MiB still held of each process in the only job, least first."""
-    (job,) = machine.recordings.iterdir()
+    (job,) = machine.recordings.glob("*/")
     found = []
     for process in machine.report_json("explain", job)["processes"]:
         held = sum(device["driver_bytes"] for device in process["devices"])

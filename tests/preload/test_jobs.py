@@ -78,7 +78,7 @@ def test_attempts_are_told_apart(machine):
 
 
 def job_sizes(machine):
-    return sorted(len(list(job.iterdir())) for job in machine.recordings.iterdir())
+    return sorted(len(list(job.iterdir())) for job in machine.recordings.glob("*/"))
 
 
 def test_ranks_of_one_launch_are_one_job_with_no_scheduler(machine):
@@ -118,7 +118,7 @@ def test_facts_hold_no_secret(machine):
 def test_who_speaks(machine, text, names_folder):
     root = machine.folder / "my runs"
     result = run(machine, "take=2 take=99999 take=99999", VRAMSHIM_DIR=str(root), **variables(text))
-    (job,) = root.iterdir()
+    (job,) = root.glob("*/")
     *first, last = result.stderr.splitlines()
     assert first == [f"vramshim: recording to {job}"] * names_folder
     assert last.startswith("vramshim: out of GPU memory.")

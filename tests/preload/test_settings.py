@@ -38,11 +38,6 @@ def test_a_folder_that_cannot_be_written(machine):
     assert str(folder.parent) in warning
 
 
-def test_staging(machine):
-    run(machine, "take=2", VRAMSHIM_STAGING="always", TMPDIR=str(machine.folder))
-    assert facts(machine)["local_folder"].startswith(f"{machine.folder}/vramshim-{os.geteuid()}/")
-
-
 def test_each_bad_value_gets_one_warning_and_the_default(machine):
     cases = {
         "VRAMSHIM_MAX_SIZE": ("1M", "using 256M"),
@@ -80,7 +75,7 @@ def test_switched_off(machine, setting):
 def test_only_rank_0_removes_old_recordings(machine):
     def jobs_after(job, rank):
         run(machine, "take=2", VRAMSHIM_MAX_TOTAL="1", VRAMSHIM_JOB_ID=job, VRAMSHIM_RANK=rank)
-        return sorted(folder.name for folder in machine.recordings.iterdir())
+        return sorted(folder.name for folder in machine.recordings.glob("*/"))
 
     jobs_after("a", "0")
     assert jobs_after("b", "1") == ["a", "b"]

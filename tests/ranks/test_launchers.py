@@ -31,7 +31,7 @@ def test_a_restart_does_not_hide_the_rank_that_crashed(elastic):
     assert report["verdict"]["site"]["line"] == line_of("elastic.py", "leak")
     assert len(report["processes"]) == 8
 
-    text = flat(elastic.report(next(elastic.recordings.iterdir())))
+    text = flat(elastic.report(next(elastic.recordings.glob("*/"))))
     assert text.startswith("Out of memory on rank 2 of 4")
     assert "Ranks Rank 2 failed first" in text
     assert "This is attempt 1 of 2. In attempt 2: No rank failed. The job finished." in text

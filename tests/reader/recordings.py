@@ -58,7 +58,6 @@ class Script:
         job: str = "job",
         *,
         status: int | None = 0,
-        local: Path | None = None,
         start_ns: int | None = None,
     ) -> Path:
         """Returns the process's folder.
@@ -67,7 +66,7 @@ class Script:
         """
         ending = "kill\n" if status is None else f"exit\t{status}\n"
         writer = built(CMAKE_BUILD / "tests" / "reader" / "scripted_writer")
-        command = [str(word) for word in (writer, root, job, local) if word is not None]
+        command = [str(writer), str(root), job]
         env = None if start_ns is None else {**os.environ, "SCRIPT_START_NS": str(start_ns)}
         with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as process:
             process.communicate("".join([*self._lines, ending]).encode(errors="surrogateescape"))

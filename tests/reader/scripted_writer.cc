@@ -1,4 +1,4 @@
-// Usage: scripted_writer ROOT JOB [LOCAL_ROOT] < SCRIPT
+// Usage: scripted_writer ROOT JOB < SCRIPT
 // Records the script's lines through the real recorder. recordings.py writes such scripts.
 #include <unistd.h>
 
@@ -72,13 +72,11 @@ int main(int argc, char** argv) {
   using namespace vramshim::recorder;
   const std::string process = "process-" + std::to_string(getpid());
   if (const char* start = std::getenv("SCRIPT_START_NS")) made_up_unix_ns = std::stoull(start);
-  const bool staged = argc > 3;
   if (argc < 3 || !Start({.root = argv[1],
                           .job = argv[2],
                           .process = process.c_str(),
-                          .local_root = argv[staged ? 3 : 1],
-                          .max_size = kMinBudget,
-                          .staging = staged ? Staging::kAlways : Staging::kNever})) {
+                          .local_root = argv[1],
+                          .max_size = kMinBudget})) {
     return 1;
   }
   Origin origin{.device = 0};

@@ -130,14 +130,11 @@ def test_a_kill_is_not_damage_but_a_flipped_bit_is(machine):
     assert machine.report_json("verify", "--job", "killed")["intact"]
 
 
-def test_the_last_moment_is_collected_from_the_nodes_own_folder(machine):
-    local = machine.folder / "local"
-    script = Script().train().do("flush").run_out()
-    script.record(machine.recordings, "staged", status=None, local=local)
-    assert list(local.rglob("*.vseg"))
+def test_the_last_moment_is_collected_from_the_nodes_memory(machine):
+    Script().train().do("flush").run_out().record(machine.recordings, status=None)
     (process,) = machine.report_json()["processes"]
     assert (len(process["ooms"]), process["exact"]) == (1, True)
-    assert not list(local.rglob("*.vseg"))
+    assert list(machine.recordings.rglob("*.live.vseg"))
 
 
 def test_prune_keeps_the_newest_failure_and_what_is_not_ours(machine):

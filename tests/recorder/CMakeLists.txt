@@ -18,7 +18,7 @@ set_target_properties(recorder_racer PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # The cases. Those that give the reader damaged files run under ASan and UBSan.
 add_library(recorder_fixture OBJECT recording_fixture.cc faults.cc)
 target_link_libraries(recorder_fixture PUBLIC vramshim_recorder absl::flat_hash_set)
-foreach(function access fallocate mkdir mmap rename statfs syscall unlink)
+foreach(function access fallocate mkdir rename statfs syscall unlink)
   target_link_options(recorder_fixture INTERFACE LINKER:--wrap=${function})
 endforeach()
 
@@ -30,5 +30,5 @@ function(recorder_cases name reader)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 recorder_cases(recorder_tests vramshim_input
-  fault_test.cc lifecycle_test.cc prune_test.cc trimming_test.cc)
+  fault_test.cc lifecycle_test.cc prune_test.cc spool_test.cc trimming_test.cc)
 recorder_cases(damage_tests vramshim_sanitized damage_test.cc)

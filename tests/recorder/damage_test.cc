@@ -7,6 +7,8 @@
 #include <fstream>
 #include <random>
 
+#include "recorder/made_up.h"
+#include "recorder/ring.h"
 #include "tests/recorder/recording_fixture.h"
 
 namespace vramshim {
@@ -30,15 +32,15 @@ void Save(const fs::path& path, const std::string& bytes) {
 struct Recorded : RecordingFixture {
   void Make(uint64_t operations, bool killed) {
     options.max_size = 2 << 20;
+    // Only a segment that is full is then sealed, so it is known which are live.
+    before_start = [] { recorder::made_up_unix_ns = recorder::UnixTimeNs(); };
     Record([&] {
-      workload::StartThreads(1, operations, *progress);
+      PerformUpTo(killed ? operations - 500 : operations);
       if (killed) {
-        // Lets the sealer catch up, so that it is known which segments are live.
-        while (Files().size() > 8 || std::ranges::count_if(Files(), [](const fs::path& file) {
-                                       return file.stem().extension() != "";
-                                     }) != 3) {
-          std::this_thread::sleep_for(std::chrono::milliseconds(20));
-        }
+        recorder::Flush();
+        const recorder::Ring& ring = *recorder::the_ring;
+        while (ring.removed != ring.Current() || ring.ready != ring.Current() + 3) usleep(1000);
+        PerformUpTo(operations);
         raise(SIGKILL);
       }
     });

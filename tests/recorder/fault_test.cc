@@ -17,7 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Catch::Matchers::ContainsSubstring;
-using recorder::Staging;
 
 struct Faulty : RecordingFixture {
   Faulty() { options.max_size = 2 << 20; }
@@ -68,31 +67,83 @@ void Limit(int resource, rlim_t most) {
   setrlimit(resource, &limit);
 }
 
-TEST_CASE_METHOD(Faulty, "a disk or quota that fills up costs old history, or is counted") {
+TEST_CASE_METHOD(Faulty, "a disk or quota that fills up costs only old history") {
   faults->error_when_full = GENERATE(ENOSPC, EDQUOT);
   faults->capacity = GENERATE(200 << 10, 1 << 20);
   RunJob([&] { PerformUpTo(150'000); });
-  CHECK_THAT(TheWarning(), ContainsSubstring(std::strerror(faults->error_when_full)));
+  CHECK_THAT(TheWarning(), ContainsSubstring(std::strerror(faults->error_when_full)) ||
+                               ContainsSubstring("short of room"));
   CHECK_THAT(TheWarning(), ContainsSubstring(root.string()));
-  const workload::Findings findings = Accounted(root);
-  CHECK(findings.damage.empty());
-  CHECK(findings.info.exit_code == 7);
-  CHECK(findings.events_read > 1000);
+  RequireWhole(root);
 }
 
-TEST_CASE_METHOD(Faulty, "recording resumes when a full disk has room again") {
+TEST_CASE_METHOD(Faulty, "a disk that is full or frozen for a while loses nothing") {
+  options.max_size = 256 << 20;
+  const bool freezes = GENERATE(false, true);
+  // Many times what the live segments hold. It gets through only if it does not wait for the disk.
   RunJob([&] {
     PerformUpTo(10'000);
-    faults->error = ENOSPC;
-    PerformUpTo(30'000);
+    recorder::Flush();
+    faults->hangs = freezes;
+    faults->error = freezes ? 0 : ENOSPC;
+    PerformUpTo(500'000);
+    recorder::Flush();
+    faults->hangs = false;
     faults->error = 0;
-    AwaitRecovery();
   });
-  CHECK_THAT(TheWarning(), ContainsSubstring("No space left"));
-  const workload::Findings findings = Accounted(root);
-  CHECK(findings.lossy);
-  CHECK(findings.next_operation[0] > 30'000);
-  CHECK(findings.damage.empty());
+  RequireWhole(root);
+  CHECK(faults->calls_from_the_job == 0);
+  if (freezes) CHECK_FALSE(Contents(root).info.trimmed);
+}
+
+TEST_CASE_METHOD(Faulty, "a disk that is frozen from the start is recorded to once it thaws") {
+  faults->hangs = true;
+  RunJob([&] {
+    PerformUpTo(50'000);
+    faults->hangs = false;
+  });
+  CHECK(Warnings().empty());
+  RequireWhole(root);
+}
+
+TEST_CASE_METHOD(Faulty, "room is given back when someone else fills the disk") {
+  options.max_size = 256 << 20;
+  constexpr uint64_t kFree = 16 << 20;
+  RunJob([&] {
+    PerformUpTo(1'000'000);
+    recorder::Flush();
+    if (workload::MeasureFolder(root).bytes < kFree / 8) _exit(3);
+    faults->free = kFree;
+    // The job only has to go on, however slowly.
+    while (workload::MeasureFolder(root).bytes > kFree / 32) PerformUpTo(Done() + 100), usleep(1000);
+    PerformUpTo(Done() + 300'000);
+  });
+  CHECK_THAT(TheWarning(), ContainsSubstring("short of room"));
+  CHECK(workload::MeasureFolder(root).bytes < kFree / 32);
+  RequireWhole(root);
+  CHECK_THAT(Contents(root).info.facts.at("trimmed_early"), ContainsSubstring("nearly full"));
+}
+
+TEST_CASE_METHOD(Faulty, "an older copy that is put back over the folder costs no event") {
+  // With the small budget, the copy has files that were trimmed, and lacks what the spool does.
+  options.max_size = GENERATE(2 << 20, 256 << 20);
+  const bool removes_first = GENERATE(false, true);
+  RunJob([&] {
+    for (uint64_t round = 1; round <= 3; ++round) {
+      PerformUpTo(Done() + 30'000);
+      recorder::Flush();
+      std::error_code in_flux;
+      fs::remove_all(scratch / "away");
+      fs::copy(root, scratch / "away", fs::copy_options::recursive, in_flux);
+      PerformUpTo(Done() + (round * round * 15'000));
+      if (removes_first) fs::remove_all(root, in_flux);
+      fs::copy(scratch / "away", root,
+               fs::copy_options::recursive | fs::copy_options::overwrite_existing, in_flux);
+    }
+  });
+  RequireWhole(root);
+  CHECK(Files().size() == 1);
+  CHECK(Contents(root).info.trimmed == (options.max_size == 2 << 20));
 }
 
 TEST_CASE_METHOD(Faulty, "a file-size limit raises no signal, and loses no event") {
@@ -100,7 +151,7 @@ TEST_CASE_METHOD(Faulty, "a file-size limit raises no signal, and loses no event
   const rlim_t limit = GENERATE(60 << 10, 150 << 10);
   before_start = [&] { Limit(RLIMIT_FSIZE, limit); };
   RunJob([&] { PerformUpTo(50'000); });
-  CHECK_THAT(TheWarning(), ContainsSubstring("File too large"));
+  CHECK(Warnings().size() <= 1);
   RequireWhole(root);
 }
 
@@ -113,23 +164,23 @@ TEST_CASE_METHOD(Faulty, "a folder that cannot be written falls back on the loca
 }
 
 TEST_CASE_METHOD(Faulty, "with nowhere to write, the job runs unrecorded") {
-  faulty_folder = scratch;
+  faulty_folder = GENERATE_REF(scratch, fs::path("/"));
   faults->error = EROFS;
   RunJob([] {});
   CHECK_THAT(TheWarning(), ContainsSubstring("Nothing is recorded"));
 }
 
 TEST_CASE_METHOD(Faulty, "a folder that is deleted comes back, with the live state") {
-  options.staging = GENERATE(Staging::kNever, Staging::kAlways);
   RunJob([&] {
     PerformUpTo(30'000);
-    while (!fs::exists(root / "job/process/0000000000.vseg")) usleep(1000);
+    recorder::Flush();
     fs::rename(root, scratch / "deleted");
     PerformUpTo(250'000);
   });
   CHECK_THAT(TheWarning(), ContainsSubstring(root.string()));
   const workload::Findings findings = Accounted(root);
   CHECK(findings.info.exit_code == 7);
+  CHECK_FALSE(findings.lossy);
   CHECK(findings.next_operation[0] == Done());
   CHECK(Files().size() == 1);
 }
@@ -172,20 +223,22 @@ TEST_CASE_METHOD(Faulty, "without fallocate, space is reserved by writing") {
   RequireWhole(root);
 }
 
-TEST_CASE_METHOD(Faulty, "without mmap, there or anywhere, records are written behind") {
-  faults->lacks_mmap = true;
-  if (GENERATE(false, true)) faulty_folder = scratch;
+TEST_CASE_METHOD(Faulty, "without /dev/shm, the spool is in the local folder or the real one") {
+  faulty_folder = "/dev/shm";
+  faults->error = EROFS;
+  if (GENERATE(false, true)) options.local_root = "/dev/null/local";
   RunJob([&] { PerformUpTo(20'000); });
-  CHECK_THAT(TheWarning(), ContainsSubstring("cannot map files in " + root.string()));
+  CHECK(Warnings().empty());
   RequireWhole(root);
   CHECK(Files().size() == 1);
-  CHECK_FALSE(fs::exists(local_root / "job"));
+  CHECK_FALSE(fs::exists(Contents(root).info.facts.at("local_folder")));
 }
 
-TEST_CASE_METHOD(Faulty, "a writer that outruns the disk drops and counts, even if then killed") {
+TEST_CASE_METHOD(Faulty, "a writer that outruns the recorder drops and counts, even if then killed") {
   faults->writers_give_up = true;
+  faulty_folder = "/dev/shm";
   const bool killed = GENERATE(false, true);
-  // It gets through only if it does not wait for the disk.
+  // It gets through only if it does not wait for the spool.
   const auto outrun = [&] {
     PerformUpTo(1000);
     faults->hangs = true;
@@ -203,13 +256,12 @@ TEST_CASE_METHOD(Faulty, "a writer that outruns the disk drops and counts, even 
 
 struct OnNetwork : Faulty {
   OnNetwork() {
-    options.staging = Staging::kOnNetworkFileSystems;
     faults->looks_like_nfs = true;
   }
 
-  // What another node sees: the real folder alone.
+  // What another node sees: the real folder alone. So it is with a bundle's copy.
   fs::path SeenFromAfar() const {
-    const fs::path copy = scratch / "afar";
+    const fs::path copy = scratch / "recording/process-0";
     fs::remove_all(copy);
     std::error_code in_flux;
     fs::create_directories(copy);
@@ -263,7 +315,7 @@ TEST_CASE_METHOD(OnNetwork, "a network file system that hangs or fails for a whi
   RequireWhole(root);
   CHECK(Files().size() == 1);
   CHECK(workload::MeasureFolder(root).bytes <= options.max_size);
-  CHECK_FALSE(fs::exists(local_root / "job"));
+  CHECK_FALSE(fs::exists(Spool()));
   CHECK(faults->calls_from_the_job == 0);
 }
 
@@ -277,15 +329,14 @@ TEST_CASE_METHOD(OnNetwork, "if it never recovers, the job ends and the next one
     faults->error = error;
     PerformUpTo(300'000);
   });
-  CHECK_THAT(TheWarning(), ContainsSubstring((local_root / "job/process").string()));
-  CHECK(workload::MeasureFolder(local_root).bytes <= options.max_size);
+  CHECK_THAT(TheWarning(), ContainsSubstring("stays in /dev/shm/vramshim-"));
   CHECK(faults->calls_from_the_job == 0);
 
   faults->hangs = false;
   faults->error = 0;
   options.job = "next";
   Record([] {});
-  CHECK(fs::is_empty(local_root));
+  CHECK_FALSE(fs::exists(Spool()));
   CHECK(workload::MeasureFolder(root / "job").bytes <= options.max_size);
   RequireWhole(root / "job");
 }

@@ -1,11 +1,11 @@
 #include "tests/recorder/faults.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bitset>
 #include <cerrno>
 #include <csignal>
@@ -69,7 +69,6 @@ extern "C" {
 int __real_access(const char* path, int mode);
 int __real_fallocate(int descriptor, int mode, off_t offset, off_t size);
 int __real_mkdir(const char* path, mode_t mode);
-void* __real_mmap(void* at, size_t size, int protection, int flags, int descriptor, off_t offset);
 int __real_rename(const char* from, const char* to);
 int __real_statfs(const char* path, struct statfs* status);
 long __real_syscall(long number, ...);
@@ -90,17 +89,17 @@ int __wrap_mkdir(const char* path, mode_t mode) {
   return IsFaulty(path) && ChangeFails() ? -1 : __real_mkdir(path, mode);
 }
 
-void* __wrap_mmap(void* at, size_t size, int protection, int flags, int descriptor, off_t offset) {
-  if (IsFaulty(descriptor) && faults->lacks_mmap && FailWith(ENODEV)) return MAP_FAILED;
-  return __real_mmap(at, size, protection, flags, descriptor, offset);
-}
-
 int __wrap_rename(const char* from, const char* to) {
   return IsFaulty(to) && ChangeFails() ? -1 : __real_rename(from, to);
 }
 
 int __wrap_statfs(const char* path, struct statfs* status) {
   if (IsFaulty(path)) Reach();
+  if (const uint64_t free = faults->free; free != 0 && IsFaulty(path)) {
+    const uint64_t held = std::min(workload::MeasureFolder(faulty_folder).bytes, free);
+    *status = {.f_bsize = 1, .f_blocks = uint64_t{100} << 30, .f_bavail = free - held};
+    return 0;
+  }
   if (!IsFaulty(path) || !faults->looks_like_nfs) return __real_statfs(path, status);
   *status = {.f_type = kNfsType};
   return 0;
@@ -114,6 +113,9 @@ long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
   const bool opens_faulty = number == SYS_openat && IsFaulty(std::bit_cast<const char*>(b));
   if (opens_faulty) Reach();
   if (opens_faulty && (c & O_ACCMODE) != O_RDONLY && ChangeFails()) return -1;
+  if (opens_faulty && (c & O_TMPFILE) == O_TMPFILE && faults->looks_like_nfs && FailWith(EOPNOTSUPP)) {
+    return -1;
+  }
   if (number == kCloseRange && faults->lacks_close_range && FailWith(ENOSYS)) return -1;
   if (number == SYS_pwrite64 && IsFaulty(a)) {
     if (faults->delay_us != 0) usleep(faults->delay_us);

@@ -15,8 +15,8 @@ struct Faults {
   std::atomic<uint32_t> delay_us;  // Of each write.
   std::atomic<uint64_t> capacity;  // Zero for no limit.
   int error_when_full;
+  std::atomic<uint64_t> free;  // Unless zero, what statfs gives, less what the folder holds.
   bool looks_like_nfs;
-  bool lacks_mmap;
   std::atomic<uint64_t> calls_from_the_job;  // Counts those that are not from our own threads.
 
   // These apply everywhere.

@@ -9,6 +9,8 @@
 #include <cstdio>
 #include <random>
 
+#include "recorder/headers.h"
+#include "recorder/spool.h"
 #include "tests/recorder/workload_check.h"
 
 namespace {
@@ -32,8 +34,14 @@ uint64_t Total(const workload::Progress& progress) {
   return total;
 }
 
+// In the spool, so this must come before the recording is read.
 bool HasUnfinishedSealedFile(const fs::path& folder) {
-  return std::ranges::any_of(fs::recursive_directory_iterator(folder), [](const auto& entry) {
+  std::error_code gone;
+  format::FileHeader header = {};
+  const recorder::Path file(fs::directory_iterator(folder / "out/job/process")->path().string());
+  recorder::ReadFileHeader(recorder::File(file, O_RDONLY), header);
+  const fs::path spool = recorder::SpoolIn(recorder::SharedMemorySpools(geteuid()), header).view();
+  return std::ranges::any_of(fs::directory_iterator(spool, gone), [](const auto& entry) {
     const std::string name = entry.path().filename().string();
     return name.ends_with(".vseg.tmp") && !name.ends_with(".live.vseg.tmp");
   });
@@ -78,11 +86,11 @@ std::string KillOnce(const char* writer, const fs::path& folder, std::mt19937& r
   if (status != 0 && (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL))
     return "the writer crashed";
 
+  coverage.mid_file += HasUnfinishedSealedFile(folder) ? 1 : 0;
   workload::Findings findings = workload::Check(folder / "out");
   workload::CheckAgainst(*progress, findings);
   munmap(progress, sizeof(workload::Progress));
   coverage.trimmed += findings.info.trimmed ? 1 : 0;
-  coverage.mid_file += HasUnfinishedSealedFile(folder) ? 1 : 0;
   coverage.finishing += findings.info.ending == Ending::kExited && status != 0 ? 1 : 0;
   coverage.lossy += findings.lossy ? 1 : 0;
   const workload::DiskUse use = workload::MeasureFolder(folder / "out");

@@ -7,13 +7,14 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <csignal>
 
+#include "recorder/made_up.h"
+#include "recorder/threads.h"
 #include "tests/recorder/recording_fixture.h"
 
 namespace vramshim {
 namespace {
 
 namespace fs = std::filesystem;
-using recorder::Staging;
 
 void RequireWhole(const RecordingFixture& fixture, Ending ending) {
   workload::Findings findings = workload::Check(fixture.root / "job");
@@ -26,7 +27,6 @@ void RequireWhole(const RecordingFixture& fixture, Ending ending) {
 }
 
 TEST_CASE_METHOD(RecordingFixture, "a clean exit leaves one private file, and nothing local") {
-  options.staging = GENERATE(Staging::kNever, Staging::kAlways);
   options.max_size = GENERATE(2 << 20, 256 << 20);
   REQUIRE(Record([&] {
             recorder::WriteFact("host", "first");
@@ -38,38 +38,14 @@ TEST_CASE_METHOD(RecordingFixture, "a clean exit leaves one private file, and no
   REQUIRE(Files().size() == 1);
   CHECK(fs::status(Files()[0]).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
   CHECK(fs::status(root / "job").permissions() == fs::perms::owner_all);
-  CHECK_FALSE(fs::exists(local_root / "job"));
+  CHECK_FALSE(fs::exists(Spool()));
   const Contents contents(root);
   CHECK(contents.info.facts.at("host") == "second");
   CHECK(contents.info.device_facts.at(1).at("device.name") == "GPU");
   CHECK(contents.info.trimmed == (options.max_size == 2 << 20));
 }
 
-TEST_CASE_METHOD(RecordingFixture, "after a kill, the reader collects what was still local") {
-  options.staging = Staging::kAlways;
-  Record([&] {
-    PerformUpTo(1000);
-    recorder::Flush();
-    PerformUpTo(2000);
-    raise(SIGKILL);
-  });
-  SECTION("on that node") {
-    RequireWhole(*this, Ending::kKilled);
-    CHECK_FALSE(fs::exists(local_root / "job"));
-    CHECK_FALSE(Contents(root).info.last_moment_missing);
-  }
-  SECTION("and elsewhere says that the last moment is missing") {
-    fs::remove_all(local_root);
-    const workload::Findings findings = workload::Check(root);
-    CHECK(findings.fault == kNoFault);
-    CHECK(findings.damage.empty());
-    CHECK(findings.next_operation[0] >= 1000);
-    CHECK(findings.info.last_moment_missing);
-  }
-}
-
 TEST_CASE_METHOD(RecordingFixture, "an exec is a clean ending, unless it fails") {
-  options.staging = GENERATE(Staging::kNever, Staging::kAlways);
   options.max_size = 2 << 20;
   const Ending ending = GENERATE(Ending::kExited, Ending::kKilled);
   Record([&] {
@@ -87,7 +63,7 @@ TEST_CASE_METHOD(RecordingFixture, "an exec is a clean ending, unless it fails")
   RequireWhole(*this, ending);
   CHECK(Contents(root).info.ended_in_exec == (ending == Ending::kExited));
   CHECK(workload::MeasureFolder(root).bytes <= options.max_size);
-  CHECK_FALSE(fs::exists(local_root / "job"));
+  CHECK_FALSE(fs::exists(Spool()));
 }
 
 TEST_CASE_METHOD(RecordingFixture, "a process may exit while other threads record") {
@@ -139,6 +115,8 @@ TEST_CASE_METHOD(RecordingFixture,
 
 TEST_CASE_METHOD(RecordingFixture, "short-lived threads share chunks and never run out") {
   constexpr uint64_t kThreads = 9'000;
+  // Only a segment that is full is then sealed.
+  before_start = [] { recorder::made_up_unix_ns = recorder::UnixTimeNs(); };
   Record([&] {
     for (uint64_t thread = 1; thread <= kThreads; ++thread) {
       std::jthread([&] { PerformUpTo(thread); });

@@ -1,4 +1,4 @@
-// Does all that the recorder offers at once, under ThreadSanitizer: recorder_racer FOLDER STAGED
+// Does all that the recorder offers at once, under ThreadSanitizer: recorder_racer FOLDER
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -27,7 +27,7 @@ extern "C" long __wrap_syscall(long number, long a, long b, long c, long d, long
 
 int main(int argc, char** argv) {
   using namespace vramshim;
-  if (argc != 3) return 2;
+  if (argc != 2) return 2;
   const std::string root = std::string(argv[1]) + "/out";
   const std::string local_root = std::string(argv[1]) + "/local";
   if (!recorder::Start(
@@ -37,7 +37,6 @@ int main(int argc, char** argv) {
            .local_root = local_root.c_str(),
            .max_size = 2 << 20,
            .max_total = 1 << 30,
-           .staging = argv[2][0] == '1' ? recorder::Staging::kAlways : recorder::Staging::kNever,
            .warn = [](const char* /*unused*/) {}})) {
     return 1;
   }

@@ -10,6 +10,9 @@
 #include <fstream>
 #include <stdexcept>
 
+#include "recorder/headers.h"
+#include "recorder/spool.h"
+
 namespace vramshim {
 namespace {
 
@@ -94,10 +97,19 @@ void RecordingFixture::PerformUpTo(uint64_t end) const {
 std::vector<fs::path> RecordingFixture::Files() const {
   std::vector<fs::path> files;
   for (const auto& entry : fs::recursive_directory_iterator(root)) {
-    if (entry.is_regular_file()) files.push_back(entry.path());
+    if (entry.path().extension() == format::kSealedSuffix) files.push_back(entry.path());
   }
   std::ranges::sort(files);
   return files;
+}
+
+fs::path RecordingFixture::Spool() const {
+  format::FileHeader header = {};
+  for (const fs::path& path : Files()) {
+    const recorder::File file(recorder::Path(path.string()), O_RDONLY);
+    if (recorder::ReadFileHeader(file, header) == recorder::HeaderState::kGood) break;
+  }
+  return recorder::SpoolIn(recorder::SharedMemorySpools(geteuid()), header).view();
 }
 
 std::vector<std::string> RecordingFixture::Warnings() const {

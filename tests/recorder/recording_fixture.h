@@ -48,6 +48,8 @@ class RecordingFixture {
   void PerformUpTo(uint64_t end) const;
 
   std::vector<std::filesystem::path> Files() const;
+  // The usual place of the spool, by the header of a file in the process's folder.
+  std::filesystem::path Spool() const;
   std::vector<std::string> Warnings() const;
 
   const std::filesystem::path scratch;
@@ -56,8 +58,7 @@ class RecordingFixture {
   recorder::Options options = {.root = root.c_str(),
                                .job = "job",
                                .process = "process",
-                               .local_root = local_root.c_str(),
-                               .staging = recorder::Staging::kNever};
+                               .local_root = local_root.c_str()};
   std::filesystem::path faulty_folder = root;
   std::function<void()> before_start = [] {};  // Runs in the child.
   // Shared with the children.

@@ -61,14 +61,14 @@ BUGS = {
         "sealer.cc",
         "  ring_.WaitOutWriters(segment);\n",
         """ring_.WaitOutWriters(segment);
-           unlink(SegmentPath(placement_.work_folder, segment, format::kLiveSuffix).c_str());""",
+           unlink(SegmentPath(placement_.spool, segment, format::kLiveSuffix).c_str());""",
     ),
     "no waiting out of claims": Bug(
         "ring.cc", "while (claim % 2 != 0 &&", "while (false &&", needs_a_stall=True
     ),
     "oldest dropped before the checkpoint": Bug(
         "archive.cc",
-        "if (files_.count == kMaxSealedFiles) DropOldest();",
+        "  if (!MakeInOwnFolder(placement_.spool)) return false;\n",
         "while (files_.count != 0) DropOldest();",
     ),
     "no generation check": Bug(
@@ -112,14 +112,13 @@ def test_a_writer_that_stalls_in_a_record_loses_nothing(tmp_path):
     assert result.returncode == 0, result.stdout
 
 
-@pytest.mark.parametrize("staged", ["0", "1"])
-def test_threads_do_not_race(staged, tmp_path):
+def test_threads_do_not_race(tmp_path):
     # ThreadSanitizer's fixed address ranges clash with the widest address randomisation.
     fixed_addresses = ["setarch", "--addr-no-randomize"]
     if not shutil.which("setarch") or subprocess.run([*fixed_addresses, "true"]).returncode != 0:
         fixed_addresses = []
     result = subprocess.run(
-        [*fixed_addresses, built(PROGRAMS / "recorder_racer"), tmp_path, staged],
+        [*fixed_addresses, built(PROGRAMS / "recorder_racer"), tmp_path],
         env={**os.environ, "TSAN_OPTIONS": "halt_on_error=1"},
         capture_output=True,
         text=True,

@@ -44,7 +44,6 @@ int main(int argc, char** argv) {
                         .process = "process",
                         .local_root = local_root.c_str(),
                         .max_size = std::stoull(argv[2]),
-                        .staging = recorder::Staging::kNever,
                         .warn = [](const char* text) { std::fprintf(stderr, "%s\n", text); }})) {
     return 1;
   }

@@ -20,7 +20,7 @@
 #include "absl/strings/strip.h"
 #include "reader/analysis/units.h"
 #include "reader/cli/arguments.h"
-#include "recorder/placement.h"
+#include "recorder/files.h"
 #include "shim/system/folders.h"
 #include "shim/system/job.h"
 #include "shim/system/probe/cgroup.h"
@@ -77,7 +77,6 @@ struct FolderReading {
   char file_system[32];
   probe::Figure free;
   bool writable;
-  bool is_on_network;
 };
 
 // The line of mountinfo for that device has its type after a lone dash.
@@ -100,8 +99,7 @@ void ReadFolder(recorder::Path path) {
   if (path.view().empty()) path.Append("/");
   FolderReading reading{
       .existing = path,
-      .writable = S_ISDIR(status.st_mode) && access(path.c_str(), W_OK | X_OK) == 0,
-      .is_on_network = recorder::IsOnNetworkFileSystem(path)};
+      .writable = S_ISDIR(status.st_mode) && access(path.c_str(), W_OK | X_OK) == 0};
   FileSystemOf(status.st_dev).copy(reading.file_system, sizeof(reading.file_system) - 1);
   if (struct statvfs space{}; statvfs(path.c_str(), &space) == 0) {
     reading.free = uint64_t{space.f_bavail} * space.f_frsize;
@@ -218,9 +216,7 @@ void SurveyFolder(const Children& children, Checkup& checkup) {
   folder.file_system = reading->file_system;
   folder.free = reading->free;
   folder.writable = reading->writable;
-  folder.staged = settings->staging == recorder::Staging::kOnNetworkFileSystems
-                      ? reading->is_on_network
-                      : settings->staging == recorder::Staging::kAlways;
+  folder.staged = true;
   if (!reading->writable) {
     AddProblem(checkup, "folder",
                absl::StrCat("No folder can be made in ", folder.existing,

@@ -66,9 +66,8 @@ Trial RecordAndDie(const Children& children, const std::string& root,
                      .process = "process",
                      .local_root = local_root.c_str(),
                      .max_size = shim::GetSettings().max_size,
-                     .staging = shim::GetSettings().staging,
                      .warn = [](const char* message) { Tell(message); }});
-    recorder::Flush();  // A staged recording is found through its real folder.
+    recorder::Flush();  // A recording is found through its real folder.
     recorder::Write({.device = 0}, format::DriverAlloc{.key = 1, .size = kSpecimenBytes});
     std::raise(SIGKILL);
   });

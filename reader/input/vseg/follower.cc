@@ -40,18 +40,21 @@ class RecordingFollower : public Follower {
       for (size_t index = first; index < sealed.size(); ++index)
         ReadSealed(sealed[index], decoder, sink);
     }
+    std::erase_if(offsets_, [&](const auto& read) {
+      return std::ranges::count(sealed, read.first, &Snapshot::Sealed::path) == 0;
+    });
     ReadLive(snapshot, sink);
     return Describe(location_, snapshot);
   }
 
  private:
   void ReadSealed(const Snapshot::Sealed& sealed, BlockDecoder& decoder, const Sink& sink) {
-    if (std::exchange(file_segment_, sealed.segment) != sealed.segment) {
-      offset_ = sizeof(format::FileHeader);
-    }
-    while (const auto block = recorder::FindNextBlock(*sealed.file, offset_, sealed.size)) {
+    uint64_t& offset = offsets_.try_emplace(sealed.path, sizeof(format::FileHeader)).first->second;
+    // An older copy was put in its place.
+    if (offset > sealed.size) offset = sizeof(format::FileHeader);
+    while (const auto block = recorder::FindNextBlock(*sealed.file, offset, sealed.size)) {
       if (block->end() > sealed.size) return;
-      offset_ = block->end();
+      offset = block->end();
       const format::BlockHeader& header = block->header;
       if (header.type == BlockType::kSegment) {
         if (started_ && header.segment < next_segment_) continue;
@@ -146,8 +149,7 @@ class RecordingFollower : public Follower {
   bool started_ = false;
   bool in_checkpoint_ = false;
   uint64_t next_segment_ = 0;  // The first that has not been read in its sealed form.
-  std::optional<uint64_t> file_segment_;
-  uint64_t offset_ = 0;
+  std::map<std::string, uint64_t> offsets_;  // How far each sealed file has been read.
   uint64_t dropped_ = 0;
   int64_t time_ns_ = 0;
   uint32_t step_ = 0;

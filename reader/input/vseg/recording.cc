@@ -10,13 +10,14 @@
 #include "reader/input/bundle/layout.h"
 #include "reader/input/packed_info.h"
 #include "reader/input/vseg/block_decoder.h"
+#include "reader/input/vseg/last_moment.h"
 #include "reader/input/vseg/snapshot.h"
 #include "reader/input/vseg/stream.h"
 #include "reader/input/vseg/witness.h"
 #include "recorder/fact_names.h"
-#include "recorder/housekeeping.h"
 #include "recorder/identity.h"
 #include "recorder/record.h"
+#include "recorder/spool.h"
 
 namespace vramshim::vseg {
 namespace {
@@ -115,6 +116,12 @@ ProcessInfo Describe(const Location& location, const Snapshot& snapshot) {
       if (record->shape.text_size != 0) AddFact(*record, format::TextOf(*record), info);
     }
   }
+  if ((snapshot.block_flags & (format::kShortOfRoom | format::kInterrupted)) != 0 && info.trimmed) {
+    info.facts[std::string(kTrimmedEarlyFact)] =
+        (snapshot.block_flags & format::kShortOfRoom) != 0
+            ? "to leave room on a disk that was nearly full"
+            : "after its folder was overwritten, removed or out of reach";
+  }
   const auto job = info.facts.find(fact::kJob);
   info.job = job != info.facts.end()
                  ? job->second
@@ -157,11 +164,12 @@ class Recording : public Source {
         absl::StrCat(location_.process.recording_id, is_here ? "+" : "-", folder);
     const std::optional<uint64_t> stamp = cache != nullptr ? StampOfFolder(folder) : std::nullopt;
     if (stamp && Recall(cache->Find(key, *stamp).value_or(""))) return;
+    const bool was_found = FindLastMoment(location_, {});
     Refresh();
-    if (AddLocalFolder()) Refresh();
-    // On its own node, a staged recording has a second folder that the stamp does not cover.
+    if (!was_found && FindLastMoment(location_, info_.facts)) Refresh();
+    // The stamp covers neither a second folder nor one that may yet be found.
     if (!stamp || info_.ending == Ending::kRunning || !damage_.empty() ||
-        (is_here && info_.facts.contains(fact::kLocalFolder))) {
+        location_.folders.size() > 1 || (is_here && info_.last_moment_missing)) {
       return;
     }
     // Read again after its stamp is taken, in case the witness wrote in between.
@@ -197,21 +205,6 @@ class Recording : public Source {
     info_ = Describe(location_, *snapshot);
     for (const Damage& found : snapshot->damage) Note(found);
     return snapshot;
-  }
-
-  // On the node where a recording was staged, its last moment is still within reach.
-  bool AddLocalFolder() {
-    const auto local = info_.facts.find(fact::kLocalFolder);
-    std::error_code error;
-    if (local == info_.facts.end() || !recorder::IsOnThisHost(location_.process) ||
-        fs::path(local->second).filename() != fs::canonical(info_.path, error).filename() ||
-        fs::equivalent(local->second, info_.path, error) || !fs::exists(local->second, error)) {
-      return false;
-    }
-    if (!recorder::Collect(recorder::Path(local->second), recorder::Path(info_.path))) {
-      location_.folders.emplace_back(local->second);
-    }
-    return true;
   }
 
   void Note(const Damage& found) {
@@ -259,7 +252,9 @@ std::optional<Location> Locate(const ProcessInfo& info) {
     format::FileHeader header;
     if (recorder::ReadFileHeader(file, header) == HeaderState::kGood && header.pid == info.pid &&
         static_cast<int64_t>(header.start_unix_ns) == info.start_unix_ns) {
-      return Location{{info.path}, header};
+      Location location = {{info.path}, header};
+      FindLastMoment(location, info.facts);
+      return location;
     }
   }
   return Location{{info.path}, {}, true};
@@ -270,6 +265,8 @@ absl::Status OpenRecordings(const std::vector<fs::path>& files,
                             std::vector<Damage>& unreadable, Cache* cache) {
   if (files.empty()) return absl::OkStatus();
   const fs::path folder = files.front().has_parent_path() ? files.front().parent_path() : ".";
+  // A spool in a process's own folder is read with that.
+  if (folder.parent_path().filename() == recorder::kInnerSpools) return absl::OkStatus();
   std::map<uint64_t, format::FileHeader> processes;
   std::vector<Damage> bad;
   size_t named_as_ours = 0;

@@ -15,6 +15,8 @@ namespace vramshim::vseg {
 // Facts from the files' header. Processes of one boot share a monotonic clock.
 inline constexpr std::string_view kBootFact = "clock.boot";
 inline constexpr std::string_view kMonotonicStartFact = "clock.start_ns";
+// Why history was trimmed although the budget had room, in words that follow "Trimmed".
+inline constexpr std::string_view kTrimmedEarlyFact = "trimmed_early";
 
 // Adds the processes that these files, all of one folder, belong to. Fails on a newer format.
 absl::Status OpenRecordings(const std::vector<std::filesystem::path>& files,

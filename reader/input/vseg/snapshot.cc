@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <ranges>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -20,25 +21,31 @@ struct OpenFile {
   std::string path;
   format::FileHeader header;
   std::unique_ptr<recorder::File> file;
+  bool in_spool;
 };
 
 // Opens the process's files of one type, in order. A damaged header is guessed from the name.
 std::vector<OpenFile> OpenFiles(const Location& location, format::FileType type,
                                 std::vector<Damage>& damage) {
   std::vector<OpenFile> files;
-  for (const fs::path& folder : location.folders) {
+  const bool in_flux = (location.process.optional_features & format::kWrittenBehind) != 0;
+  // The spool first: whatever leaves it meanwhile is in the process's own folder by then.
+  for (const fs::path& folder : location.folders | std::views::reverse) {
+    const bool in_spool = &folder != &location.folders.front();
     std::error_code error;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
       const std::string path = entry.path().string();
       if (path.ends_with(format::kUnfinishedSuffix) || !entry.is_regular_file(error)) continue;
       const bool named_live = path.ends_with(format::kLiveSuffix);
       const std::optional<uint64_t> named_segment = SegmentInName(entry.path());
-      OpenFile open = {path, {}, std::make_unique<recorder::File>(recorder::Path(path), O_RDONLY)};
+      OpenFile open = {path, {}, std::make_unique<recorder::File>(recorder::Path(path), O_RDONLY), in_spool};
       const int open_error = *open.file ? 0 : errno;
       if (open_error == ENOENT) continue;
       const HeaderState state = recorder::ReadFileHeader(*open.file, open.header);
       if (state == HeaderState::kGood) {
         if (open.header.recording_id != location.process.recording_id) continue;
+      } else if (in_spool || (in_flux && open_error == 0 && state == HeaderState::kEmpty)) {
+        continue;
       } else if (named_segment && named_live == (type == format::FileType::kLive)) {
         damage.push_back({path, open_error != 0
                                     ? absl::StrCat("cannot be read: ", std::strerror(open_error))
@@ -83,8 +90,35 @@ std::vector<Snapshot::Live> RereadAsPrefix(const std::vector<OpenFile>& files,
   return live;
 }
 
-uint64_t SegmentAfter(const format::BlockHeader& block) {
-  return block.segment + (block.type == format::BlockType::kSegment ? 1 : 0);
+// How far a file gets. An ending, or its taking back, comes after the last segment.
+std::pair<uint64_t, uint16_t> ReachOf(const Snapshot::Sealed& file) {
+  if (!file.last_block) return {};
+  const format::BlockHeader& last = file.last_block->header;
+  return {recorder::SegmentAfter(last), last.totals.ending.revision};
+}
+
+// The process's own files, and those of its spool that go further.
+std::vector<Snapshot::Sealed> OpenSealedFiles(const Location& location,
+                                              std::vector<Damage>& damage) {
+  std::vector<Snapshot::Sealed> own;
+  std::vector<Snapshot::Sealed> spooled;
+  for (OpenFile& open : OpenFiles(location, format::FileType::kSealed, damage)) {
+    const uint64_t size = open.file->Size();
+    const std::optional<recorder::BlockAt> last = recorder::FindLastBlock(*open.file, size);
+    (open.in_spool ? spooled : own)
+        .push_back({open.path, open.header.segment, size, std::move(open.file), last});
+  }
+  std::pair<uint64_t, uint16_t> reach;
+  for (const Snapshot::Sealed& file : own) reach = std::max(reach, ReachOf(file));
+  std::erase_if(spooled, [&](const Snapshot::Sealed& file) { return ReachOf(file) <= reach; });
+  if (spooled.empty()) return own;
+  // Beyond a gap, the spool's checkpoint stands in for all that came before.
+  const uint64_t first = spooled.front().segment;
+  std::erase_if(own, [&](const Snapshot::Sealed& file) {
+    return first > reach.first || file.segment >= first || !file.last_block;
+  });
+  std::ranges::move(spooled, std::back_inserter(own));
+  return own;
 }
 
 }  // namespace
@@ -106,16 +140,17 @@ Snapshot::Snapshot(const Location& location)
   }
   for (const OpenFile& open : live_files) file_bytes += open.file->Size();
 
-  for (OpenFile& open : OpenFiles(location, format::FileType::kSealed, damage)) {
-    const uint64_t size = open.file->Size();
-    const std::optional<recorder::BlockAt> last = recorder::FindLastBlock(*open.file, size);
-    if (last && SegmentAfter(last->header) >= sealed_segments) {
-      sealed_segments = SegmentAfter(last->header);
-      const format::Totals earlier = std::exchange(totals, last->header.totals);
-      format::AddToTotals({earlier.heartbeat_unix_ns, 0, earlier.ending}, totals);
-    }
-    file_bytes += size;
-    sealed.push_back({open.path, open.header.segment, size, std::move(open.file), last});
+  sealed = OpenSealedFiles(location, damage);
+  for (const Sealed& file : sealed) {
+    file_bytes += file.size;
+    if (!file.last_block) continue;
+    const format::BlockHeader& last = file.last_block->header;
+    block_flags |= last.flags;
+    if (recorder::SegmentAfter(last) < sealed_segments) continue;
+    sealed_segments = recorder::SegmentAfter(last);
+    const format::Totals earlier = std::exchange(totals, last.totals);
+    format::AddToTotals({earlier.heartbeat_unix_ns, 0, earlier.ending}, totals);
+    totals.oldest_segment = std::max(totals.oldest_segment, earlier.oldest_segment);
   }
   file_count = live_files.size() + sealed.size();
 

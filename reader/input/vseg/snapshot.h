@@ -15,7 +15,7 @@ namespace vramshim::vseg {
 
 // One process's files, and how to tell them from others in the same folder.
 struct Location {
-  std::vector<std::filesystem::path> folders;
+  std::vector<std::filesystem::path> folders;  // Its own, and perhaps its spool.
   format::FileHeader process = {};
   bool header_is_damaged = false;  // In all files, so `process` cannot be trusted.
 };
@@ -46,6 +46,7 @@ struct Snapshot {
   bool running = false;
   format::Totals totals = {};
   uint64_t sealed_segments = 0;  // The first that is not.
+  uint16_t block_flags = 0;      // Of the files' last blocks.
   uint64_t file_count = 0;
   uint64_t file_bytes = 0;
   std::vector<Damage> damage;  // To the files' headers.

@@ -94,13 +94,12 @@ class Stream : public EventStream {
     return std::filesystem::path(path).parent_path().string();
   }
 
-  bool IsUnfinishedCopy() const {
-    return (snapshot_->process.optional_features & format::kWrittenBehind) != 0 &&
-           snapshot_->totals.ending.kind == format::EndKind::kNone;
+  bool IsWrittenBehind() const {
+    return (snapshot_->process.optional_features & format::kWrittenBehind) != 0;
   }
 
   // The oldest file may be gone before the block that says so can be seen.
-  bool MayBeMidTrim() const { return snapshot_->running || IsUnfinishedCopy(); }
+  bool MayBeMidTrim() const { return snapshot_->running || IsWrittenBehind(); }
 
   // Before the first event of `segment`.
   void Reach(uint64_t segment, const std::string& path) {
@@ -277,7 +276,7 @@ class Stream : public EventStream {
     if (snapshot.running) return;
     const bool ended = snapshot.totals.ending.kind != format::EndKind::kNone;
     if (torn_ && snapshot.had_live_files && ended) return;
-    if (IsUnfinishedCopy()) return;
+    if (IsWrittenBehind()) return;
     if (torn_) {
       Lose(torn_->path, torn_->description);
     } else if (!ended && !snapshot.had_live_files) {

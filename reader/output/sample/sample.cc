@@ -16,6 +16,7 @@
 #include "absl/strings/str_format.h"
 #include "reader/output/sample/program.h"
 #include "reader/output/sample/trainer.h"
+#include "recorder/collection.h"
 #include "recorder/fact_names.h"
 #include "recorder/made_up.h"
 #include "recorder/recorder.h"
@@ -89,7 +90,6 @@ void GiveUp(const char* message) {
                         .process = process.c_str(),
                         .local_root = root.c_str(),
                         .max_size = job.plan.max_size,
-                        .staging = recorder::Staging::kNever,
                         .warn = GiveUp})) {
     _exit(1);
   }
@@ -118,6 +118,9 @@ bool RunRanks(const Job& job, absl::FunctionRef<void(double)> on_progress) {
     }
     int status = 0;
     ok = wait(&status) > 0 && status == 0 && ok;
+    // A rank that was "killed" leaves its last moment in its spool.
+    recorder::CollectSpools(recorder::Path(job.folder.parent_path().string()),
+                            recorder::IfTaken::kWait);
     on_progress(static_cast<double>(++done) / job.plan.ranks);
   }
   return ok;
