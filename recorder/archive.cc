@@ -15,9 +15,9 @@ namespace {
 using format::BlockType;
 
 // Shares of the budget. The destination's last file must be able to stay while its successor's
-// checkpoint is written: two checkpoints, an eighth and one of our files have to fit.
+// checkpoint is written: two checkpoints and the segments of two of our files have to fit.
 constexpr uint64_t kCheckpointShare = 3;
-constexpr uint64_t kFileShare = 16;
+constexpr uint64_t kFileShare = 8;
 
 // What has been copied stays for a while, to mend a folder that an older copy has overwritten.
 constexpr uint64_t kCopiedFilesKept = 4;
@@ -81,17 +81,20 @@ bool Archive::IsOpen() {
   return files_.count != 0;
 }
 
-// The destination can give back room only a file of ours at a time.
-uint64_t Archive::UsualSize() const {
-  return std::min<uint64_t>(placement_.segment_size, ring_.allowance.load() / kFileShare);
-}
-
 bool Archive::IsFull() const {
   // Files are named by their first segment, so each must get one.
   if (files_.entries[files_.count - 1].segment == next_segment_) return false;
-  // A large live state makes for larger files, or most of the time would go on checkpoints.
-  return tail_.size - checkpoint_size_ >=
-         std::min(std::max(UsualSize(), checkpoint_size_), placement_.budget / kFileShare);
+  // Files are small, to spare the node's memory, and since the destination can give back room
+  // only one of ours at a time. But nothing is sealed while a checkpoint is written, so a large
+  // live state makes them larger.
+  constexpr uint64_t kBytesForEachKeptRecord = 32;
+  constexpr uint64_t kMostSegmentSizes = 8;
+  const uint64_t usual =
+      std::clamp<uint64_t>(checkpoint_records_ * kBytesForEachKeptRecord, placement_.segment_size,
+                           kMostSegmentSizes * placement_.segment_size);
+  const uint64_t size =
+      std::max(std::min(usual, ring_.allowance.load() / kFileShare), checkpoint_size_ / 4);
+  return tail_.size - checkpoint_size_ >= std::min(size, placement_.budget / kFileShare);
 }
 
 bool Archive::HaveOpenFile(History& history) {
@@ -135,6 +138,7 @@ bool Archive::WriteCheckpoint(const File& file, Tail& tail, History& history) {
     tail = start;
     if (errno != EOVERFLOW || !file.Truncate(tail.size)) return false;
   }
+  checkpoint_records_ = list_.size();
   RecordList().Swap(list_);
   return true;
 }

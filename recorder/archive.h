@@ -43,7 +43,6 @@ class Archive {
   bool WriteCheckpointBlocks(const File& file, Tail& tail, bool complete, bool may_cut);
   bool AppendToLastFile(format::BlockType type, const format::Totals& totals);
   bool Append(const File& file, Tail& tail, format::BlockHeader header);
-  uint64_t UsualSize() const;
   void Trim();
   void DropOldest();
 
@@ -52,8 +51,9 @@ class Archive {
   BlockPacker packer_;
   RecordList list_;
   SealedFiles files_;
-  Tail tail_;                // Of the last file.
+  Tail tail_;  // Of the last file.
   uint64_t checkpoint_size_ = 0;
+  uint64_t checkpoint_records_ = 0;
   format::Totals totals_{};  // As last written.
   uint64_t next_segment_ = 0;
   uint64_t fact_changes_written_ = 0;

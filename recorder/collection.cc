@@ -87,8 +87,8 @@ void CollectAllIn(const Path& spools, IfTaken if_taken) {
     if (is_labelled) {
       // In another container the same path may be another folder. One that was removed stays so.
       const Path folder(label.folder);
-      const bool is_there =
-          HoldsRecording(folder, label.process) || (label.opened == 0 && IsOnThisHost(label.process));
+      const bool is_there = HoldsRecording(folder, label.process) ||
+                            (label.opened == 0 && IsOnThisHost(label.process));
       if (is_there && CollectSpool(spool, folder, if_taken)) continue;
     }
     if (std::time(nullptr) - status.st_mtime > kLongestWaitSeconds) {

@@ -87,7 +87,8 @@ bool MakeFolders(const Path& folder, int private_levels);
 // Makes the folder, and fails if someone else did: it usually lies in a shared /tmp.
 bool MakeOwnFolder(const Path& folder);
 
-// Makes a private folder in one that MakeOwnFolder accepts, and that others remove when it is empty.
+// Makes a private folder in one that MakeOwnFolder accepts, and that others remove when it is
+// empty.
 bool MakeInOwnFolder(const Path& folder);
 
 // Removes a file that could not be finished, and leaves the cause in errno.

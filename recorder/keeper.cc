@@ -109,8 +109,8 @@ bool StartKeeper(const Path& program, const Path& spool) {
     // undo that, so the keeper is a grandchild.
     const pid_t child = clone(OrphanKeeper, stacks.end(), CLONE_VM | CLONE_VFORK, &launch);
     int status = 0;
-    started = child > 0 && syscall(SYS_wait4, child, &status, __WCLONE, nullptr) == child &&
-              status == 0;
+    started =
+        child > 0 && syscall(SYS_wait4, child, &status, __WCLONE, nullptr) == child && status == 0;
   }
   if (descriptor >= 0) syscall(SYS_close, descriptor);
   return started;

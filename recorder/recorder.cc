@@ -202,9 +202,10 @@ void WindUp(Recording& self, EndKind kind, int exit_code) {
     return ring.copying_failing.load() && ring.sealing_stopped.load() == revision;
   });
   if (!answered && ring.wound_up.load() != revision) {
-    ring.trouble.Report("gave up waiting for %s. The end of the recording stays in %s until it is "
-                        "read on this node.",
-                        self.placement.folder().c_str(), self.placement.spool.c_str());
+    ring.trouble.Report(
+        "gave up waiting for %s. The end of the recording stays in %s until it is "
+        "read on this node.",
+        self.placement.folder().c_str(), self.placement.spool.c_str());
   }
   ring.trouble.Deliver();
 }

@@ -21,7 +21,7 @@ struct Options {
   // Absolute and node-local. Stands in for `root` when that cannot be written.
   const char* local_root;
   uint64_t max_size = uint64_t{256} << 20;
-  uint64_t max_total = 0;  // For all of `root`. Zero for no limit.
+  uint64_t max_total = 0;   // For all of `root`. Zero for no limit.
   const char* keeper = "";  // The program of keeper.h, if there is one.
   // Called at most once, on one of the job's threads, with a sentence about what went wrong.
   void (*warn)(const char* message) = nullptr;

@@ -4,6 +4,7 @@
 
 #include "recorder/definitions.h"
 #include "recorder/record.h"
+#include "recorder/recorder.h"
 
 namespace vramshim::recorder {
 namespace {
@@ -22,11 +23,7 @@ format::LiveStatus ReadStatus(format::LiveStatus& status) {
 }  // namespace
 
 Sealer::Sealer(Ring& ring, const Placement& placement, uint64_t max_size)
-    : ring_(ring),
-      placement_(placement),
-      archive_(ring, placement),
-      definitions_per_age_(std::min<uint64_t>(max_size / 8, 4 << 20)),
-      next_age_at_bytes_(definitions_per_age_) {}
+    : ring_(ring), placement_(placement), archive_(ring, placement), max_size_(max_size) {}
 
 void Sealer::Run() {
   for (;;) {
@@ -98,9 +95,16 @@ bool Sealer::Seal(uint64_t segment) {
 
 // Writers stop using the ids of one age, and an age later those that nothing needs are dropped.
 void Sealer::AgeDefinitions(uint64_t segment) {
-  if (history_.definition_bytes() < next_age_at_bytes_ || segment < next_age_at_segment_) return;
+  // Every checkpoint repeats them, so on a disk that is nearly full they age as with a small
+  // budget.
+  const uint64_t room = std::min(max_size_, std::max(ring_.allowance.load(), kMinBudget));
+  const uint64_t bytes_per_age = std::min<uint64_t>(room / 8, 4 << 20);
+  if (history_.definition_bytes() < bytes_at_last_age_ + bytes_per_age ||
+      segment < next_age_at_segment_) {
+    return;
+  }
   history_.ForgetDefinitions(internal::oldest_usable_id.exchange(internal::next_id.load()));
-  next_age_at_bytes_ = history_.definition_bytes() + definitions_per_age_;
+  bytes_at_last_age_ = history_.definition_bytes();
   // Segments that are not sealed yet may still use the age that has just ended.
   next_age_at_segment_ = ring_.Current() + 1;
 }

@@ -29,8 +29,8 @@ class Sealer {
   RecordList records_;
   format::Totals totals_{};
 
-  const uint64_t definitions_per_age_;  // In bytes.
-  uint64_t next_age_at_bytes_;
+  const uint64_t max_size_;
+  uint64_t bytes_at_last_age_ = 0;  // Of definitions.
   uint64_t next_age_at_segment_ = 0;
 };
 

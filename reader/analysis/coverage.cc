@@ -111,7 +111,8 @@ Coverage AssessCoverage(const Source& source, const Model* model) {
     coverage.caveats.push_back(
         {"starts_late", "The trace starts mid-run, so an earlier peak or OOM would not show."});
   }
-  if (source.info().trimmed) coverage.caveats.push_back({"trimmed", DescribeTrimming(source.info(), model)});
+  if (source.info().trimmed)
+    coverage.caveats.push_back({"trimmed", DescribeTrimming(source.info(), model)});
   return coverage;
 }
 

@@ -121,9 +121,9 @@ std::string DescribePython(const std::optional<Checkup::Python>& python) {
 
 std::string DescribeSpace(const Checkup::Folder& folder) {
   if (!folder.writable) return "Its file system did not answer";
-  return absl::StrCat(
-      folder.file_system.empty() ? "" : folder.file_system + ", ", SizeOrUnknown(folder.free),
-      " free", folder.existing == folder.path ? "" : ", not made yet");
+  return absl::StrCat(folder.file_system.empty() ? "" : folder.file_system + ", ",
+                      SizeOrUnknown(folder.free), " free",
+                      folder.existing == folder.path ? "" : ", not made yet");
 }
 
 std::string DescribeUsers(const Checkup::Gpu& gpu) {

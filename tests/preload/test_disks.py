@@ -114,21 +114,25 @@ def test_the_job_has_room_for_its_checkpoint(machine):
 def test_room_is_given_back_as_the_disk_fills(machine):
     with mounted("xfs", machine.folder) as disk:
         job = machine.start(disk.enter(*CHURN), env=DEFAULT_FOLDER)
-        ask(job, "steps 20")
-        ask(job, "marks 4000")
         recordings = disk.from_outside / "vramshim-out"
-        wait_until(lambda: recorded_bytes(recordings) > 6 << 20)
+        ask(job, "steps 20")
+        while recorded_bytes(recordings) < 3 << 20:
+            ask(job, "churn 20000")
         disk.fill(leaving=20 << 20)
         wait_until(lambda: recorded_bytes(recordings) < 1 << 20)
         end_and_check(machine, job, disk.enter)
 
 
-@pytest.mark.parametrize("back", ["cp -r away/. vramshim-out", "cp -r --remove-destination away/. vramshim-out"])
+@pytest.mark.parametrize(
+    "back", ["cp -r away/. vramshim-out", "cp -r --remove-destination away/. vramshim-out"]
+)
 def test_the_folder_is_copied_away_and_back(machine, back):
     job = machine.start(CHURN, env=DEFAULT_FOLDER)
     ask(job, "steps 20")
     for _ in range(6):
-        subprocess.run("rm -rf away; cp -r vramshim-out away", shell=True, cwd=machine.folder, check=True)
+        subprocess.run(
+            "rm -rf away; cp -r vramshim-out away", shell=True, cwd=machine.folder, check=True
+        )
         ask(job, "steps 20")
         subprocess.run(back, shell=True, cwd=machine.folder, check=True)
     assert warnings(end_and_check(machine, job)) == []
@@ -167,7 +171,7 @@ def test_the_printed_command_works_when_the_folder_cannot_be_written(machine, st
     variables = {"VRAMSHIM_DIR": "file/out", "VRAMSHIM_LOCAL_DIR": "local"}
     result = run(machine, "take=2 take=99999 exit=1", 1, VRAMSHIM_STAGING=staging, **variables)
     command = shlex.split(re.search("run: (.*)", result.stderr)[1])
-    assert "OUT OF MEMORY" in machine.report(*command[1:])
+    assert "Out of memory" in machine.report(*command[1:])
 
 
 def test_a_kill_is_read_whole_from_another_temporary_folder(machine):
@@ -186,7 +190,9 @@ def in_container(machine, command, *flags, shm="size=64m", then):
         export TMPDIR="$PWD/tmp" LD_PRELOAD="$0"
         {then.replace("JOB", '"$@"')}
     """
-    return machine.start(["unshare", "-m", *flags, "sh", "-c", script, built(SHIM), *command], shim=False)
+    return machine.start(
+        ["unshare", "-m", *flags, "sh", "-c", script, built(SHIM), *command], shim=False
+    )
 
 
 PID_NAMESPACE = ("-p", "-f", "--mount-proc")
@@ -248,7 +254,8 @@ except ChildProcessError:
 
 
 @pytest.mark.parametrize(
-    ("role", "then"), [("child", "JOB; exit $?"), ("subreaper", "JOB; exit $?"), ("first", "exec JOB")]
+    ("role", "then"),
+    [("child", "JOB; exit $?"), ("subreaper", "JOB; exit $?"), ("first", "exec JOB")],
 )
 def test_a_job_in_a_container_meets_no_keeper_and_keeps_its_shared_memory(machine, role, then):
     job = [sys.executable, "-c", LOOKS_AROUND, role]

@@ -113,7 +113,8 @@ long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
   const bool opens_faulty = number == SYS_openat && IsFaulty(std::bit_cast<const char*>(b));
   if (opens_faulty) Reach();
   if (opens_faulty && (c & O_ACCMODE) != O_RDONLY && ChangeFails()) return -1;
-  if (opens_faulty && (c & O_TMPFILE) == O_TMPFILE && faults->looks_like_nfs && FailWith(EOPNOTSUPP)) {
+  if (opens_faulty && (c & O_TMPFILE) == O_TMPFILE && faults->looks_like_nfs &&
+      FailWith(EOPNOTSUPP)) {
     return -1;
   }
   if (number == kCloseRange && faults->lacks_close_range && FailWith(ENOSYS)) return -1;

@@ -50,7 +50,7 @@ bool HasUnfinishedSealedFile(const fs::path& folder) {
 std::string KillOnce(const char* writer, const fs::path& folder, std::mt19937& random,
                      Coverage& coverage) {
   fs::remove_all(folder);
-  fs::create_directories(folder);
+  fs::create_directories(folder / "out");
   const fs::path progress_path = folder / "progress";
   const int file = open(progress_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (ftruncate(file, sizeof(workload::Progress)) != 0) return "cannot make the progress file";

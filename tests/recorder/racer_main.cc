@@ -30,14 +30,13 @@ int main(int argc, char** argv) {
   if (argc != 2) return 2;
   const std::string root = std::string(argv[1]) + "/out";
   const std::string local_root = std::string(argv[1]) + "/local";
-  if (!recorder::Start(
-          {.root = root.c_str(),
-           .job = "job",
-           .process = "process",
-           .local_root = local_root.c_str(),
-           .max_size = 2 << 20,
-           .max_total = 1 << 30,
-           .warn = [](const char* /*unused*/) {}})) {
+  if (!recorder::Start({.root = root.c_str(),
+                        .job = "job",
+                        .process = "process",
+                        .local_root = local_root.c_str(),
+                        .max_size = 2 << 20,
+                        .max_total = 1 << 30,
+                        .warn = [](const char* /*unused*/) {}})) {
     return 1;
   }
   static workload::Progress progress;

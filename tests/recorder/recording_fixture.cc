@@ -56,7 +56,9 @@ std::vector<Event> Contents::OfKind(format::Kind kind) const {
 RecordingFixture::RecordingFixture()
     : scratch(MakeScratch()),
       progress(MapShared<workload::Progress>()),
-      faults(MapShared<Faults>()) {}
+      faults(MapShared<Faults>()) {
+  fs::create_directory(root);
+}
 
 RecordingFixture::~RecordingFixture() {
   munmap(progress, sizeof(workload::Progress));

@@ -55,10 +55,8 @@ class RecordingFixture {
   const std::filesystem::path scratch;
   const std::filesystem::path root = scratch / "out";
   const std::filesystem::path local_root = scratch / "local";
-  recorder::Options options = {.root = root.c_str(),
-                               .job = "job",
-                               .process = "process",
-                               .local_root = local_root.c_str()};
+  recorder::Options options = {
+      .root = root.c_str(), .job = "job", .process = "process", .local_root = local_root.c_str()};
   std::filesystem::path faulty_folder = root;
   std::function<void()> before_start = [] {};  // Runs in the child.
   // Shared with the children.

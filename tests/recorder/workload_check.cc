@@ -137,7 +137,7 @@ DiskUse MeasureFolder(const std::filesystem::path& folder) {
   std::error_code error;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, error)) {
     const uint64_t size = entry.file_size(error);
-    if (error || entry.path().filename() == ".gitignore") continue;
+    if (error) continue;
     ++use.files;
     use.bytes += size;
   }

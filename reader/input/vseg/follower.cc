@@ -148,7 +148,7 @@ class RecordingFollower : public Follower {
   Translator translator_;
   bool started_ = false;
   bool in_checkpoint_ = false;
-  uint64_t next_segment_ = 0;  // The first that has not been read in its sealed form.
+  uint64_t next_segment_ = 0;                // The first that has not been read in its sealed form.
   std::map<std::string, uint64_t> offsets_;  // How far each sealed file has been read.
   uint64_t dropped_ = 0;
   int64_t time_ns_ = 0;

@@ -38,7 +38,8 @@ std::vector<OpenFile> OpenFiles(const Location& location, format::FileType type,
       if (path.ends_with(format::kUnfinishedSuffix) || !entry.is_regular_file(error)) continue;
       const bool named_live = path.ends_with(format::kLiveSuffix);
       const std::optional<uint64_t> named_segment = SegmentInName(entry.path());
-      OpenFile open = {path, {}, std::make_unique<recorder::File>(recorder::Path(path), O_RDONLY), in_spool};
+      OpenFile open = {
+          path, {}, std::make_unique<recorder::File>(recorder::Path(path), O_RDONLY), in_spool};
       const int open_error = *open.file ? 0 : errno;
       if (open_error == ENOENT) continue;
       const HeaderState state = recorder::ReadFileHeader(*open.file, open.header);

@@ -1,7 +1,8 @@
 """Allocates and frees without a pause, and obeys each line of its input.
 
-"steps N" answers after N more steps, "marks N" after N large marks, and "oom" after an OOM. Each
-step keeps 2 MiB. At the end of its input it prints the number of steps, and exits with 3.
+"steps N" answers after N more steps, "churn N" after N short-lived allocations, "marks N" after N
+large marks, and "oom" after an OOM. Each step keeps 2 MiB. At the end of its input it prints the
+number of steps, and exits with 3.
 """
 
 import base64
@@ -41,6 +42,8 @@ while True:
     for _ in range(int(count or 0)):
         if verb == "marks":
             shim.vramshim_mark(base64.b64encode(os.urandom(2200)))
+        elif verb == "churn":
+            churn(1)
         else:
             churn(100)
             assert allocate(2 << 20) == 0
