@@ -55,7 +55,7 @@ bool Destination::WantsFileAt(uint64_t segment) {
 bool Destination::Begin() { return StartFile(0, File(), kHeaderSize); }
 
 bool Destination::StartFile(uint64_t segment, const File& from, uint64_t end) {
-  if (!Commit() || (complete_ && !MarkFiles(false))) return false;
+  if (!Commit()) return false;
   const bool continues = can_append_ && segment <= next_segment_;
   if (files_.count >= kMostFiles) DropOldest();
   if ((end > kHeaderSize && !MakeRoom(end)) || !MakeFolders(folder_, kFolderLevels)) return false;
@@ -126,7 +126,7 @@ bool Destination::OpenLastFile() {
 }
 
 bool Destination::AppendLoaded(const format::BlockHeader& header) {
-  if ((complete_ && !MarkFiles(false)) || !OpenLastFile() || !MakeRoom(block_.size())) return false;
+  if (!OpenLastFile() || !MakeRoom(block_.size())) return false;
   const uint64_t start = tail_.size;
   if (!Write(*open_, tail_, header)) {
     const int error = errno;
@@ -305,21 +305,18 @@ bool Destination::Complete(Bell* joining) {
     files_.Join(folder_, *joining);
     needs_survey_ = true;
   }
-  return MarkFiles(true);
+  return MarkComplete();
 }
 
-bool Destination::MarkFiles(bool complete) {
+bool Destination::MarkComplete() {
   format::FileHeader process = process_;
-  if (complete) process.optional_features &= ~format::kWrittenBehind;
-  complete_ = true;  // Until all are known to say otherwise.
+  process.optional_features &= ~format::kWrittenBehind;
   for (size_t index = 0; index < files_.count; ++index) {
     const format::FileHeader header =
         HeaderForFile(process, format::FileType::kSealed, files_.entries[index].segment);
     File file(PathOf(index), O_WRONLY | O_NOFOLLOW);
-    if (!file && errno == ENOENT && !complete) continue;
     if (!file || !file.Write(&header, sizeof(header), 0) || !file.Close()) return false;
   }
-  complete_ = complete;
   return true;
 }
 

@@ -58,7 +58,7 @@ class Destination {
   // Takes the files as they are. `distrust` also looks for holes in the last one.
   bool Survey(bool distrust);
 
-  // Says in the files that nothing of the recording lies elsewhere. Joins them, given a bell.
+  // The last call: says in the files that no more is to come. Joins them, given a bell.
   bool Complete(Bell* joining);
 
  private:
@@ -77,7 +77,7 @@ class Destination {
   bool MakeRoom(uint64_t bytes);
   void Trim(uint64_t bytes);
   void DropOldest();
-  bool MarkFiles(bool complete);
+  bool MarkComplete();
 
   const Path folder_;
   const format::FileHeader process_;
@@ -94,7 +94,6 @@ class Destination {
   bool must_start_file_ = false;
   bool needs_survey_ = false;
   bool synced_ = false;
-  bool complete_ = false;
   Pages<uint8_t> block_;
 
   uint64_t allowance_;

@@ -138,9 +138,8 @@ class Copier {
     if (!ok) return false;
     ring_.allowance.store(destination.allowance());
     WarnOfLostHistory();
-    if (ending.kind == format::EndKind::kNone) return true;
-    // After an exec, which may yet fail, one large file could not be trimmed.
-    return destination.Complete(ending.kind == format::EndKind::kExit ? &ring_.bell : nullptr);
+    // An exec may yet fail, and a reader must then look for the spool.
+    return ending.kind != format::EndKind::kExit || destination.Complete(&ring_.bell);
   }
 
   bool Resume() {

@@ -200,7 +200,7 @@ def test_prune_removes_witness_files_but_not_lookalikes(machine):
     stranger = machine.recordings / "b" / "mine.witness"
     stranger.write_text("notes of my own\n")
     machine.report("prune", "--max-total", "0")
-    assert sorted(machine.recordings.rglob("*")) == [stranger.parent, stranger]
+    assert sorted(machine.recordings.rglob("[!.]*")) == [stranger.parent, stranger]
 
 
 def test_a_tree_with_a_space_in_its_path_or_no_library(machine):

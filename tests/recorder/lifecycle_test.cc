@@ -66,6 +66,18 @@ TEST_CASE_METHOD(RecordingFixture, "an exec is a clean ending, unless it fails")
   CHECK_FALSE(fs::exists(Spool()));
 }
 
+TEST_CASE_METHOD(RecordingFixture, "a kill right after a failed exec is a kill") {
+  Record([&] {
+    PerformUpTo(1000);
+    recorder::BeforeExec();
+    faults->hangs = true;
+    recorder::AfterFailedExec();
+    PerformUpTo(2000);
+    raise(SIGKILL);
+  });
+  RequireWhole(*this, Ending::kKilled);
+}
+
 TEST_CASE_METHOD(RecordingFixture, "a process may exit while other threads record") {
   options.max_size = 2 << 20;
   const int round = GENERATE(0, 1, 2, 4, 8);

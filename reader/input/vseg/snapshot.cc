@@ -142,6 +142,10 @@ Snapshot::Snapshot(const Location& location)
   for (const OpenFile& open : live_files) file_bytes += open.file->Size();
 
   sealed = OpenSealedFiles(location, damage);
+  if (location.folders.size() > 1 && !sealed.empty() && sealed.front().segment != 0 &&
+      fs::path(sealed.front().path).parent_path() == location.folders.back()) {
+    block_flags = format::kInterrupted;
+  }
   for (const Sealed& file : sealed) {
     file_bytes += file.size;
     if (!file.last_block) continue;
