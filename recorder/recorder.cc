@@ -9,9 +9,9 @@
 #include "recorder/collection.h"
 #include "recorder/definitions.h"
 #include "recorder/fact_names.h"
-#include "recorder/housekeeping.h"
 #include "recorder/identity.h"
 #include "recorder/keeper.h"
+#include "recorder/make_room.h"
 #include "recorder/mirror.h"
 #include "recorder/placement.h"
 #include "recorder/ring.h"
@@ -45,6 +45,9 @@ struct Recording {
         keeper(options.keeper),
         max_size(std::max(options.max_size, kWorkableBudget)),
         max_total(options.max_total),
+        all_roots(options.all_roots == nullptr ? options.root : options.all_roots),
+        all_local_roots(options.all_local_roots == nullptr ? options.local_root
+                                                           : options.all_local_roots),
         placement{.wanted_folder = wanted_job_folder / options.process,
                   .local_folder = local_job_folder / options.process},
         ring(options.warn),
@@ -61,6 +64,8 @@ struct Recording {
   const Path keeper;
   const uint64_t max_size;
   const uint64_t max_total;
+  const Path all_roots;
+  const Path all_local_roots;
   Placement placement;
   Ring ring;
   Sealer sealer;
@@ -118,8 +123,10 @@ void RunSealer(Recording& self) { self.sealer.Run(); }
 void Tidy(Recording& self) {
   CollectSpools(self.local_root, IfTaken::kSkip);
   if (self.max_total != 0) {
-    const Path& job_folder = self.job_folder();
-    Prune(job_folder.Parent(), {.max_total = self.max_total, .spared_job = &job_folder});
+    Path news;
+    const Path& roots = self.placement.fell_back.load() ? self.all_local_roots : self.all_roots;
+    MakeRoom(roots, self.placement.folder(), self.max_total, news);
+    if (!news.view().empty()) self.ring.trouble.Tell(news.c_str());
   }
   self.tidying.store(false);
   self.ring.bell.Ring();
@@ -199,7 +206,8 @@ void WindUp(Recording& self, EndKind kind, int exit_code) {
     if (ring.wound_up.load() == revision) return !self.tidying.load();
     // The supplier has stored the ending by the time that it leaves no segment to write to.
     if (ring.sealing_failing.load()) return ring.Current() == ring.ready.load();
-    return ring.copying_failing.load() && ring.sealing_stopped.load() == revision;
+    return ring.copying_failing.load() && ring.sealing_stopped.load() == revision &&
+           !self.tidying.load();
   });
   if (!answered && ring.wound_up.load() != revision) {
     ring.trouble.Report(

@@ -10,9 +10,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process.h"
+#include "reader/analysis/source_lines.h"
 #include "reader/analysis/units.h"
 #include "reader/analysis/whatif/recommend.h"
 #include "reader/cli/comparing.h"
+#include "reader/input/bundle/redaction.h"
 #include "reader/input/native/symbolizer.h"
 #include "reader/output/unicode.h"
 #include "shim/system/folders.h"
@@ -59,10 +61,19 @@ absl::StatusOr<const Catalog*> Invocation::Open(const std::vector<std::string>& 
   for (const std::string& file : catalog.imported_files) {
     ABSL_RETURN_IF_ERROR(destination_.Protect(file));
   }
+  for (const Damage& file : catalog.unreadable) {
+    ABSL_RETURN_IF_ERROR(destination_.Protect(file.path));
+  }
+  bool is_redacted = false;
   for (const Job& job : catalog.jobs) {
     for (const auto& process : job.processes) {
       ABSL_RETURN_IF_ERROR(destination_.Protect(process->info().path));
+      is_redacted = is_redacted || bundle::IsRedacted(process->info());
     }
+  }
+  if (is_redacted) {
+    StopReadingLocalFiles();
+    if (arguments_.Has("--symbols")) Notice("--symbols is not used with a redacted bundle.");
   }
   return &catalogs_.emplace_back(std::move(catalog));
 }
@@ -91,11 +102,7 @@ absl::StatusOr<Source*> Invocation::SelectProcess() {
 absl::StatusOr<Inventory> Invocation::SelectAll() {
   ABSL_ASSIGN_OR_RETURN(const Catalog* catalog, Open(Paths()));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectJobs(*catalog, arguments_));
-  Inventory inventory{.unreadable = catalog->unreadable};
-  for (const Selection& each : jobs) {
-    inventory.jobs.push_back({each.job->id, ListRanks(each.Members()), each.processes});
-  }
-  return inventory;
+  return TakeInventory(*catalog, jobs);
 }
 
 Reading Invocation::Read(Source& source, size_t index, size_t count) {
@@ -167,20 +174,14 @@ std::vector<std::string> Invocation::CommandFor(std::string_view verb,
     words.insert(words.end(), {"--columns", *columns});
   }
   for (const Catalog& catalog : catalogs_) {
-    for (const Job& job : catalog.jobs) {
-      const auto is_it = [&](const auto& other) { return &other->info() == &process; };
-      if (std::ranges::none_of(job.processes, is_it)) continue;
-      if (catalog.jobs.size() > 1) words.insert(words.end(), {"--job", job.id});
-      if (job.processes.size() == 1) continue;
-      const auto namesakes = std::ranges::count(job.processes, process.rank,
-                                                [](auto& other) { return other->info().rank; });
-      if (process.rank) words.insert(words.end(), {"--rank", absl::StrCat(*process.rank)});
-      if (process.pid && (!process.rank || namesakes > 1)) {
-        words.insert(words.end(), {"--pid", absl::StrCat(*process.pid)});
-      }
-    }
+    std::ranges::move(OptionsThatSelect(catalog, process), std::back_inserter(words));
   }
   return words;
+}
+
+void StopReadingLocalFiles() {
+  native::Symbolizer::Shared().Disable();
+  DisableSourceLines();
 }
 
 void Complain(std::string_view text) {

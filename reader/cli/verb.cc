@@ -15,12 +15,19 @@ const std::vector<Verb>& Verbs() {
   return verbs;
 }
 
+std::string ReportFormat(const Arguments& arguments) {
+  const bool is_json = arguments.Has("--json") ||
+                       FormatOfName(arguments.Text("--output").value_or("")) == kJsonFormat;
+  return std::string(is_json ? kJsonFormat : kTextFormat);
+}
+
 std::vector<Option> ReadingOptions(std::vector<Option> own) {
   own.insert(
       own.end(),
       {{"--job", Takes::kText, "ID", "This job, and not the newest"},
        {"--rank", Takes::kText, "RANKS", "Only these ranks, such as 3 or 0,2-5"},
-       {"--attempt", Takes::kNumber, "N", "Only this attempt of a job that restarted, from 1"},
+       {"--attempt", Takes::kText, "N",
+        "Only this attempt, from 1, or that of this process's folder"},
        {"--pid", Takes::kNumber, "PID", "Only this process"},
        {"--device", Takes::kNumber, "N", "Only this GPU, as its process numbers it"},
        {"--user-code", Takes::kText, "PATH",
