@@ -4,6 +4,7 @@
 
 #include "recorder/definitions.h"
 #include "recorder/record.h"
+#include "recorder/recorder.h"
 
 namespace vramshim::recorder {
 namespace {
@@ -21,14 +22,8 @@ format::LiveStatus ReadStatus(format::LiveStatus& status) {
 
 }  // namespace
 
-Sealer::Sealer(Ring& ring, const Placement& placement, uint64_t max_size,
-               SharedSealedFiles& published)
-    : ring_(ring),
-      placement_(placement),
-      published_(published),
-      archive_(placement, max_size - (kMaxLiveSegments * placement.segment_size), ring.trouble),
-      definitions_per_age_(std::min<uint64_t>(max_size / 8, 4 << 20)),
-      next_age_at_bytes_(definitions_per_age_) {}
+Sealer::Sealer(Ring& ring, const Placement& placement, uint64_t max_size)
+    : ring_(ring), placement_(placement), archive_(ring, placement), max_size_(max_size) {}
 
 void Sealer::Run() {
   for (;;) {
@@ -48,7 +43,7 @@ void Sealer::Run() {
       continue;
     }
     if (!ok) {
-      ring_.trouble.ReportError("write to", placement_.work_folder.c_str(),
+      ring_.trouble.ReportError("write to", placement_.spool.c_str(),
                                 "Events are dropped and counted until that is mended.");
     }
     const bool was_failing = ring_.sealing_failing.exchange(!ok);
@@ -94,16 +89,22 @@ bool Sealer::Seal(uint64_t segment) {
   AgeDefinitions(segment);
   // After a failure here the facts are still in their segments, and are tried again later.
   if (archive_.FactsAreStale(history_)) archive_.AddFacts(totals_, history_);
-  published_.Set({archive_.files(), segment + 1});
   ring_.sealed.store(segment + 1, std::memory_order_release);
   return true;
 }
 
 // Writers stop using the ids of one age, and an age later those that nothing needs are dropped.
 void Sealer::AgeDefinitions(uint64_t segment) {
-  if (history_.definition_bytes() < next_age_at_bytes_ || segment < next_age_at_segment_) return;
+  // Every checkpoint repeats them, so on a disk that is nearly full they age as with a small
+  // budget.
+  const uint64_t room = std::min(max_size_, std::max(ring_.allowance.load(), kMinBudget));
+  const uint64_t bytes_per_age = std::min<uint64_t>(room / 8, 4 << 20);
+  if (history_.definition_bytes() < bytes_at_last_age_ + bytes_per_age ||
+      segment < next_age_at_segment_) {
+    return;
+  }
   history_.ForgetDefinitions(internal::oldest_usable_id.exchange(internal::next_id.load()));
-  next_age_at_bytes_ = history_.definition_bytes() + definitions_per_age_;
+  bytes_at_last_age_ = history_.definition_bytes();
   // Segments that are not sealed yet may still use the age that has just ended.
   next_age_at_segment_ = ring_.Current() + 1;
 }
@@ -111,9 +112,6 @@ void Sealer::AgeDefinitions(uint64_t segment) {
 bool Sealer::WindUp(format::Ending ending) {
   format::AddToTotals({UnixTimeNs(), ring_.lost_elsewhere.exchange(0), ending}, totals_);
   if (!archive_.AddFacts(totals_, history_)) return false;
-  archive_.PrepareToJoin();
-  if (!placement_.mirrored()) archive_.Join(ring_.bell);
-  published_.Set({archive_.files(), ring_.sealed.load()});
   ring_.sealing_stopped.store(ending.revision);
   return true;
 }

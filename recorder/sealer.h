@@ -6,14 +6,13 @@
 #include "recorder/history.h"
 #include "recorder/placement.h"
 #include "recorder/ring.h"
-#include "recorder/sealed_files.h"
 
 namespace vramshim::recorder {
 
 // The thread that turns full segments into blocks, and follows the live state as it goes.
 class Sealer {
  public:
-  Sealer(Ring& ring, const Placement& placement, uint64_t max_size, SharedSealedFiles& published);
+  Sealer(Ring& ring, const Placement& placement, uint64_t max_size);
 
   [[noreturn]] void Run();
 
@@ -25,14 +24,13 @@ class Sealer {
 
   Ring& ring_;
   const Placement& placement_;
-  SharedSealedFiles& published_;
   Archive archive_;
   History history_;
   RecordList records_;
   format::Totals totals_{};
 
-  const uint64_t definitions_per_age_;  // In bytes.
-  uint64_t next_age_at_bytes_;
+  const uint64_t max_size_;
+  uint64_t bytes_at_last_age_ = 0;  // Of definitions.
   uint64_t next_age_at_segment_ = 0;
 };
 

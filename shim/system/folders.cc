@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "recorder/job_folders.h"
-#include "recorder/placement.h"
+#include "recorder/room.h"
 #include "shim/system/settings.h"
 
 namespace vramshim::shim {

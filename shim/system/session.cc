@@ -60,7 +60,7 @@ bool StartRecorder(const Job& job, const Text& process_folder) {
       .max_total = settings.max_total,
       .all_roots = RecordingRoot(StartingFolder(), recorder::kJobMark).c_str(),
       .all_local_roots = LocalRoot(StartingFolder(), recorder::kJobMark).c_str(),
-      .staging = settings.staging,
+      .keeper = (Text(InstallPrefix()) / "libexec/vramshim-keeper").c_str(),
       .warn = [](const char* message) { Say(message); },
   });
 }
@@ -70,8 +70,10 @@ bool Start() {
   const Text process_folder = ProcessFolderName(job);
   if (!StartRecorder(job, process_folder)) return false;
   WriteProcessFacts(job);
-  AnswerRollCall((Text(recorder::JobFolder()) / process_folder.view()).view());
-  recorder::ShowPresence(Text(recorder::JobFolder()) / process_folder.view());
+  const Text folder = Text(recorder::JobFolder()) / process_folder.view();
+  recorder::WriteFact(fact::kFolder, folder.view());
+  AnswerRollCall(folder.view());
+  recorder::ShowPresence(folder);
   attempt_name = job.rank || job.name.view() != job.launch.view() ? process_folder : Text();
   StartSampling();
   if (job.local_rank.value_or(job.rank.value_or(0)) == 0 && !has_named_folder) {

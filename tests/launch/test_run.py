@@ -26,7 +26,7 @@ def paused(machine, commands, *before, **env):
 
 def test_a_healthy_run_adds_nothing_to_the_output(machine):
     result = launch(machine, *job("take=8"))
-    (folder,) = machine.recordings.iterdir()
+    (folder,) = machine.recordings.glob("*/")
     assert (result.stdout, result.stderr) == ("", f"vramshim: recording to {folder}\n")
     facts = only_process(machine)["facts"]
     assert facts["witness.exit_code"] == "0"
@@ -257,7 +257,7 @@ def test_prune_removes_witness_files_but_not_lookalikes(machine):
     stranger = machine.recordings / "b" / "mine.witness"
     stranger.write_text("notes of my own\n")
     machine.report("prune", "--max-total", "0")
-    assert sorted(machine.recordings.rglob("*")) == [stranger.parent, stranger]
+    assert sorted(machine.recordings.rglob("[!.]*")) == [stranger.parent, stranger]
 
 
 def test_a_tree_with_a_space_in_its_path_or_no_library(machine):

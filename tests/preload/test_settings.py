@@ -38,11 +38,6 @@ def test_a_folder_that_cannot_be_written(machine):
     assert str(folder.parent) in warning
 
 
-def test_staging(machine):
-    run(machine, "take=2", VRAMSHIM_STAGING="always", TMPDIR=str(machine.folder))
-    assert facts(machine)["local_folder"].startswith(f"{machine.folder}/vramshim-{os.geteuid()}/")
-
-
 def test_each_bad_value_gets_one_warning_and_the_default(machine):
     cases = {
         "VRAMSHIM_MAX_SIZE": ("1M", "using 256M"),
