@@ -21,8 +21,10 @@ include(cmake/precompiled.cmake)
 include(cmake/install.cmake)
 
 add_subdirectory(recorder)
+add_subdirectory(common)
 add_subdirectory(reader)
 add_subdirectory(shim)
+add_subdirectory(launcher)
 add_subdirectory(packaging)
 vramshim_install_product(vramshim-report vramshim-run)
 

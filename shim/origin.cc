@@ -2,8 +2,8 @@
 
 #include <atomic>
 
+#include "common/settings.h"
 #include "shim/native/stack.h"
-#include "shim/system/settings.h"
 #include "shim/torch/autograd.h"
 
 namespace vramshim::shim {

@@ -11,6 +11,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
+#include "common/text.h"
 #include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/program/packages.h"
 #include "reader/cli/verb.h"
@@ -23,7 +24,6 @@
 #include "reader/output/json/explain.h"
 #include "reader/output/text/explain/explain.h"
 #include "recorder/files.h"
-#include "shim/system/text.h"
 
 namespace vramshim {
 namespace {

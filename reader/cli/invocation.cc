@@ -10,15 +10,15 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "common/folders.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/program/iterations.h"
-#include "reader/analysis/text/units.h"
 #include "reader/analysis/program/source_lines.h"
+#include "reader/analysis/text/units.h"
 #include "reader/cli/comparing.h"
 #include "reader/input/bundle/redaction.h"
 #include "reader/input/native/symbolizer.h"
 #include "reader/output/unicode.h"
-#include "shim/system/folders.h"
 
 namespace vramshim {
 

@@ -7,10 +7,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/settings.h"
 #include "reader/cli/help.h"
 #include "reader/cli/verb.h"
 #include "reader/input/sacct.h"
-#include "shim/system/settings.h"
 
 namespace vramshim {
 namespace {

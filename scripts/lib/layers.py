@@ -7,16 +7,6 @@ from harness.paths import ROOT
 from tidy import direct_includes
 
 READER = ("reader/input/", "reader/model/", "reader/analysis/", "reader/output/", "reader/cli/")
-# The part of shim/ that holds no hook, and on which the job and the programs must agree.
-SHARED_WITH_PROGRAMS = (
-    "shim/system/folders.h",
-    "shim/system/job.h",
-    "shim/system/probe/",
-    "shim/system/setting_table.h",
-    "shim/system/settings.h",
-    "shim/system/site_file.h",
-    "shim/system/text.h",
-)
 # The folders of reader/analysis/. Each may include those before it.
 ANALYSIS = tuple(
     f"reader/analysis/{name}/"
@@ -25,18 +15,17 @@ ANALYSIS = tuple(
         *("ranks", "whatif", "views", "watch", "verdict", "compare"),
     )
 )
-# The shim and the reader mask secrets by the same rules.
-SECRET_RULES = "shim/system/secrets.h"
+SHARED = ("recorder/", "common/")
 MAY_INCLUDE = {
     "recorder/": ("recorder/",),
-    "shim/": ("recorder/", "shim/", "include/"),
-    **{layer: ("recorder/", *READER[: place + 1]) for place, layer in enumerate(READER)},
+    "common/": SHARED,
+    "shim/": (*SHARED, "shim/", "include/"),
+    "launcher/": (*SHARED, "launcher/"),
+    **{layer: (*SHARED, *READER[: place + 1]) for place, layer in enumerate(READER)},
     **{
-        layer: ("recorder/", *READER[:2], *ANALYSIS[: place + 1])
+        layer: (*SHARED, *READER[:2], *ANALYSIS[: place + 1])
         for place, layer in enumerate(ANALYSIS)
     },
-    "reader/input/": ("recorder/", READER[0], SECRET_RULES),
-    "reader/cli/": ("recorder/", *READER, *SHARED_WITH_PROGRAMS),
 }
 
 

@@ -7,11 +7,11 @@
 #include <cstring>
 #include <optional>
 
+#include "common/probe/lines.h"
+#include "common/text.h"
 #include "recorder/definitions.h"
 #include "recorder/writer.h"
 #include "shim/origin.h"
-#include "shim/system/probe/lines.h"
-#include "shim/system/text.h"
 #include "shim/torch/autograd.h"
 #include "shim/torch/scopes.h"
 #include "shim/torch/steps.h"

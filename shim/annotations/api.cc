@@ -3,11 +3,11 @@
 #include <string_view>
 
 #define VRAMSHIM_IMPLEMENTATION
+#include "common/settings.h"
 #include "include/vramshim.h"
 #include "recorder/definitions.h"
 #include "recorder/recorder.h"
 #include "shim/annotations/annotations.h"
-#include "shim/system/settings.h"
 #include "shim/torch/allocator_events.h"
 #include "shim/torch/steps.h"
 

@@ -18,8 +18,8 @@
 #include <string_view>
 #include <utility>
 
+#include "common/settings.h"
 #include "shim/annotations/annotations.h"
-#include "shim/system/settings.h"
 #include "shim/torch/autograd.h"
 #include "shim/torch/scopes.h"
 

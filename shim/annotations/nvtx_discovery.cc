@@ -9,10 +9,10 @@
 #include <cerrno>
 #include <cstddef>
 
+#include "common/settings.h"
 #include "shim/annotations/nvtx.h"
 #include "shim/annotations/nvtx_loader.h"
 #include "shim/system/loader.h"
-#include "shim/system/settings.h"
 
 namespace vramshim::shim::annotations {
 namespace {

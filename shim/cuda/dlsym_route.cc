@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <string_view>
 
+#include "common/settings.h"
 #include "shim/annotations/nvtx.h"
 #include "shim/cuda/gaps.h"
 #include "shim/cuda/hook_table.h"
 #include "shim/cuda/wrappers.h"
 #include "shim/nccl/hook_table.h"
 #include "shim/system/loader.h"
-#include "shim/system/settings.h"
 
 namespace vramshim::shim::cuda {
 namespace {

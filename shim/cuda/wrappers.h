@@ -5,12 +5,12 @@
 #include <optional>
 #include <string_view>
 
+#include "common/settings.h"
 #include "shim/cuda/call.h"
 #include "shim/cuda/events.h"
 #include "shim/cuda/wrapping.h"
 #include "shim/system/loader.h"
 #include "shim/system/sampler.h"
-#include "shim/system/settings.h"
 
 namespace vramshim::shim::cuda {
 

@@ -4,11 +4,11 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "common/settings.h"
+#include "common/text.h"
 #include "shim/cupti/subscription.h"
 #include "shim/system/loader.h"
 #include "shim/system/session.h"
-#include "shim/system/settings.h"
-#include "shim/system/text.h"
 
 namespace vramshim::shim::cupti {
 namespace {

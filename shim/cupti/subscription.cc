@@ -9,6 +9,9 @@
 #include <cstring>
 #include <string_view>
 
+#include "common/notice.h"
+#include "common/settings.h"
+#include "common/text.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/cuda/devices.h"
@@ -16,9 +19,6 @@
 #include "shim/system/loaded_object.h"
 #include "shim/system/loader.h"
 #include "shim/system/loader_locks.h"
-#include "shim/system/notice.h"
-#include "shim/system/settings.h"
-#include "shim/system/text.h"
 
 namespace vramshim::shim::cupti {
 namespace {

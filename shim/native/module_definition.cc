@@ -5,10 +5,10 @@
 #include <charconv>
 #include <string_view>
 
+#include "common/probe/lines.h"
+#include "common/text.h"
 #include "recorder/definitions.h"
 #include "recorder/file_stamp.h"
-#include "shim/system/probe/lines.h"
-#include "shim/system/text.h"
 
 namespace vramshim::shim::native {
 namespace {

@@ -1,5 +1,6 @@
 #include "shim/nccl/communicators.h"
 
+#include "common/text.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/cuda/devices.h"
@@ -7,7 +8,6 @@
 #include "shim/cuda/keyed_table.h"
 #include "shim/origin.h"
 #include "shim/system/loaded_object.h"
-#include "shim/system/text.h"
 
 namespace vramshim::shim::nccl {
 namespace {

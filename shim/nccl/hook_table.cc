@@ -4,13 +4,13 @@
 #include <iterator>
 #include <string_view>
 
+#include "common/settings.h"
 #include "shim/cuda/exported.h"
 #include "shim/cuda/gaps.h"
 #include "shim/cuda/wrapping.h"
 #include "shim/nccl/api.h"
 #include "shim/nccl/calls.h"
 #include "shim/system/loader.h"
-#include "shim/system/settings.h"
 
 namespace vramshim::shim::nccl {
 namespace {

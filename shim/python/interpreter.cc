@@ -5,10 +5,10 @@
 #include <cstring>
 #include <string_view>
 
+#include "common/settings.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/system/session.h"
-#include "shim/system/settings.h"
 
 namespace vramshim::shim::python {
 

@@ -9,11 +9,11 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "common/probe/lines.h"
+#include "common/spare_stack.h"
 #include "recorder/writer.h"
 #include "shim/system/loader.h"
-#include "shim/system/probe/lines.h"
 #include "shim/system/process_facts.h"
-#include "shim/system/spare_stack.h"
 
 namespace vramshim::shim {
 namespace {

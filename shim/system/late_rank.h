@@ -1,7 +1,7 @@
 // A program may learn its rank after it has used the GPU, as the workers of Ray Train may.
 #pragma once
 
-#include "shim/system/job.h"
+#include "common/job.h"
 
 namespace vramshim::shim {
 

@@ -5,12 +5,12 @@
 
 #include <cstdlib>
 
+#include "common/secrets.h"
+#include "common/setting_table.h"
 #include "recorder/fact_names.h"
 #include "recorder/pages.h"
 #include "recorder/writer.h"
 #include "shim/system/late_rank.h"
-#include "shim/system/secrets.h"
-#include "shim/system/setting_table.h"
 #include "shim/system/startup.h"
 
 // musl has none.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shim/system/job.h"
+#include "common/job.h"
 
 namespace vramshim::shim {
 

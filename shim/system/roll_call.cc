@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "recorder/witness.h"
 #include "recorder/writer.h"
-#include "shim/system/text.h"
 
 namespace vramshim::shim {
 

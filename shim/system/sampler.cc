@@ -9,17 +9,17 @@
 #include <new>
 #include <utility>
 
+#include "common/probe/cgroup.h"
+#include "common/probe/host.h"
+#include "common/probe/nvml.h"
+#include "common/probe/shares.h"
+#include "common/settings.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/system/loader.h"
 #include "shim/system/loader_locks.h"
 #include "shim/system/nvml_gate.h"
-#include "shim/system/probe/cgroup.h"
-#include "shim/system/probe/host.h"
-#include "shim/system/probe/nvml.h"
-#include "shim/system/probe/shares.h"
 #include "shim/system/schedule.h"
-#include "shim/system/settings.h"
 
 namespace vramshim::shim {
 namespace {

@@ -7,21 +7,21 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "common/folders.h"
+#include "common/job.h"
+#include "common/notice.h"
+#include "common/probe/lines.h"
+#include "common/settings.h"
+#include "common/site_file.h"
+#include "common/spare_stack.h"
 #include "recorder/fact_names.h"
 #include "recorder/job_folders.h"
 #include "recorder/presence.h"
 #include "recorder/recorder.h"
 #include "recorder/threads.h"
-#include "shim/system/folders.h"
-#include "shim/system/job.h"
-#include "shim/system/notice.h"
-#include "shim/system/probe/lines.h"
 #include "shim/system/process_facts.h"
 #include "shim/system/roll_call.h"
 #include "shim/system/sampler.h"
-#include "shim/system/settings.h"
-#include "shim/system/site_file.h"
-#include "shim/system/spare_stack.h"
 #include "shim/system/startup.h"
 
 namespace vramshim::shim {

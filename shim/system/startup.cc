@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <climits>
 
-#include "shim/system/notice.h"
+#include "common/notice.h"
 #include "shim/system/process_end.h"
 
 namespace vramshim::shim {

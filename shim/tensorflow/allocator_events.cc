@@ -6,12 +6,12 @@
 #include <optional>
 #include <span>
 
+#include "common/text.h"
 #include "recorder/definitions.h"
 #include "recorder/fact_names.h"
 #include "shim/cuda/devices.h"
 #include "shim/origin.h"
 #include "shim/system/session.h"
-#include "shim/system/text.h"
 
 namespace vramshim::shim::tensorflow {
 namespace {

@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <utility>
 
-#include "shim/system/settings.h"
+#include "common/settings.h"
 #include "shim/tensorflow/allocator_events.h"
 #include "shim/tensorflow/library.h"
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "common/probe/lines.h"
 #include "shim/system/loader.h"
-#include "shim/system/probe/lines.h"
 
 namespace vramshim::shim::tensorflow {
 namespace {

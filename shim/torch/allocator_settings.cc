@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "common/text.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
-#include "shim/system/text.h"
 
 namespace vramshim::shim::torch {
 namespace {

@@ -5,13 +5,13 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "common/settings.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/python/collector.h"
 #include "shim/python/interpreter.h"
 #include "shim/system/loader.h"
 #include "shim/system/session.h"
-#include "shim/system/settings.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/allocator_calls.h"
 #include "shim/torch/allocator_events.h"

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
+#include "common/settings.h"
 #include "recorder/definitions.h"
 #include "recorder/hash.h"
-#include "shim/system/settings.h"
 #include "shim/torch/backward_calls.h"
 #include "shim/torch/steps.h"
 

@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
+#include "common/settings.h"
 #include "recorder/writer.h"
-#include "shim/system/settings.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/allocator_events.h"
 #include "shim/torch/allocator_settings.h"

@@ -8,10 +8,10 @@
 #include <cstring>
 #include <utility>
 
+#include "common/probe/lines.h"
 #include "shim/system/loaded_object.h"
 #include "shim/system/loader.h"
 #include "shim/system/peek.h"
-#include "shim/system/probe/lines.h"
 #include "shim/torch/abi.h"
 
 namespace vramshim::shim::torch {

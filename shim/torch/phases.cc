@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <new>
 
+#include "common/settings.h"
 #include "recorder/fact_names.h"
 #include "recorder/operator_names.h"
 #include "recorder/writer.h"
-#include "shim/system/settings.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/autograd.h"
 #include "shim/torch/real.h"

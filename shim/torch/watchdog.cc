@@ -4,14 +4,14 @@
 #include <atomic>
 #include <cerrno>
 
+#include "common/notice.h"
+#include "common/settings.h"
+#include "common/text.h"
 #include "recorder/fact_names.h"
 #include "recorder/writer.h"
 #include "shim/cuda/captures.h"
 #include "shim/cuda/devices.h"
 #include "shim/origin.h"
-#include "shim/system/notice.h"
-#include "shim/system/settings.h"
-#include "shim/system/text.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/allocator_events.h"
 #include "shim/torch/real.h"

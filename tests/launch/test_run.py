@@ -34,7 +34,7 @@ def test_a_healthy_run_adds_nothing_to_the_output(machine):
 
 
 def test_every_setting_has_a_flag_and_others_preloads_stay(machine):
-    table = (ROOT / "shim/system/setting_table.h").read_text()
+    table = (ROOT / "common/setting_table.h").read_text()
     settings = re.findall(r'\{"(VRAMSHIM_\w+)",\s+"(--[\w-]+)",\s+(nullptr)?', table)
     assert len(settings) >= 15
     usage = launch(machine, "--help").stdout

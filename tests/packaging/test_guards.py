@@ -64,5 +64,5 @@ def test_plain_cmake_configures_without_the_tests_or_bundling(tmp_path):
     sources = [
         each["file"] for each in json.loads((tmp_path / "compile_commands.json").read_text())
     ]
-    assert str(ROOT / "shim/launch/main.cc") in sources
+    assert str(ROOT / "launcher/main.cc") in sources
     assert not [source for source in sources if source.startswith(f"{ROOT}/tests/")]

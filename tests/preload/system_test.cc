@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "common/probe/cgroup.h"
+#include "common/probe/shares.h"
+#include "common/secrets.h"
 #include "recorder/size.h"
-#include "shim/system/probe/cgroup.h"
-#include "shim/system/probe/shares.h"
-#include "shim/system/secrets.h"
 
 namespace vramshim {
 namespace {

@@ -35,8 +35,9 @@ class ScriptedProgram : public Events {
     return *this;
   }
   ScriptedProgram& Model(uint32_t line, uint32_t inner_line = 1) {
-    return Line(line).Within("torch/nn/modules/module.py", "_call_impl").Within("m.py", "f",
-                                                                                inner_line);
+    return Line(line)
+        .Within("torch/nn/modules/module.py", "_call_impl")
+        .Within("m.py", "f", inner_line);
   }
   ScriptedProgram& Layer(uint32_t line) {
     return Model(line).Within("torch/nn/modules/container.py", "forward");

@@ -20,7 +20,8 @@ bool Passes::StartsOver(const Lane& lane, const Event& event, const Code& code) 
   }
   // Tensors without a stack could be of any lines at all.
   const bool is_one_line = event.stack != 0 || event.kind == format::Kind::kDriverAlloc;
-  if (code.statement.activity != Activity::kNone || !is_one_line || lane.has_called_model) return false;
+  if (code.statement.activity != Activity::kNone || !is_one_line || lane.has_called_model)
+    return false;
   return lane.has_let_go || (repeats && lane.length >= kLongestExpression &&
                              (is_as_large || lane.length >= uint64_t{4} * kLongestExpression));
 }
@@ -51,7 +52,9 @@ Pass Passes::NoteRarely(Lane& lane, const Event& event, const Code& code, bool g
   const bool stays_in_model = goes_on && lane.activity == Activity::kForward;
   Pass pass{.number = lane.pass, .lane = lane_};
   if (goes_on && lane.began_in_driver && is_block) {
-    lane = {lane.pass, lane.length - std::min<uint64_t>(lane.length, 1), event.fields[1], lane.statement, event.stack, lane.step};
+    lane = {lane.pass,       lane.length - std::min<uint64_t>(lane.length, 1),
+            event.fields[1], lane.statement,
+            event.stack,     lane.step};
   } else if (!goes_on || StartsOver(lane, event, code)) {
     pass = Begin(lane, event, code.statement);
     pass.is_guess = stays_in_model && code.Has(kInSequential);

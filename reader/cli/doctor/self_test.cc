@@ -17,15 +17,15 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/folders.h"
+#include "common/probe/lines.h"
+#include "common/settings.h"
 #include "reader/analysis/process/process.h"
 #include "reader/cli/doctor/specimens.h"
 #include "reader/cli/doctor/survey.h"
 #include "reader/cli/doctor/trial.h"
 #include "reader/input/scratch_folder.h"
 #include "recorder/fact_names.h"
-#include "shim/system/folders.h"
-#include "shim/system/probe/lines.h"
-#include "shim/system/settings.h"
 
 namespace vramshim::doctor {
 namespace {

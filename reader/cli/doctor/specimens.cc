@@ -8,12 +8,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "common/probe/nvml.h"
+#include "common/text.h"
 #include "reader/analysis/process/process.h"
 #include "reader/cli/doctor/children.h"
 #include "reader/input/catalog.h"
 #include "recorder/fact_names.h"
-#include "shim/system/probe/nvml.h"
-#include "shim/system/text.h"
 
 namespace vramshim::doctor {
 namespace {

@@ -18,16 +18,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/folders.h"
+#include "common/job.h"
+#include "common/probe/cgroup.h"
+#include "common/probe/host.h"
+#include "common/probe/nvml.h"
+#include "common/settings.h"
+#include "common/site_file.h"
 #include "reader/analysis/text/units.h"
 #include "reader/cli/arguments.h"
 #include "recorder/files.h"
-#include "shim/system/folders.h"
-#include "shim/system/job.h"
-#include "shim/system/probe/cgroup.h"
-#include "shim/system/probe/host.h"
-#include "shim/system/probe/nvml.h"
-#include "shim/system/settings.h"
-#include "shim/system/site_file.h"
 
 namespace vramshim::doctor {
 namespace {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "common/settings.h"
 #include "reader/analysis/process/process.h"
 #include "reader/cli/doctor/specimens.h"
 #include "reader/input/catalog.h"
@@ -11,7 +12,6 @@
 #include "recorder/fact_names.h"
 #include "recorder/recorder.h"
 #include "recorder/writer.h"
-#include "shim/system/settings.h"
 
 namespace vramshim::doctor {
 namespace {

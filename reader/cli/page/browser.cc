@@ -14,8 +14,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "common/text.h"
 #include "reader/cli/invocation.h"
-#include "shim/system/text.h"
 
 namespace vramshim::page {
 namespace {

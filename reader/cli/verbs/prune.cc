@@ -4,12 +4,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "common/folders.h"
+#include "common/settings.h"
 #include "reader/analysis/text/units.h"
 #include "reader/cli/verb.h"
 #include "reader/output/pruning.h"
 #include "recorder/pruning.h"
-#include "shim/system/folders.h"
-#include "shim/system/settings.h"
 
 namespace vramshim {
 namespace {

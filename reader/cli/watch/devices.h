@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "absl/status/status.h"
+#include "common/probe/nvml.h"
 #include "reader/analysis/watch/device_watch.h"
-#include "shim/system/probe/nvml.h"
 
 namespace vramshim::watch {
 

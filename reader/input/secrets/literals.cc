@@ -7,8 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/secrets.h"
 #include "reader/input/secrets/masking.h"
-#include "shim/system/secrets.h"
 
 namespace vramshim {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "common/secrets.h"
 #include "recorder/fact_names.h"
-#include "shim/system/secrets.h"
 
 namespace vramshim {
 namespace {

@@ -1,4 +1,4 @@
-// Puts *** in place of the secrets in what is read, by the rules of shim/system/secrets.h.
+// Puts *** in place of the secrets in what is read, by the rules of common/secrets.h.
 #pragma once
 
 #include <string>

@@ -422,11 +422,10 @@ void AddScattered(int device, const Floors& floors, const Process& process,
                                 tally.latest_step < process.now.step &&
                                 tally.latest_step == tally.first_step;
     // Its latest round made about twice as many blocks as its mean, and they are all that it holds.
-    const bool makes_ever_more = tally.rounds >= kMinConcatenations &&
-                                 tally.request <= tally.first_request &&
-                                 2 * last.blocks * tally.rounds >= 3 * tally.allocations &&
-                                 last.blocks * tally.rounds <= 4 * tally.allocations &&
-                                 last.blocks >= kMinConcatenations;
+    const bool makes_ever_more =
+        tally.rounds >= kMinConcatenations && tally.request <= tally.first_request &&
+        2 * last.blocks * tally.rounds >= 3 * tally.allocations &&
+        last.blocks * tally.rounds <= 4 * tally.allocations && last.blocks >= kMinConcatenations;
     if (last.bytes == 0 || (!is_left_behind && !makes_ever_more)) continue;
     scattered.push_back(
         {&tally, Pattern::kScattered, *floor, last.bytes, last.blocks, floor->from});
