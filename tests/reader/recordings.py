@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from harness import GIB, MIB
-from harness.paths import CMAKE_BUILD, built
+from harness.paths import CMAKE_BUILD, REPORT, built
 
 BASE = 0x7F00_0000_0000
 
@@ -71,4 +71,8 @@ class Script:
         with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as process:
             process.communicate("".join([*self._lines, ending]).encode(errors="surrogateescape"))
         assert process.returncode == (-9 if status is None else 0)
-        return root / job / f"process-{process.pid}"
+        folder = root / job / f"process-{process.pid}"
+        if status is None:
+            # Reading it brings the last moment out of the node's memory.
+            subprocess.run([built(REPORT), "info", folder], check=True, stdout=subprocess.DEVNULL)
+        return folder
