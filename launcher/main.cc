@@ -15,7 +15,7 @@
 #include "launcher/options.h"
 #include "launcher/preload.h"
 #include "launcher/worker_environment.h"
-#include "recorder/housekeeping.h"
+#include "recorder/collection.h"
 #include "recorder/witness.h"
 
 namespace vramshim::launch {
@@ -89,7 +89,7 @@ int Run(const Options& options) {
 
   testimony.NoteEnd(status);
   for (const RecordedJob& job : roll.Jobs()) {
-    recorder::CollectAbandoned(recorder::Path(LocalRootOf(job)));
+    recorder::CollectSpools(recorder::Path(LocalRootOf(job)), recorder::IfTaken::kWait);
   }
   const std::vector<RecordedJob> jobs = roll.Jobs();
   Testify(testimony, roll, jobs);

@@ -12,9 +12,6 @@ namespace vramshim::recorder {
 // A process's folder lies this far below a root.
 inline constexpr int kFolderLevels = 2;
 
-// In a node-local folder: a symbolic link to the folder that it is copied to.
-inline constexpr char kDestinationLink[] = "destination";
-
 inline constexpr size_t kMaxLiveSegments = 6;
 
 // All but the atomics are fixed before there is a first segment.

@@ -70,9 +70,6 @@ bool RemoveProcess(const Path& folder) {
   ForEachFile(folder, [&](const OurFile& found) {
     ok &= unlink(found.path.c_str()) == 0 || errno == ENOENT;
   });
-  const Path link = folder / kDestinationLink;
-  struct stat status = {};
-  if (ok && lstat(link.c_str(), &status) == 0 && S_ISLNK(status.st_mode)) unlink(link.c_str());
   rmdir(folder.c_str());
   return ok;
 }

@@ -20,7 +20,7 @@ class Trouble {
 
   // A sentence that is no warning, and so does not use up the one. Call it once at most.
   void Tell(const char* news) {
-    std::snprintf(news_, sizeof(news_), "%s", news);
+    std::snprintf(news_, sizeof(news_), "%.*s", static_cast<int>(sizeof(news_) - 1), news);
     news_state_.store(State::kWritten);
   }
 

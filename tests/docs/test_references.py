@@ -38,7 +38,7 @@ def test_the_table_of_settings_has_each_with_its_flag_and_default():
 def test_every_variable_that_the_manual_names_is_read_somewhere():
     sources = [
         path.read_text()
-        for folder in ("recorder", "shim", "reader", "python")
+        for folder in ("common", "launcher", "recorder", "shim", "reader", "python")
         for path in (ROOT / folder).rglob("*")
         if path.suffix in (".h", ".cc", ".py")
     ]

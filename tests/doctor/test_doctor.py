@@ -131,7 +131,7 @@ def test_bad_settings_folders_and_preloads_are_named(machine):
 
 def test_too_little_space(login_node):
     found = doctor(login_node, "--json", "--no-gpu", VRAMSHIM_MAX_SIZE="900T")
-    assert "each process may take 900" in told(found, "folder")
+    assert "will keep less than 900" in told(found, "folder")
 
 
 def test_a_broken_driver_is_not_blamed_on_the_shim(machine):

@@ -111,7 +111,7 @@ def test_mistakes_in_an_administrators_file(machine, site):
 
 
 def test_the_manual_lists_every_setting():
-    table = (ROOT / "shim" / "system" / "setting_table.h").read_text()
+    table = (ROOT / "common" / "setting_table.h").read_text()
     rows = re.findall(r'\{"(VRAMSHIM_\w+)",\s+"([\w-]+)",\s+\S+,\s+"(.*?)"', table)
     manual = (ROOT / "docs" / "settings.md").read_text()
     assert rows

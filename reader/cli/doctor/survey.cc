@@ -225,8 +225,8 @@ void SurveyFolder(const Children& children, Checkup& checkup) {
   } else if (folder.free && *folder.free < settings->max_size) {
     AddProblem(
         checkup, "folder",
-        absl::StrCat("Only ", FormatSize(*folder.free), " is free, and each process may take ",
-                     FormatSize(settings->max_size), "."),
+        absl::StrCat("Only ", FormatSize(*folder.free), " is free, so a process will keep less than ",
+                     FormatSize(settings->max_size), " of its history."),
         "Make room, lower VRAMSHIM_MAX_SIZE or set VRAMSHIM_DIR to another folder.");
   }
 }

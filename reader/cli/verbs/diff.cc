@@ -78,7 +78,7 @@ Verb DiffVerb() {
           "[A [B]]",
           "--at and the options that choose a process may go twice: for A and then for B.\n"
           "  diff old new                       the peaks of two runs\n"
-          "  diff out                           the two newest jobs in a folder\n"
+          "  diff out                           the two newest runs in a folder\n"
           "  diff out --rank 0 --rank 3         two ranks\n"
           "  diff out --at step:10 --at step:90 two moments"};
 }
