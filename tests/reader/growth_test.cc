@@ -101,6 +101,14 @@ TEST_CASE("Weights that are converted one by one are no leak") {
       program.Line(199).Temporary().Line(200).Keep(16 * kMiB);
       if (!is_leak) program.Clear(layer);
     }
+    program.Model(201).Temporary();
+  });
+}
+
+TEST_CASE("A copy of each weight is no leak, and more copies than weights are one") {
+  CheckTwins(200, [](ScriptedProgram& program, bool is_leak) {
+    for (uint32_t layer = 1; layer <= 30; ++layer) program.Weights(layer).Keep();
+    for (int i = 0; i < (is_leak ? 90 : 30); ++i) program.Line(199).Temporary().Line(200).Keep();
   });
 }
 

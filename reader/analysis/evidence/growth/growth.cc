@@ -50,6 +50,7 @@ struct Process {
   bool should_have_freed;  // Python leaves its memory to the exit as a matter of course.
   bool model_ran;
   uint64_t weights = 0;  // Of the models that were built once.
+  uint64_t weights_made = 0;  // How many blocks those models have had.
   uint64_t weight_blocks = 0;
   uint64_t allocations_in_models = 0;
   std::map<int, uint64_t> live_bytes;  // By device.
@@ -80,7 +81,10 @@ Process::Process(const Tallies& tallies, const ProcessInfo& info, uint32_t steps
       allocations_in_models += tally.allocations;
     } else if (MakesWeights(tally.statement.activity)) {
       weight_blocks += tally.blocks;
-      if (!tally.carried) weights += std::max(tally.bytes, tally.bytes_before_step);
+      if (!tally.carried) {
+        weights += std::max(tally.bytes, tally.bytes_before_step);
+        weights_made += tally.allocations;
+      }
     }
     if (tally.rounds <= kMinConcatenations) continue;
     const uint64_t latest = std::max(tally.request, tally.previous_request);
@@ -279,10 +283,13 @@ bool HasKnownEnd(const Growth& growth, const Process& process) {
   // Some parameters are used, and get their state, only now and then.
   if (tally.statement.activity == Activity::kOptimizer) return growth.bytes <= process.weights;
   if (SpansSteps(growth.rise)) return false;
-  // The data or the cache of a model that has yet to run.
-  if (growth.pattern == Pattern::kHoard && !process.model_ran && process.weights != 0 &&
-      tally.layer == Layer::kAllocator) {
-    return true;
+  if (!process.model_ran && tally.layer == Layer::kAllocator) {
+    // The data or the cache of a model that has yet to run.
+    if (growth.pattern == Pattern::kHoard && process.weights != 0) return true;
+    // A loop over its weights, which ends when each has been converted or copied.
+    if (growth.pattern != Pattern::kConcatenation && growth.rise.to.blocks <= process.weights_made) {
+      return true;
+    }
   }
   return tally.carried && (CapturesEachSize(growth, process) || ReplacesWeights(growth, process) ||
                            IsCacheOfOneGeneration(growth, process));
