@@ -89,7 +89,7 @@ int Run(const Options& options) {
 
   testimony.NoteEnd(status);
   for (const RecordedJob& job : roll.Jobs()) {
-    recorder::CollectSpools(recorder::Path(LocalRootOf(job)), recorder::IfTaken::kWait);
+    recorder::CollectSpools(recorder::Path(LocalRootOf(job)), job.folder, recorder::IfTaken::kWait);
   }
   const std::vector<RecordedJob> jobs = roll.Jobs();
   Testify(testimony, roll, jobs);

@@ -8,12 +8,14 @@
 #include <cerrno>
 #include <cstring>
 #include <ctime>
+#include <utility>
 
 #include "recorder/delivery.h"
 #include "recorder/destination.h"
 #include "recorder/headers.h"
 #include "recorder/identity.h"
 #include "recorder/pages.h"
+#include "recorder/process_summary.h"
 #include "recorder/room.h"
 #include "recorder/sealed_files.h"
 #include "recorder/spool.h"
@@ -68,11 +70,12 @@ bool SealedTheEnding(const Path& spool) {
 
 struct Waiting {
   char name[32];
+  bool has_failure;
   time_t since;
   uint64_t bytes;
 };
 
-void CollectAllIn(const Path& spools, IfTaken if_taken) {
+void CollectAllIn(const Path& spools, std::string_view prefix, IfTaken if_taken) {
   struct stat status = {};
   if (lstat(spools.c_str(), &status) != 0 || status.st_uid != geteuid()) return;
   Pages<Waiting> waiting;
@@ -84,7 +87,7 @@ void CollectAllIn(const Path& spools, IfTaken if_taken) {
     SpoolLabel label;
     const bool is_labelled = ReadLabel(spool, label);
     if (is_labelled && !IsAbandoned(spool)) continue;
-    if (is_labelled) {
+    if (is_labelled && std::string_view(label.folder).starts_with(prefix)) {
       // In another container the same path may be another folder. One that was removed stays so.
       const Path folder(label.folder);
       const bool is_there = HoldsRecording(folder, label.process) ||
@@ -94,7 +97,8 @@ void CollectAllIn(const Path& spools, IfTaken if_taken) {
     if (std::time(nullptr) - status.st_mtime > kLongestWaitSeconds) {
       RemoveSpool(spool);
     } else if (is_labelled) {
-      Waiting found = {.since = status.st_mtime,
+      Waiting found = {.has_failure = SummariseProcess(spool).sealed_ooms != 0,
+                       .since = status.st_mtime,
                        .bytes = SealedFiles::List(spool, format::kSealedSuffix).TotalSize() +
                                 SealedFiles::List(spool, format::kLiveSuffix).TotalSize()};
       std::ranges::copy(entry.name, found.name);
@@ -103,7 +107,8 @@ void CollectAllIn(const Path& spools, IfTaken if_taken) {
   }
   const std::optional<Room> room = RoomAt(spools);
   const uint64_t limit = std::min(kMostWaitingBytes, room ? room->total / kWaitingShare : 0);
-  std::ranges::sort(waiting, std::ranges::greater(), &Waiting::since);
+  std::ranges::sort(waiting, std::ranges::greater(),
+                    [](const Waiting& each) { return std::pair(each.has_failure, each.since); });
   uint64_t bytes = 0;
   for (const Waiting& each : waiting) {
     bytes += each.bytes;
@@ -145,9 +150,9 @@ bool CollectSpool(const Path& spool, const Path& folder, IfTaken if_taken) {
   return true;
 }
 
-void CollectSpools(const Path& local_root, IfTaken if_taken) {
-  CollectAllIn(SharedMemorySpools(geteuid()), if_taken);
-  CollectAllIn(LocalSpools(local_root), if_taken);
+void CollectSpools(const Path& local_root, std::string_view prefix, IfTaken if_taken) {
+  CollectAllIn(SharedMemorySpools(geteuid()), prefix, if_taken);
+  CollectAllIn(LocalSpools(local_root), prefix, if_taken);
 }
 
 }  // namespace vramshim::recorder

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "recorder/files.h"
 #include "recorder/format.h"
@@ -18,8 +19,9 @@ bool HoldsRecording(const Path& folder, const format::FileHeader& process);
 // fails, the spool stays and the call can be repeated. Returns whether the spool has gone.
 bool CollectSpool(const Path& spool, const Path& folder, IfTaken if_taken);
 
-// Collects for each of this user's dead processes on the node. A spool whose folder has gone or
-// cannot be written waits for a reader, within limits of age and memory.
-void CollectSpools(const Path& local_root, IfTaken if_taken);
+// Collects for each of this user's dead processes on the node whose folder's path starts with
+// `prefix`. Any other folder may lie on a disk that hangs, so it is not touched. A spool that stays
+// waits for a reader, within limits of age and memory.
+void CollectSpools(const Path& local_root, std::string_view prefix, IfTaken if_taken);
 
 }  // namespace vramshim::recorder

@@ -208,15 +208,8 @@ bool Destination::MakeWay(int error) {
   refused_above_ = std::max(held / 4, kLeastAllowance);
   refused_at_ns_ = internal::Now();
   MindTheRoom();
-  if (files_.TotalSize() < held) return true;
-  // There is no room even for its successor. The header stays, as it leads readers to the spool.
-  open_.reset();
-  if (!File(PathOf(0), O_WRONLY | O_NOFOLLOW).Truncate(kHeaderSize)) return false;
-  files_.last().size = kHeaderSize;
-  tail_ = {.size = kHeaderSize};
-  next_segment_ = 0;
-  can_append_ = files_.last().segment == 0;
-  return true;
+  // The last file stays, since the spool may not outlive the job, nor the room be there again.
+  return files_.TotalSize() < held;
 }
 
 void Destination::CheckFiles() {

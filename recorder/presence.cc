@@ -1,6 +1,7 @@
 #include "recorder/presence.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -25,7 +26,12 @@ void* HoldLock(void* process_folder) {
       // Unlike one of flock, this lock is not passed on to a forked child.
       struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
       if (fcntl(folder.descriptor(), F_SETLK, &lock) != 0) return nullptr;
-      for (;;) Bell().Wait(0, kHour);
+      // A folder that is removed is made anew, and the lock would stay with the old one.
+      for (struct stat status = {};
+           fstat(folder.descriptor(), &status) == 0 && status.st_nlink != 0;) {
+        Bell().Wait(0, 10 * kSecond);
+      }
+      pause = 10 * kMillisecond;
     }
     Bell().Wait(0, pause);
   }

@@ -35,7 +35,8 @@ ProcessSummary SummariseProcess(const Path& folder) {
   // One that has given its exit status may still be joining its files.
   summary.running =
       (!summary.ended() || is_here) && IsRunning(process, summary.last_active_unix_ns, folder);
-  summary.silent = !summary.ended() && !summary.running && !is_here;
+  // In another container on this machine, its lock has shown whether it is alive.
+  summary.silent = !summary.ended() && !summary.running && !IsOfThisBoot(process);
   return summary;
 }
 

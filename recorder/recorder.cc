@@ -10,6 +10,7 @@
 #include "recorder/definitions.h"
 #include "recorder/fact_names.h"
 #include "recorder/identity.h"
+#include "recorder/job_folders.h"
 #include "recorder/keeper.h"
 #include "recorder/make_room.h"
 #include "recorder/mirror.h"
@@ -121,10 +122,12 @@ bool Spawn(const char* name, Recording& target) {
 void RunSealer(Recording& self) { self.sealer.Run(); }
 
 void Tidy(Recording& self) {
-  CollectSpools(self.local_root, IfTaken::kSkip);
+  const Path& roots = self.placement.fell_back.load() ? self.all_local_roots : self.all_roots;
+  const std::string_view pattern = roots.view();
+  CollectSpools(self.local_root, {pattern.data(), std::min(pattern.find(kJobMark), pattern.size())},
+                IfTaken::kSkip);
   if (self.max_total != 0) {
     Path news;
-    const Path& roots = self.placement.fell_back.load() ? self.all_local_roots : self.all_roots;
     MakeRoom(roots, self.placement.folder(), self.max_total, news);
     if (!news.view().empty()) self.ring.trouble.Tell(news.c_str());
   }
@@ -148,7 +151,8 @@ void RunKeeper(Recording& self) {
   const bool started = LeaveDescriptorTable() && StartKeeper(self.keeper, self.placement.spool);
   self.starting_keeper.store(false);
   self.ring.bell.Ring();
-  while (started) Bell().Wait(0, 3600 * kSecond);
+  if (!started) return;
+  for (;;) Bell().Wait(0, 3600 * kSecond);
 }
 
 // The supplier's thread sets everything up, so that the job's thread touches no file.

@@ -1,24 +1,32 @@
-# vramshim_sanitized is the input and model layers under ASan and UBSan, with coverage for
-# libFuzzer. A test that reads bad input links it in place of those layers.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-add_library(vramshim_sanitized STATIC "${PROJECT_SOURCE_DIR}/recorder/headers.cc")
-foreach(layer vramshim_input vramshim_model)
-  get_target_property(sources ${layer} SOURCES)
-  get_target_property(libraries ${layer} LINK_LIBRARIES)
-  list(REMOVE_ITEM libraries vramshim_input)
-  target_sources(vramshim_sanitized PRIVATE ${sources})
-  target_link_libraries(vramshim_sanitized PUBLIC ${libraries})
-endforeach()
-# Abseil changes its containers' layout when it sees ASan, and its library was built without.
-target_compile_options(vramshim_sanitized PUBLIC -O1
-  PRIVATE -U__SANITIZE_ADDRESS__ -U__has_feature
-  ${sanitizers} -D_GLIBCXX_ASSERTIONS -fsanitize-coverage=trace-pc,trace-cmp
-  # The checks for null keep Abseil from compiling, and a null pointer faults anyway.
-  -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute,vptr
-  -fno-sanitize-address-use-after-scope -w)
-target_link_options(vramshim_sanitized PUBLIC ${sanitizers} LINKER:--wrap=__sanitizer_cov_trace_pc)
-vramshim_compile_in_batches(vramshim_sanitized)
-set_target_properties(vramshim_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# A copy of the reader's layers under ASan and UBSan, with coverage for libFuzzer.
+function(vramshim_sanitize name optimisation)
+  add_library(${name} STATIC)
+  foreach(layer IN LISTS ARGN)
+    get_target_property(sources ${layer} SOURCES)
+    # No fuzz target serves a page or makes up a job.
+    list(FILTER sources EXCLUDE REGEX "\\.s$|/reader/output/(page|server|sample|bundle)/")
+    get_target_property(libraries ${layer} LINK_LIBRARIES)
+    list(FILTER libraries EXCLUDE REGEX "^vramshim_(input|model|analysis)$")
+    target_sources(${name} PRIVATE ${sources})
+    target_link_libraries(${name} PUBLIC ${libraries})
+  endforeach()
+  # Abseil changes its containers' layout when it sees ASan, and its library was built without.
+  target_compile_options(${name} PRIVATE ${optimisation}
+    -U__SANITIZE_ADDRESS__ -U__has_feature
+    ${sanitizers} -D_GLIBCXX_ASSERTIONS -fsanitize-coverage=trace-pc,trace-cmp
+    # The checks for null keep Abseil from compiling, and a null pointer faults anyway.
+    -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute,vptr
+    -fno-sanitize-address-use-after-scope -w)
+  target_link_options(${name} PUBLIC ${sanitizers} LINKER:--wrap=__sanitizer_cov_trace_pc)
+  vramshim_compile_in_batches(${name})
+  set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+# A test that reads bad input links this in place of the two layers.
+vramshim_sanitize(vramshim_sanitized -O1 vramshim_input vramshim_model)
+target_sources(vramshim_sanitized PRIVATE "${PROJECT_SOURCE_DIR}/recorder/headers.cc")
 
 add_library(sanitizer_support OBJECT sanitizer_support.cc)
 target_link_libraries(vramshim_sanitized INTERFACE $<TARGET_OBJECTS:sanitizer_support>)
@@ -32,9 +40,23 @@ if(NOT LIBFUZZER)
   return()
 endif()
 
+option(VRAMSHIM_SANITIZE_REPORTS "Fuzz with analysis and output sanitized too, which is slow to build" OFF)
+if(VRAMSHIM_SANITIZE_REPORTS)
+  # Fuzz inputs are small, and optimising these layers would take longer still.
+  vramshim_sanitize(fuzz_reports -O0 vramshim_analysis vramshim_output)
+  target_link_libraries(fuzz_reports PUBLIC vramshim_sanitized)
+else()
+  # As files, so that they do not bring the plain input and model layers with them.
+  add_library(fuzz_reports INTERFACE)
+  add_dependencies(fuzz_reports vramshim_output)
+  target_link_libraries(fuzz_reports INTERFACE
+    $<TARGET_FILE:vramshim_output> $<TARGET_FILE:vramshim_analysis> vramshim_sanitized)
+endif()
+
 # Each NAME_fuzzer.cc here is a target of that name, which test_fuzz.py runs.
-add_library(fuzz_reading STATIC reading.cc)
-target_link_libraries(fuzz_reading PUBLIC vramshim_sanitized)
+add_library(fuzz_reading STATIC reading.cc reporting.cc)
+target_compile_options(fuzz_reading PUBLIC -O1)
+target_link_libraries(fuzz_reading PUBLIC fuzz_reports)
 file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cc)
 foreach(fuzzer IN LISTS fuzzers)
   cmake_path(GET fuzzer STEM name)

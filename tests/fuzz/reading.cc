@@ -9,6 +9,7 @@
 
 #include "reader/input/catalog.h"
 #include "reader/model/replay.h"
+#include "tests/fuzz/reporting.h"
 
 namespace vramshim::fuzz {
 namespace {
@@ -35,6 +36,7 @@ void ReplayAll(const Catalog& catalog) {
         return true;
       }).IgnoreError();
     }
+    WriteReports(job, symbols);
   }
 }
 

@@ -36,7 +36,7 @@ def run(job):
     sys.argv = [job["script"], *job["arguments"]]
     sys.path.insert(0, os.path.dirname(job["script"]))
     try:
-        if job["guise"]:
+        if job.get("guise"):
             run_in_guise(job["script"], job["guise"])
         else:
             runpy.run_path(job["script"], run_name="__main__")

@@ -141,15 +141,13 @@ def test_a_snapshot_with_native_frames_gives_what_one_without_does(tmp_path):
         return {group["name"]: group["bytes"] for group in by_category["groups"]}, sites
 
     (categories, sites), (expected, _) = reading("all"), reading("python")
-    assert categories["gradients"] == expected["gradients"] > 16 * MIB
+    assert categories["gradient"] == expected["gradient"] > 16 * MIB
     assert str(REPORTED / "default_snapshot.py") in sites
     assert not [site for site in sites if ".so" in site]
 
 
 def test_a_trace_without_memory_events_does_not_say_that_nothing_failed(machine):
-    event = (
-        '{"ph": "X", "cat": "cpu_op", "name": "aten::mm", "ts": 1, "dur": 5, "pid": 1, "tid": 1}'
-    )
+    event = '{"ph": "X", "cat": "kernel", "name": "mm", "ts": 1, "dur": 5, "args": {"device": 0}}'
     (machine.folder / "trace.json").write_text(f'{{"traceEvents": [{event}]}}')
     verdict = machine.report_json("explain", "trace.json")["verdict"]
     assert (verdict["cause"], "no memory events" in verdict["summary"]) == ("unknown", True)

@@ -260,3 +260,33 @@ except ChildProcessError:
 def test_a_job_in_a_container_meets_no_keeper_and_keeps_its_shared_memory(machine, role, then):
     job = [sys.executable, "-c", LOOKS_AROUND, role]
     assert 0 < finish(in_container(machine, job, *PID_NAMESPACE, then=then)).json() < 1 << 20
+
+
+def test_a_disk_that_fills_keeps_the_oom_that_it_holds(machine):
+    with mounted("ext4", machine.folder) as disk:
+        job = machine.start(disk.enter(*CHURN), env=DEFAULT_FOLDER)
+        ask(job, "oom")
+        ask(job, "marks 200")
+        measure = disk.enter("du", "-sb", "vramshim-out")
+        wait_until(lambda: int(machine.run(measure, shim=False).stdout.split()[0]) > 256 << 10)
+        disk.fill()
+        ask(job, "marks 200")
+        finish(job, 3)
+        # As in a container that has gone, the reader finds no spool.
+        alone = f"mount -t tmpfs none /dev/shm && {built(REPORT)} --json vramshim-out"
+        report = json.loads(
+            machine.run(disk.enter("unshare", "-m", "sh", "-c", alone), shim=False).stdout
+        )
+        assert len(report["processes"][0]["ooms"]) == 1
+
+
+@pytest.mark.long
+def test_runs_that_were_killed_in_containers_are_not_taken_for_suspended(machine):
+    job = gpu_user("take=2 take=99999 kill")
+    finish(in_container(machine, job, *PID_NAMESPACE, then="JOB"), None)
+    (machine.folder / "tmp").rmdir()
+    finish(in_container(machine, job, *PID_NAMESPACE, then="JOB"), None)
+    # By then their heartbeats are old.
+    time.sleep(95)
+    (folder,) = machine.report_json("prune", "--max-total=0")["folders"]
+    assert sorted(each["fate"] for each in folder["jobs"]) == ["kept_newest_failure", "removed"]

@@ -52,4 +52,5 @@ def test_a_job_ends_as_it_does_without_the_shim(tmp_path, seed, steps):
     assert report["verdict"]["cause"] == "leak"
     assert JOB.read_text().splitlines()[report["verdict"]["site"]["line"] - 1].endswith("# <- site")
     (leak,) = (finding for finding in report["findings"] if finding["kind"] == "leak")
-    assert leak["bytes"] == steps * 4 * MIB
+    # A report counts what was held as the last step ended, and the last block comes after that.
+    assert leak["bytes"] == (steps - 1) * 4 * MIB

@@ -42,7 +42,8 @@ struct Killed : RecordingFixture {
   }
 
   void Sweep() const {
-    recorder::CollectSpools(recorder::Path(local_root.string()), recorder::IfTaken::kWait);
+    recorder::CollectSpools(recorder::Path(local_root.string()), scratch.string(),
+                            recorder::IfTaken::kWait);
   }
 
   const fs::path elsewhere = scratch / "elsewhere";
@@ -58,11 +59,16 @@ TEST_CASE_METHOD(Killed, "the reader collects the last moment") {
 
 TEST_CASE_METHOD(Killed, "so does the next job on the node") {
   Die();
-  const fs::path next = scratch / "next";
-  options.root = next.c_str();
+  options.process = "next";
   Record([] {});
-  Sweep();  // In case another test's job was collecting it just then.
   CHECK_FALSE(fs::exists(spool));
+}
+
+TEST_CASE_METHOD(Killed, "a job that records elsewhere does not touch a disk that may hang") {
+  Die();
+  options.root = elsewhere.c_str();
+  Record([] {});
+  CHECK(fs::exists(spool));
   RequireWhole(root);
 }
 

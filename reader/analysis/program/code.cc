@@ -13,6 +13,7 @@ using format::ScopeSource;
 
 constexpr size_t kMaxPathLength = 1024;
 constexpr size_t kMaxPathBytes = size_t{16} << 20;  // Of all paths together.
+constexpr size_t kBytesOfAPath = 32;                // Besides its text.
 
 bool IsStatement(Activity activity) {
   return activity == Activity::kForward || activity == Activity::kBackward || IsLasting(activity);
@@ -152,7 +153,7 @@ PathId CodeTable::Extend(PathId outer, std::string_view name) {
   // A few names can be nested in very many ways.
   if (path_bytes_ > kMaxPathBytes && !path_ids_.contains(path)) path = "other phases (merged)";
   if (const auto known = path_ids_.find(path); known != path_ids_.end()) return known->second;
-  path_bytes_ += sizeof(path) + path.size();
+  path_bytes_ += kBytesOfAPath + path.size();
   const auto id = static_cast<PathId>(paths_.size());
   path_ids_.emplace(paths_.emplace_back(std::move(path)), id);
   return id;

@@ -77,7 +77,9 @@ Phase Phases::PhaseOf(const Origin& origin, Activity activity) const {
     case Activity::kBackward:
       return Phase::kBackward;
     case Activity::kOptimizer:
+      // Some make their state as they are built, and most within their first step.
       return code_.OfStack(origin.stack).Has(kMakesState) &&
+                     code_.OfScope(origin.scope).activity != Activity::kOptimizer &&
                      PastRunsOf(origin.stack).phase == Phase::kSetup
                  ? Phase::kSetup
                  : Phase::kOptimizer;

@@ -223,11 +223,11 @@ void SurveyFolder(const Children& children, Checkup& checkup) {
                             ", so recordings would stay in the node's temporary folder."),
                kRemedy);
   } else if (folder.free && *folder.free < settings->max_size) {
-    AddProblem(
-        checkup, "folder",
-        absl::StrCat("Only ", FormatSize(*folder.free), " is free, so a process will keep less than ",
-                     FormatSize(settings->max_size), " of its history."),
-        "Make room, lower VRAMSHIM_MAX_SIZE or set VRAMSHIM_DIR to another folder.");
+    AddProblem(checkup, "folder",
+               absl::StrCat("Only ", FormatSize(*folder.free),
+                            " is free, so a process will keep less than ",
+                            FormatSize(settings->max_size), " of its history."),
+               "Make room, lower VRAMSHIM_MAX_SIZE or set VRAMSHIM_DIR to another folder.");
   }
 }
 

@@ -46,6 +46,10 @@ Frame MakeFrame(std::string_view file, std::string_view function, uint32_t line,
   if (!IsNative(file, line)) {
     return {.function = symbols.Intern(function), .file = symbols.Intern(file), .line = line};
   }
+  // The engine sums gradients down to their shapes after the node has returned.
+  if (function.starts_with("torch::autograd::Engine::evaluate_function(")) {
+    return {.kind = FrameKind::kAutograd, .function = symbols.Intern("Engine")};
+  }
   if (IsMachinery(function)) return {};
   if (const auto node = AutogradNodeOf(function)) {
     return {.kind = FrameKind::kAutograd, .function = symbols.Intern(*node)};

@@ -119,7 +119,7 @@ bool RunRanks(const Job& job, absl::FunctionRef<void(double)> on_progress) {
     int status = 0;
     ok = wait(&status) > 0 && status == 0 && ok;
     // A rank that was "killed" leaves its last moment in its spool.
-    recorder::CollectSpools(recorder::Path(job.folder.parent_path().string()),
+    recorder::CollectSpools(recorder::Path(job.folder.parent_path().string()), job.folder.string(),
                             recorder::IfTaken::kWait);
     on_progress(static_cast<double>(++done) / job.plan.ranks);
   }

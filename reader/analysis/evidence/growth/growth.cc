@@ -49,7 +49,7 @@ struct Process {
   bool failed;
   bool should_have_freed;  // Python leaves its memory to the exit as a matter of course.
   bool model_ran;
-  uint64_t weights = 0;  // Of the models that were built once.
+  uint64_t weights = 0;       // Of the models that were built once.
   uint64_t weights_made = 0;  // How many blocks those models have had.
   uint64_t weight_blocks = 0;
   uint64_t allocations_in_models = 0;
@@ -287,7 +287,8 @@ bool HasKnownEnd(const Growth& growth, const Process& process) {
     // The data or the cache of a model that has yet to run.
     if (growth.pattern == Pattern::kHoard && process.weights != 0) return true;
     // A loop over its weights, which ends when each has been converted or copied.
-    if (growth.pattern != Pattern::kConcatenation && growth.rise.to.blocks <= process.weights_made) {
+    if (growth.pattern != Pattern::kConcatenation &&
+        growth.rise.to.blocks <= process.weights_made) {
       return true;
     }
   }
