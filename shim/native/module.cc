@@ -104,6 +104,16 @@ Module::Module(uintptr_t bias, const char* name, Segments segments)
   key_ = HashMix(key_, HashText(TextOf(build_id_)));
 }
 
+bool Module::Contains(uintptr_t address) const {
+  return address - start_ < end_ - start_ &&
+         std::ranges::any_of(
+             segments_,
+             [&](const ElfW(Phdr) & segment) {
+               return segment.p_type == PT_LOAD &&
+                      address - bias_ - segment.p_vaddr < segment.p_memsz;
+             });
+}
+
 Cursor Module::From(uintptr_t address) const {
   for (const ElfW(Phdr) & segment : segments_) {
     const uintptr_t start = bias_ + segment.p_vaddr;

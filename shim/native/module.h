@@ -29,7 +29,8 @@ class Module {
   uintptr_t start() const { return start_; }
   uintptr_t end() const { return end_; }
 
-  bool Contains(uintptr_t address) const { return address - start_ < end_ - start_; }
+  // Not in a hole between its segments, where another module may lie.
+  bool Contains(uintptr_t address) const;
   // Up to the end of its segment. Failed unless that is a readable one of this module.
   Cursor From(uintptr_t address) const;
   bool IsCode(uintptr_t address) const;

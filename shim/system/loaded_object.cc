@@ -68,12 +68,24 @@ LoadedObject::LoadedObject(const ListedObject& listed) : listed_(listed) {
                      dynamic.p_memsz / sizeof(ElfW(Dyn)));
 }
 
+// The kernel leaves holes between the segments of the program and of the loader, and other
+// libraries are loaded into those.
+bool LoadedObject::Contains(const void* address) const {
+  if (!Spans(address)) return false;
+  bool found = false;
+  PeekEach(listed_.segments, listed_.segment_count, [&](const ElfW(Phdr) & segment) {
+    found = segment.p_type == PT_LOAD && Offset(address) - segment.p_vaddr < segment.p_memsz;
+    return found;
+  });
+  return found;
+}
+
 void LoadedObject::ReadDynamicSection(const ElfW(Dyn) * entries, size_t count) {
   PeekEach(entries, count, [&](const ElfW(Dyn) & entry) {
     // glibc relocates some of these addresses in place, and musl none.
     const auto locate = [&]<typename Table>(const Table*& table) {
       table = reinterpret_cast<const Table*>(entry.d_un.d_ptr);
-      if (!Contains(table)) table = reinterpret_cast<const Table*>(listed_.bias + entry.d_un.d_ptr);
+      if (!Spans(table)) table = reinterpret_cast<const Table*>(listed_.bias + entry.d_un.d_ptr);
     };
     if (entry.d_tag == DT_STRTAB) locate(strings_);
     if (entry.d_tag == DT_SYMTAB) locate(symbols_);

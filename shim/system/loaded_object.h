@@ -27,7 +27,7 @@ class LoadedObject {
   const ListedObject& listed() const { return listed_; }
 
   // These are safe while another thread unloads the object, and then find nothing.
-  bool Contains(const void* address) const { return Offset(address) - start_ < end_ - start_; }
+  bool Contains(const void* address) const;
   bool IsNamed(const char* soname) const;
   // The default version of a function or variable, if an import of `version` would accept it.
   Definition Find(const char* name, const char* version = nullptr) const;
@@ -41,6 +41,7 @@ class LoadedObject {
   uintptr_t Offset(const void* address) const {
     return reinterpret_cast<uintptr_t>(address) - listed_.bias;
   }
+  bool Spans(const void* address) const { return Offset(address) - start_ < end_ - start_; }
   void ReadDynamicSection(const ElfW(Dyn) * entries, size_t count);
   bool Defines(uint32_t index, const char* name) const;
   uint32_t FindIndex(const char* name) const;
