@@ -57,16 +57,19 @@ def test_a_misleading_frame_ends_the_stack(machine, odd_stacks):
 def test_libraries_that_follow_each_other_at_one_address(machine, odd_stacks):
     small, large = program("libsmall_frame.so"), program("liblarge_frame.so")
     copy = Path(shutil.copy(small, machine.folder / "libcopy.so"))
-    addresses = machine.run(
-        [*odd_stacks, small, small, large, "./libcopy.so", small]
-    ).stdout.split()
-    assert len(set(addresses[1:])) == 1
-    for stack, library in zip(
-        stacks(machine).values(), [small, small, large, copy, small], strict=True
-    ):
-        assert Path(stack[0]["module"]) == library
-        assert place(stack[0]) == marked_line("plugin.cc", "plugin")
-        assert [frame["function"] for frame in stack[1:3]] == ["UsePlugin", "main"]
+    shared_an_address = []
+    # Where they land varies: the recorder's threads map memory too, and the loader has a hole.
+    for _ in range(10):
+        command = [*odd_stacks, small, small, large, "./libcopy.so", small]
+        shared_an_address.append(len(set(machine.run(command).stdout.split()[1:])) == 1)
+        for stack, library in zip(
+            stacks(machine).values(), [small, small, large, copy, small], strict=True
+        ):
+            assert Path(stack[0]["module"]) == library
+            assert place(stack[0]) == marked_line("plugin.cc", "plugin")
+            assert [frame["function"] for frame in stack[1:3]] == ["UsePlugin", "main"]
+        shutil.rmtree(machine.recordings)
+    assert any(shared_an_address)
 
 
 def test_loads_and_forks_do_not_hang(machine, odd_stacks):
