@@ -8,12 +8,17 @@ function(vramshim_reader_layer name profile)
   vramshim_compile_in_batches(vramshim_${name})
 endfunction()
 
-vramshim_reader_layer(input decoding vramshim_recorder simdjson::simdjson vramshim::zstd ZLIB::ZLIB
+vramshim_reader_layer(allocator hot absl::btree absl::flat_hash_map absl::flat_hash_set
+  absl::statusor absl::strings)
+vramshim_reader_layer(input decoding vramshim_allocator vramshim_recorder
+  simdjson::simdjson vramshim::zstd ZLIB::ZLIB
   absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
   absl::status_macros absl::strings absl::time vramshim::elfutils vramshim_secrets)
 vramshim_reader_layer(model hot vramshim_input)
 vramshim_reader_layer(analysis hot vramshim_model absl::node_hash_map)
 vramshim_reader_layer(output hot vramshim_analysis absl::function_ref)
+vramshim_reader_layer(bundle cold vramshim_output)
+vramshim_reader_layer(sample cold vramshim_model)
 
 # Parts of the output layer with a library of their own to link.
 function(vramshim_reader_view name)
@@ -31,7 +36,7 @@ vramshim_reader_view(tui ftxui::dom ftxui::screen)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS "cli/*.cc")
 add_executable(vramshim-report ${sources})
 target_link_libraries(vramshim-report PRIVATE
-  vramshim_output vramshim_settings CLI11::CLI11 absl::status_macros)
+  vramshim_bundle vramshim_sample vramshim_settings CLI11::CLI11 absl::status_macros)
 target_link_libraries(vramshim-report PRIVATE vramshim_pictures vramshim_tui)
 # It runs once on a few words, and optimising CLI11 takes longer than any other file.
 set_source_files_properties(cli/command_line.cc PROPERTIES

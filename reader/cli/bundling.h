@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
+#include "reader/bundle/manifest.h"
+#include "reader/bundle/redactor.h"
 #include "reader/cli/invocation.h"
 #include "reader/input/scratch_folder.h"
-#include "reader/output/bundle/manifest.h"
-#include "reader/output/bundle/redactor.h"
 
 namespace vramshim {
 

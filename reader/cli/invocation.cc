@@ -18,7 +18,7 @@
 #include "reader/cli/comparing.h"
 #include "reader/input/bundle/redaction.h"
 #include "reader/input/native/symbolizer.h"
-#include "reader/output/unicode.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim {
 

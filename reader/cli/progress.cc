@@ -8,8 +8,8 @@
 #include "absl/strings/str_format.h"
 #include "reader/cli/destination.h"
 #include "reader/cli/progress_sink.h"
+#include "reader/output/style/unicode.h"
 #include "reader/output/text/writer.h"
-#include "reader/output/unicode.h"
 
 namespace vramshim {
 namespace {

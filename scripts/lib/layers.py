@@ -6,7 +6,10 @@ from pathlib import Path
 from harness.paths import ROOT
 from tidy import direct_includes
 
-READER = ("reader/input/", "reader/model/", "reader/analysis/", "reader/output/", "reader/cli/")
+READER = tuple(
+    f"reader/{name}/"
+    for name in ("allocator", "input", "model", "analysis", "output", "bundle", "sample", "cli")
+)
 # The folders of reader/analysis/. Each may include those before it.
 ANALYSIS = tuple(
     f"reader/analysis/{name}/"
@@ -23,7 +26,7 @@ MAY_INCLUDE = {
     "launcher/": (*SHARED, "launcher/"),
     **{layer: (*SHARED, *READER[: place + 1]) for place, layer in enumerate(READER)},
     **{
-        layer: (*SHARED, *READER[:2], *ANALYSIS[: place + 1])
+        layer: (*SHARED, *READER[:3], *ANALYSIS[: place + 1])
         for place, layer in enumerate(ANALYSIS)
     },
 }

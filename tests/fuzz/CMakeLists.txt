@@ -25,7 +25,7 @@ function(vramshim_sanitize name optimisation)
 endfunction()
 
 # A test that reads bad input links this in place of the two layers.
-vramshim_sanitize(vramshim_sanitized -O1 vramshim_input vramshim_model)
+vramshim_sanitize(vramshim_sanitized -O1 vramshim_allocator vramshim_input vramshim_model)
 target_sources(vramshim_sanitized PRIVATE "${PROJECT_SOURCE_DIR}/recorder/headers.cc")
 
 add_library(sanitizer_support OBJECT sanitizer_support.cc)

@@ -1,4 +1,4 @@
-#include "reader/model/block_allocator.h"
+#include "reader/allocator/block_allocator.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <utility>

@@ -10,8 +10,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
+#include "reader/allocator/rules.h"
 #include "reader/analysis/whatif/addresses.h"
-#include "reader/input/allocator_rules.h"
 #include "reader/model/replay.h"
 
 namespace vramshim::whatif {

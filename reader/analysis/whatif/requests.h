@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
+#include "reader/allocator/block_allocator.h"
 #include "reader/analysis/program/captures.h"
-#include "reader/model/block_allocator.h"
 #include "recorder/record_kinds.h"
 
 namespace vramshim::whatif {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "reader/input/allocator_rules.h"
+#include "reader/allocator/rules.h"
 #include "reader/input/source.h"
 
 namespace vramshim::whatif {

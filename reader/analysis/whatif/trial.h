@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "reader/allocator/block_allocator.h"
 #include "reader/analysis/whatif/addresses.h"
 #include "reader/analysis/whatif/conditions.h"
 #include "reader/analysis/whatif/outcome.h"
 #include "reader/analysis/whatif/requests.h"
-#include "reader/model/block_allocator.h"
 
 namespace vramshim::whatif {
 

@@ -1,7 +1,7 @@
 // Records small jobs and reads them back, to learn what each layer does on this machine.
 #pragma once
 
-#include "reader/analysis/process/checkup.h"
+#include "reader/cli/doctor/checkup.h"
 #include "reader/cli/doctor/children.h"
 
 namespace vramshim::doctor {

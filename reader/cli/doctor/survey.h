@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "reader/analysis/process/checkup.h"
+#include "reader/cli/doctor/checkup.h"
 #include "reader/cli/doctor/children.h"
 
 namespace vramshim::doctor {

@@ -1,4 +1,4 @@
-#include "reader/output/check.h"
+#include "reader/output/reports/check.h"
 
 #include <utility>
 

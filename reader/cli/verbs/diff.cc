@@ -1,4 +1,4 @@
-#include "reader/output/diff.h"
+#include "reader/output/reports/diff.h"
 
 #include <algorithm>
 #include <climits>

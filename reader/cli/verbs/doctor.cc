@@ -1,11 +1,11 @@
 #include <cstdint>
 
 #include "absl/strings/str_cat.h"
+#include "reader/cli/doctor/report.h"
 #include "reader/cli/doctor/self_test.h"
 #include "reader/cli/doctor/specimens.h"
 #include "reader/cli/doctor/survey.h"
 #include "reader/cli/verb.h"
-#include "reader/output/checkup.h"
 
 namespace vramshim {
 namespace {

@@ -1,4 +1,4 @@
-#include "reader/output/history.h"
+#include "reader/output/reports/history.h"
 
 #include <ostream>
 

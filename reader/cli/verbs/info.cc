@@ -1,5 +1,5 @@
 #include "reader/cli/verb.h"
-#include "reader/output/inventory.h"
+#include "reader/output/reports/inventory.h"
 
 namespace vramshim {
 namespace {

@@ -1,4 +1,4 @@
-#include "reader/output/leaks.h"
+#include "reader/output/reports/leaks.h"
 
 #include "reader/cli/verb.h"
 

@@ -8,7 +8,7 @@
 #include "common/settings.h"
 #include "reader/analysis/text/units.h"
 #include "reader/cli/verb.h"
-#include "reader/output/pruning.h"
+#include "reader/output/reports/pruning.h"
 #include "recorder/pruning.h"
 
 namespace vramshim {

@@ -1,4 +1,4 @@
-#include "reader/output/ranks.h"
+#include "reader/output/reports/ranks.h"
 
 #include "reader/cli/comparing.h"
 #include "reader/cli/verb.h"

@@ -1,4 +1,4 @@
-#include "reader/output/sample/sample.h"
+#include "reader/sample/sample.h"
 
 #include <algorithm>
 

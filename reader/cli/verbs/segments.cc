@@ -1,4 +1,4 @@
-#include "reader/output/segments.h"
+#include "reader/output/reports/segments.h"
 
 #include "reader/cli/verb.h"
 

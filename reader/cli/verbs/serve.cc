@@ -17,7 +17,7 @@
 #include "reader/output/json/common.h"
 #include "reader/output/server/access.h"
 #include "reader/output/server/server.h"
-#include "reader/output/unicode.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim {
 namespace {

@@ -1,4 +1,4 @@
-#include "reader/output/top.h"
+#include "reader/output/reports/top.h"
 
 #include <map>
 #include <utility>
@@ -7,8 +7,8 @@
 #include "reader/analysis/moments/window.h"
 #include "reader/cli/verb.h"
 #include "reader/cli/window_options.h"
-#include "reader/output/groups.h"
-#include "reader/output/libraries.h"
+#include "reader/output/reports/groups.h"
+#include "reader/output/reports/libraries.h"
 
 namespace vramshim {
 namespace {

@@ -1,5 +1,5 @@
 #include "reader/cli/verb.h"
-#include "reader/output/verification.h"
+#include "reader/output/reports/verification.h"
 
 namespace vramshim {
 namespace {

@@ -1,4 +1,4 @@
-#include "reader/output/watch.h"
+#include "reader/output/reports/watch.h"
 
 #include <unistd.h>
 

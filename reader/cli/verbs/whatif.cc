@@ -1,4 +1,4 @@
-#include "reader/output/whatif.h"
+#include "reader/output/reports/whatif.h"
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"

@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/cli/invocation.h"
-#include "reader/output/watch.h"
+#include "reader/output/reports/watch.h"
 
 namespace vramshim::watch {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "reader/input/allocator_rules.h"
+#include "reader/allocator/rules.h"
 #include "reader/input/import/byte_reader.h"
 #include "reader/input/import/large_array.h"
 #include "reader/input/symbols.h"

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/process.h"
 #include "reader/output/exports/protobuf.h"
-#include "reader/output/gzip.h"
+#include "reader/output/files/gzip.h"
 
 namespace vramshim {
 namespace {

@@ -4,7 +4,7 @@
 #include <ostream>
 #include <utility>
 
-#include "reader/output/unicode.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "reader/output/unicode.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim {
 

@@ -11,8 +11,8 @@
 #include "reader/analysis/steps/find_steps.h"
 #include "reader/analysis/views/bucket_categories.h"
 #include "reader/analysis/views/hindsight.h"
-#include "reader/output/history.h"
 #include "reader/output/json/common.h"
+#include "reader/output/reports/history.h"
 
 namespace vramshim {
 namespace {

@@ -1,7 +1,7 @@
 #include "reader/output/json/account.h"
 
 #include "reader/output/json/common.h"
-#include "reader/output/labels.h"
+#include "reader/output/reports/labels.h"
 
 namespace vramshim {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "reader/output/json/account.h"
 #include "reader/output/json/common.h"
-#include "reader/output/names.h"
-#include "reader/output/ranks.h"
-#include "reader/output/review.h"
-#include "reader/output/unicode.h"
+#include "reader/output/reports/names.h"
+#include "reader/output/reports/ranks.h"
+#include "reader/output/reports/review.h"
+#include "reader/output/style/unicode.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {

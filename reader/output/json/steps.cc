@@ -1,4 +1,4 @@
-#include "reader/output/steps.h"
+#include "reader/output/reports/steps.h"
 
 #include "reader/analysis/steps/step_totals.h"
 #include "reader/output/json/common.h"

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "reader/output/unicode.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim {
 

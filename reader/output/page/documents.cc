@@ -10,17 +10,17 @@
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/steps/step_totals.h"
-#include "reader/output/diff.h"
 #include "reader/output/json/common.h"
 #include "reader/output/json/explain.h"
-#include "reader/output/leaks.h"
 #include "reader/output/page/kinds.h"
 #include "reader/output/page/parcel.h"
-#include "reader/output/ranks.h"
-#include "reader/output/steps.h"
+#include "reader/output/reports/diff.h"
+#include "reader/output/reports/leaks.h"
+#include "reader/output/reports/ranks.h"
+#include "reader/output/reports/steps.h"
+#include "reader/output/reports/whatif.h"
+#include "reader/output/style/unicode.h"
 #include "reader/output/text/common.h"
-#include "reader/output/unicode.h"
-#include "reader/output/whatif.h"
 
 namespace vramshim::page {
 namespace {

@@ -6,7 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "reader/output/embedded.h"
+#include "reader/output/files/embedded.h"
 
 namespace vramshim::page {
 

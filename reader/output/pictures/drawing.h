@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "reader/output/palette.h"
+#include "reader/output/style/palette.h"
 
 namespace vramshim::pictures {
 

@@ -5,9 +5,9 @@
 #include <memory>
 #include <ostream>
 
-#include "reader/output/embedded.h"
+#include "reader/output/files/embedded.h"
 #include "reader/output/pictures/drawing.h"
-#include "reader/output/unicode.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim::pictures {
 

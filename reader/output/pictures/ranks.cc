@@ -1,5 +1,5 @@
 // The part of pictures.h that draws ranks side by side.
-#include "reader/output/ranks.h"
+#include "reader/output/reports/ranks.h"
 
 #include <algorithm>
 #include <bit>
@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/output/pictures/pictures.h"
-#include "reader/output/ticks.h"
+#include "reader/output/style/ticks.h"
 
 namespace vramshim::pictures {
 namespace {

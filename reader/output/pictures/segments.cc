@@ -1,5 +1,5 @@
 // The part of pictures.h that draws the segment map.
-#include "reader/output/segments.h"
+#include "reader/output/reports/segments.h"
 
 #include <algorithm>
 #include <map>

@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "reader/output/pictures/drawing.h"
-#include "reader/output/unicode.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim::pictures {
 namespace {

@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "reader/output/named_phase_colour.h"
 #include "reader/output/pictures/pictures.h"
+#include "reader/output/style/named_phase_colour.h"
+#include "reader/output/style/ticks.h"
 #include "reader/output/text/common.h"
-#include "reader/output/ticks.h"
 
 namespace vramshim::pictures {
 namespace {

@@ -8,8 +8,8 @@
 #include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/text/units.h"
+#include "reader/output/style/unicode.h"
 #include "reader/output/text/table.h"
-#include "reader/output/unicode.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {

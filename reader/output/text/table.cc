@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
-#include "reader/output/unicode.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "reader/output/style/unicode.h"
 #include "reader/output/tui/keys.h"
-#include "reader/output/unicode.h"
 
 namespace vramshim::tui {
 namespace {

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "reader/output/named_phase_colour.h"
-#include "reader/output/ticks.h"
+#include "reader/output/style/named_phase_colour.h"
+#include "reader/output/style/ticks.h"
+#include "reader/output/style/unicode.h"
 #include "reader/output/tui/list_view.h"
-#include "reader/output/unicode.h"
 
 namespace vramshim::tui {
 namespace {

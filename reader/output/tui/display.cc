@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "reader/output/charset.h"
-#include "reader/output/unicode.h"
+#include "reader/output/style/charset.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim::tui {
 namespace {

@@ -6,7 +6,7 @@
 #include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/verdict/remedies/review.h"
-#include "reader/output/ranks.h"
+#include "reader/output/reports/ranks.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
 #include "reader/output/tui/listings.h"

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "reader/output/unicode.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim::tui {
 namespace {

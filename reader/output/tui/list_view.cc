@@ -7,8 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "reader/output/style/unicode.h"
 #include "reader/output/tui/keys.h"
-#include "reader/output/unicode.h"
 
 namespace vramshim::tui {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "reader/output/palette.h"
+#include "reader/output/style/palette.h"
 #include "reader/output/text/writer.h"
 
 namespace vramshim::tui {

@@ -1,6 +1,6 @@
 #include "reader/output/text/explain/explain.h"
 
-#include "reader/output/review.h"
+#include "reader/output/reports/review.h"
 
 namespace vramshim {
 

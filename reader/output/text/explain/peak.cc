@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
-#include "reader/output/charset.h"
-#include "reader/output/names.h"
+#include "reader/output/reports/names.h"
+#include "reader/output/style/charset.h"
 #include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/explain/explain.h"

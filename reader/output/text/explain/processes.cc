@@ -2,7 +2,7 @@
 #include "absl/strings/str_join.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/text/units.h"
-#include "reader/output/ranks.h"
+#include "reader/output/reports/ranks.h"
 #include "reader/output/text/explain/explain.h"
 
 namespace vramshim {

@@ -1,0 +1,80 @@
+#include "reader/output/reports/check.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/text/units.h"
+#include "reader/output/json/common.h"
+#include "reader/output/reports/diff.h"
+#include "reader/output/text/common.h"
+
+namespace vramshim {
+namespace {
+
+constexpr size_t kRegressionLines = 5;
+constexpr size_t kBudgetMargin = 18;
+
+struct BudgetWords {
+  std::string_view key, label, heading, state;
+  Style style;
+};
+
+const BudgetWords& WordsFor(BudgetResult result) {
+  static constexpr BudgetWords kWords[] = {
+      {"kept", "ok", "Passed", "kept", Style::kGreen},
+      {"not_measured", "UNKNOWN", "Undecided", "not measured", Style::kYellow},
+      {"broken", "FAILED", "Failed", "broken", Style::kRed}};
+  return kWords[static_cast<size_t>(result)];
+}
+
+}  // namespace
+
+void WriteCheck(const CheckReport& report, TextWriter& out) {
+  const BudgetResult worst = WorstOf(report.budgets);
+  const BudgetWords& words = WordsFor(worst);
+  out.Paragraph(
+      absl::StrCat(words.heading, ": ", std::ranges::count(report.budgets, worst, &Budget::result),
+                   " of ", Counted(report.budgets.size(), "budget"), " ", words.state, " in job ",
+                   report.job, "."),
+      words.style);
+  out.Gap();
+  for (const Budget& budget : report.budgets) {
+    std::string label(WordsFor(budget.result).label);
+    label.resize(TextWriter::kLabelWidth, ' ');
+    out.Labelled(absl::StrCat(label, budget.name), budget.text, Style::kPlain, kBudgetMargin);
+    if (budget.result == BudgetResult::kBroken && budget.site.frame && budget.name != "oom") {
+      out.Labelled("", "The most from " + DescribeSite(budget.site), Style::kPlain, kBudgetMargin);
+    }
+  }
+  if (report.regression && report.regression->sites) {
+    out.Heading("From the baseline (A) to this job (B)");
+    WriteChangedLines(*report.regression, kRegressionLines, out);
+  }
+  out.Gap();
+  for (const std::string& note : report.notes) out.Labelled("Note", note);
+}
+
+void WriteCheck(const CheckReport& report, JsonWriter& json) {
+  WriteDocument(json, [&] {
+    json.Field("job", report.job);
+    json.Field("passed", WorstOf(report.budgets) == BudgetResult::kKept);
+    json.Field("result", WordsFor(WorstOf(report.budgets)).key);
+    json.Objects("budgets", report.budgets, [&](const Budget& budget) {
+      json.Field("name", budget.name);
+      json.Field("result", WordsFor(budget.result).key);
+      json.Field("limit", budget.limit);
+      json.Field("measured", budget.measured);
+      json.Field("rank", budget.process != nullptr ? budget.process->rank : std::nullopt);
+      json.Field("pid", budget.process != nullptr ? budget.process->pid : std::nullopt);
+      WriteFrame(budget.site.frame, json.Key("site"));
+      json.Field("summary", budget.text);
+    });
+    json.Key("regression");
+    report.regression ? json.Object([&] { AddDiff(*report.regression, SIZE_MAX, json); })
+                      : json.Null();
+    json.Field("notes", report.notes);
+  });
+}
+
+}  // namespace vramshim

@@ -1,0 +1,70 @@
+#include "reader/output/reports/top.h"
+
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/text/units.h"
+#include "reader/output/json/common.h"
+#include "reader/output/reports/names.h"
+#include "reader/output/text/common.h"
+
+namespace vramshim {
+namespace {
+
+void WriteStacks(const Holders& holders, Sites& sites, TextWriter& out) {
+  const auto title = [&](uint64_t bytes, uint64_t count) {
+    return absl::StrCat(FormatSize(bytes), " (", Percent(bytes, holders.total_bytes), ") in ",
+                        Counted(count, holders.layer == Layer::kDriver ? "allocation" : "block"));
+  };
+  for (const Holder& holder : holders.largest) {
+    out.Heading(title(holder.bytes, holder.count));
+    if (holder.stack == 0) out.Paragraph(DescribeSite(holder.site), Style::kPlain, 4);
+    WriteStack(holder.stack, sites, 4, out);
+  }
+  if (holders.other_holders == 0) return;
+  out.Heading(absl::StrCat(title(holders.other_bytes, holders.other_count), " from ",
+                           Counted(holders.other_holders, "other stack")));
+}
+
+NamedMemory NamesOnDevice(const TopReport& report, size_t index) {
+  if (report.holders[index].layer == Layer::kDriver) return {};
+  return FindNamedMemory(report.state.devices[index], *report.state.categories, report.process,
+                         report.sites);
+}
+
+}  // namespace
+
+void WriteTop(const TopReport& report, JsonWriter& json) {
+  WriteDocument(json, [&] {
+    AddState(report.process, report.state, json, [&](size_t i) {
+      const Holders& holders = report.holders[i];
+      json.Field("by", report.by == GroupBy::kStack ? "stack" : "line");
+      json.Field("layer", holders.layer == Layer::kDriver ? "driver" : "allocator");
+      json.Field("held_bytes", holders.total_bytes);
+      WriteHolders(holders, report.by == GroupBy::kStack ? &report.sites : nullptr,
+                   json.Key("holders"));
+      json.Field("other_bytes", holders.other_bytes);
+      AddNames(NamesOnDevice(report, i), json);
+    });
+  });
+}
+
+void WriteTop(const TopReport& report, TextWriter& out) {
+  WriteState(report.process, report.state, out, [&](size_t i) {
+    const Holders& holders = report.holders[i];
+    if (holders.layer != DefaultLayer(report.state.devices[i]) && holders.layer == Layer::kDriver) {
+      out.Paragraph(absl::StrCat(FormatSize(holders.total_bytes),
+                                 " held from the driver, the allocator's segments included:"));
+    }
+    if (report.by == GroupBy::kStack && !holders.largest.empty()) {
+      WriteStacks(holders, report.sites, out);
+    } else {
+      WriteHolders(holders, report.process, out);
+    }
+    WriteNames(NamesOnDevice(report, i), out);
+    if (const auto& failure = report.state.failure; failure && failure->stack != 0) {
+      out.Heading("The request that failed, innermost frame first");
+      WriteStack(failure->stack, report.sites, 4, out);
+    }
+  });
+}
+
+}  // namespace vramshim
