@@ -5,11 +5,6 @@
 #include "reader/allocator/block_allocator.h"
 
 namespace vramshim {
-namespace {
-
-uint64_t RoundUp(uint64_t size, uint64_t page) { return (size + page - 1) / page * page; }
-
-}  // namespace
 
 uint64_t BlockAllocator::SpanOf(const Bin& bin) const {
   return RoundUp(traits_.expandable_span, rules_.PageSize(bin.small));

@@ -22,8 +22,6 @@ constexpr uint64_t kMiB = AllocatorRules::kMiB;
 constexpr uint64_t kMinOwnSegment = 10 * kMiB;
 constexpr uint64_t kOwnSegmentStep = 2 * kMiB;
 
-uint64_t RoundUp(uint64_t size, uint64_t step) { return (size + step - 1) / step * step; }
-
 size_t DivisionIndex(uint64_t mebibytes) {
   return std::min<size_t>(std::bit_width(mebibytes | 1), Divisions().size()) - 1;
 }

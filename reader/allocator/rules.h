@@ -11,6 +11,8 @@
 
 namespace vramshim {
 
+inline uint64_t RoundUp(uint64_t size, uint64_t step) { return (size + step - 1) / step * step; }
+
 struct AllocatorRules {
   static constexpr uint64_t kMiB = uint64_t{1} << 20;
   static constexpr uint64_t kMinBlock = 512;

@@ -5,10 +5,10 @@ function(vramshim_sanitize name optimisation)
   add_library(${name} STATIC)
   foreach(layer IN LISTS ARGN)
     get_target_property(sources ${layer} SOURCES)
-    # No fuzz target serves a page or makes up a job.
-    list(FILTER sources EXCLUDE REGEX "\\.s$|/reader/output/(page|server|sample|bundle)/")
+    # No fuzz target serves a page.
+    list(FILTER sources EXCLUDE REGEX "\\.s$|/reader/output/(page|server)/")
     get_target_property(libraries ${layer} LINK_LIBRARIES)
-    list(FILTER libraries EXCLUDE REGEX "^vramshim_(input|model|analysis)$")
+    list(FILTER libraries EXCLUDE REGEX "^vramshim_(allocator|input|model|analysis)$")
     target_sources(${name} PRIVATE ${sources})
     target_link_libraries(${name} PUBLIC ${libraries})
   endforeach()
