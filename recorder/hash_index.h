@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "recorder/pages.h"
@@ -45,6 +46,11 @@ class HashIndex {
     }
     slots_[hole] = {};
     --count_;
+  }
+
+  void Clear() {
+    std::ranges::fill(slots_, Slot{});
+    count_ = 0;
   }
 
   template <typename Visit>

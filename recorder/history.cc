@@ -49,7 +49,6 @@ void History::Add(Records segment) {
         live_.Apply(*record);
     }
   }
-  if (!segment.empty()) sites_.Update(live_, store_, *segment.back());
 }
 
 void History::AddDefinition(const RecordHeader& record) {
@@ -100,9 +99,10 @@ bool History::MakeSummaries() {
                                              point.highest, point.last});
     }
   }
-  for (const SiteTotals::Row& row : sites_.rows()) {
-    ok &= AppendSummary(summaries_, {.time_ns = row.time_ns, .stack = row.stack, .step = row.step},
-                        row.device, row.total);
+  ok &= live_.CountSurvivors();
+  for (const SitePasts::Site& site : live_.pasts().sites()) {
+    if (site.has_freed)
+      ok &= AppendSummary(summaries_, {.stack = site.stack}, site.device, site.past);
   }
   return ok;
 }
@@ -164,7 +164,8 @@ void History::ForgetDefinitions(format::Id below) {
       MarkReferences(store_[handle].record);
     }
   });
-  for (const SiteTotals::Row& row : sites_.rows()) MarkDefinition(row.stack);
+  live_.pasts().ForgetIdle();
+  for (const SitePasts::Site& site : live_.pasts().sites()) MarkDefinition(site.stack);
   // Definitions refer only to lower ids, so one pass downwards finds all that are needed.
   for (size_t index = definitions_.size(); index-- > 0;) {
     RecordStore::Node& node = store_[definitions_[index].handle];

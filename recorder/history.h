@@ -7,7 +7,6 @@
 #include "recorder/live_set.h"
 #include "recorder/pages.h"
 #include "recorder/record_store.h"
-#include "recorder/site_totals.h"
 
 namespace vramshim::recorder {
 
@@ -48,7 +47,6 @@ class History {
 
   RecordStore store_;
   LiveSet live_{store_};
-  SiteTotals sites_;
   Pages<Definition> definitions_;
   Pages<Handle> facts_;
   Pages<uint64_t> summaries_;

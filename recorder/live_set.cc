@@ -101,6 +101,7 @@ void LiveSet::Open(const RecordHeader& record) {
     store_.RemoveChain(slot->value);
   }
   open_.Fill(slot, hash, head);
+  if (SitePasts::Follows(record.shape.space())) store_[head].note = pasts_.Open(record);
   AddToGauge(record.shape, FieldOf(record, 1), record);
 }
 
@@ -243,7 +244,31 @@ void LiveSet::AddToGauge(format::Shape opener, uint64_t change, const RecordHead
 
 void LiveSet::TakeOffGauge(Handle head, const RecordHeader& when) {
   const RecordHeader& opener = store_[head].record;
-  if (IsHeld(head)) AddToGauge(opener.shape, -FieldOf(opener, 1), when);
+  if (!IsHeld(head)) return;
+  if (SitePasts::Follows(opener.shape.space())) pasts_.Close(opener);
+  AddToGauge(opener.shape, -FieldOf(opener, 1), when);
+}
+
+bool LiveSet::CountSurvivors() {
+  struct Survivor {
+    uint64_t sequence;
+    Handle head;
+  };
+  Pages<Survivor> survivors;
+  bool ok = true;
+  open_.ForEach([&](Handle head) {
+    const RecordHeader& opener = store_[head].record;
+    if (opener.shape.role() == Role::kOpen && SitePasts::Follows(opener.shape.space()) &&
+        IsHeld(head)) {
+      ok &= survivors.Push({opener.sequence, head});
+    }
+  });
+  if (!ok) return false;
+  std::ranges::sort(survivors, {}, &Survivor::sequence);
+  for (const auto& [sequence, head] : survivors) {
+    pasts_.CountSurvivor(store_[head].record, store_[head].note);
+  }
+  return true;
 }
 
 void LiveSet::Retire(Handle head, uint64_t from, uint64_t until) {

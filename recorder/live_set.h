@@ -8,6 +8,7 @@
 #include "recorder/hash_index.h"
 #include "recorder/pages.h"
 #include "recorder/record_store.h"
+#include "recorder/site_pasts.h"
 
 namespace vramshim::recorder {
 
@@ -24,12 +25,6 @@ class LiveSet {
   // Applying a record costs two cache misses, its slot and then its opener. This starts both early.
   void Prefetch(const format::RecordHeader& soon, const format::RecordHeader& later) const;
 
-  // Visits the head of each chain that is open, other than ranges.
-  template <typename Visit>
-  void ForEachOpen(Visit visit) const {
-    open_.ForEach(visit);
-  }
-
   // Visits the head of every chain that is kept. A range in pieces is visited for each.
   template <typename Visit>
   void ForEachKept(Visit visit) {
@@ -40,9 +35,9 @@ class LiveSet {
     for (const Failure& failure : failures_) visit(failure.head);
   }
 
-  // Whether the chain's amount still counts.
-  bool IsHeld(Handle head) const { return store_[head].next == 0; }
-
+  // Brings pasts() up to date. False when out of memory.
+  bool CountSurvivors();
+  SitePasts& pasts() { return pasts_; }
   std::span<const Gauge> gauges() const { return {gauges_.begin(), gauges_.size()}; }
 
   // False once something could not be kept for lack of memory.
@@ -61,6 +56,9 @@ class LiveSet {
     format::Space space;
     Handle head;
   };
+
+  // Whether the chain's amount still counts.
+  bool IsHeld(Handle head) const { return store_[head].next == 0; }
 
   void Open(const format::RecordHeader& record);
   void Release(const format::RecordHeader& record);
@@ -83,6 +81,7 @@ class LiveSet {
 
   RecordStore& store_;
   HashIndex open_;
+  SitePasts pasts_;
   Pages<Piece> pieces_;
   Pages<Closed> closed_;
   Pages<Failure> failures_;

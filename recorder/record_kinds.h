@@ -60,8 +60,10 @@ enum class Kind : uint8_t {
   kCgroupSample = 99,
 
   kCurvePoint = 112,
-  kSiteTotal = 113,
+  kSiteTotal =
+      113,  // What a stack held at one time. Older checkpoints have it, and it is not used.
   kTally = 114,
+  kSitePast = 115,
 
   // 192 and up are never stored. Readers use them for what they learn in other ways.
   kLoss = 192,
@@ -415,10 +417,15 @@ struct CurvePoint {
   uint64_t space, lowest, highest, last;
 };
 
-// What the header's stack held on its device at its time. Only the largest holders have one.
-struct SiteTotal {
-  static constexpr Layout kLayout{Kind::kSiteTotal, Role::kSummary};
-  uint64_t space, bytes, count;
+// What the survivors of the header's stack on its device do not show. One that never freed has
+// none.
+struct SitePast {
+  static constexpr Layout kLayout{Kind::kSitePast, Role::kSummary};
+  uint64_t space;
+  uint64_t largest;  // Of its requests.
+  uint64_t most;     // Blocks that it held at once.
+  // When it made the last of its `survivors_then` oldest survivors, `most` stood at `most_then`.
+  uint64_t survivors_then, most_then;
 };
 
 // How many records of a kind came before the checkpoint, kept or not.

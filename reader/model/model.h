@@ -123,8 +123,8 @@ class Model {
 // Whether the event is about the recording, and not something that the process did.
 constexpr bool IsSummary(format::Kind kind) {
   using enum format::Kind;
-  return kind == kCurvePoint || kind == kSiteTotal || kind == kTally || kind == kLoss ||
-         kind == kFullDetail;
+  return kind == kCurvePoint || kind == kSiteTotal || kind == kTally || kind == kSitePast ||
+         kind == kLoss || kind == kFullDetail;
 }
 
 }  // namespace vramshim

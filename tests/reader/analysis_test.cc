@@ -95,7 +95,7 @@ TEST_CASE("the map has holes and pins, and an empty segment is pinned by nothing
   const std::vector<Pin> pins = FindPins(map, sites);
   REQUIRE(pins.size() == 1);
   CHECK(pins[0].site.frame->line == 2);
-  CHECK(pins[0].free_bytes == 850);
+  CHECK(pins[0].bytes == 850);
 }
 
 TEST_CASE("an OOM counts as caught only on evidence") {

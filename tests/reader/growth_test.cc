@@ -7,6 +7,7 @@ namespace vramshim::testing {
 namespace {
 
 using Lines = std::set<uint32_t>;
+constexpr auto kBlocks = static_cast<uint64_t>(format::Space::kBlocks);
 
 // Runs `script(program, is_leak)` both ways.
 template <typename Script>
@@ -79,6 +80,73 @@ TEST_CASE("Growth by concatenation is a leak, unless the inputs grow too") {
       program.Line(3).Replace(i * 8 * kMiB).Step();
     }
   });
+}
+
+TEST_CASE("Inputs that grow only now and then are no concatenation") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    program.Line(3).Keep(kMiB);
+    for (uint64_t step = 7; step < 63; ++step) {
+      const uint64_t size = step / 7 * 8 * kMiB;
+      program.Line(3).Replace(size).Model(4).Temporary(is_leak ? kMiB : size).Step();
+    }
+  });
+}
+
+TEST_CASE("A pile of survivors is no leak if its line had held as much before the trimming") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    const uint64_t most_then = is_leak ? 11 : 70;
+    program.process.trimmed = true;
+    program.Line(3).Add(
+        format::SitePast{kBlocks, 64 * kMiB, std::max<uint64_t>(most_then, 41), 10, most_then});
+    for (int i = 0; i < 60; ++i) {
+      if (i == 40) program.Add(format::FullDetail{});
+      program.Line(2).Temporary().Line(3).Keep().Step();
+    }
+  });
+}
+
+TEST_CASE("A concatenation is no leak if it had been larger before the trimming") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    program.process.trimmed = true;
+    program.Line(3).Add(format::SitePast{kBlocks, (is_leak ? 800 : 2000) * kMiB, 2, 1, 2});
+    // The cut may fall between the new block and the release of the old.
+    program.Keep(792 * kMiB)
+        .Step()
+        .Keep(800 * kMiB)
+        .Add(format::FullDetail{})
+        .Clear(3)
+        .Keep(800 * kMiB);
+    for (uint64_t i = 101; i <= 140; ++i)
+      program.Step().Line(2).Temporary().Line(3).Replace(i * 8 * kMiB);
+  });
+}
+
+TEST_CASE("An older checkpoint leaves a refilled list in doubt") {
+  ScriptedProgram program;
+  program.process.trimmed = true;
+  program.Step().Add(format::CurvePoint{kBlocks, 70 * 64 * kMiB, 70 * 64 * kMiB, 0});
+  program.Step().Add(format::CurvePoint{kBlocks, 0, 0, 0});
+  for (int i = 0; i < 60; ++i) {
+    if (i == 40) program.Add(format::FullDetail{});
+    program.Line(2).Temporary().Line(3).Keep().Step();
+  }
+  const LeakReport report = program.Leaks();
+  CHECK(report.devices.empty());
+  REQUIRE(report.unmeasured.size() == 1);
+  CHECK(report.unmeasured[0].starts_with("Memory grows at train.py:3, but"));
+}
+
+TEST_CASE("Holes are not blamed where another thread had no room at all") {
+  for (const bool others_failed : {true, false}) {
+    ScriptedProgram program;
+    // Sixteen requests fill the only segment, and every other one then lets go.
+    for (uint32_t i = 1; i <= 16; ++i) program.OnThread(i).Line(i).Keep(64 * kGiB);
+    if (others_failed) program.OnThread(1).Line(20).Oom(100 * kGiB);
+    for (uint32_t i = 1; i <= 16; i += 2) program.Clear(i);
+    program.OnThread(4).Line(21).Temporary().OnThread(2).Line(20).Oom(100 * kGiB).Exit(1);
+    CHECK(program.Cause() ==
+          (others_failed ? FindingKind::kCapacity : FindingKind::kFragmentation));
+  }
 }
 
 TEST_CASE("The keys and values of one generation are no leak") {

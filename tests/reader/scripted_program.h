@@ -71,6 +71,7 @@ class ScriptedProgram : public Events {
   }
   void RunOut() { Oom(64 * kMiB).Exit(1); }
 
+  FindingKind Cause() { return Summarize(reading(), std::nullopt, sites_)->cause()->kind; }
   LeakReport Leaks() { return Summarize(reading(), std::nullopt, sites_)->leaks; }
   std::set<uint32_t> LeakingLines() {
     std::set<uint32_t> lines;

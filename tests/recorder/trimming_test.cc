@@ -134,8 +134,7 @@ TEST_CASE_METHOD(RecordingFixture, "trimmed history is exact at the end, the pea
   for (const auto& [number, state] : replayed.ooms) CHECK(state == truth.ooms.at(number));
 }
 
-TEST_CASE_METHOD(RecordingFixture,
-                 "the coarse curve and the sites' totals cover what was trimmed") {
+TEST_CASE_METHOD(RecordingFixture, "the coarse curve covers what was trimmed") {
   options.max_size = 2 << 20;
   Record([&] {
     const recorder::Origin origin = {.stack = workload::StackAt("leak", 88), .device = 0};
@@ -154,11 +153,26 @@ TEST_CASE_METHOD(RecordingFixture,
   for (const Event& event : curve)
     CHECK(event.As<format::CurvePoint>().lowest == (event.step + 1) * 512);
   CHECK(curve.back().As<format::CurvePoint>().highest == 512'000);
-  const std::vector<Event> sites = contents.OfKind(Kind::kSiteTotal);
-  REQUIRE_FALSE(sites.empty());
-  CHECK(contents.symbols.frame(sites[0].stack).line == 88);
-  CHECK(sites[0].As<format::SiteTotal>().count >= sites[0].step);
   CHECK(contents.OfKind(Kind::kBlockAlloc).at(700).step == 700);
+}
+
+TEST_CASE_METHOD(RecordingFixture, "a checkpoint tells what a stack held before its survivors") {
+  options.max_size = 2 << 20;
+  Record([&] {
+    const recorder::Origin origin = {.stack = workload::StackAt("epochs", 88), .device = 0};
+    for (uint64_t key = 1; key <= 300; ++key) recorder::Write(origin, format::BlockAlloc{key, key});
+    for (uint64_t key = 1; key <= 300; ++key) recorder::Write(origin, format::BlockFree{key});
+    for (uint64_t key = 1; key <= 200; ++key) recorder::Write(origin, format::BlockAlloc{key, 8});
+    Churn(3 << 20);
+  });
+  const Contents contents(root);
+  std::vector<Event> pasts = contents.OfKind(Kind::kSitePast);
+  std::erase_if(pasts,
+                [&](const Event& each) { return contents.symbols.frame(each.stack).line != 88; });
+  REQUIRE(pasts.size() == 1);
+  const auto past = pasts[0].As<format::SitePast>();
+  CHECK(std::tie(past.largest, past.most, past.survivors_then, past.most_then) ==
+        std::tuple(300, 300, 51, 300));
 }
 
 TEST_CASE_METHOD(RecordingFixture,

@@ -132,7 +132,7 @@ Budget CheckOoms(const Explanation& job) {
   Budget budget{.name = "oom", .limit = 0, .measured = 0, .text = "No allocation failed."};
   std::optional<std::string> blind_spot = FindBlindSpot(job);
   for (const ProcessSummary& process : job.processes) {
-    const bool host_ran_out = process.IsCausedBy("host_memory");
+    const bool host_ran_out = process.IsCausedBy(FindingKind::kHostMemory);
     const uint64_t count =
         std::max<uint64_t>(process.ooms.size() + process.trimmed_ooms, host_ran_out ? 1 : 0);
     *budget.measured += count;

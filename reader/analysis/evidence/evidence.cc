@@ -16,16 +16,22 @@ constexpr uint64_t kFreeTallies = 1'000'000;
 
 Habit HabitOf(const Tally& tally) {
   const uint64_t earlier = tally.rounds - std::min<uint64_t>(tally.rounds, 1);
-  return {.stack = tally.stack,
-          .statement = tally.statement,
-          .layer = tally.layer,
-          .bytes = tally.bytes,
-          .blocks = tally.blocks,
-          .request = tally.request,
-          .earlier_rounds = earlier,
-          .mean_request = earlier == 0 ? 0 : tally.request_sum / earlier,
-          .most_request = earlier == 0 ? 0 : tally.request_most,
-          .was_rising = earlier >= 3 && 4 * tally.larger_rounds >= 3 * (earlier - 1)};
+  Habit habit{.stack = tally.stack,
+              .statement = tally.statement,
+              .layer = tally.layer,
+              .bytes = tally.bytes,
+              .blocks = tally.blocks,
+              .request = tally.request,
+              .earlier_rounds = earlier,
+              .mean_request = earlier == 0 ? 0 : tally.request_sum / earlier,
+              .most_request = earlier == 0 ? 0 : tally.request_most,
+              .was_rising = earlier >= 3 && 4 * tally.larger_rounds >= 3 * (earlier - 1)};
+  // Of rounds that were trimmed away, only the largest request is known.
+  if (earlier == 0 && tally.past && tally.layer == Layer::kAllocator) {
+    habit.earlier_rounds = 1;
+    habit.mean_request = habit.most_request = tally.past->largest;
+  }
+  return habit;
 }
 
 uint64_t MostInEarlierSteps(const Tally& tally, uint32_t step) {
@@ -87,8 +93,8 @@ Situation Evidence::Observe(const Event& event, const Model& model) const {
   for (const Tally& tally : tallies_.all() | std::views::filter(is_here)) {
     Habit habit = HabitOf(tally);
     habit.most_in_earlier_steps = MostInEarlierSteps(tally, event.step);
-    habit.is_new =
-        tally.rounds == 1 && tally.step == event.step && tally.first_activity > loop_began;
+    habit.is_new = tally.rounds == 1 && !tally.past && tally.step == event.step &&
+                   tally.first_activity > loop_began;
     if (tally.stack == event.stack && tally.layer == layer) {
       if (tally.rounds != 0 && (tally.pass != tallies_.pass() || event.step != tallies_.now().step))
         BeginAnotherRound(habit);

@@ -87,7 +87,7 @@ Tally& Tallies::FindOrAddTally(StackId stack, uint8_t device, Layer layer) {
   }
   Touch(tally, event.step);
   tally.bytes += size;
-  ++tally.blocks;
+  tally.most_blocks = std::max(tally.most_blocks, ++tally.blocks);
   ++tally.allocations;
   tally.request = std::max(tally.request, size);
   if (layer == Layer::kAllocator) {
@@ -187,6 +187,30 @@ void Tallies::EndCollection() {
   collection_.clear();
 }
 
+void Tallies::EndCheckpoint() {
+  for (Tally& tally : tallies_) {
+    if (tally.carried) tally.carried->bytes_in_checkpoint = tally.carried->latest.bytes;
+  }
+  knows_pasts_ = !pasts_.empty();
+  for (const Event& event : std::exchange(pasts_, {})) {
+    const auto past = event.As<format::SitePast>();
+    const bool of_blocks = past.space == static_cast<uint64_t>(format::Space::kBlocks);
+    Tally& tally =
+        TallyOf(event.stack, event.device, of_blocks ? Layer::kAllocator : Layer::kDriver);
+    const uint64_t largest =
+        std::max(IfSize(past.largest).value_or(0), tally.past ? tally.past->largest : 0);
+    // A stack that was defined anew has several, and that with the most to spare speaks for all.
+    if (!tally.past ||
+        past.most_then + tally.past->survivors_then > tally.past->most_then + past.survivors_then) {
+      tally.past = past;
+    }
+    tally.past->largest = largest;
+    tally.most_blocks = std::max(tally.most_blocks, past.most);
+    // Nothing says whether a call to the driver was only for one of the allocator's segments.
+    if (of_blocks) tally.request_most = std::max(tally.request_most, largest);
+  }
+}
+
 Holding Tallies::HoldingAt(const Event& event, uint64_t bytes) const {
   return {.bytes = bytes,
           .activity = now_.activity,
@@ -242,22 +266,12 @@ void Tallies::NoteRare(const Event& event, const Model& model) {
         gauges_[event.device].checkpoint_floor.push_back(HoldingAt(event, point.lowest));
       }
       break;
+    case Kind::kSitePast:
+      pasts_.push_back(event);
+      break;
     case Kind::kFullDetail:
-      for (Tally& tally : tallies_) {
-        if (tally.carried) tally.carried->bytes_in_checkpoint = tally.bytes;
-      }
+      EndCheckpoint();
       break;
-    case Kind::kSiteTotal: {
-      const auto total = event.As<format::SiteTotal>();
-      const bool of_blocks = total.space == static_cast<uint64_t>(format::Space::kBlocks);
-      auto& kept =
-          TallyOf(event.stack, event.device, of_blocks ? Layer::kAllocator : Layer::kDriver)
-              .summarized;
-      if (!kept || total.bytes > kept->bytes + (kept->bytes / 16)) {
-        kept = HoldingAt(event, total.bytes);
-      }
-      break;
-    }
     case Kind::kDeviceSample:
       NoteSample(event, model);
       break;

@@ -65,8 +65,8 @@ struct Tally {
   uint64_t larger_rounds = 0;        // How many of those asked for more than the one before.
   uint64_t collected = 0;            // What the cycle collector freed after it had piled up.
   std::unique_ptr<Carried> carried;  // Null while it has never held anything over.
-  // The earliest of a checkpoint's totals for it that no later one is much above.
-  std::optional<Holding> summarized;
+  uint64_t most_blocks = 0;
+  std::optional<format::SitePast> past;  // In the part of the run that was trimmed.
 };
 
 // What calls of a model from one statement kept alive while gradients were on.
@@ -108,6 +108,8 @@ class Tallies {
   const Program& program() const { return program_; }
   const std::deque<Tally>& all() const { return tallies_; }
   const std::map<int, Gauges>& gauges() const { return gauges_; }
+  // Whether a trimmed recording says what its stacks had done before.
+  bool knows_pasts() const { return knows_pasts_; }
   // By statement.
   std::map<StackId, ForwardCall> ForwardCalls() const;
   // The clocks at the latest allocation.
@@ -136,6 +138,7 @@ class Tallies {
   void BeginPass(const Tally& tally, uint64_t pass);
   void AddPassTo(std::map<StackId, ForwardCall>& calls) const;
   void EndCollection();
+  void EndCheckpoint();
   void NoteRare(const Event& event, const Model& model);
   void NoteSample(const Event& event, const Model& model);
   bool IsAllocatorChangingSize() const;
@@ -155,6 +158,8 @@ class Tallies {
   uint64_t last_backward_ = 0;
   Tally* latest_from_driver_ = nullptr;  // Unless a segment has been made of it since.
   bool is_releasing_ = false;
+  bool knows_pasts_ = false;
+  std::vector<Event> pasts_;  // They come first in a checkpoint, but hold as of its end.
   // Counted only if the program goes on, since the interpreter also collects as it ends.
   std::vector<std::pair<Tally*, uint64_t>> collection_;
 };

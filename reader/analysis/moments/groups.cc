@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/moments/holders.h"
 #include "reader/analysis/program/source_lines.h"
 
 namespace vramshim {
@@ -14,18 +15,6 @@ void AddTo(BlockGroup& sum, const BlockGroup& part) {
   sum.bytes += part.bytes;
   sum.count += part.count;
   for (size_t i = 0; i < kCategoryCount; ++i) sum.categories.bytes[i] += part.categories.bytes[i];
-}
-
-Site LargestSite(const std::map<StackId, uint64_t>& bytes_by_stack, Sites& sites) {
-  std::map<std::pair<std::string_view, uint32_t>, std::pair<uint64_t, StackId>> lines;
-  std::pair<uint64_t, StackId> largest;
-  for (const auto& [stack, bytes] : bytes_by_stack) {
-    const CodeFrame frame = sites.SiteOf(stack).frame.value_or(CodeFrame{});
-    auto& line = lines[{frame.file, frame.line}];
-    line = {line.first + bytes, stack};
-    largest = std::max(largest, line);
-  }
-  return sites.SiteOf(largest.second);
 }
 
 }  // namespace
@@ -44,7 +33,7 @@ BlockGroups Grouper::Group(const DeviceSnapshot& snapshot, Facet facet, size_t l
                            const OperatorTable& operators) {
   struct Entry {
     BlockGroup group;
-    std::map<StackId, uint64_t> bytes_by_stack;
+    Blame blame;
   };
   std::map<std::pair<std::string, std::string>, Entry> entries;
   for (const auto& [name, figures] : operators) {
@@ -70,7 +59,7 @@ BlockGroups Grouper::Group(const DeviceSnapshot& snapshot, Facet facet, size_t l
     entry.group.bytes += block.size;
     ++entry.group.count;
     entry.group.categories[categories_.CategoryOf(block)] += block.size;
-    entry.bytes_by_stack[block.origin.stack] += block.size;
+    entry.blame.Add(block.origin.stack, block.size);
     result.total_bytes += block.size;
   }
 
@@ -82,7 +71,7 @@ BlockGroups Grouper::Group(const DeviceSnapshot& snapshot, Facet facet, size_t l
   });
   for (Entry* entry : order) {
     if (result.largest.size() < limit) {
-      entry->group.site = LargestSite(entry->bytes_by_stack, sites_);
+      entry->group.site = entry->blame.Largest(sites_).site;
       result.largest.push_back(std::move(entry->group));
     } else {
       AddTo(result.others, entry->group);

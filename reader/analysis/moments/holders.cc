@@ -1,24 +1,15 @@
 #include "reader/analysis/moments/holders.h"
 
 #include <algorithm>
-#include <map>
 #include <tuple>
 
 namespace vramshim {
 namespace {
 
-struct Group {
-  Holder holder;
-  uint64_t largest_stack_bytes = 0;
-};
-
-absl::flat_hash_map<StackId, Group> GroupByStack(const DeviceSnapshot& snapshot, Layer layer) {
-  absl::flat_hash_map<StackId, Group> groups;
+Blame BlameByStack(const DeviceSnapshot& snapshot, Layer layer) {
+  Blame blame;
   const auto add = [&](const Origin& origin, uint64_t size) {
-    Group& group = groups[origin.stack];
-    group.holder.bytes += size;
-    ++group.holder.count;
-    if ((origin.flags & format::kInBackward) != 0) group.holder.backward_bytes += size;
+    blame.Add(origin.stack, size, 1, (origin.flags & format::kInBackward) != 0);
   };
   if (layer == Layer::kDriver) {
     for (const DriverAllocation& each : snapshot.driver_allocations) add(each.origin, each.size);
@@ -27,35 +18,11 @@ absl::flat_hash_map<StackId, Group> GroupByStack(const DeviceSnapshot& snapshot,
       if (!block.waiting()) add(block.origin, block.size);
     }
   }
-  return groups;
+  return blame;
 }
 
-Holders Rank(const absl::flat_hash_map<StackId, Group>& stacks, Layer layer, GroupBy by,
-             size_t limit, Sites& sites) {
-  using Key = std::tuple<std::string_view, uint32_t, std::string_view, uint64_t>;
-  std::map<Key, Group> groups;
-  for (const auto& [stack, part] : stacks) {
-    const Site& site = sites.SiteOf(stack);
-    const CodeFrame frame = site.frame.value_or(CodeFrame{});
-    const uint64_t detail = by == GroupBy::kStack ? stack : frame.line == 0 ? frame.address : 0;
-    Group& group = groups[{frame.file, frame.line, frame.function, detail}];
-    if (group.holder.count == 0 || std::tie(part.holder.bytes, group.holder.stack) >
-                                       std::tie(group.largest_stack_bytes, stack)) {
-      group.largest_stack_bytes = part.holder.bytes;
-      group.holder.stack = stack;
-      group.holder.site = site;
-    }
-    group.holder.bytes += part.holder.bytes;
-    group.holder.count += part.holder.count;
-    group.holder.backward_bytes += part.holder.backward_bytes;
-  }
-
-  Holders result{.layer = layer};
-  for (const auto& [key, group] : groups) {
-    result.total_bytes += group.holder.bytes;
-    result.largest.push_back(group.holder);
-  }
-  std::ranges::stable_sort(result.largest, std::greater(), &Holder::bytes);
+Holders Rank(const Blame& blame, Layer layer, GroupBy by, size_t limit, Sites& sites) {
+  Holders result{.layer = layer, .largest = blame.Ranked(by, sites), .total_bytes = blame.total()};
   for (; result.largest.size() > limit; result.largest.pop_back()) {
     result.other_bytes += result.largest.back().bytes;
     result.other_count += result.largest.back().count;
@@ -66,6 +33,22 @@ Holders Rank(const absl::flat_hash_map<StackId, Group>& stacks, Layer layer, Gro
 
 }  // namespace
 
+std::vector<Holder> Blame::Ranked(GroupBy by, Sites& sites) const {
+  std::vector<Holder> holders;
+  for (const auto& [stack, sum] : by_stack_) {
+    holders.push_back({stack, sites.SiteOf(stack), sum.bytes, sum.count, sum.backward_bytes});
+  }
+  if (by == GroupBy::kLine) return AddUpByLine(std::move(holders), sites);
+  std::ranges::sort(holders, {}, [&](const Holder& holder) {
+    return std::tuple(~holder.bytes, sites.LineOf(holder.stack), holder.stack);
+  });
+  return holders;
+}
+
+Holder Blame::Largest(Sites& sites) const {
+  return total_ == 0 ? Holder{} : Ranked(GroupBy::kLine, sites).front();
+}
+
 Holders FindHolders(const DeviceSnapshot& snapshot, Layer layer, GroupBy by, size_t limit,
                     Sites& sites) {
   if (snapshot.basis == Basis::kSamples) {
@@ -74,18 +57,16 @@ Holders FindHolders(const DeviceSnapshot& snapshot, Layer layer, GroupBy by, siz
   if (snapshot.basis == Basis::kCounters && layer == Layer::kAllocator) {
     return {.layer = layer, .total_bytes = snapshot.usage.allocated, .measured = false};
   }
-  return Rank(GroupByStack(snapshot, layer), layer, by, limit, sites);
+  return Rank(BlameByStack(snapshot, layer), layer, by, limit, sites);
 }
 
 Holders FindNeverFreed(const DeviceSnapshot& at_end, const Abandoned& abandoned, size_t limit,
                        Sites& sites) {
-  auto stacks = GroupByStack(at_end, Layer::kDriver);
+  Blame blame = BlameByStack(at_end, Layer::kDriver);
   for (const auto& [key, total] : abandoned.totals()) {
-    if (key.first != at_end.device) continue;
-    stacks[key.second].holder.bytes += total.bytes;
-    stacks[key.second].holder.count += total.count;
+    if (key.first == at_end.device) blame.Add(key.second, total.bytes, total.count);
   }
-  return Rank(stacks, Layer::kDriver, GroupBy::kLine, limit, sites);
+  return Rank(blame, Layer::kDriver, GroupBy::kLine, limit, sites);
 }
 
 }  // namespace vramshim

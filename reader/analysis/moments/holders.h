@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "reader/analysis/program/sites.h"
 #include "reader/model/abandoned.h"
 #include "reader/model/state.h"
@@ -20,6 +21,29 @@ struct Holder {
   uint64_t bytes = 0;
   uint64_t count = 0;
   uint64_t backward_bytes = 0;  // The part that was allocated in backward.
+
+  void operator+=(const Holder& other) {
+    bytes += other.bytes;
+    count += other.count;
+    backward_bytes += other.backward_bytes;
+  }
+};
+
+// Adds up bytes by stack, to find the lines with the most.
+class Blame {
+ public:
+  void Add(StackId stack, uint64_t bytes, uint64_t count = 1, bool in_backward = false) {
+    by_stack_[stack] += {.bytes = bytes, .count = count, .backward_bytes = in_backward ? bytes : 0};
+    total_ += bytes;
+  }
+  uint64_t total() const { return total_; }
+  // The largest first.
+  std::vector<Holder> Ranked(GroupBy by, Sites& sites) const;
+  Holder Largest(Sites& sites) const;
+
+ private:
+  absl::flat_hash_map<StackId, Holder> by_stack_;
+  uint64_t total_ = 0;
 };
 
 struct Holders {

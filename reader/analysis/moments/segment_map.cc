@@ -1,7 +1,6 @@
 #include "reader/analysis/moments/segment_map.h"
 
 #include <algorithm>
-#include <map>
 
 namespace vramshim {
 namespace {
@@ -51,21 +50,14 @@ const Block* LargestPin(const SegmentLayout& layout) {
 }
 
 std::vector<Pin> FindPins(const SegmentMap& map, Sites& sites) {
-  std::map<std::pair<std::string_view, uint32_t>, size_t> indexes;
   std::vector<Pin> pins;
   for (const SegmentLayout& layout : map.segments) {
-    const Block* block = LargestPin(layout);
-    if (block == nullptr) continue;
-    const Site& site = sites.SiteOf(block->origin.stack);
-    const CodeFrame frame = site.frame.value_or(CodeFrame{});
-    const auto [entry, added] = indexes.try_emplace({frame.file, frame.line}, pins.size());
-    Pin& pin = added ? pins.emplace_back(site) : pins[entry->second];
-    pin.free_bytes += layout.free;
-    pin.block_bytes += block->size;
-    ++pin.segments;
+    if (const Block* const block = LargestPin(layout)) {
+      const StackId stack = block->origin.stack;
+      pins.push_back({stack, sites.SiteOf(stack), layout.free, block->size, 1});
+    }
   }
-  std::ranges::stable_sort(pins, std::greater(), &Pin::free_bytes);
-  return pins;
+  return AddUpByLine(std::move(pins), sites);
 }
 
 }  // namespace vramshim

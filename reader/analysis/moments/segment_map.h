@@ -47,10 +47,17 @@ const Block* LargestPin(const SegmentLayout& layout);
 
 // The segments whose LargestPin is from one line.
 struct Pin {
+  StackId stack = 0;
   Site site;
-  uint64_t free_bytes = 0;
+  uint64_t bytes = 0;        // Free, in those segments.
   uint64_t block_bytes = 0;  // Of those largest blocks.
   uint64_t segments = 0;
+
+  void operator+=(const Pin& other) {
+    bytes += other.bytes;
+    block_bytes += other.block_bytes;
+    segments += other.segments;
+  }
 };
 
 // First the one with the most free bytes.

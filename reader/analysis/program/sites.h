@@ -1,10 +1,13 @@
 // Turns stacks into frames, and finds the line in each that its user would look at.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -61,6 +64,9 @@ std::string_view ImportPath(std::string_view file);
 // "train.py:88", or for native code "libnccl.so.2+0x1a2b".
 std::string Place(const CodeFrame& frame);
 
+// What stacks share if their sites are one line. Native code with no line has its address.
+using LineKey = std::tuple<std::string_view, uint32_t, uint64_t>;
+
 class Sites {
  public:
   explicit Sites(const Symbols& symbols, std::vector<std::string> user_code = {})
@@ -71,6 +77,10 @@ class Sites {
   // stacks that are shown.
   std::vector<CodeFrame> Frames(StackId stack) const;
   const Site& SiteOf(StackId stack);
+  LineKey LineOf(StackId stack) {
+    const CodeFrame frame = SiteOf(stack).frame.value_or(CodeFrame{});
+    return {frame.file, frame.line, frame.line == 0 ? frame.address : 0};
+  }
   CodeOwner OwnerOf(const CodeFrame& frame);
   // Outermost first, such as "Optimizer.step#AdamW.step".
   std::vector<std::string_view> ScopeNames(ScopeId scope) const;
@@ -84,5 +94,21 @@ class Sites {
   absl::node_hash_map<StackId, Site> sites_;
   absl::flat_hash_map<std::string_view, CodeOwner> owners_;
 };
+
+// Adds up parts that have a `stack`, `bytes` and `+=` into one for each line, the largest first.
+// Each keeps what else its largest part says.
+template <typename Part>
+std::vector<Part> AddUpByLine(std::vector<Part> parts, Sites& sites) {
+  std::ranges::sort(parts, {}, [](const Part& part) { return std::pair(~part.bytes, part.stack); });
+  std::map<LineKey, Part> lines;
+  for (const Part& part : parts) {
+    const auto [line, is_new] = lines.try_emplace(sites.LineOf(part.stack), part);
+    if (!is_new) line->second += part;
+  }
+  parts.clear();
+  for (auto& [key, line] : lines) parts.push_back(std::move(line));
+  std::ranges::stable_sort(parts, std::greater(), &Part::bytes);
+  return parts;
+}
 
 }  // namespace vramshim

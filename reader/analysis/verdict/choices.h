@@ -10,6 +10,7 @@
 
 #include "reader/analysis/process/circumstances.h"
 #include "reader/analysis/ranks/comparison.h"
+#include "reader/analysis/verdict/finding.h"
 
 namespace vramshim {
 
@@ -60,7 +61,7 @@ struct Choices {
   size_t process = 0;          // The one that the verdict is about.
   std::optional<Quiet> quiet;  // If that one has no decision of its own.
   bool ended_badly = false;
-  std::string cause;
+  std::optional<FindingKind> cause;  // Absent if memory is known not to be one.
   std::optional<OtherEnding> ending;
   std::optional<SettingTrial> setting;
   std::map<std::pair<size_t, size_t>, Siblings> siblings;  // By process, and its finding.

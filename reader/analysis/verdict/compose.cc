@@ -51,7 +51,7 @@ std::string DescribeCure(const Cure& cure, const Finding& cause) {
   const std::string saving =
       absl::StrCat(". That saves about ", FormatSize(cure.saving),
                    " up to the failed request. What follows it may need more.");
-  if (cause.kind == "spike") {
+  if (cause.kind == FindingKind::kSpike) {
     return Sentences({cause.advice, "Or " + Uncapitalised(Actions(cure.chosen)) + saving,
                       Caveats(cure.chosen), cause.last_resort});
   }
@@ -76,7 +76,7 @@ std::string WithSetting(const SettingTrial& trial, const Finding& cause) {
         " to spare. Replay cannot see past the failed request, so the job may go on to need more.",
         cause.advice.empty() ? "" : " Otherwise: ", cause.advice);
   }
-  if (cause.kind != "fragmentation") return cause.advice;
+  if (cause.kind != FindingKind::kFragmentation) return cause.advice;
   if (trial.risk) {
     return Sentences(
         {cause.advice, "The only allocator setting that fits in a replay is risky.", *trial.risk});
@@ -95,7 +95,7 @@ Finding ComposeCause(const ProcessSummary& process) {
   if (const std::optional<size_t> index = process.decision->mistake) {
     const Finding& mistake = process.findings[*index];
     cause.advice = Sentences({mistake.advice, mistake.last_resort});
-    if (cause.kind == "capacity") {
+    if (cause.kind == FindingKind::kCapacity) {
       cause.headline = Sentences({cause.headline, mistake.headline});
       cause.site = mistake.site;
       cause.text = mistake.text;
@@ -158,8 +158,8 @@ Finding ComposeFinding(const Choices& choices, const Explanation& explanation, s
 std::string DescribeIncident(const ProcessSummary& process, const Finding& cause) {
   const ProcessInfo& info = *process.info;
   const std::optional<size_t> oom = process.decision->oom;
-  const bool is_host =
-      oom ? process.ooms[*oom].failure.device == format::kHostDevice : cause.kind == "host_memory";
+  const bool is_host = oom ? process.ooms[*oom].failure.device == format::kHostDevice
+                           : cause.kind == FindingKind::kHostMemory;
   return absl::StrCat(is_host ? "Out of host memory" : (oom ? "Out of memory" : "Leak"),
                       oom && process.ooms[*oom].caught == true ? " (caught)" : "",
                       info.rank ? absl::StrCat(" on rank ", *info.rank) : "",
@@ -244,7 +244,8 @@ void Compose(const Choices& choices, Explanation& explanation) {
 
   const ProcessSummary& process = explanation.processes[choices.process];
   Verdict& verdict = explanation.verdict;
-  verdict = {.cause = choices.cause, .process = choices.process};
+  verdict = {.cause = std::string(choices.cause ? NameOf(*choices.cause) : "none"),
+             .process = choices.process};
   std::string summary;
   if (choices.quiet) {
     summary = DescribeQuiet(choices, *process.info);

@@ -75,7 +75,7 @@ void ChooseQuiet(const Explanation& explanation, Choices& choices) {
   });
   choices.process = ended_badly.value_or(fullest - processes.begin());
   const ProcessInfo& info = *processes[choices.process].info;
-  choices.cause = "unknown";
+  choices.cause = FindingKind::kUnknown;
   if (!HasHistory(info)) {
     choices.quiet = Quiet::kOneMoment;
   } else if (!SeesOoms(info)) {
@@ -92,7 +92,7 @@ void ChooseQuiet(const Explanation& explanation, Choices& choices) {
                     : complete      ? Quiet::kNoFailure
                                     : Quiet::kNoFailureRecorded;
     if (info.ending != Ending::kKilled && SeesGpus(info) && (!ended_badly || complete)) {
-      choices.cause = "none";
+      choices.cause.reset();
     }
   }
 }
@@ -128,7 +128,7 @@ Choices Decide(const Explanation& explanation) {
   if (choices.quiet || !IsFatal(processes[choices.process])) {
     choices.ending = FindOtherEnding(explanation);
   }
-  if (choices.quiet && choices.ending && choices.ending->rules_out_memory) choices.cause = "none";
+  if (choices.quiet && choices.ending && choices.ending->rules_out_memory) choices.cause.reset();
   choices.precedence = FindPrecedence(explanation, processes[choices.process]);
   for (size_t process = 0; process < processes.size(); ++process) {
     for (size_t place = 0; place < processes[process].findings.size(); ++place) {

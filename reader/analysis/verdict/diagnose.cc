@@ -1,4 +1,5 @@
 #include "reader/analysis/verdict/diagnose.h"
+#include "reader/analysis/verdict/limits.h"
 
 #include <algorithm>
 #include <iterator>
@@ -33,7 +34,8 @@ Judgement Weigh(const Scene& scene) {
   if (std::optional<Claim> claim = name(scene)) claims.push_back(std::move(*claim));
 #include "reader/analysis/verdict/rules.def"
   // A driver may refuse its last few bytes. With more than that to spare, no holder is to blame.
-  if (scene.shortfall() == 0 && scene.free() > scene.needed() + (scene.size() / 20)) {
+  if (scene.shortfall() == 0 &&
+      scene.free() > scene.needed() + limits::kDriverReserve.Of(scene.size())) {
     std::erase_if(claims,
                   [](const Claim& claim) { return claim.standing < Standing::kImpossible; });
   }
@@ -53,7 +55,8 @@ Judgement Weigh(const Scene& scene) {
     if (claim.standing == Standing::kDoubtful) continue;
     claim.finding.severity = Severity::kWarning;
     // Leaked blocks pin their segments, and mending the leak mends that too.
-    if (claim.finding.kind == "fragmentation" && judgement.winner.finding.kind == "leak") {
+    if (claim.finding.kind == FindingKind::kFragmentation &&
+        judgement.winner.finding.kind == FindingKind::kLeak) {
       claim.finding.advice = judgement.winner.finding.advice;
     }
     absl::StrAppend(&claim.finding.text, covers(claim) ? " That too would have been enough."
@@ -83,7 +86,7 @@ Judgement Judge(const Case& facts, const OomSummary& oom) {
   if (failure.device == format::kHostDevice) return {ClaimPinnedMemory(facts, oom)};
   const Situation* const situation = facts.evidence.SituationOf(failure);
   if (!failure.state || situation == nullptr || !oom.state || !oom.state->account) {
-    return {{{.kind = "unknown",
+    return {{{.kind = FindingKind::kUnknown,
               .site = oom.site,
               .text = "What the device held at that moment is not in the recording.",
               .advice = "Record the job again with vramshim-run."},
@@ -128,11 +131,28 @@ bool EndedAfterOom(const ProcessSummary& process) {
   return EndedBadly(*process.info) || process.info->ending == Ending::kUnknown;
 }
 
+// When threads run out together, the later ones meet the holes that the others left as they
+// unwound. Mending those would not save a job in which another's request had no room at all.
+std::optional<size_t> FindThreadWithNoRoom(const Case& facts, const OomSummary& last) {
+  for (const OomSummary& other : facts.process.ooms) {
+    if (other.state && other.caught != true && other.failure.thread != last.failure.thread &&
+        other.failure.device == last.failure.device &&
+        Judge(facts, other).winner.finding.kind == FindingKind::kCapacity) {
+      return other.number - 1;
+    }
+  }
+  return std::nullopt;
+}
+
 void JudgeOoms(const Case& facts, ProcessSummary& process) {
   const bool fatal = EndedAfterOom(process);
-  const size_t chosen = fatal ? process.ooms.size() - 1 : 0;
+  size_t chosen = fatal ? process.ooms.size() - 1 : 0;
+  Judgement judgement = Judge(facts, process.ooms[chosen]);
+  if (fatal && judgement.winner.finding.kind == FindingKind::kFragmentation) {
+    chosen = FindThreadWithNoRoom(facts, process.ooms[chosen]).value_or(chosen);
+    judgement = Judge(facts, process.ooms[chosen]);
+  }
   const OomSummary& oom = process.ooms[chosen];
-  Judgement judgement = Judge(facts, oom);
   judgement.winner.finding.severity = fatal ? Severity::kCritical : Severity::kWarning;
   const size_t cause = AddCause(std::move(judgement.winner), process);
   if (!process.decision) {
@@ -145,7 +165,8 @@ void JudgeOoms(const Case& facts, ProcessSummary& process) {
     if (&other == &oom || !other.state) continue;
     Judgement more = Judge(facts, other);
     for (Finding& finding : more.others) {
-      if (finding.kind == "held_by_exception") AddNew(std::move(finding), process.findings);
+      if (finding.kind == FindingKind::kHeldByException)
+        AddNew(std::move(finding), process.findings);
     }
     Finding& finding = more.winner.finding;
     if (std::ranges::count(process.findings, finding.kind, &Finding::kind) != 0) continue;
@@ -171,7 +192,8 @@ LeakReport ReportLeaks(const Case& facts, std::optional<int> device) {
   std::erase_if(report.devices, [&](const DeviceLeaks& each) {
     return device.value_or(each.device) != each.device;
   });
-  report.unmeasured = FindUnmeasured(tallies, facts.model, facts.info());
+  std::ranges::move(FindUnmeasured(tallies, facts.model, facts.info()),
+                    std::back_inserter(report.unmeasured));
   for (const OpaquePool& pool : facts.process.opaque_pools) {
     report.unmeasured.push_back(DescribeOpaquePool(pool));
   }
@@ -179,11 +201,13 @@ LeakReport ReportLeaks(const Case& facts, std::optional<int> device) {
 }
 
 std::optional<size_t> FindMistake(const ProcessSummary& process) {
-  if (!process.IsCausedBy("capacity") && !process.IsCausedBy("spike")) return std::nullopt;
+  if (!process.IsCausedBy(FindingKind::kCapacity) && !process.IsCausedBy(FindingKind::kSpike))
+    return std::nullopt;
   for (size_t index = 0; index < process.findings.size(); ++index) {
     const Finding& finding = process.findings[index];
     // A verdict on an earlier failure, which was caught, is not about a retry.
-    const bool is_of_retry = finding.kind == "held_by_exception" && process.decision->oom == 0U;
+    const bool is_of_retry =
+        finding.kind == FindingKind::kHeldByException && process.decision->oom == 0U;
     if (finding.is_mistake && !is_of_retry && finding.bytes >= process.decision->shortfall) {
       return index;
     }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -13,11 +14,24 @@ namespace vramshim {
 
 enum class Severity : uint8_t { kInfo, kWarning, kCritical };
 
+enum class FindingKind : uint8_t {
+#define KIND(kind, name) kind,
+#include "reader/analysis/verdict/finding_kinds.def"
+};
+
+inline std::string_view NameOf(FindingKind kind) {
+  constexpr std::string_view kNames[] = {
+#define KIND(kind, name) name,
+#include "reader/analysis/verdict/finding_kinds.def"
+  };
+  return kNames[static_cast<size_t>(kind)];
+}
+
 // Named figures. Sizes are in bytes.
 using Figures = std::vector<std::pair<std::string, std::optional<uint64_t>>>;
 
 struct Finding {
-  std::string kind;
+  FindingKind kind = FindingKind::kUnknown;
   Severity severity = Severity::kInfo;
   size_t process = 0;  // An index into Explanation::processes.
   std::optional<int> device;
@@ -46,7 +60,7 @@ struct Decision {
 
 // The job's choices in words.
 struct Verdict {
-  std::string cause;
+  std::string cause;  // The name of a finding's kind, or "none".
   std::string summary;
   Severity severity = Severity::kInfo;
   size_t process = 0;         // The one that it is about.

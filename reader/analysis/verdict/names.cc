@@ -20,9 +20,7 @@ NamedMemory NamesAt(const ProcessSummary& process, std::map<Key, NamedMemory> Pr
 DeviceSnapshot BlocksOfLeak(const DeviceSnapshot& snapshot, const Leak& leak, Sites& sites) {
   DeviceSnapshot part{.device = snapshot.device, .has_allocator = snapshot.has_allocator};
   for (const Block& block : snapshot.blocks) {
-    const std::optional<CodeFrame>& frame = sites.SiteOf(block.origin.stack).frame;
-    if (frame && leak.site.frame && frame->line == leak.site.frame->line &&
-        frame->file == leak.site.frame->file) {
+    if (leak.site.frame && sites.LineOf(block.origin.stack) == sites.LineOf(leak.stack)) {
       part.blocks.push_back(block);
     }
   }

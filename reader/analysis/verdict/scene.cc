@@ -1,9 +1,7 @@
 #include "reader/analysis/verdict/scene.h"
+#include "reader/analysis/verdict/limits.h"
 
 #include <algorithm>
-#include <map>
-#include <tuple>
-#include <vector>
 
 #include "reader/analysis/process/memory_fraction.h"
 
@@ -28,7 +26,7 @@ std::optional<uint64_t> Scene::binding_cap() const {
   const std::optional<uint64_t> total = IdentifyDevice(info(), failure.device).total_bytes;
   if (!failure.limit || !total) return std::nullopt;
   // With no cap the limit is the device's size, which PyTorch may count a little differently.
-  const bool is_cap = *failure.limit < *total - (*total / 1000) ||
+  const bool is_cap = *failure.limit < *total - limits::kCountingError.Of(*total) ||
                       MemoryFractionBehind(info(), failure.device, *failure.limit);
   const bool binds = is_cap && failure.usage.reserved + needed() > *failure.limit;
   return binds ? failure.limit : std::nullopt;
@@ -53,25 +51,6 @@ bool FailedBesideLoop(const Situation& situation, const Failure& failure) {
   return failure.mark.step >= 2 && failed.is_new &&
          (work == Activity::kNone || work == Activity::kBuildingModel ||
           work == Activity::kLoadingWeights);
-}
-
-Holder Blame::Largest(Sites& sites) const {
-  std::vector<std::pair<StackId, uint64_t>> stacks(by_stack_.begin(), by_stack_.end());
-  std::ranges::sort(stacks, std::greater(),
-                    [](const auto& each) { return std::pair(each.second, each.first); });
-  std::map<std::tuple<std::string_view, uint32_t, uint64_t>, Holder> lines;
-  Holder largest;
-  for (const auto& [stack, bytes] : stacks) {
-    const Site& site = sites.SiteOf(stack);
-    const CodeFrame frame = site.frame.value_or(CodeFrame{});
-    Holder& line = lines
-                       .try_emplace({frame.file, frame.line, frame.line == 0 ? frame.address : 0},
-                                    Holder{.stack = stack, .site = site})
-                       .first->second;
-    line.bytes += bytes;
-    if (line.bytes > largest.bytes) largest = line;
-  }
-  return largest;
 }
 
 }  // namespace vramshim

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
 #include "reader/analysis/moments/segment_map.h"
 #include "reader/analysis/verdict/case.h"
 
@@ -53,21 +52,6 @@ bool FailedBesideLoop(const Situation& situation, const Failure& failure);
 
 // What remains when no claim covers the shortfall: `capacity`, or `unknown`.
 Claim ClaimTheRest(const Scene& scene);
-
-// Adds up bytes by stack, to find the line with the most.
-class Blame {
- public:
-  void Add(StackId stack, uint64_t bytes) {
-    by_stack_[stack] += bytes;
-    total_ += bytes;
-  }
-  uint64_t total() const { return total_; }
-  Holder Largest(Sites& sites) const;
-
- private:
-  absl::flat_hash_map<StackId, uint64_t> by_stack_;
-  uint64_t total_ = 0;
-};
 
 inline bool IsPrivate(uint64_t pool) { return pool != 0 && pool != format::kUnknown; }
 

@@ -15,16 +15,18 @@ bool Fits(const Scenario& scenario) { return scenario.outcome.fits(); }
 // Whether there was idle memory enough for the request.
 bool SettingMightCure(const ProcessSummary& process) {
   const Decision& decision = *process.decision;
-  if (!decision.oom || decision.mistake || process.IsCausedBy("oversized_request")) return false;
+  if (!decision.oom || decision.mistake || process.IsCausedBy(FindingKind::kOversizedRequest))
+    return false;
   // It would only put a leak's failure off.
-  if (process.IsCausedBy("leak") ||
-      (process.IsCausedBy("outside_allocator") &&
-       std::ranges::count(process.findings, "outside_drift", &Finding::kind) != 0)) {
+  if (process.IsCausedBy(FindingKind::kLeak) ||
+      (process.IsCausedBy(FindingKind::kOutsideAllocator) &&
+       std::ranges::count(process.findings, FindingKind::kOutsideDrift, &Finding::kind) != 0)) {
     return false;
   }
   // Work of this size has never been finished, so the failed request is hardly its last.
   const Failure& failure = process.ooms[*decision.oom].failure;
-  if (process.IsCausedBy("spike") || (process.IsCausedBy("capacity") && failure.mark.step < 2)) {
+  if (process.IsCausedBy(FindingKind::kSpike) ||
+      (process.IsCausedBy(FindingKind::kCapacity) && failure.mark.step < 2)) {
     return false;
   }
   const Usage& usage = failure.usage;

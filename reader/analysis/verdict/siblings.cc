@@ -46,7 +46,7 @@ std::vector<GpuUser> FindUsers(const Explanation& explanation, size_t process,
 
 std::optional<Siblings> FindSiblings(const Explanation& explanation, size_t process,
                                      const Finding& finding) {
-  if (finding.kind != "other_process") return std::nullopt;
+  if (finding.kind != FindingKind::kOtherProcess) return std::nullopt;
   Siblings siblings{FindUsers(explanation, process, finding)};
   for (const GpuUser& user : siblings.users) {
     const std::optional<int64_t> pid = explanation.comparison.rows[user.row].info().pid;

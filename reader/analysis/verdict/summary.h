@@ -82,7 +82,7 @@ struct ProcessSummary {
 
   // Null if nothing went wrong.
   const Finding* cause() const { return decision ? &findings[decision->cause] : nullptr; }
-  bool IsCausedBy(std::string_view kind) const { return decision && cause()->kind == kind; }
+  bool IsCausedBy(FindingKind kind) const { return decision && cause()->kind == kind; }
 };
 
 // Of its devices.

@@ -25,7 +25,7 @@ void AddVerdict(const Verdict& verdict, JsonWriter& json) {
 }
 
 void AddFinding(const Finding& finding, const Explanation& explanation, JsonWriter& json) {
-  json.Field("kind", finding.kind);
+  json.Field("kind", NameOf(finding.kind));
   json.Field("severity", SeverityKey(finding.severity));
   AddRankAndPid(*explanation.processes[finding.process].info, json);
   json.Field("bytes", finding.bytes);

@@ -221,8 +221,7 @@ class SegmentPanel {
     drawing_.Paragraph("What keeps the holes from being released", {12, palette::kText, true});
     for (const Pin& pin : pins) {
       const double y = drawing_.Grow(18) + 13;
-      drawing_.Write({Drawing::kMargin + 70, y}, FormatSize(pin.free_bytes), kBodyFont,
-                     Anchor::kEnd);
+      drawing_.Write({Drawing::kMargin + 70, y}, FormatSize(pin.bytes), kBodyFont, Anchor::kEnd);
       drawing_.Write(
           {Drawing::kMargin + 75, y},
           absl::StrCat(

@@ -129,7 +129,7 @@ void WritePins(const SegmentMap& map, Sites& sites, TextWriter& out) {
                {"Blocks", Align::kRight},
                {"Each segment's largest block is from"}});
   for (const Pin& pin : pins) {
-    table.Add({FormatSize(pin.free_bytes), FormatCount(pin.segments), FormatSize(pin.block_bytes),
+    table.Add({FormatSize(pin.bytes), FormatCount(pin.segments), FormatSize(pin.block_bytes),
                DescribeSite(pin.site)});
   }
   table.Write(out);
@@ -170,7 +170,7 @@ void WriteSegments(const SegmentsReport& report, JsonWriter& json) {
       json.Field("segment_count", map.segments.size());
       json.Objects("pins", FindPins(map, report.sites), [&](const Pin& pin) {
         WriteFrame(pin.site.frame, json.Key("site"));
-        json.Field("free_bytes", pin.free_bytes);
+        json.Field("free_bytes", pin.bytes);
         json.Field("block_bytes", pin.block_bytes);
         json.Field("segments", pin.segments);
       });

@@ -129,10 +129,12 @@ Listing ListFindings(const ExplainReport& report) {
                                                       : "",
         finding.site.frame ? DescribeSite(finding.site) : finding.text);
     listing.items.push_back(
-        {.key = absl::StrCat(finding.kind, KeyOf(info), finding.device.value_or(-1),
+        {.key = absl::StrCat(NameOf(finding.kind), KeyOf(info), finding.device.value_or(-1),
                              DescribeSite(finding.site)),
-         .cells =
-             {{severity, style}, {InWords(finding.kind)}, {SizeOrDash(finding.bytes)}, {where}},
+         .cells = {{severity, style},
+                   {InWords(NameOf(finding.kind))},
+                   {SizeOrDash(finding.bytes)},
+                   {where}},
          .detail = Capture([&](TextWriter& out) { WriteFindingDetail(finding, info, out); })});
   }
   if (report.subject().review == nullptr) return listing;

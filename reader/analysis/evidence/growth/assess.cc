@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "reader/analysis/evidence/growth/forecast.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/program/source_lines.h"
@@ -84,41 +85,56 @@ LeakKind KindOf(const Growth& growth, const std::set<StackId>& graphs, const Tal
   return tallies.last_backward() > lately ? LeakKind::kGraph : LeakKind::kEvaluation;
 }
 
-// It makes a collection whose size was settled beforehand.
-bool IsInComprehension(const Site& site, const ProcessInfo& info) {
-  if (!site.frame) return false;
-  if (IsComprehension(site.frame->function)) return true;
-  // From Python 3.12 on, most have no frame of their own.
-  const std::optional<SourceLine> line = ReadSourceLine(*site.frame, info);
-  if (!line || line->changed_since_run) return false;
-  const std::string_view code = std::string_view(line->text).substr(0, line->text.find('#'));
-  return absl::StrContains(code, " for ") && absl::StrContains(code, " in ");
+// Without its comment. Empty if the file is not at hand as it was.
+std::string CodeAt(const Site& site, const ProcessInfo& info) {
+  const std::optional<SourceLine> line =
+      site.frame ? ReadSourceLine(*site.frame, info) : std::nullopt;
+  return !line || line->changed_since_run ? "" : line->text.substr(0, line->text.find('#'));
+}
+
+// Whether the line shows that what the events leave in doubt is meant.
+bool IsMeant(const Growth& growth, const Site& site, const ProcessInfo& info) {
+  if (growth.pattern == Pattern::kHoard) {
+    // It makes a collection whose size was settled beforehand. From Python 3.12 on, most
+    // comprehensions have no frame of their own.
+    const std::string code = CodeAt(site, info);
+    return (site.frame && IsComprehension(site.frame->function)) ||
+           (absl::StrContains(code, " for ") && absl::StrContains(code, " in "));
+  }
+  if (!growth.others_grow_too) return false;
+  // Inputs get longer, unless this is a bank that each step extends and then computes with.
+  const std::string code = CodeAt(site, info);
+  return !SpansSteps(growth.rise) ||
+         !(absl::StrContains(code, "cat(") || absl::StrContains(code, "vstack("));
 }
 
 void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, Occasion occasion,
-               Sites& sites, std::map<int, DeviceLeaks>& devices) {
+               Sites& sites, std::map<int, DeviceLeaks>& devices,
+               std::vector<std::string>& unmeasured) {
   std::vector<Growth> found = FindGrowth(tallies, info, steps, occasion);
   std::erase_if(found, [&](const Growth& growth) {
     const uint64_t total =
         IdentifyDevice(info, growth.tally->device).total_bytes.value_or(kAssumedDevice);
     // Results that are collected to be put together.
     if (growth.is_joined && !SpansSteps(growth.rise) && growth.bytes < total / 2) return true;
-    return growth.pattern == Pattern::kHoard &&
-           IsInComprehension(sites.SiteOf(growth.tally->stack), info);
+    if (growth.may_be_refill) {
+      unmeasured.push_back(absl::StrCat(
+          "Memory grows at ", Place(sites.SiteOf(growth.tally->stack).frame.value_or(CodeFrame{})),
+          ", but this checkpoint does not say whether that line had given as much back before."));
+    }
+    return growth.may_be_refill || IsMeant(growth, sites.SiteOf(growth.tally->stack), info);
   });
   std::ranges::stable_sort(found, std::greater(), &Growth::bytes);
   const std::set<StackId> graphs = FindKeptGraphs(found);
   const std::vector<Loop> loops =
       found.empty() ? std::vector<Loop>() : tallies.program().loops().Find();
-  std::map<std::tuple<int, Layer, std::string_view, uint32_t, uint64_t>, size_t> places;
+  std::map<std::tuple<int, Layer, LineKey>, size_t> places;
   for (const Growth& growth : found) {
     const Tally& tally = *growth.tally;
     const Site& site = sites.SiteOf(tally.stack);
-    const CodeFrame frame = site.frame.value_or(CodeFrame{});
     std::vector<Leak>& leaks = devices[tally.device].leaks;
-    const auto [place, added] = places.try_emplace(
-        {tally.device, tally.layer, frame.file, frame.line, frame.line == 0 ? frame.address : 0},
-        leaks.size());
+    const auto [place, added] =
+        places.try_emplace({tally.device, tally.layer, sites.LineOf(tally.stack)}, leaks.size());
     if (added) {
       leaks.push_back(
           {.kind = KindOf(growth, graphs, tallies),
@@ -182,7 +198,8 @@ bool IsSlight(const Leak& leak, uint64_t total, uint32_t steps, Occasion occasio
 LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const ProcessInfo& info,
                        Occasion occasion, Sites& sites) {
   std::map<int, DeviceLeaks> devices;
-  AddByLine(tallies, info, model.steps(), occasion, sites, devices);
+  LeakReport report;
+  AddByLine(tallies, info, model.steps(), occasion, sites, devices, report.unmeasured);
   for (const auto& [index, gauges] : tallies.gauges()) {
     const Device* const device = model.FindDevice(index);
     if (device == nullptr) continue;
@@ -197,7 +214,6 @@ LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const Process
               total, model.steps(), leaks);
   }
 
-  LeakReport report;
   if (model.steps() == 0) {
     if (const auto loop = tallies.program().loops().Main()) report.iterations = loop->iterations();
   }

@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -16,14 +17,15 @@ std::optional<Claim> ClaimCacheStarvation(const Scene& scene) {
   }
   const uint64_t in_pools = scene.failure.usage.pool_cache;
   const uint64_t idle = blame.total() + in_pools;
-  if (idle == 0 || (idle < scene.shortfall() && idle < scene.size() / 10)) return {};
+  if (idle == 0 || (idle < scene.shortfall() && idle < limits::kWorthMending.Of(scene.size())))
+    return {};
   const Owner asker = OwnerOfStack(scene.symbols, scene.failure.stack);
   const bool is_named = asker.kind != OwnerKind::kUnknown &&
                         !At(scene.oom.site).starts_with(absl::StrCat(" at ", asker.name, ":"));
   const std::string_view who = is_named ? std::string_view(asker.name) : "a call to the driver";
   const Site cached = blame.Largest(scene.sites).site;
   return Claim{
-      {.kind = "cache_starvation",
+      {.kind = FindingKind::kCacheStarvation,
        .bytes = idle,
        .site = scene.oom.site,
        .text = absl::StrCat("It asked the driver for ", FormatSize(scene.failure.requested),
@@ -37,7 +39,7 @@ std::optional<Claim> ClaimCacheStarvation(const Scene& scene) {
                      : "Call torch.cuda.empty_cache() before this call, or leave a margin with "
                        "set_per_process_memory_fraction()."},
       absl::StrCat("idle cache starved ", who, At(scene.oom.site)),
-      idle >= scene.size() / 20 ? Standing::kImmediate : Standing::kAbnormal};
+      idle >= limits::kBystander.Of(scene.size()) ? Standing::kImmediate : Standing::kAbnormal};
 }
 
 }  // namespace vramshim

@@ -2,13 +2,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
 namespace {
 
 Claim Unknown(const Scene& scene, std::string text, std::string advice) {
-  return {{.kind = "unknown",
+  return {{.kind = FindingKind::kUnknown,
            .bytes = IfKnown(scene.failure.requested),
            .site = scene.oom.site,
            .text = std::move(text),
@@ -39,7 +40,8 @@ std::optional<Claim> FindDoubt(const Scene& scene) {
   }
   const uint64_t unsplit = scene.account.Bytes(RowKind::kUnsplit).value_or(0);
   if (unsplit >= scene.shortfall() &&
-      unsplit > std::min(std::max(kContextAndCrumbs, scene.size() / 8), scene.size() / 2) &&
+      unsplit > std::min(std::max(kContextAndCrumbs, limits::kUnaccounted.Of(scene.size())),
+                         limits::kDominantHolder.Of(scene.size())) &&
       (scene.free() || unsplit > scene.needed())) {
     return Unknown(scene,
                    absl::StrCat(FormatSize(unsplit),
@@ -50,7 +52,7 @@ std::optional<Claim> FindDoubt(const Scene& scene) {
                    "nvidia-smi as it runs.");
   }
   for (const AccountRow& row : scene.account.rows) {
-    if (row.opaque && row.opaque->bytes >= scene.size() / 2) {
+    if (row.opaque && row.opaque->bytes >= limits::kDominantHolder.Of(scene.size())) {
       return Unknown(scene,
                      absl::StrCat("Most of the GPU was in the pool of ", row.opaque->name, "."),
                      DescribeOpaquePool(*row.opaque));
@@ -90,7 +92,7 @@ void BlameNewcomer(const Scene& scene, Finding& finding) {
   for (const Habit& habit : scene.situation.habits) {
     if (habit.is_new) added.Add(habit.stack, habit.bytes);
   }
-  if (added.total() < std::max(scene.shortfall(), scene.usable() / 10)) return;
+  if (added.total() < std::max(scene.shortfall(), limits::kWorthMending.Of(scene.usable()))) return;
   const Holder line = added.Largest(scene.sites);
   finding.site = line.site;
   finding.text = absl::StrCat("The job had fitted for ", Counted(scene.failure.mark.step, "step"),
@@ -118,7 +120,7 @@ Claim ClaimTheRest(const Scene& scene) {
   }
   const bool blames_state = makes_state && suspects.total() >= blame.total() / 10;
   const Holder line = (blames_state ? suspects : blame).Largest(scene.sites);
-  Claim claim{{.kind = "capacity",
+  Claim claim{{.kind = FindingKind::kCapacity,
                .bytes = blame.total(),
                .site = line.site,
                .text = absl::StrCat("The job needed at least ", FormatSize(blame.total()),

@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -17,9 +18,9 @@ std::optional<Claim> ClaimDelayedFree(const Scene& scene) {
   for (const Block& block : scene.snapshot.blocks) {
     if (block.waiting()) blame.Add(block.origin.stack, block.size);
   }
-  if (blame.total() == 0 || blame.total() < scene.usable() / 20) return {};
+  if (blame.total() == 0 || blame.total() < limits::kBystander.Of(scene.usable())) return {};
   const Site site = blame.Largest(scene.sites).site;
-  return Claim{{.kind = "delayed_free",
+  return Claim{{.kind = FindingKind::kDelayedFree,
                 .bytes = blame.total(),
                 .site = site,
                 .text = absl::StrCat(FormatSize(blame.total()),
@@ -28,19 +29,21 @@ std::optional<Claim> ClaimDelayedFree(const Scene& scene) {
                 .evidence = {{"waiting_bytes", blame.total()}},
                 .advice = std::string(kAdvice)},
                absl::StrCat("freed blocks", At(site), " were still waiting for another stream"),
-               blame.total() >= scene.usable() / 4 ? Standing::kImmediate : Standing::kAbnormal};
+               blame.total() >= limits::kOutOfReach.Of(scene.usable()) ? Standing::kImmediate
+                                                                       : Standing::kAbnormal};
 }
 
 // PyTorch waits for such blocks before it gives up, so they more often cost time than the job.
 void FindDelayedFrees(const Case& facts, std::vector<Finding>& findings) {
   for (const DeviceSummary& device : facts.process.devices) {
     const Gauges& gauges = facts.GaugesOf(device.identity.index);
-    if (gauges.highest_waiting <= SizeOf(device) / 10) continue;
+    if (gauges.highest_waiting <= limits::kWorthMending.Of(SizeOf(device))) continue;
     findings.push_back(
-        {.kind = "delayed_free",
-         .severity = gauges.refusals != 0 && gauges.highest_waiting > SizeOf(device) / 4
-                         ? Severity::kWarning
-                         : Severity::kInfo,
+        {.kind = FindingKind::kDelayedFree,
+         .severity =
+             gauges.refusals != 0 && gauges.highest_waiting > limits::kOutOfReach.Of(SizeOf(device))
+                 ? Severity::kWarning
+                 : Severity::kInfo,
          .device = device.identity.index,
          .bytes = gauges.highest_waiting,
          .site = facts.sites.SiteOf(gauges.waiting_stack),

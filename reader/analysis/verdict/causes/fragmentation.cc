@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -51,13 +52,15 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
   const bool has_more_to_come =
       failed.statement.activity == Activity::kForward && failed.earlier_rounds == 0;
   const bool is_telling =
-      failure.mark.step >= 2 || (failure.requested >= scene.usable() / 12 && !has_more_to_come);
-  const uint64_t least = scene.usable() / (would_hold && is_telling ? 12 : 5);
+      failure.mark.step >= 2 ||
+      (failure.requested >= limits::kTellingHoles.Of(scene.usable()) && !has_more_to_come);
+  const uint64_t least =
+      (would_hold && is_telling ? limits::kTellingHoles : limits::kHoles).Of(scene.usable());
   if (pieces == 0 || pieces < least) return {};
 
   const Holder pin = pins.Largest(scene.sites);
   return Claim{
-      {.kind = "fragmentation",
+      {.kind = FindingKind::kFragmentation,
        .bytes = pieces,
        .site = pin.site,
        .text = absl::StrCat(FormatSize(pieces), " of cache was free, in pieces of at most ",
@@ -70,7 +73,8 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
        .advice = Advise(2 * on_other_streams > pieces)},
       absl::StrCat("fragmentation left ", FormatSize(pieces),
                    " free, but no piece that could serve ", FormatSize(failure.requested)),
-      would_hold && pieces >= scene.usable() / 4 ? Standing::kImmediate : Standing::kAbnormal};
+      would_hold && pieces >= limits::kOutOfReach.Of(scene.usable()) ? Standing::kImmediate
+                                                                     : Standing::kAbnormal};
 }
 
 }  // namespace vramshim

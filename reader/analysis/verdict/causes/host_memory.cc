@@ -1,4 +1,5 @@
 #include "reader/analysis/verdict/causes/host_memory.h"
+#include "reader/analysis/verdict/limits.h"
 
 #include <csignal>
 
@@ -65,14 +66,15 @@ std::optional<Claim> ClaimHostMemory(const Case& facts) {
   const Circumstances seen = CircumstancesOf(info);
   const bool was_killed = info.ending == Ending::kKilled &&
                           info.signal.value_or(SIGKILL) == SIGKILL && !seen.was_stopped();
-  Claim claim{{.kind = "host_memory", .severity = Severity::kCritical}};
+  Claim claim{{.kind = FindingKind::kHostMemory, .severity = Severity::kCritical}};
   Finding& finding = claim.finding;
   if (host.cgroup) {
     const CgroupReading& last = host.cgroup->last;
     const std::optional<uint64_t> before = host.cgroup->first.oom_kills;
     // A cgroup with no limit is mostly other programs', and so are its kills.
     const bool killed_one = last.limit && before && last.oom_kills > before;
-    const bool was_full = last.limit && last.needed() >= *last.limit - (*last.limit / 10);
+    const bool was_full =
+        last.limit && last.needed() >= *last.limit - limits::kCgroupMargin.Of(*last.limit);
     if (killed_one || (was_killed && was_full && !(info.signal && seen.oom_kills == 0U))) {
       claim.headline = killed_one ? "the kernel killed a process at its cgroup's memory limit"
                                   : "the process was killed with its cgroup at its memory limit";
@@ -84,7 +86,7 @@ std::optional<Claim> ClaimHostMemory(const Case& facts) {
   }
   if (claim.headline.empty() && was_killed && host.process) {
     const HostReading& last = host.process->last;
-    if (last.available && last.total && *last.available < *last.total / 25) {
+    if (last.available && last.total && *last.available < limits::kHostMargin.Of(*last.total)) {
       claim.headline = "the process was killed with the host's memory all but gone";
       finding.bytes = last.with_children();
       finding.text = absl::StrCat("At the last sample the host had ", FormatSize(*last.available),
@@ -100,7 +102,7 @@ std::optional<Claim> ClaimHostMemory(const Case& facts) {
 
 Claim ClaimPinnedMemory(const Case& facts, const OomSummary& oom) {
   const std::string size = FormatSize(oom.failure.requested);
-  Claim claim{{.kind = "host_memory",
+  Claim claim{{.kind = FindingKind::kHostMemory,
                .bytes = oom.failure.requested,
                .site = oom.site,
                .text = absl::StrCat("The driver could not pin ", size, " of host memory.")},

@@ -1,4 +1,5 @@
 #include "reader/analysis/verdict/causes/leak.h"
+#include "reader/analysis/verdict/limits.h"
 
 #include <algorithm>
 #include <cmath>
@@ -37,7 +38,7 @@ Figures FiguresOf(const Rate& rate, const Leak& leak) {
 }  // namespace
 
 Finding DescribeLeak(const Leak& leak, int device) {
-  return {.kind = "leak",
+  return {.kind = FindingKind::kLeak,
           .severity = leak.is_slight ? Severity::kInfo : Severity::kWarning,
           .device = device,
           .bytes = leak.bytes,
@@ -84,19 +85,20 @@ std::optional<Claim> ClaimLeak(const Scene& scene) {
   }
   // Work that has fitted many times fails for whatever has changed, however little that is.
   const bool has_fitted = scene.situation.habits.back().earlier_rounds >= 3;
-  if (own.leaks.empty() || (own.bytes < scene.usable() / 50 && !has_fitted)) return {};
+  if (own.leaks.empty() || (own.bytes < limits::kLeakToBlame.Of(scene.usable()) && !has_fitted))
+    return {};
   // A loop that came to its end, before a new line failed, made what it was meant to.
   const Habit& failed = scene.situation.habits.back();
   if (own.leaks.front().is_hoard && failed.earlier_rounds == 0 && failed.blocks == 1) return {};
   Claim claim{DescribeLeaks(own)};
-  const bool is_most = own.bytes >= scene.usable() / 3;
+  const bool is_most = own.bytes >= limits::kFillingLeak.Of(scene.usable());
   const std::string_view filled =
       scene.binding_cap() ? " filled the allocator's share of the GPU" : " filled the GPU";
   claim.headline = absl::StrCat("a leak", At(claim.finding.site),
                                 is_most ? filled : " took the room that was left");
   if (own.leaks.front().is_hoard) {
     claim.standing = Standing::kDoubtful;
-  } else if (own.bytes >= scene.usable() / 8) {
+  } else if (own.bytes >= limits::kRelentlessLeak.Of(scene.usable())) {
     claim.standing = Standing::kRelentless;
   }
   if (const Leak& largest = own.leaks.front(); scene.oom.has_allocator && !largest.is_hoard) {

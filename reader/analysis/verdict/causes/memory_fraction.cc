@@ -15,7 +15,7 @@ std::optional<Claim> ClaimMemoryFraction(const Scene& scene) {
   const std::string call =
       fraction ? absl::StrCat("set_per_process_memory_fraction(", *fraction, ")") : "";
   return Claim{
-      {.kind = "memory_fraction",
+      {.kind = FindingKind::kMemoryFraction,
        .bytes = scene.free(),
        .site = scene.oom.site,
        .text = absl::StrCat("The allocator is capped at ", FormatSize(*cap), fraction ? " by " : "",

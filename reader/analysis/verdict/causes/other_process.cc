@@ -1,12 +1,15 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
 
 std::optional<Claim> ClaimOtherProcess(const Scene& scene) {
   const std::optional<uint64_t> held = scene.account.Bytes(RowKind::kOtherProcesses);
-  if (!held || *held == 0 || *held < scene.size() / 20 || scene.free() >= scene.needed()) return {};
+  if (!held || *held == 0 || *held < limits::kBystander.Of(scene.size()) ||
+      scene.free() >= scene.needed())
+    return {};
   std::string who;
   std::optional<uint64_t> largest_pid;
   if (scene.account.sample) {
@@ -20,7 +23,7 @@ std::optional<Claim> ClaimOtherProcess(const Scene& scene) {
   const std::optional<uint64_t> at_first = scene.GaugesOf(scene.failure.device).first_others;
   const bool arrived = at_first && *at_first < *held / 2;
   return Claim{
-      {.kind = "other_process",
+      {.kind = FindingKind::kOtherProcess,
        .bytes = held,
        .text = absl::StrCat("Other processes held ", FormatSize(*held), " of the GPU's ",
                             FormatSize(scene.size()), who, ".",
@@ -31,7 +34,8 @@ std::optional<Claim> ClaimOtherProcess(const Scene& scene) {
        .advice = "End them, or choose another GPU with CUDA_VISIBLE_DEVICES. If they are this "
                  "job's ranks, call set_device() first and load checkpoints with map_location."},
       absl::StrCat("another process held ", FormatSize(*held), " of the GPU"),
-      *held >= scene.size() / 2 ? Standing::kImmediate : Standing::kAbnormal};
+      *held >= limits::kDominantHolder.Of(scene.size()) ? Standing::kImmediate
+                                                        : Standing::kAbnormal};
 }
 
 }  // namespace vramshim

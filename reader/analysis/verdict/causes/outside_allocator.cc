@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/moments/libraries.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -57,9 +58,9 @@ std::optional<Claim> ClaimOutsideAllocator(const Scene& scene) {
   }
   const uint64_t unrecorded = BeyondContext(scene.account);
   const uint64_t held = blame.total() + unrecorded;
-  if (held == 0 || held < scene.size() / 20) return {};
+  if (held == 0 || held < limits::kBystander.Of(scene.size())) return {};
 
-  Claim claim{{.kind = "outside_allocator",
+  Claim claim{{.kind = FindingKind::kOutsideAllocator,
                .bytes = held,
                .evidence = {{"library_bytes", blame.total()}, {"unrecorded_bytes", unrecorded}}}};
   if (unrecorded > blame.total()) {
@@ -80,17 +81,20 @@ std::optional<Claim> ClaimOutsideAllocator(const Scene& scene) {
   claim.finding.text = absl::StrCat(FormatSize(held), " was taken straight from the driver, ",
                                     FormatSize(line.bytes), " of it here.");
   claim.finding.advice = AdviceFor(owner);
-  if (held >= scene.size() / 2) claim.standing = Standing::kImmediate;
+  if (held >= limits::kDominantHolder.Of(scene.size())) claim.standing = Standing::kImmediate;
   if (grows) {
     absl::StrAppend(&claim.finding.text, " That grows by ", DescribeRate(leak->rate), ".");
-    if (leak->bytes >= scene.size() / 8) claim.standing = Standing::kRelentless;
+    if (leak->bytes >= limits::kRelentlessLeak.Of(scene.size()))
+      claim.standing = Standing::kRelentless;
   }
   return claim;
 }
 
 // Steady, or with spikes. Where it drifts it is a leak.
 void FindOutsideMemory(const Case& facts, std::vector<Finding>& findings) {
-  if (std::ranges::count(facts.process.findings, "outside_allocator", &Finding::kind) != 0) return;
+  if (std::ranges::count(facts.process.findings, FindingKind::kOutsideAllocator, &Finding::kind) !=
+      0)
+    return;
   for (const DeviceSummary& device : facts.process.devices) {
     if (!device.has_allocator) continue;
     const int index = device.identity.index;
@@ -116,14 +120,14 @@ void FindOutsideMemory(const Case& facts, std::vector<Finding>& findings) {
                return leak.kind == LeakKind::kDriver || leak.kind == LeakKind::kUnrecorded;
              });
     };
-    if (std::max(steady, spike) <= SizeOf(device) / 20 ||
+    if (std::max(steady, spike) <= limits::kBystander.Of(SizeOf(device)) ||
         std::ranges::any_of(facts.process.leaks.devices, drifts)) {
       continue;
     }
     const Holder line = blame.Largest(facts.sites);
     const bool spikes = spike > steady;
     findings.push_back(
-        {.kind = spikes ? "outside_spike" : "outside_steady",
+        {.kind = spikes ? FindingKind::kOutsideSpike : FindingKind::kOutsideSteady,
          .device = index,
          .bytes = std::max(steady, spike),
          .site = line.site,

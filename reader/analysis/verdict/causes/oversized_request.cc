@@ -12,7 +12,7 @@ std::optional<Claim> ClaimOversizedRequest(const Scene& scene) {
   if (requested <= total.value_or(scene.account.total.value_or(kLargerThanAnyDevice))) return {};
   const bool is_absurd = requested / 1000 > scene.size();
   return Claim{
-      {.kind = "oversized_request",
+      {.kind = FindingKind::kOversizedRequest,
        .bytes = requested,
        .site = scene.oom.site,
        .text = absl::StrCat("It asked for ", FormatSize(requested),

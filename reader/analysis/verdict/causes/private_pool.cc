@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -49,11 +50,11 @@ std::optional<Claim> ClaimPrivatePool(const Scene& scene) {
   }
   const uint64_t held = blame.total();
   const bool is_inside = IsPrivate(scene.failure.pool);
-  if (!is_inside && held < scene.usable() / 10) return {};
+  if (!is_inside && held < limits::kWorthMending.Of(scene.usable())) return {};
   if (is_inside) blame.Add(scene.failure.stack, scene.needed());
   const Site site = blame.Largest(scene.sites).site;
   return Claim{
-      {.kind = "private_pool",
+      {.kind = FindingKind::kPrivatePool,
        .bytes = blame.total(),
        .site = site,
        .text = absl::StrCat(

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -26,7 +27,8 @@ bool IsUnusual(const Habit& habit, const Scene& scene) {
 }
 
 Claim ClaimOf(const Blame& blame, const Site& site, std::string_view what) {
-  return {{.kind = "spike", .bytes = blame.total(), .site = site}, absl::StrCat(what, At(site))};
+  return {{.kind = FindingKind::kSpike, .bytes = blame.total(), .site = site},
+          absl::StrCat(what, At(site))};
 }
 
 // The usual lines ask for much more than they did.
@@ -119,7 +121,7 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
   const bool stands_out = has_baseline ? largest / 2 >= ordinary
                                        : largest / kDwarfing >= ordinary &&
                                              ordinary_in_model != 0 && count <= kMaxGiantsInModel;
-  if (!stands_out || largest < scene.usable() / 10) return {};
+  if (!stands_out || largest < limits::kWorthMending.Of(scene.usable())) return {};
   const Holder line = giants.Largest(scene.sites);
   Claim claim = ClaimOf(giants, line.site, "a giant tensor caused a spike");
   claim.finding.text =
@@ -145,7 +147,7 @@ std::optional<Claim> ClaimSpike(const Scene& scene) {
   };
   std::optional<Claim> claim = std::ranges::max(
       {ClaimUnusualInput(scene), ClaimGiantTensor(scene), ClaimLongPass(scene)}, {}, bytes);
-  if (bytes(claim) < scene.usable() / 10) return {};
+  if (bytes(claim) < limits::kWorthMending.Of(scene.usable())) return {};
   return claim;
 }
 

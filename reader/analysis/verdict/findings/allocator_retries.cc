@@ -20,7 +20,7 @@ void FindAllocatorRetries(const Case& facts, std::vector<Finding>& findings) {
     const bool is_habit = retries >= kFrequent && 2 * retries >= facts.model.steps();
     const bool is_tight = device.peak_allocated >= device.peak_reserved / 3 * 2;
     findings.push_back(
-        {.kind = "allocator_retries",
+        {.kind = FindingKind::kAllocatorRetries,
          .severity = is_habit ? Severity::kWarning : Severity::kInfo,
          .device = index,
          .text = absl::StrCat("The GPU was full at least ", Counted(retries, "time"),

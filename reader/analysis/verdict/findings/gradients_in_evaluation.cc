@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/case.h"
+#include "reader/analysis/verdict/limits.h"
 
 namespace vramshim {
 
@@ -24,12 +25,15 @@ void FindGradientsInEvaluation(const Case& facts, std::vector<Finding>& findings
         std::ranges::find(facts.process.devices, call.device,
                           [](const DeviceSummary& each) { return each.identity.index; });
     if (trained.contains(statement) || call.kept_blocks < kMinSavedBlocks ||
-        device == facts.process.devices.end() || call.kept_bytes < device->peak_allocated / 10) {
+        device == facts.process.devices.end() ||
+        call.kept_bytes < limits::kWorthMending.Of(device->peak_allocated)) {
       continue;
     }
     findings.push_back(
-        {.kind = "gradients_in_evaluation",
-         .severity = call.kept_bytes >= SizeOf(*device) / 10 ? Severity::kWarning : Severity::kInfo,
+        {.kind = FindingKind::kGradientsInEvaluation,
+         .severity = call.kept_bytes >= limits::kWorthMending.Of(SizeOf(*device))
+                         ? Severity::kWarning
+                         : Severity::kInfo,
          .device = call.device,
          .bytes = call.kept_bytes,
          .site = facts.sites.SiteOf(statement),

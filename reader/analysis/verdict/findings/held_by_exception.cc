@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -23,14 +24,10 @@ void FindHeldByException(const Scene& scene, std::vector<Finding>& findings) {
       std::ranges::any_of(scene.evidence.tallies().all(), is_shared)) {
     return;
   }
-  const auto line_of = [&](StackId stack) {
-    const CodeFrame frame = scene.sites.SiteOf(stack).frame.value_or(CodeFrame{});
-    return std::pair(frame.file, frame.line);
-  };
-  std::set<std::pair<std::string_view, uint32_t>> run_again = {line_of(scene.failure.stack)};
+  std::set<LineKey> run_again = {scene.sites.LineOf(scene.failure.stack)};
   for (const Block& block : scene.snapshot.blocks) {
     if (block.origin.position > earlier.mark.position)
-      run_again.insert(line_of(block.origin.stack));
+      run_again.insert(scene.sites.LineOf(block.origin.stack));
   }
   const Statement attempt = scene.program.CodeOf(earlier.stack).statement;
   Blame blame;
@@ -42,17 +39,18 @@ void FindHeldByException(const Scene& scene, std::vector<Finding>& findings) {
     }
     const bool in_failed_call = attempt.activity == Activity::kForward &&
                                 scene.program.CodeOf(origin.stack).statement.stack == attempt.stack;
-    if (in_failed_call || run_again.contains(line_of(origin.stack))) {
+    if (in_failed_call || run_again.contains(scene.sites.LineOf(origin.stack))) {
       blame.Add(origin.stack, block.size);
     }
   }
   const auto leaks = [&](const DeviceLeaks& device) { return device.bytes >= blame.total() / 2; };
-  if (blame.total() < scene.shortfall() || blame.total() < scene.usable() / 10 ||
+  if (blame.total() < scene.shortfall() ||
+      blame.total() < limits::kWorthMending.Of(scene.usable()) ||
       std::ranges::any_of(scene.situation.leaks.devices, leaks)) {
     return;
   }
   findings.push_back(
-      {.kind = "held_by_exception",
+      {.kind = FindingKind::kHeldByException,
        .severity = Severity::kWarning,
        .bytes = blame.total(),
        .site = blame.Largest(scene.sites).site,

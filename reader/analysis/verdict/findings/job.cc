@@ -9,13 +9,15 @@
 namespace vramshim {
 
 void FindStrayUse(const Explanation& explanation, std::vector<Finding>& findings) {
+  using enum FindingKind;
+  constexpr FindingKind kByIntrusion[] = {kStrayContext, kCheckpointOnOtherGpu, kTensorsOnOtherGpu};
   const RankComparison& job = explanation.comparison;
   for (const Intruders& group : FindIntruders(job, job.focused())) {
     std::optional<size_t> process;
     for (auto row = group.rows.begin(); !process && row != group.rows.end(); ++row) {
       process = explanation.ProcessOf(*row);
     }
-    findings.push_back({.kind = std::string(NameOf(group.kind)),
+    findings.push_back({.kind = kByIntrusion[static_cast<size_t>(group.kind)],
                         .severity = Severity::kWarning,
                         .process = process.value_or(explanation.verdict.process),
                         .device = group.device,
@@ -33,7 +35,7 @@ void FindCollectiveGrowth(const Explanation& explanation, std::vector<Finding>& 
   for (const CollectiveGrowth& growth : explanation.processes[process].digest.collective_growth) {
     if (growth.bytes < kWorthMention) break;
     findings.push_back(
-        {.kind = "collective_growth",
+        {.kind = FindingKind::kCollectiveGrowth,
          .process = process,
          .bytes = growth.bytes,
          .site = growth.site,

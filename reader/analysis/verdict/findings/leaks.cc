@@ -20,18 +20,18 @@ void AddMechanism(const Leak& leak, int device, bool has_allocator,
   Finding finding = DescribeLeak(leak, device);
   if (IsOfGraph(leak)) {
     const bool trains = leak.kind == LeakKind::kGraph;
-    finding.kind = trains ? "graph_kept" : "gradients_in_evaluation";
+    finding.kind = trains ? FindingKind::kGraphKept : FindingKind::kGradientsInEvaluation;
     finding.site = leak.statement;
     finding.headline = "with gradients on in evaluation";
     finding.is_mistake = !trains;
     finding.text = trains ? "The autograd graph of each call outlives its step."
                           : "Each call builds an autograd graph that no backward pass frees.";
   } else if (leak.kind == LeakKind::kConcatenation) {
-    finding.kind = "growing_concatenation";
+    finding.kind = FindingKind::kGrowingConcatenation;
     finding.text = "Each result is copied into a larger one, so for a moment it is there twice.";
   } else if (has_allocator &&
              (leak.kind == LeakKind::kDriver || leak.kind == LeakKind::kUnrecorded)) {
-    finding.kind = "outside_drift";
+    finding.kind = FindingKind::kOutsideDrift;
     finding.text = "The growth is outside the allocator, so torch.cuda's figures do not show it.";
   } else {
     return;
@@ -48,7 +48,7 @@ void FindLeaks(const Case& facts, std::vector<Finding>& findings) {
     if (largest.is_hoard && facts.process.leaks.oom) continue;
     if (largest.is_slight) {
       Finding& finding = findings.emplace_back(DescribeLeak(largest, device.device));
-      finding.kind = "slight_growth";
+      finding.kind = FindingKind::kSlightGrowth;
       finding.advice = "It is too little to matter in a run of this length.";
       continue;
     }

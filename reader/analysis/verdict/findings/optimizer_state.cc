@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -12,9 +13,10 @@ void FindOptimizerState(const Scene& scene, std::vector<Finding>& findings) {
   for (const Habit& habit : scene.situation.habits) {
     if (habit.statement.activity == Activity::kOptimizer) blame.Add(habit.stack, habit.bytes);
   }
-  if (blame.total() < scene.shortfall() || blame.total() < scene.usable() / 10) return;
+  if (blame.total() < scene.shortfall() || blame.total() < limits::kWorthMending.Of(scene.usable()))
+    return;
   findings.push_back(
-      {.kind = "optimizer_state",
+      {.kind = FindingKind::kOptimizerState,
        .severity = Severity::kWarning,
        .bytes = blame.total(),
        .site = blame.Largest(scene.sites).site,

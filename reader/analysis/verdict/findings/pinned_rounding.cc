@@ -20,9 +20,9 @@ void FindPinnedRounding(const Case& facts, std::vector<Finding>& findings) {
     }
   }
   if (blame.total() < kWorthSaying) return;
-  const bool host_ran_out = facts.process.IsCausedBy("host_memory");
+  const bool host_ran_out = facts.process.IsCausedBy(FindingKind::kHostMemory);
   findings.push_back(
-      {.kind = "pinned_rounding",
+      {.kind = FindingKind::kPinnedRounding,
        .severity = host_ran_out ? Severity::kWarning : Severity::kInfo,
        .bytes = blame.total(),
        .site = blame.Largest(facts.sites).site,

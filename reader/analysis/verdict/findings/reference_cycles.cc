@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -7,7 +8,7 @@ namespace vramshim {
 void FindReferenceCycles(const Case& facts, std::vector<Finding>& findings) {
   for (const DeviceSummary& device : facts.process.devices) {
     const Gauges& gauges = facts.GaugesOf(device.identity.index);
-    if (gauges.most_collected <= device.peak_allocated / 10) continue;
+    if (gauges.most_collected <= limits::kWorthMending.Of(device.peak_allocated)) continue;
     Blame blame;
     for (const Tally& tally : facts.evidence.tallies().all()) {
       if (tally.device == device.identity.index && tally.collected != 0) {
@@ -15,9 +16,10 @@ void FindReferenceCycles(const Case& facts, std::vector<Finding>& findings) {
       }
     }
     findings.push_back(
-        {.kind = "reference_cycle",
-         .severity =
-             gauges.most_collected >= SizeOf(device) / 50 ? Severity::kWarning : Severity::kInfo,
+        {.kind = FindingKind::kReferenceCycle,
+         .severity = gauges.most_collected >= limits::kGarbage.Of(SizeOf(device))
+                         ? Severity::kWarning
+                         : Severity::kInfo,
          .device = device.identity.index,
          .bytes = gauges.most_collected,
          .site = blame.Largest(facts.sites).site,

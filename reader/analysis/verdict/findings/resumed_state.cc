@@ -1,6 +1,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -15,14 +16,14 @@ void FindResumedState(const Scene& scene, std::vector<Finding>& findings) {
   }
   // With no other model, what was loaded is simply the weights.
   if (!has_built_model || scene.failure.mark.step > 1 || loaded.total() < scene.shortfall() ||
-      loaded.total() < scene.usable() / 10) {
+      loaded.total() < limits::kWorthMending.Of(scene.usable())) {
     return;
   }
   const Holder line = loaded.Largest(scene.sites);
   const bool is_state =
       line.site.library && absl::StrContains(line.site.library->file, "torch/optim/");
   findings.push_back(
-      {.kind = "resumed_state",
+      {.kind = FindingKind::kResumedState,
        .severity = Severity::kWarning,
        .bytes = loaded.total(),
        .site = line.site,

@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/limits.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
@@ -25,8 +26,9 @@ void FindWorkspaces(const Case& facts, std::vector<Finding>& findings) {
     }
     if (streams.size() < kMinStreams) continue;
     findings.push_back(
-        {.kind = "cublas_workspaces",
-         .severity = blame.total() >= SizeOf(summary) / 10 ? Severity::kWarning : Severity::kInfo,
+        {.kind = FindingKind::kCublasWorkspaces,
+         .severity = blame.total() >= limits::kWorthMending.Of(SizeOf(summary)) ? Severity::kWarning
+                                                                                : Severity::kInfo,
          .device = device.index(),
          .bytes = blame.total(),
          .site = blame.Largest(facts.sites).site,

@@ -240,13 +240,14 @@ std::vector<Advice> ListAdvice(const Case& facts, const StepLogger& logger, cons
       list.insert(list.begin(), *loader);
     }
   } else if (failure && decision->shortfall && !decision->mistake &&
-             (process.IsCausedBy("capacity") || process.IsCausedBy("spike"))) {
+             (process.IsCausedBy(FindingKind::kCapacity) ||
+              process.IsCausedBy(FindingKind::kSpike))) {
     const Situation* const situation = facts.evidence.SituationOf(*failure);
     const bool is_beside_loop = situation != nullptr && FailedBesideLoop(*situation, *failure);
     list = is_beside_loop ? ListNotable(estimator, 2, {})
                           : AdviseOnFailure(estimator, *failure, *decision->shortfall, review);
   }
-  const bool blames_pools = process.IsCausedBy("private_pool");
+  const bool blames_pools = process.IsCausedBy(FindingKind::kPrivatePool);
   if (is_healthy || blames_pools) {
     if (const auto pools = AdviseOnGraphPools(snapshot, practices,
                                               blames_pools ? decision->shortfall : std::nullopt)) {

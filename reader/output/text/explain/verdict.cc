@@ -42,10 +42,10 @@ void WriteFindings(const ExplainReport& report, TextWriter& out) {
   for (const Finding& finding : explanation.findings) {
     // A mistake that the verdict leads with has been shown in its place.
     if (finding.is_verdict || finding.text == verdict.text ||
-        std::ranges::count(shown, key(finding.kind, finding.site)) != 0) {
+        std::ranges::count(shown, key(NameOf(finding.kind), finding.site)) != 0) {
       continue;
     }
-    shown.push_back(key(finding.kind, finding.site));
+    shown.push_back(key(NameOf(finding.kind), finding.site));
     if (shown.size() > kMaxFindings + 1) {
       ++left_out;
       continue;
