@@ -17,9 +17,35 @@ struct Reading {
   std::function<void(double)> on_progress;  // Optional. From 0 to 1 in each pass.
 };
 
-// Calls before(event, model) ahead of applying each event, and stops if that returns false.
-template <typename Visitor>
-absl::StatusOr<std::unique_ptr<Model>> Replay(const Reading& reading, Visitor&& before) {
+// An observer has either or both of two methods:
+//
+//   Before(event, model)   The model has yet to apply the event. It may return false to stop.
+//   After(event, model)    The model has applied it.
+//
+// A function by itself stands for Before.
+template <typename Observer>
+[[gnu::always_inline]] inline bool CallBefore(Observer& observer, const Event& event,
+                                              Model& model) {
+  if constexpr (requires { observer(event, model); }) {
+    return observer(event, model);
+  } else if constexpr (requires { !observer.Before(event, model); }) {
+    return observer.Before(event, model);
+  } else if constexpr (requires { observer.Before(event, model); }) {
+    observer.Before(event, model);
+  } else {
+    static_assert(requires { observer.After(event, model); }, "This is not an observer.");
+  }
+  return true;
+}
+
+template <typename Observer>
+[[gnu::always_inline]] inline void CallAfter(Observer& observer, const Event& event, Model& model) {
+  if constexpr (requires { observer.After(event, model); }) observer.After(event, model);
+}
+
+// One pass, which all the observers share. They are called in the order given.
+template <typename... Observers>
+absl::StatusOr<std::unique_ptr<Model>> Replay(const Reading& reading, Observers&&... observers) {
   const std::unique_ptr<EventStream> stream = reading.source.Open(reading.symbols);
   const ProcessInfo& info = reading.source.info();
   auto model = std::make_unique<Model>(reading.symbols, info.trimmed || info.starts_late);
@@ -28,17 +54,14 @@ absl::StatusOr<std::unique_ptr<Model>> Replay(const Reading& reading, Visitor&& 
     if (!events.ok()) return events.status();
     if (events->empty()) break;
     for (const Event& event : *events) {
-      if (!before(event, *model)) return model;
+      if (!(CallBefore(observers, event, *model) && ...)) return model;
       model->Apply(event);
+      (CallAfter(observers, event, *model), ...);
     }
     if (reading.on_progress) reading.on_progress(stream->Progress());
   }
   model->Finish();
   return model;
-}
-
-inline absl::StatusOr<std::unique_ptr<Model>> Replay(const Reading& reading) {
-  return Replay(reading, [](const Event&, const Model&) { return true; });
 }
 
 }  // namespace vramshim

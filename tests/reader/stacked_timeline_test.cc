@@ -165,7 +165,7 @@ TEST_CASE("a category timeline keeps the fullest moment of each span") {
   const TimelineSurvey survey = SurveyTimeline(events.reading()).value();
   CategoryTimeline timeline(*survey.categories, 0, survey.end_ns, 2);
   REQUIRE(Replay(events.reading(), [&](const Event& event, const Model& model) {
-            timeline.Observe(event, model);
+            timeline.Before(event, model);
             return true;
           }).ok());
   const std::vector<CategoryPoint> points = timeline.Points(0);

@@ -45,8 +45,8 @@ class Evidence {
       : reading_(reading), sites_(sites), tallies_(program) {}
 
   // Call after the program has observed the event, and before the model applies it.
-  void Note(const Event& event, const Model& model) {
-    tallies_.Note(event, model);
+  void Before(const Event& event, const Model& model) {
+    tallies_.Before(event, model);
     if (event.kind == format::Kind::kOom || event.kind == format::Kind::kDriverFailure) [[unlikely]]
       NoteFailure(event, model);
   }

@@ -52,7 +52,7 @@ class StepLogger {
       : categories_(categories), device_(device) {}
 
   // Call from Replay's visitor, after that of `categories`, and Finish after the last event.
-  void Note(const Event& event, const Model& model) {
+  void Before(const Event& event, const Model& model) {
     if (event.kind > format::Kind::kBlockFree || model.thinned()) [[unlikely]]
       return NoteRare(event, model);
     if (event.kind == format::Kind::kBlockAlloc) return NoteAllocation(event, model);

@@ -98,7 +98,7 @@ class Tallies {
   explicit Tallies(const Program& program) : program_(program) {}
 
   // Call after the program has observed the event, and before the model applies it.
-  void Note(const Event& event, const Model& model) {
+  void Before(const Event& event, const Model& model) {
     if (event.kind == format::Kind::kBlockAlloc) return NoteBlock(event, model);
     if (event.kind > format::Kind::kBlockFree) [[unlikely]]
       return NoteRare(event, model);

@@ -26,11 +26,10 @@ class Watcher {
         categories_(categories),
         watching_(moment.is_passed()) {}
 
-  bool operator()(const Event& event, Model& model) {
+  void Before(const Event& event, Model& model) {
     if (watching_ && milestones_.IsAt(moment_, &event, model)) Stop(model);
     if (watching_) milestones_.Pass(event);
-    categories_.Observe(event, model);
-    return true;
+    categories_.Before(event, model);
   }
 
   void Finish(Model& model) {

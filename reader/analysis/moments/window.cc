@@ -94,13 +94,13 @@ class WindowWatcher {
   WindowWatcher(EdgeWatcher& edges, bool at_peak, Categories& categories)
       : edges_(edges), at_peak_(at_peak), categories_(categories) {}
 
-  bool operator()(const Event& event, Model& model) {
-    if (edges_.is_open() && at_peak_) Climb(model.FindDevice(changed_device_), model);
+  void Before(const Event& event, Model& model) {
     CrossEdges(&event, model);
-    categories_.Observe(event, model);
-    changed_device_ = event.device;
+    categories_.Before(event, model);
     edges_.Pass(event);
-    return true;
+  }
+  void After(const Event& event, Model& model) {
+    if (edges_.is_open() && at_peak_) Climb(model.FindDevice(event.device), model);
   }
 
   void Finish(Model& model) { CrossEdges(nullptr, model); }
@@ -134,7 +134,6 @@ class WindowWatcher {
   EdgeWatcher& edges_;
   bool at_peak_;
   Categories& categories_;
-  uint8_t changed_device_ = format::kNoDevice;
   std::map<int, std::pair<bool, uint64_t>> heights_;
   std::map<int, std::shared_ptr<const Bookmark>> bookmarks_;
 };

@@ -66,7 +66,7 @@ inline void Categories::LearnFromEndedPhases(Position position) {
 
 void Categories::NoteRare(const Event& event, const Model& model) {
   const Position position = model.now().position + 1;
-  phases_.Observe(event, model);
+  phases_.Before(event, model);
   LearnFromEndedPhases(position);
   switch (event.kind) {
     case Kind::kBlockFree:

@@ -16,13 +16,13 @@
 
 namespace vramshim {
 
-// Call Observe from Replay's visitor. Then ask about the blocks of any snapshot up to that point,
+// An observer. Ask about the blocks of any snapshot up to that point,
 // or about those of another replay of the same source. The more it has seen, the better it knows.
 class Categories {
  public:
   Categories(const Symbols& symbols, const ProcessInfo& info) : phases_(symbols, info) {}
 
-  void Observe(const Event& event, const Model& model) {
+  void Before(const Event& event, const Model& model) {
     step_ = std::max(step_, event.step);
     if (event.kind == format::Kind::kBlockAlloc) return NoteAllocation(event, model);
     if (event.kind != format::Kind::kBlockFree || phases_.infers_backward()) [[unlikely]]

@@ -81,7 +81,7 @@ absl::StatusOr<std::unique_ptr<Source>> WithIterationsAsSteps(const Reading& rea
   Program program(reading.symbols, reading.source.info());
   ABSL_ASSIGN_OR_RETURN(const auto model,
                         Replay(reading, [&](const Event& event, const Model& before) {
-                          program.Observe(event, before);
+                          program.Before(event, before);
                           return before.steps() == 0;
                         }));
   std::optional<Loop> loop = program.loops().Main();

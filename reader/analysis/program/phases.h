@@ -35,7 +35,7 @@ class Phases {
   Phases(const Symbols& symbols, const ProcessInfo& info);
 
   // From Replay's visitor, for each event.
-  void Observe(const Event& event, const Model& model) {
+  void Before(const Event& event, const Model& model) {
     if (event.kind == format::Kind::kBlockAlloc) {
       ObserveAllocation(event, model);
     } else if (event.kind != format::Kind::kBlockFree || infers_backward_) {

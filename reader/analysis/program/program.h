@@ -12,8 +12,8 @@ class Program {
   Program(const Symbols& symbols, const ProcessInfo& info);
 
   // From Replay's visitor, before any other observer.
-  void Observe(const Event& event, const Model& model) {
-    categories_.Observe(event, model);
+  void Before(const Event& event, const Model& model) {
+    categories_.Before(event, model);
     if (Passes::IsAllocation(event)) {
       NoteAllocation(event, model);
     } else if (event.kind == format::Kind::kDriverFree) [[unlikely]] {

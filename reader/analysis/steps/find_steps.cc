@@ -12,13 +12,8 @@ absl::StatusOr<FoundSteps> FindSteps(const Reading& reading, std::optional<int> 
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Source> stepped, WithIterationsAsSteps(reading));
   Phases phases(reading.symbols, info);
   StepTableBuilder builder(phases, info, device);
-  ABSL_ASSIGN_OR_RETURN(const auto model, Replay({stepped ? *stepped : reading.source,
-                                                  reading.symbols, reading.on_progress},
-                                                 [&](const Event& event, const Model& so_far) {
-                                                   phases.Observe(event, so_far);
-                                                   builder.Observe(event, so_far);
-                                                   return true;
-                                                 }));
+  const Reading of_steps{stepped ? *stepped : reading.source, reading.symbols, reading.on_progress};
+  ABSL_ASSIGN_OR_RETURN(const auto model, Replay(of_steps, phases, builder));
   FoundSteps found{builder.Finish(*model), AssessCoverage(reading.source, model.get())};
   found.table.found_from_pattern = stepped != nullptr;
   if (device && found.table.devices.empty()) {

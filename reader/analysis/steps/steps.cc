@@ -52,11 +52,7 @@ void StepTableBuilder::ForEachOpen(Change change) {
   }
 }
 
-void StepTableBuilder::Observe(const Event& event, const Model& model) {
-  CatchUp(model);
-  if (event.device < format::kHostDevice && device_.value_or(event.device) == event.device) {
-    changed_device_ = event.device;
-  }
+void StepTableBuilder::Before(const Event& event, const Model& model) {
   if (model.thinned() || IsSummary(event.kind)) return;
   const Mark mark{model.now().position + 1, std::clamp<int64_t>(event.time_ns, 0, kMaxTimeNs),
                   event.step};
@@ -89,7 +85,7 @@ void StepTableBuilder::Observe(const Event& event, const Model& model) {
       break;
     case Kind::kDeviceSample:
       if (const uint64_t busy = event.As<format::DeviceSample>().utilisation;
-          busy <= kFullUtilisation && changed_device_ == event.device) {
+          busy <= kFullUtilisation && Wants(event.device)) {
         ForEachOpen([&](Stretch& stretch) {
           ++stretch.samples;
           stretch.utilisation_sum += busy;
@@ -101,21 +97,14 @@ void StepTableBuilder::Observe(const Event& event, const Model& model) {
   }
 }
 
-// The visitor runs ahead of the model, so an event's effect shows at the next.
-void StepTableBuilder::CatchUp(const Model& model) {
-  if (changed_device_ != format::kNoDevice) {
-    const Device* const device =
-        model.FindDevice(std::exchange(changed_device_, format::kNoDevice));
-    if (device != nullptr) ReadGauge(*device);
-  }
-}
-
-void StepTableBuilder::ReadGauge(const Device& device) {
-  table_.has_allocator |= device.has_allocator();
-  const Usage& usage = device.usage();
-  const Gauge now{table_.has_allocator ? usage.allocated : usage.driver_requested(), usage.reserved,
-                  true};
-  const Gauge before = std::exchange(gauges_[device.index()], now);
+void StepTableBuilder::After(const Event& event, const Model& model) {
+  const Device* const device = Wants(event.device) ? model.FindDevice(event.device) : nullptr;
+  if (device == nullptr) return;
+  table_.has_allocator |= device->has_allocator();
+  const Usage& usage = device->usage();
+  const Held now{table_.has_allocator ? usage.allocated : usage.driver_requested(), usage.reserved,
+                 true};
+  const Held before = std::exchange(held_[event.device], now);
   bytes_ += now.bytes - before.bytes;
   reserved_ += now.reserved - before.reserved;
   if (!begun_) return;
@@ -221,7 +210,6 @@ void StepTableBuilder::EndStep(const Mark& mark) {
 }
 
 StepTable StepTableBuilder::Finish(const Model& model) {
-  CatchUp(model);
   // GradScaler and a scheduler tidy up after the last step's end.
   const bool only_tidied = follows_update_ && step_.whole.growth == 0 &&
                            step_[Phase::kEvaluation].entries == 0 && model.failures().empty();
@@ -236,8 +224,8 @@ StepTable StepTableBuilder::Finish(const Model& model) {
       }
     }
   }
-  for (size_t index = 0; index < gauges_.size(); ++index) {
-    if (gauges_[index].seen) table_.devices.push_back(static_cast<int>(index));
+  for (size_t index = 0; index < held_.size(); ++index) {
+    if (held_[index].seen) table_.devices.push_back(static_cast<int>(index));
   }
   return std::move(table_);
 }

@@ -60,13 +60,14 @@ struct StepTable {
   bool has_loader = false;  // Otherwise waiting for data was not measured.
 };
 
-// Call Observe from Replay's visitor, after that of `phases`, and then Finish.
+// An observer, which comes after `phases`.
 class StepTableBuilder {
  public:
   // With no device, all GPUs together.
   StepTableBuilder(const Phases& phases, const ProcessInfo& info, std::optional<int> device);
 
-  void Observe(const Event& event, const Model& model);
+  void Before(const Event& event, const Model& model);
+  void After(const Event& event, const Model& model);
   StepTable Finish(const Model& model);
 
  private:
@@ -76,7 +77,7 @@ class StepTableBuilder {
     PathId path;
     size_t index;  // In the step's named phases.
   };
-  struct Gauge {
+  struct Held {
     uint64_t bytes = 0;
     uint64_t reserved = 0;
     bool seen = false;
@@ -84,8 +85,9 @@ class StepTableBuilder {
 
   template <typename Change>
   void ForEachOpen(Change change);
-  void CatchUp(const Model& model);
-  void ReadGauge(const Device& device);
+  bool Wants(uint8_t device) const {
+    return device < format::kHostDevice && device_.value_or(device) == device;
+  }
   void AdvanceTo(int64_t time_ns);
   void FollowPhases();
   void FollowScope(const Event& event);
@@ -110,8 +112,7 @@ class StepTableBuilder {
   uint64_t reserved_ = 0;
   uint64_t passes_before_ = 0;
   uint64_t skips_before_ = 0;
-  uint8_t changed_device_ = format::kNoDevice;
-  std::array<Gauge, 256> gauges_;
+  std::array<Held, 256> held_;  // By device.
   std::vector<OpenPhase> open_;
 };
 

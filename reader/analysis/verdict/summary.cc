@@ -125,10 +125,10 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
   Digester digester(reading);
   StepLogger logger(categories, device);
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
-    program.Observe(event, model);
-    evidence.Note(event, model);
+    program.Before(event, model);
+    evidence.Before(event, model);
     digester.Note(event, model);
-    logger.Note(event, model);
+    logger.Before(event, model);
     return true;
   });
   if (!replayed.ok()) return replayed.status();

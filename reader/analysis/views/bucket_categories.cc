@@ -39,7 +39,7 @@ absl::StatusOr<BucketCategories> DivideBuckets(const Reading& reading, const Tim
       offer(elapsed_ns);
       since_ns = elapsed_ns;
     }
-    categories.Observe(event, before);
+    categories.Before(event, before);
     return true;
   });
   if (!model.ok()) return model.status();

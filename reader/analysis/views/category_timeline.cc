@@ -21,7 +21,7 @@ void CategoryTimeline::Remove(const Block* block, Track& track) const {
   track.total -= size;
 }
 
-void CategoryTimeline::Observe(const Event& event, const Model& model) {
+void CategoryTimeline::Before(const Event& event, const Model& model) {
   using enum format::Kind;
   if (event.kind != kBlockAlloc && event.kind != kBlockFree && event.kind != kBlockFreeRequested &&
       event.kind != kBlockFreeCompleted) {

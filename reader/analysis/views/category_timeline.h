@@ -22,7 +22,7 @@ class CategoryTimeline {
   CategoryTimeline(const Categories& categories, int64_t begin_ns, int64_t end_ns, size_t parts);
 
   // From Replay's visitor, for each event.
-  void Observe(const Event& event, const Model& model);
+  void Before(const Event& event, const Model& model);
 
   // As of the latest event observed.
   CategoryBytes now(int device) const;

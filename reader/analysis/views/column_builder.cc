@@ -64,7 +64,7 @@ ColumnBuilder::ColumnBuilder(const Reading& reading, const TimelineSurvey& surve
   now_ns_ = survey.trimmed.coarse_until_ns;
 }
 
-bool ColumnBuilder::operator()(const Event& event, const Model& model) {
+bool ColumnBuilder::Before(const Event& event, const Model& model) {
   if (!model.thinned() && !IsSummary(event.kind)) {
     CatchUp(model);
     const int64_t elapsed_ns = std::max(now_ns_, UpcomingElapsed(event, model));
@@ -72,7 +72,7 @@ bool ColumnBuilder::operator()(const Event& event, const Model& model) {
     AdvanceTo(elapsed_ns, model);
     changed_device_ = event.device;
   }
-  if (tracks_[event.device].stack != nullptr) categories_.Observe(event, model);
+  if (tracks_[event.device].stack != nullptr) categories_.Before(event, model);
   // Nearly all events are of blocks, which need not pay for a call.
   const bool is_of_block =
       event.kind == format::Kind::kBlockAlloc || event.kind == format::Kind::kBlockFree;

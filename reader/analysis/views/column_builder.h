@@ -29,7 +29,7 @@ class ColumnBuilder {
   ColumnBuilder(const Reading& reading, const TimelineSurvey& survey, StackedTimeline& timeline);
 
   // False once the event is past the window.
-  bool operator()(const Event& event, const Model& model);
+  bool Before(const Event& event, const Model& model);
   void Finish(const Model& model);
 
  private:

@@ -68,10 +68,7 @@ absl::StatusOr<DeviceDetail> ReadDetail(const Reading& reading, const DetailSurv
        .window = {first_ns + from_ns, first_ns + to_ns},
        .budget = request.budget,
        .landmarks = survey.landmarks.at(request.device)});
-  ABSL_ASSIGN_OR_RETURN(const auto model,
-                        Replay(reading, [&](const Event& event, const Model& now) {
-                          return builder.Observe(event, now);
-                        }));
+  ABSL_ASSIGN_OR_RETURN(const auto model, Replay(reading, builder));
   detail.log = builder.Finish(*model);
   return detail;
 }

@@ -8,11 +8,7 @@ namespace vramshim {
 
 absl::StatusOr<Hindsight> LookAhead(const Reading& reading) {
   auto categories = std::make_unique<Categories>(reading.symbols, reading.source.info());
-  ABSL_ASSIGN_OR_RETURN(const auto model,
-                        Replay(reading, [&](const Event& event, const Model& before) {
-                          categories->Observe(event, before);
-                          return true;
-                        }));
+  ABSL_ASSIGN_OR_RETURN(const auto model, Replay(reading, *categories));
   return Hindsight{std::move(categories), model->first_time_ns(), model->now().time_ns};
 }
 

@@ -40,7 +40,7 @@ LifeLogBuilder::LifeLogBuilder(LifeLogRequest request)
   std::ranges::sort(request_.landmarks);
 }
 
-bool LifeLogBuilder::Observe(const Event& event, const Model& model) {
+bool LifeLogBuilder::Before(const Event& event, const Model& model) {
   if (IsSummary(event.kind)) {
     // A checkpoint's last event may be its peak, and the state lasts until the next event.
     NoteMoment(model, model.now().time_ns);

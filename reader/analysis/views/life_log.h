@@ -49,13 +49,13 @@ struct LifeLogRequest {
   std::vector<Position> landmarks;  // Such as the peak. Their surroundings are kept in full.
 };
 
-// Call Observe from Replay's visitor, and then Finish.
+// An observer.
 class LifeLogBuilder {
  public:
   explicit LifeLogBuilder(LifeLogRequest request);
 
   // False once the event is past the window.
-  bool Observe(const Event& event, const Model& model);
+  bool Before(const Event& event, const Model& model);
   LifeLog Finish(const Model& model);
 
  private:

@@ -50,7 +50,7 @@ class Poller {
     const Mark& now = model.now();
     if (phases_) {
       const Phase before = phases_->current();
-      phases_->Observe(event, model);
+      phases_->Before(event, model);
       if (!model.thinned() && phases_->current() != before) {
         AddEvent(model, {now.position, event.time_ns, now.step}).turn = {before,
                                                                          phases_->current()};
@@ -63,7 +63,7 @@ class Poller {
     if (categories_ && event.kind == format::Kind::kOom) {
       at_failures_[now.position + 1] = categories_->now(event.device);
     }
-    if (categories_) categories_->Observe(event, model);
+    if (categories_) categories_->Before(event, model);
   }
 
   bool dropped_events() const { return dropped_events_; }

@@ -66,7 +66,7 @@ TimelineBuilder::TimelineBuilder(const Source& source, const TimelineRequest& re
       request.max_buckets);
 }
 
-bool TimelineBuilder::operator()(const Event& event, const Model& model) {
+bool TimelineBuilder::Before(const Event& event, const Model& model) {
   if (event.kind == Kind::kCurvePoint) curve_points_.push_back(event);
   if (model.thinned()) return true;
   CatchUp(model);

@@ -66,7 +66,7 @@ class TimelineBuilder {
   TimelineBuilder(const Source& source, const TimelineRequest& request);
 
   // False once the event is past the window.
-  bool operator()(const Event& event, const Model& model);
+  bool Before(const Event& event, const Model& model);
   Timeline Finish(const Model& model);
 
  private:

@@ -61,10 +61,10 @@ TimelineSurveyor::TimelineSurveyor(const Reading& reading)
   if (source_.info().trimmed) checkpoint_.emplace(source_, TimelineRequest{kCheckpointBuckets});
 }
 
-bool TimelineSurveyor::operator()(const Event& event, const Model& model) {
-  categories_->Observe(event, model);
+bool TimelineSurveyor::Before(const Event& event, const Model& model) {
+  categories_->Before(event, model);
   if (model.thinned()) {
-    if (checkpoint_) (*checkpoint_)(event, model);
+    if (checkpoint_) checkpoint_->Before(event, model);
     return true;
   }
   if (checkpoint_) [[unlikely]] {

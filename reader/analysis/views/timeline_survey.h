@@ -62,7 +62,7 @@ class TimelineSurveyor {
  public:
   explicit TimelineSurveyor(const Reading& reading);
 
-  bool operator()(const Event& event, const Model& model);
+  bool Before(const Event& event, const Model& model);
   TimelineSurvey Finish(const Model& model);
 
  private:

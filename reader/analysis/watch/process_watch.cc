@@ -42,14 +42,13 @@ ProcessWatch::ProcessWatch(std::unique_ptr<vseg::Follower> follower, const Symbo
       device_(device),
       model_(std::make_unique<Model>(symbols, false)) {}
 
-void ProcessWatch::Take(const Event& event) {
-  model_->Apply(event);
-  if (model_->thinned()) return;
+void ProcessWatch::After(const Event& event, const Model& model) {
+  if (model.thinned()) return;
   if (event.kind == format::Kind::kStepEnd) {
     for (auto& [index, track] : tracks_) track.trend.EndStep(event.time_ns, event.step);
   }
   if (event.device >= format::kHostDevice) return;
-  if (const Device* const device = model_->FindDevice(event.device)) {
+  if (const Device* const device = model.FindDevice(event.device)) {
     Track& track = tracks_[event.device];
     track.highest = std::max(track.highest, UsedOf(*device));
     track.trend.Tick(event.time_ns);
@@ -104,7 +103,10 @@ bool ProcessWatch::Poll(const Limits& limits, Update& update) {
   const auto begin = [&](bool from_checkpoint) {
     model_ = std::make_unique<Model>(symbols_, from_checkpoint);
   };
-  const auto take = [&](const Event& event) { Take(event); };
+  const auto take = [&](const Event& event) {
+    model_->Apply(event);
+    After(event, *model_);
+  };
   const ProcessInfo info = follower_->Poll({begin, take});
   const bool runs = info.ending == Ending::kRunning;
   if (!runs) model_->Finish();

@@ -29,7 +29,7 @@ class ProcessWatch {
     std::optional<uint64_t> peak;
   };
 
-  void Take(const Event& event);
+  void After(const Event& event, const Model& model);
   Status StatusOf(const ProcessInfo& info, const Device* device);
   void ReportOoms(const ProcessInfo& info, Update& update);
 

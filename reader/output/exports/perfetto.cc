@@ -75,9 +75,9 @@ class ProcessWriter {
     DescribeProcess();
     TimelineBuilder builder(reading_.source, request_);
     const auto model = Replay(reading_, [&](const Event& event, const Model& before) {
-      if (!builder(event, before)) return false;
-      phases_.Observe(event, before);
-      categories.Observe(event, before);
+      if (!builder.Before(event, before)) return false;
+      phases_.Before(event, before);
+      categories.Before(event, before);
       if (!before.thinned() && !IsSummary(event.kind)) Follow(event, before);
       return true;
     });
