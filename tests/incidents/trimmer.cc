@@ -44,7 +44,8 @@ void Trim(const std::filesystem::path& path, size_t percent) {
     for (std::string_view text; decoder.Next(header, fields, text);) {
       uint64_t* const at = words.emplace_back(format::RecordSize(header.shape) / 8).data();
       std::memcpy(at, &header, sizeof(header));
-      uint64_t* const end = std::copy_n(fields, header.shape.field_count, at + (sizeof(header) / 8));
+      uint64_t* const end =
+          std::copy_n(fields, header.shape.field_count, at + (sizeof(header) / 8));
       std::ranges::copy(text, reinterpret_cast<char*>(end));
       records.push_back(reinterpret_cast<const RecordHeader*>(at));
     }
@@ -72,12 +73,11 @@ void Trim(const std::filesystem::path& path, size_t percent) {
                           format::Totals totals) {
     if (type == BlockType::kFacts) facts_at = size;
     totals.oldest_segment = 1;
-    Require(packer->Pack(list) &&
-            out.Write(packer->Finish({.type = type,
-                                      .segment = segment,
-                                      .facts_distance = size - facts_at,
-                                      .totals = totals}),
-                      packer->size(), size));
+    Require(packer->Pack(list) && out.Write(packer->Finish({.type = type,
+                                                            .segment = segment,
+                                                            .facts_distance = size - facts_at,
+                                                            .totals = totals}),
+                                            packer->size(), size));
     size += packer->size();
   };
 

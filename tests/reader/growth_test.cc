@@ -110,14 +110,11 @@ TEST_CASE("A concatenation is no leak if it had been larger before the trimming"
     program.process.trimmed = true;
     program.Line(3).Add(format::SitePast{kBlocks, (is_leak ? 800 : 2000) * kMiB, 2, 1, 2});
     // The cut may fall between the new block and the release of the old.
-    program.Keep(792 * kMiB)
-        .Step()
-        .Keep(800 * kMiB)
-        .Add(format::FullDetail{})
-        .Clear(3)
-        .Keep(800 * kMiB);
+    program.Keep(792 * kMiB).Step();
+    program.Keep(800 * kMiB).Add(format::FullDetail{});
+    program.Clear(3).Keep(800 * kMiB);
     for (uint64_t i = 101; i <= 140; ++i)
-      program.Step().Line(2).Temporary().Line(3).Replace(i * 8 * kMiB);
+      program.Line(2).Temporary().Line(3).Replace(i * 8 * kMiB).Step();
   });
 }
 

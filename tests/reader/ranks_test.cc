@@ -230,7 +230,8 @@ TEST_CASE("collectives show who is behind, and which of them took memory") {
   CHECK(NameLastCollective(job.rows[0].digest) == "ncclAllReduce #2*");
   CHECK(absl::StrContains(DescribeStragglers(job, job.focused()), "rank 1 was ncclAlltoAll #1"));
   CHECK(job.rows[0].outside == 500 * kMiB);
-  const auto growth = std::ranges::find(explanation.findings, "collective_growth", &Finding::kind);
+  const auto growth =
+      std::ranges::find(explanation.findings, FindingKind::kCollectiveGrowth, &Finding::kind);
   REQUIRE(growth != explanation.findings.end());
   CHECK(growth->text ==
         "ncclAlltoAll took 500.0 MiB outside the allocator, first at moe.py:30 after 5 steps.");

@@ -46,7 +46,10 @@ std::vector<Holder> Blame::Ranked(GroupBy by, Sites& sites) const {
 }
 
 Holder Blame::Largest(Sites& sites) const {
-  return total_ == 0 ? Holder{} : Ranked(GroupBy::kLine, sites).front();
+  if (total_ == 0) return {};
+  // Of equals, that which came last tipped the balance.
+  return std::ranges::max(Ranked(GroupBy::kLine, sites), {},
+                          [](const Holder& line) { return std::pair(line.bytes, line.stack); });
 }
 
 Holders FindHolders(const DeviceSnapshot& snapshot, Layer layer, GroupBy by, size_t limit,
