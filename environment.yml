@@ -22,6 +22,8 @@ dependencies:
   - plutovg=1.3.2
   - font-ttf-dejavu-sans-mono=2.37
   - elfutils=0.194
+  - libutf8proc=2.11.3
+  - esbuild=0.28.0
   - cuda-cudart-dev_linux-64=13.2.75
   - cuda-cudart_linux-64=13.2.75
   - cuda-cudart-static_linux-64=13.2.75
@@ -33,4 +35,6 @@ dependencies:
   - libjemalloc=5.3.1
   - patchelf=0.19.2
   - python=3.13.16
+  - scikit-build-core=1.1.1
+  - auditwheel=6.6.0
   - uv=0.12.21
