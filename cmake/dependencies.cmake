@@ -6,6 +6,13 @@ find_package(CLI11 CONFIG REQUIRED)
 # Only its header, and so no OpenSSL.
 find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
 find_package(ftxui CONFIG REQUIRED)
+find_program(ESBUILD esbuild REQUIRED DOC "esbuild, which joins the page's modules")
+
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+add_library(vramshim::utf8proc INTERFACE IMPORTED)
+target_include_directories(vramshim::utf8proc INTERFACE "${UTF8PROC_INCLUDE_DIR}")
+target_link_libraries(vramshim::utf8proc INTERFACE "${UTF8PROC_LIBRARY}")
 
 # PlutoVG paints PNGs, in a font that is built in so that they look the same on any machine.
 find_path(PLUTOVG_INCLUDE_DIR plutovg/plutovg.h REQUIRED)

@@ -1,7 +1,7 @@
 # Puts a file's bytes into a target, and again whenever the file changes. The assembler copies them,
 # so size costs no time. After vramshim_embed(my_target PageScript page/main.js), C++ reads them with
 #
-#   #include "reader/output/embedded.h"
+#   #include "reader/output/files/embedded.h"
 #   VRAMSHIM_EMBEDDED(PageScript);  // Defines std::string_view PageScript().
 #
 # Call it in the directory that defines the target. The file may be one that the build generates.

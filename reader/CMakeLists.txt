@@ -11,7 +11,7 @@ endfunction()
 vramshim_reader_layer(allocator hot absl::btree absl::flat_hash_map absl::flat_hash_set
   absl::statusor absl::strings)
 vramshim_reader_layer(input decoding vramshim_allocator vramshim_recorder
-  simdjson::simdjson vramshim::zstd ZLIB::ZLIB
+  simdjson::simdjson vramshim::utf8proc vramshim::zstd ZLIB::ZLIB
   absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::statusor absl::str_format
   absl::status_macros absl::strings absl::time vramshim::elfutils vramshim_secrets)
 vramshim_reader_layer(model hot vramshim_input)
@@ -48,12 +48,15 @@ vramshim_compile_in_batches(vramshim-report)
 # The page of `html` and `serve`.
 set(page_source "${CMAKE_CURRENT_SOURCE_DIR}/output/page/source")
 set(page_built "${CMAKE_CURRENT_BINARY_DIR}/page")
-set(page_bundler "${PROJECT_SOURCE_DIR}/cmake/bundle_page.cmake")
+set(page_hasher "${PROJECT_SOURCE_DIR}/cmake/hash_script.cmake")
 file(GLOB_RECURSE page_files CONFIGURE_DEPENDS "${page_source}/*.js" "${page_source}/*.css")
 add_custom_command(
   OUTPUT "${page_built}/script.js" "${page_built}/script.sha256" "${page_built}/style.css"
-  COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${page_source}" "-DOUT=${page_built}" -P "${page_bundler}"
-  DEPENDS ${page_files} "${page_bundler}" VERBATIM)
+  COMMAND "${ESBUILD}" script=main.js style=styles/main.css --bundle --format=esm
+    --log-level=warning "--outdir=${page_built}"
+  COMMAND "${CMAKE_COMMAND}" "-DSCRIPT=${page_built}/script.js"
+    "-DHASH=${page_built}/script.sha256" -P "${page_hasher}"
+  WORKING_DIRECTORY "${page_source}" DEPENDS ${page_files} "${page_hasher}" VERBATIM)
 vramshim_embed(vramshim_output PageMarkup "${page_source}/page.html")
 vramshim_embed(vramshim_output PageScript "${page_built}/script.js")
 vramshim_embed(vramshim_output PageScriptHash "${page_built}/script.sha256")

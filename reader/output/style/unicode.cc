@@ -1,8 +1,8 @@
 #include "reader/output/style/unicode.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
-#include <bit>
-#include <span>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -16,54 +16,30 @@ namespace {
 
 constexpr std::string_view kEllipsis = "...";
 
-struct Range {
-  uint32_t first;
-  uint32_t last;
-};
-
-constexpr Range kControls[] = {
-    {0, 0x1f}, {0x7f, 0x9f}, {0x200e, 0x200f}, {0x2028, 0x202e}, {0x2066, 0x2069}};
-constexpr Range kCombining[] = {{0x300, 0x36f}, {0x200b, 0x200d}, {0xfe00, 0xfe0f}};
-constexpr Range kWide[] = {{0x1100, 0x115f}, {0x2e80, 0xa4cf},   {0xac00, 0xd7a3},
-                           {0xf900, 0xfaff}, {0xfe30, 0xfe6f},   {0xff00, 0xff60},
-                           {0xffe0, 0xffe6}, {0x1f300, 0x1faff}, {0x20000, 0x3fffd}};
-
-bool IsIn(std::span<const Range> ranges, uint32_t code) {
-  return std::ranges::any_of(ranges, [&](Range r) { return r.first <= code && code <= r.last; });
-}
-
-size_t WidthOf(uint32_t code) {
-  if (code < 0x80) return 1;
-  if (IsIn(kCombining, code)) return 0;
-  return IsIn(kWide, code) ? 2 : 1;
-}
-
-Character Decode(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const size_t size = std::countl_one(lead);
-  if (size == 0) return {text.substr(0, 1), lead};
-  const Character invalid = {text.substr(0, 1), lead, false};
-  if (size == 1 || size > 4 || size > text.size()) return invalid;
-  uint32_t code = lead & (0x7fU >> size);
-  for (const uint8_t byte : text.substr(1, size - 1)) {
-    if ((byte & 0xc0) != 0x80) return invalid;
-    code = (code << 6) | (byte & 0x3f);
-  }
-  constexpr uint32_t kLowest[] = {0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  if (code < kLowest[size - 2] || code > 0x10ffff || is_surrogate) return invalid;
-  return {text.substr(0, size), code};
+size_t WidthOf(const Character& character) {
+  if (character.code < 0x80 || !character.valid) return 1;
+  return utf8proc_charwidth(static_cast<int32_t>(character.code));
 }
 
 }  // namespace
 
 Character TakeCharacter(std::string_view& text) {
-  const Character character = Decode(text);
+  const auto* const bytes = reinterpret_cast<const uint8_t*>(text.data());
+  int32_t code = *bytes;
+  const ptrdiff_t size = code < 0x80 ? 1 : utf8proc_iterate(bytes, std::ssize(text), &code);
+  const Character character = size > 0
+                                  ? Character{text.substr(0, size), static_cast<uint32_t>(code)}
+                                  : Character{text.substr(0, 1), *bytes, false};
   text.remove_prefix(character.bytes.size());
   return character;
 }
 
-bool IsControl(uint32_t code) { return (code < ' ' || code > '~') && IsIn(kControls, code); }
+// Beyond the control codes, these are the marks of direction and the separators of lines.
+bool IsControl(uint32_t code) {
+  if (code <= 0x9f) return code < ' ' || code > '~';
+  return code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
 
 std::string ValidUtf8(std::string_view text) {
   std::string result;
@@ -91,7 +67,7 @@ std::string Printable(std::string_view text) {
 
 size_t Width(std::string_view text) {
   size_t width = 0;
-  while (!text.empty()) width += WidthOf(TakeCharacter(text).code);
+  while (!text.empty()) width += WidthOf(TakeCharacter(text));
   return width;
 }
 
@@ -99,8 +75,8 @@ std::string_view FirstColumns(std::string_view text, size_t width) {
   size_t size = 0;
   for (std::string_view rest = text; !rest.empty();) {
     const Character next = TakeCharacter(rest);
-    if (WidthOf(next.code) > width) break;
-    width -= WidthOf(next.code);
+    if (WidthOf(next) > width) break;
+    width -= WidthOf(next);
     size += next.bytes.size();
   }
   return text.substr(0, size);
@@ -118,7 +94,7 @@ std::string ShortenMiddle(std::string_view text, size_t width) {
   if (rest <= width || width <= kEllipsis.size()) return ShortenEnd(text, width);
   const std::string head = absl::StrCat(FirstColumns(text, width / 4), kEllipsis);
   const size_t room = width - std::min(width, Width(head));
-  while (rest > room) rest -= WidthOf(TakeCharacter(text).code);
+  while (rest > room) rest -= WidthOf(TakeCharacter(text));
   return absl::StrCat(head, text);
 }
 
