@@ -8,11 +8,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from packager import archives, commands, completions, manual, notices, portability, project
+from packager import archives, commands, completions, manual, notices, portability, project, wheels
 from packager.archives import Members
 from packager.project import ROOT, PackagingError, files_under
 
-KINDS = ("tarball", "wheel", "source")
+KINDS = ("tarball", "wheel", "source", "editable")
 
 
 def under(prefix: str, members: Members) -> Members:
@@ -28,16 +28,11 @@ class Release:
         # Not build/install, which may hold a site's settings or libraries of an earlier build.
         install = ["--install", str(project.CMAKE_BUILD), "--prefix", str(scratch)]
         project.output_of(["env", "-u", "DESTDIR", tools / "cmake", *install])
-        libraries = {path.name: path for path in scratch.glob("lib/vramshim/*")}
-        programs = [scratch / "bin" / name for name in project.PROGRAMS]
-        portability.check(
-            tools / "x86_64-conda-linux-gnu-readelf",
-            [*programs, scratch / "lib" / "libvramshim.so", project.LAUNCHER, *libraries.values()],
-            libraries.keys(),
-        )
+        portability.check(scratch, project.LAUNCHER)
+        libraries = [path.name for path in scratch.glob("lib/vramshim/*")]
         self.licenses = notices.collect(toolchain, libraries, notices.build_inputs(toolchain))
 
-        report, run = map(commands.describe, programs)
+        report, run = (commands.describe(scratch / "bin" / name) for name in project.PROGRAMS)
         self.shared = manual.pages(report, run) | completions.scripts(report)
         self.shared |= completions.scripts(run)
         self.tree = {
@@ -53,22 +48,20 @@ class Release:
             **files_under(project.PYTHON_PACKAGE, "lib/python/vramshim"),
             f"share/modulefiles/vramshim/{project.version()}": ROOT / "packaging" / "modulefile",
         }
-        path = folder / f"{archives.stem()}-linux-x86_64.tar.gz"
-        return archives.write_tar(path, under(archives.stem(), members))
+        stem = f"{project.NAME}-{project.version()}"
+        return archives.write_tar(folder / f"{stem}-linux-x86_64.tar.gz", under(stem, members))
 
     def write_wheel(self, folder: Path) -> Path:
         members = {
-            **files_under(project.PYTHON_PACKAGE, "vramshim"),
             **under("vramshim/_tree", self.tree),
-            **under(f"{archives.stem()}.data/data", self.shared),
-            **under(f"{archives.stem()}.dist-info/licenses", self.licenses),
-            **archives.launchers(),
+            **under(wheels.DATA, self.shared),
+            **under(f"{wheels.METADATA}/licenses", self.licenses),
         }
-        return archives.write_wheel(folder, members)
+        return wheels.write_wheel(folder, members)
 
 
-def build() -> None:
-    command = [str(ROOT / "scripts" / "build"), "product", "wheel_launcher"]
+def build(*targets: str) -> None:
+    command = [str(ROOT / "scripts" / "build"), *targets]
     if subprocess.run(command, stdout=sys.stderr).returncode != 0:
         raise PackagingError("the build failed, for the reason above")
 
@@ -80,10 +73,14 @@ def main() -> None:
     options = parser.parse_args(sys.argv[2:])
     kinds = options.kinds or ["tarball", "wheel"]
     if "source" in kinds:
-        print(archives.write_source_archive(options.output))
+        print(wheels.write_source_archive(options.output))
+    if "editable" in kinds:
+        build()
+        build("wheel_launcher")
+        print(wheels.write_editable_wheel(options.output))
     if {"tarball", "wheel"}.isdisjoint(kinds):
         return
-    build()
+    build("product", "wheel_launcher")
     with tempfile.TemporaryDirectory(prefix="vramshim-package-") as scratch:
         release = Release(Path(sys.argv[1]), Path(scratch))
         if "tarball" in kinds:

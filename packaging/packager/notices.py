@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import os
 import textwrap
+import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from packager.project import CMAKE_BUILD, ROOT, PackagingError, output_of, read_toml
+from packager.project import CMAKE_BUILD, ROOT, PackagingError, output_of
 
 TABLE = ROOT / "packaging" / "notices.toml"
 _TEXTS = ROOT / "packaging" / "licenses"
@@ -76,7 +77,7 @@ def collect(
     toolchain: Toolchain, libraries: Iterable[str], inputs: Iterable[str], table: Path = TABLE
 ) -> dict[str, Path | str]:
     """The files of the licence folder. `libraries` are the names of the bundled ones."""
-    listed = read_toml(table)
+    listed = tomllib.loads(table.read_text(encoding="utf-8"))
     noticed = {package for notice in listed["notice"] for package in notice["packages"]}
     bundled = {name: toolchain.owner(toolchain.folder / "lib" / name) for name in sorted(libraries)}
     missing = {owner or name: name for name, owner in bundled.items() if owner not in noticed}

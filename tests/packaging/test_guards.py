@@ -2,12 +2,13 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 
 from harness.cache import run_tool
 from harness.paths import ROOT, TOOLCHAIN, binutil
-from packager import notices, portability
+from packager import notices
 from packager.project import PackagingError
 
 
@@ -38,10 +39,11 @@ def test_every_licence_text_is_used(toolchain):
 @pytest.mark.parametrize(
     ("flags", "fault"),
     [
-        (["-Wl,-rpath,/opt/built/here"], "searches /opt/built/here"),
+        ([f"-Wl,-rpath,{ROOT}"], f"searches {ROOT}"),
         (["-Wl,--no-as-needed", "-lz"], "needs libz.so.1"),
         (["-DNEW", "./libc.so.6"], "needs GLIBC_2.34"),
     ],
+    ids=["search path", "library", "version"],
 )
 def test_a_binary_that_leans_on_this_machine_is_refused(tmp_path, monkeypatch, flags, fault):
     monkeypatch.chdir(tmp_path)
@@ -51,9 +53,14 @@ def test_a_binary_that_leans_on_this_machine_is_refused(tmp_path, monkeypatch, f
     (tmp_path / "versions").write_text("GLIBC_2.34 { f; };")
     compiler = [binutil("gcc"), "-shared", "-fPIC", "-nostdlib", f"-L{TOOLCHAIN}/lib", "a.c"]
     run_tool([*compiler, "-Wl,--version-script=versions,-soname,libc.so.6", "-o", "libc.so.6"])
-    run_tool([*compiler, *flags, "-o", "a.so"])
-    with pytest.raises(PackagingError, match=f"a.so {fault}"):
-        portability.check(binutil("readelf"), [tmp_path / "a.so"], set())
+    (tmp_path / "tree").mkdir()
+    run_tool([*compiler, *flags, "-o", "tree/a.so"])
+    # Only the toolchain's Python has auditwheel.
+    code = "import pathlib, packager.portability as p; p.check(pathlib.Path('tree'))"
+    variables = {"PYTHONPATH": str(ROOT / "packaging")}
+    command = [TOOLCHAIN / "bin" / "python", "-Bc", code]
+    complaint = subprocess.run(command, env=variables, capture_output=True, text=True).stderr
+    assert "would not run on every machine" in complaint and f"a.so {fault}" in complaint
 
 
 @pytest.mark.long
