@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "reader/input/bundle/origin.h"
@@ -79,9 +80,7 @@ class Finder {
   absl::StatusOr<Catalog> Open(const ImportOptions& options, size_t threads) {
     Catalog catalog;
     std::vector<std::unique_ptr<Source>> sources;
-    if (absl::Status status = Import(options, sources, catalog.unreadable); !status.ok()) {
-      return status;
-    }
+    ABSL_RETURN_IF_ERROR(Import(options, sources, catalog.unreadable));
     for (const ForeignInput& input : foreign_) {
       catalog.imported_files.push_back(input.path);
       std::error_code error;
@@ -90,9 +89,7 @@ class Finder {
         catalog.imported_files.push_back(entry->path());
       }
     }
-    if (absl::Status status = OpenFolders(threads, sources, catalog.unreadable); !status.ok()) {
-      return status;
-    }
+    ABSL_RETURN_IF_ERROR(OpenFolders(threads, sources, catalog.unreadable));
     if (sources.empty()) {
       if (catalog.unreadable.empty())
         return absl::NotFoundError("The recordings were just removed.");
@@ -165,9 +162,8 @@ class Finder {
 
   absl::Status AddBundle(const fs::path& path) {
     if (!seen_.insert(Identity(path)).second) return absl::OkStatus();
-    const absl::StatusOr<std::string> folder = bundle::Unpack(path);
-    if (!folder.ok()) return folder.status();
-    if (AddFolder(*folder).ok()) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const std::string folder, bundle::Unpack(path));
+    if (AddFolder(folder).ok()) return absl::OkStatus();
     return absl::InvalidArgumentError(
         absl::StrCat(path.string(), " is a bundle with no recording. tar -tf lists what it has."));
   }
@@ -213,11 +209,10 @@ class Finder {
   static absl::StatusOr<ImportedSources> OpenForeign(const ForeignInput& input,
                                                      ImportOptions options) {
     if (input.origin.empty()) return input.importer->open(input.path, options);
-    const absl::StatusOr<bundle::InputOrigin> origin = bundle::ReadOrigin(input.origin);
-    if (!origin.ok()) return origin.status();
-    options.columns = origin->columns;
-    absl::StatusOr<ImportedSources> opened = input.importer->open(input.path, options);
-    if (opened.ok()) bundle::RestoreOrigin(*origin, *opened);
+    ABSL_ASSIGN_OR_RETURN(const bundle::InputOrigin origin, bundle::ReadOrigin(input.origin));
+    options.columns = origin.columns;
+    ABSL_ASSIGN_OR_RETURN(ImportedSources opened, input.importer->open(input.path, options));
+    bundle::RestoreOrigin(origin, opened);
     return opened;
   }
 
@@ -311,10 +306,7 @@ class Finder {
 absl::StatusOr<Catalog> OpenCatalog(std::span<const std::string> paths,
                                     const ImportOptions& options, size_t threads) {
   Finder finder(!options.columns.empty());
-  for (const std::string& path : paths) {
-    absl::Status status = finder.Add(path);
-    if (!status.ok()) return status;
-  }
+  for (const std::string& path : paths) ABSL_RETURN_IF_ERROR(finder.Add(path));
   return finder.Open(options, threads);
 }
 

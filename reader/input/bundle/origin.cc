@@ -11,16 +11,12 @@
 namespace vramshim::bundle {
 
 absl::StatusOr<InputOrigin> ReadOrigin(const std::string& path) {
-  ABSL_ASSIGN_OR_RETURN(const auto file, text::TextReader::Open(path, {}));
-  for (bool more = true; more;) {
-    ABSL_ASSIGN_OR_RETURN(more, file->Extend());
-  }
+  ABSL_ASSIGN_OR_RETURN(const std::string json, text::ReadSmallFile(path));
   text::JsonFields fields = {"columns", "processes"};
   text::JsonFields process = {"job", "rank", "pid"};
-  fields.Parse(file->window());
+  fields.Parse(json);
   InputOrigin origin{.columns = std::string(fields["columns"])};
-  for (const std::string& item :
-       text::JsonItems(fields["processes"]).value_or(std::vector<std::string>())) {
+  for (const std::string& item : text::JsonItems(fields["processes"])) {
     if (!process.Parse(item)) continue;
     origin.processes.push_back({std::string(process["job"]), text::ParseWhole(process["rank"]),
                                 text::ParseWhole(process["pid"])});

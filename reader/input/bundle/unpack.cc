@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "reader/input/bundle/layout.h"
@@ -49,17 +50,14 @@ class Unpacker {
   absl::Status Run() {
     for (size_t entry = 0; entry < kMaxEntries; ++entry) {
       TarHeader header;
-      if (absl::Status status = Read({reinterpret_cast<char*>(&header), kTarBlock}); !status.ok()) {
-        return status;
-      }
+      ABSL_RETURN_IF_ERROR(Read({reinterpret_cast<char*>(&header), kTarBlock}));
       if (header.name[0] == '\0') return ReadToEnd();
       const std::optional<uint64_t> size = LeadingNumber(TextIn(header.size), 8);
       if (!size || LeadingNumber(TextIn(header.checksum), 8) != header.Sum()) {
         return Damaged("an entry's header is corrupt");
       }
-      absl::Status status = entry == 0 ? CheckManifest(*size) : Extract(header, *size);
-      if (status.ok()) status = Skip(TarPadding(*size));
-      if (!status.ok()) return status;
+      ABSL_RETURN_IF_ERROR(entry == 0 ? CheckManifest(*size) : Extract(header, *size));
+      ABSL_RETURN_IF_ERROR(Skip(TarPadding(*size)));
     }
     return Damaged("it has too many entries");
   }
@@ -71,16 +69,15 @@ class Unpacker {
   }
 
   absl::Status Read(std::span<char> buffer) {
-    const absl::StatusOr<size_t> got = bytes_.Read(buffer);
-    if (!got.ok()) return got.status();
-    return *got == buffer.size() ? absl::OkStatus() : Damaged("it is cut short");
+    ABSL_ASSIGN_OR_RETURN(const size_t got, bytes_.Read(buffer));
+    return got == buffer.size() ? absl::OkStatus() : Damaged("it is cut short");
   }
 
   // `take` leaves the cause of a failure in errno.
   absl::Status Pass(uint64_t size, absl::FunctionRef<bool(std::string_view, uint64_t at)> take) {
     for (uint64_t at = 0; at < size;) {
       const size_t count = std::min<uint64_t>(size - at, buffer_.size());
-      if (absl::Status status = Read({buffer_.data(), count}); !status.ok()) return status;
+      ABSL_RETURN_IF_ERROR(Read({buffer_.data(), count}));
       if (!take({buffer_.data(), count}, at)) return CannotWriteScratch();
       at += count;
     }
@@ -102,15 +99,14 @@ class Unpacker {
 
   absl::Status CheckManifest(uint64_t size) {
     std::optional<uint64_t> version;
-    const absl::Status status = Pass(size, [&](std::string_view text, uint64_t at) {
+    ABSL_RETURN_IF_ERROR(Pass(size, [&](std::string_view text, uint64_t at) {
       const std::string key = absl::StrCat("\"", kVersionKey, "\":");
       if (const size_t found = text.find(key); at == 0 && found != std::string_view::npos) {
         version = LeadingNumber(text.substr(found + key.size()), 10);
       }
       if (at == 0) is_redacted_ = SaysRedacted(text);
       return true;
-    });
-    if (!status.ok()) return status;
+    }));
     if (!version) return Damaged("its manifest gives no version");
     if (*version <= kVersion) return absl::OkStatus();
     return absl::UnimplementedError(absl::StrCat(bytes_.path(), " is a bundle of version ",
@@ -170,7 +166,7 @@ absl::StatusOr<std::string> Unpack(const std::string& path) {
   std::unique_ptr<ScratchFolder> scratch = ScratchFolder::Make();
   if (scratch == nullptr) return CannotWriteScratch();
   const std::string folder = scratch->path();
-  if (absl::Status status = UnpackInto(path, folder); !status.ok()) return status;
+  ABSL_RETURN_IF_ERROR(UnpackInto(path, folder));
   unpacked.push_back(std::move(scratch));
   return folder;
 }

@@ -14,6 +14,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 
 namespace vramshim {
@@ -126,11 +127,10 @@ absl::StatusOr<size_t> ByteReader::Read(std::span<char> buffer) {
   while (filled < buffer.size()) {
     const std::span<char> step =
         buffer.subspan(filled, std::min(kStepBytes, buffer.size() - filled));
-    const absl::StatusOr<size_t> got = unpacker_ ? Unpack(step) : ReadFile(step);
-    if (!got.ok()) return got.status();
-    if (*got == 0) break;
-    filled += *got;
-    given_ += *got;
+    ABSL_ASSIGN_OR_RETURN(const size_t got, unpacker_ ? Unpack(step) : ReadFile(step));
+    if (got == 0) break;
+    filled += got;
+    given_ += got;
     if (given_ > kMaxBytes) {
       return absl::ResourceExhaustedError(absl::StrCat(
           path_, " holds more than the limit of ", kMaxBytes >> 30, " GiB. Record a shorter run."));
@@ -165,10 +165,9 @@ absl::StatusOr<size_t> ByteReader::Unpack(std::span<char> buffer) {
     bool file_ended = false;
     if (packed_.empty()) {
       packed_buffer_.resize(kPackedBufferBytes);
-      const absl::StatusOr<size_t> got = ReadFile(packed_buffer_);
-      if (!got.ok()) return got.status();
-      packed_ = std::span(packed_buffer_).first(*got);
-      file_ended = *got == 0;
+      ABSL_ASSIGN_OR_RETURN(const size_t got, ReadFile(packed_buffer_));
+      packed_ = std::span(packed_buffer_).first(got);
+      file_ended = got == 0;
     }
     if (const char* trouble = unpacker_->Step(packed_, room)) {
       return absl::DataLossError(
@@ -183,16 +182,14 @@ absl::StatusOr<size_t> ByteReader::Unpack(std::span<char> buffer) {
 }
 
 absl::StatusOr<std::string> ReadHead(const std::string& path) {
-  const absl::StatusOr<std::unique_ptr<ByteReader>> reader = ByteReader::Open(path);
-  if (!reader.ok()) return reader.status();
+  ABSL_ASSIGN_OR_RETURN(const auto reader, ByteReader::Open(path));
   std::string head(kHeadBytes, '\0');
-  const absl::StatusOr<size_t> got = (*reader)->Read(head);
-  if (!got.ok()) return got.status();
-  if (*got == 0 && (*reader)->cut_short()) {
+  ABSL_ASSIGN_OR_RETURN(const size_t got, reader->Read(head));
+  if (got == 0 && reader->cut_short()) {
     return absl::DataLossError(absl::StrCat(
         path, " is a packed file that ends before any of its content. Copy it again."));
   }
-  head.resize(*got);
+  head.resize(got);
   return head;
 }
 

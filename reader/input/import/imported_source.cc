@@ -32,7 +32,7 @@ void ImportedSource::SetGap(std::string_view name, std::string_view sentence) {
 
 absl::StatusOr<std::span<const Event>> ImportedStream::Next() {
   batch_.clear();
-  if (absl::Status status = Fill(batch_); !status.ok()) return status;
+  Fill(batch_);
   for (Event& event : batch_) event.sequence = ++sequence_;
   return batch_;
 }

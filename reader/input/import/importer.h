@@ -7,7 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
+#include "reader/input/import/byte_reader.h"
 #include "reader/input/import/imported_source.h"
 
 namespace vramshim {
@@ -27,6 +29,19 @@ struct Importer {
   bool (*recognises_file)(std::string_view head);
   bool (*recognises_folder)(const std::string& folder);
 };
+
+// Opens a file that holds one process. `read` fills in the source from its bytes.
+template <typename Process>
+absl::StatusOr<ImportedSources> OpenOneProcess(const std::string& path, std::string format,
+                                               const ImportOptions& options, auto read) {
+  ABSL_ASSIGN_OR_RETURN(const auto bytes, ByteReader::Open(path, options.on_progress));
+  auto process = std::make_unique<Process>(path, std::move(format));
+  process->mutable_info().file_bytes = bytes->file_bytes();
+  ABSL_RETURN_IF_ERROR(std::invoke(read, *process, *bytes));
+  ImportedSources sources;
+  sources.push_back(std::move(process));
+  return sources;
+}
 
 // Null if there is none.
 const Importer* FindFileImporter(std::string_view head);

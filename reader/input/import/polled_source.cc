@@ -58,36 +58,6 @@ Event Expand(const Entry& entry) {
   }
 }
 
-class PolledStream final : public ImportedStream {
- public:
-  PolledStream(const std::deque<Entry>& entries, const Symbols& own_symbols, Symbols& symbols)
-      : entries_(entries), copier_(own_symbols, symbols) {}
-
-  double Progress() const override {
-    return static_cast<double>(next_ + 1) / static_cast<double>(entries_.size() + 1);
-  }
-
- private:
-  absl::Status Fill(std::vector<Event>& batch) override {
-    for (; next_ < entries_.size() && batch.size() < kBatchSize; ++next_) {
-      const Entry entry = CopyEntry(entries_[next_], copier_);
-      if (entry.kind == Kind::kStepEnd) ++step_;
-      Event& event = batch.emplace_back(Expand(entry));
-      event.time_ns = entry.unix_ns - entries_.front().unix_ns;
-      event.scope = entry.scope;
-      event.step = step_;
-      event.thread = entry.thread;
-      event.device = entry.device;
-    }
-    return absl::OkStatus();
-  }
-
-  const std::deque<Entry>& entries_;
-  SymbolCopier copier_;
-  size_t next_ = 0;
-  uint32_t step_ = 0;
-};
-
 }  // namespace
 
 void PolledSource::Add(const Place& place, Kind kind, std::array<uint64_t, 4> fields) {
@@ -184,7 +154,18 @@ void PolledSource::Finish(std::string_view tool) {
 }
 
 std::unique_ptr<EventStream> PolledSource::Open(Symbols& symbols) {
-  return std::make_unique<PolledStream>(entries_, symbols_, symbols);
+  auto make = [this, step = uint32_t{0}](size_t index) mutable {
+    const Entry& entry = entries_[index];
+    if (entry.kind == Kind::kStepEnd) ++step;
+    Event event = Expand(entry);
+    event.time_ns = entry.unix_ns - entries_.front().unix_ns;
+    event.scope = entry.scope;
+    event.step = step;
+    event.thread = entry.thread;
+    event.device = entry.device;
+    return event;
+  };
+  return std::make_unique<ListStream<decltype(make)>>(entries_.size(), make, symbols_, symbols);
 }
 
 void PolledSource::Absorb(const PolledSource& other) {

@@ -3,47 +3,23 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "reader/input/import/symbol_copier.h"
 #include "reader/input/kineto/events.h"
 
 namespace vramshim::kineto {
 namespace {
 
-class TraceStream final : public ImportedStream {
- public:
-  TraceStream(std::span<const Event> events, const Symbols& own_symbols, Symbols& symbols)
-      : events_(events), copier_(own_symbols, symbols) {}
-
-  double Progress() const override {
-    return static_cast<double>(next_ + 1) / static_cast<double>(events_.size() + 1);
-  }
-
- private:
-  absl::Status Fill(std::vector<Event>& batch) override {
-    for (; next_ < events_.size() && batch.size() < kBatchSize; ++next_) {
-      Event& event = batch.emplace_back(events_[next_]);
-      event.stack = copier_.CopyStack(event.stack);
-      event.scope = copier_.CopyScope(event.scope);
-    }
-    return absl::OkStatus();
-  }
-
-  std::span<const Event> events_;
-  SymbolCopier copier_;
-  size_t next_ = 0;
-};
-
 class TraceSource final : public ImportedSource {
  public:
-  explicit TraceSource(const std::string& path) : ImportedSource(path, "PyTorch profiler trace") {}
+  using ImportedSource::ImportedSource;
 
   absl::Status Read(ByteReader& reader) {
     ProcessInfo& info = mutable_info();
-    if (absl::Status status = ReadTrace(reader, trace_, info); !status.ok()) return status;
+    ABSL_RETURN_IF_ERROR(ReadTrace(reader, trace_, info));
     if (trace_.changes.empty() && trace_.gpu_work.empty()) {
       return absl::InvalidArgumentError(
           absl::StrCat(info.path,
@@ -51,7 +27,6 @@ class TraceSource final : public ImportedSource {
                        "torch.profiler.profile() profile_memory=True and the CUDA activity."));
     }
     made_ = MakeEvents(trace_);
-    info.file_bytes = reader.file_bytes();
     info.events = made_.events.size();
     info.ooms = std::ranges::count(trace_.changes, true, &MemoryChange::failed);
     info.start_unix_ns = trace_.base_unix_ns + made_.first_time_ns;
@@ -67,7 +42,9 @@ class TraceSource final : public ImportedSource {
   }
 
   std::unique_ptr<EventStream> Open(Symbols& symbols) override {
-    return std::make_unique<TraceStream>(made_.events, trace_.symbols, symbols);
+    const auto make = [this](size_t index) { return made_.events[index]; };
+    return std::make_unique<ListStream<decltype(make)>>(made_.events.size(), make, trace_.symbols,
+                                                        symbols);
   }
 
  private:
@@ -112,13 +89,7 @@ bool Recognises(std::string_view head) {
 }
 
 absl::StatusOr<ImportedSources> Open(const std::string& path, const ImportOptions& options) {
-  const auto reader = ByteReader::Open(path, options.on_progress);
-  if (!reader.ok()) return reader.status();
-  auto source = std::make_unique<TraceSource>(path);
-  if (absl::Status status = source->Read(**reader); !status.ok()) return status;
-  ImportedSources sources;
-  sources.push_back(std::move(source));
-  return sources;
+  return OpenOneProcess<TraceSource>(path, "PyTorch profiler trace", options, &TraceSource::Read);
 }
 
 }  // namespace vramshim::kineto

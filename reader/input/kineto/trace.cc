@@ -276,16 +276,15 @@ void MendText(std::string& text, bool invalid_utf8) {
 }  // namespace
 
 absl::Status ReadTrace(ByteReader& reader, Trace& trace, ProcessInfo& info) {
-  absl::StatusOr<std::string> text = ReadWhole(reader);
-  if (!text.ok()) return text.status();
-  if (text->starts_with("\xef\xbb\xbf")) text->replace(0, 3, "   ");  // A byte-order mark.
-  text->reserve(text->size() + simdjson::SIMDJSON_PADDING);
+  ABSL_ASSIGN_OR_RETURN(std::string text, ReadWhole(reader));
+  if (text.starts_with("\xef\xbb\xbf")) text.replace(0, 3, "   ");  // A byte-order mark.
+  text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
   simdjson::ondemand::parser parser;
   simdjson::ondemand::document document;
-  simdjson::error_code error = parser.iterate(*text, text->capacity()).get(document);
+  simdjson::error_code error = parser.iterate(text, text.capacity()).get(document);
   if (error == simdjson::UTF8_ERROR || error == simdjson::UNESCAPED_CHARS) {
-    MendText(*text, !simdjson::validate_utf8(*text));
-    error = parser.iterate(*text, text->capacity()).get(document);
+    MendText(text, !simdjson::validate_utf8(text));
+    error = parser.iterate(text, text.capacity()).get(document);
   }
   try {
     if (error == simdjson::SUCCESS) TraceReader(trace, info).Read(document.get_value());
@@ -295,7 +294,7 @@ absl::Status ReadTrace(ByteReader& reader, Trace& trace, ProcessInfo& info) {
   if (error == simdjson::SUCCESS) return absl::OkStatus();
   if (error == simdjson::MEMALLOC) {
     return absl::ResourceExhaustedError(absl::StrCat(
-        reader.path(), " is a trace of ", text->size() >> 20,
+        reader.path(), " is a trace of ", text.size() >> 20,
         " MiB, and there is not enough host memory to parse it. Read it where a process may map "
         "seven times that, or profile fewer steps."));
   }

@@ -1,5 +1,4 @@
-#include "reader/input/native/debug_info.h"
-
+// The lines and inlined calls of an ElfFile, from DWARF.
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
@@ -7,6 +6,7 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "reader/input/native/elf_file.h"
 #include "reader/input/native/function_name.h"
 
 namespace vramshim::native {
@@ -78,13 +78,9 @@ Location PlaceOfCall(Dwarf_Die& unit, Dwarf_Die& inlined) {
 
 }  // namespace
 
-DebugInfo::DebugInfo(const ElfFile& file)
-    : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr)) {}
-
-DebugInfo::~DebugInfo() { dwarf_end(dwarf_); }
-
-std::vector<Location> DebugInfo::At(uint64_t address) const {
-  std::optional<Dwarf_Die> unit = dwarf_ != nullptr ? FindUnit(dwarf_, address) : std::nullopt;
+std::vector<Location> ElfFile::LocationsAt(uint64_t address) {
+  if (!dwarf_) dwarf_ = dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);
+  std::optional<Dwarf_Die> unit = *dwarf_ != nullptr ? FindUnit(*dwarf_, address) : std::nullopt;
   if (!unit) return {};
   Dwarf_Line* const row = dwarf_getsrc_die(&*unit, address);
   int line = 0;

@@ -38,6 +38,7 @@ std::unique_ptr<ElfFile> ElfFile::Open(const std::string& path) {
 }
 
 ElfFile::~ElfFile() {
+  dwarf_end(dwarf_.value_or(nullptr));
   elf_end(elf_);
   close(descriptor_);
 }

@@ -7,6 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "reader/input/native/symbolizer.h"
+
+struct Dwarf;
 struct Elf;
 
 namespace vramshim::native {
@@ -26,7 +29,6 @@ class ElfFile {
   ElfFile& operator=(const ElfFile&) = delete;
   ~ElfFile();
 
-  Elf* elf() const { return elf_; }
   // As the shim records it: the build ID in hex, or else the file's stamp.
   std::string Identity() const;
   bool HasDebugInfo() const;
@@ -36,6 +38,8 @@ class ElfFile {
   // The symbol that covers the address, or null. Never merely the nearest one, which in a
   // stripped library is some other function.
   const char* FunctionAt(uint64_t address);
+  // As Symbolizer::Find, from the debug information alone, which the file need not have.
+  std::vector<Location> LocationsAt(uint64_t address);
 
  private:
   struct Function {
@@ -48,6 +52,7 @@ class ElfFile {
   Elf* elf_;
   int descriptor_;
   std::optional<std::vector<Function>> functions_;
+  std::optional<Dwarf*> dwarf_;  // Null if there is none.
 };
 
 }  // namespace vramshim::native

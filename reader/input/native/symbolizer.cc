@@ -6,53 +6,41 @@
 #include <cstring>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "reader/input/native/debug_info.h"
 #include "reader/input/native/elf_file.h"
 #include "reader/input/native/file_search.h"
 #include "reader/input/native/function_name.h"
 
 namespace vramshim::native {
+namespace {
 
-class Module {
- public:
-  explicit Module(ModuleFiles files) : files_(std::move(files)) {
-    if (ElfFile* const file = files_.debug ? files_.debug.get() : files_.binary.get()) {
-      debug_info_.emplace(*file);
-    }
+std::vector<Location> LocationsIn(const ModuleFiles& files, uint64_t address) {
+  if (!files.binary) return {};
+  std::vector<Location> locations =
+      (files.debug ? files.debug : files.binary)->LocationsAt(address);
+  // The symbol table has the full name even where the debug information has only its last part.
+  for (ElfFile* const file : {files.debug.get(), files.binary.get()}) {
+    const char* const symbol = file != nullptr ? file->FunctionAt(address) : nullptr;
+    if (symbol == nullptr) continue;
+    if (locations.empty()) locations.emplace_back();
+    locations.back().function = FunctionName(symbol);
+    break;
   }
+  return locations;
+}
 
-  const std::vector<Location>& At(uint64_t address) {
-    const auto [entry, added] = known_.try_emplace(address);
-    if (added && debug_info_) entry->second = Describe(address);
-    return entry->second;
-  }
-
- private:
-  std::vector<Location> Describe(uint64_t address) {
-    std::vector<Location> locations = debug_info_->At(address);
-    // The symbol table has the full name even where the debug information has only its last part.
-    for (ElfFile* const file : {files_.debug.get(), files_.binary.get()}) {
-      const char* const symbol = file != nullptr ? file->FunctionAt(address) : nullptr;
-      if (symbol == nullptr) continue;
-      if (locations.empty()) locations.emplace_back();
-      locations.back().function = FunctionName(symbol);
-      break;
-    }
-    return locations;
-  }
-
-  ModuleFiles files_;
-  std::optional<DebugInfo> debug_info_;
-  std::map<uint64_t, std::vector<Location>> known_;
-};
+}  // namespace
 
 struct Symbolizer::State {
+  struct Module {
+    ModuleFiles files;
+    std::map<uint64_t, std::vector<Location>> known;
+  };
+
   std::mutex mutex;
   bool is_disabled = false;
   std::vector<std::string> folders;
@@ -88,13 +76,12 @@ std::span<const Location> Symbolizer::Find(std::string_view path, std::string_vi
   const std::lock_guard lock(state_->mutex);
   if (state_->is_disabled) return {};
   const std::pair<std::string, std::string> key(path, build_id);
-  auto module = state_->modules.find(key);
-  if (module == state_->modules.end()) {
-    module =
-        state_->modules.try_emplace(key, FindModuleFiles(key.first, key.second, state_->folders))
-            .first;
-  }
-  return module->second.At(address);
+  const auto [entry, is_new_module] = state_->modules.try_emplace(key);
+  State::Module& module = entry->second;
+  if (is_new_module) module.files = FindModuleFiles(key.first, key.second, state_->folders);
+  const auto [known, is_new_address] = module.known.try_emplace(address);
+  if (is_new_address) known->second = LocationsIn(module.files, address);
+  return known->second;
 }
 
 }  // namespace vramshim::native

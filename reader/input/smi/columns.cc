@@ -169,10 +169,8 @@ std::optional<uint64_t> ParseBytes(std::string_view cell, std::string_view unit)
   if (!scale) return std::nullopt;
   const std::string_view number = cell.substr(0, end);
   // nvidia-smi counts whole MiB, so a point or comma among them only groups digits.
-  return text::ToBytes(*scale == kMebibyte
-                           ? static_cast<double>(text::ParseWhole(number).value_or(-1))
-                           : text::ParseDecimal(number).value_or(-1),
-                       *scale);
+  if (*scale != kMebibyte) return text::ToBytes(number, *scale);
+  return text::ToBytes(static_cast<double>(text::ParseWhole(number).value_or(-1)), *scale);
 }
 
 }  // namespace vramshim::smi

@@ -25,8 +25,7 @@ constexpr size_t kRowsForAGuess = 10'000;
 
 class LogReader {
  public:
-  LogReader(text::TextReader& file, PolledSource& source)
-      : file_(file), table_(file), source_(source) {}
+  LogReader(ByteReader& bytes, PolledSource& source) : file_(bytes), source_(source) {}
 
   absl::Status Run(std::string_view named_columns) {
     ABSL_RETURN_IF_ERROR(file_.Extend().status());
@@ -99,9 +98,7 @@ class LogReader {
                                               text::Quoted(absl::StrJoin(cells, " "))));
       return absl::OkStatus();
     }
-    if (cells.size() < columns_.size() ||
-        std::ranges::any_of(cells.begin() + std::ssize(columns_), cells.end(),
-                            [](const std::string& cell) { return !cell.empty(); })) {
+    if (!table_.HasWidth(columns_.size())) {
       return table_.Error(absl::StrCat(cells.size(), " cells where ",
                                        is_headless_ ? "--columns names " : "the header has ",
                                        columns_.size(), ". Make them agree."));
@@ -205,8 +202,8 @@ class LogReader {
                      is_headless_ ? "Check --columns." : "Mend that line, or remove it."));
   }
 
-  text::TextReader& file_;
-  text::TableReader table_;
+  text::TextReader file_;
+  text::TableReader table_{file_};
   PolledSource& source_;
   Columns columns_;
   std::deque<Row> rows_;
@@ -235,13 +232,9 @@ bool Recognises(std::string_view head) {
 }
 
 absl::StatusOr<ImportedSources> Open(const std::string& path, const ImportOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(const auto file, text::TextReader::Open(path, options.on_progress));
-  auto source = std::make_unique<PolledSource>(path, "nvidia-smi log");
-  source->mutable_info().file_bytes = file->file_bytes();
-  ABSL_RETURN_IF_ERROR(LogReader(*file, *source).Run(options.columns));
-  ImportedSources sources;
-  sources.push_back(std::move(source));
-  return sources;
+  return OpenOneProcess<PolledSource>(
+      path, "nvidia-smi log", options,
+      [&](auto& source, auto& bytes) { return LogReader(bytes, source).Run(options.columns); });
 }
 
 }  // namespace vramshim::smi

@@ -65,9 +65,7 @@ absl::Status ReadTable(text::TextReader& file, Sessions& sessions) {
       cut_short = true;
       break;
     }
-    if (cells.size() < header.size() ||
-        std::ranges::any_of(cells.begin() + std::ssize(header), cells.end(),
-                            [](const std::string& cell) { return !cell.empty(); })) {
+    if (!table.HasWidth(header.size())) {
       return table.Error(absl::StrCat(cells.size(), " cells where the header has ", header.size(),
                                       ". Mend that line, or remove it."));
     }
@@ -82,13 +80,11 @@ absl::Status ReadTable(text::TextReader& file, Sessions& sessions) {
 
 // Parallel arrays, from `diagnose` and from the TensorFlow and JAX commands.
 absl::Status ReadTimeline(const text::JsonFields& fields, Record record, Sessions& sessions) {
-  const auto items = [&](std::string_view name) {
-    return text::JsonItems(fields[name]).value_or(std::vector<std::string>());
-  };
-  const std::vector<std::string> times = items("timestamps");
-  const std::vector<std::string> reserved = items("reserved");
+  const std::vector<std::string> times = text::JsonItems(fields["timestamps"]);
+  const std::vector<std::string> reserved = text::JsonItems(fields["reserved"]);
   const bool is_usage = !fields["memory_usage"].empty();
-  const std::vector<std::string> allocated = items(is_usage ? "memory_usage" : "allocated");
+  const std::vector<std::string> allocated =
+      text::JsonItems(fields[is_usage ? "memory_usage" : "allocated"]);
   if (allocated.size() != times.size()) {
     return absl::InvalidArgumentError(absl::StrCat(times.size(), " timestamps for ",
                                                    allocated.size(), " figures. Copy it again."));
@@ -99,8 +95,8 @@ absl::Status ReadTimeline(const text::JsonFields& fields, Record record, Session
     return peak > 0 && text::ParseDecimal(item) > 2 * peak;
   });
   const auto bytes = [&](const std::vector<std::string>& figures, size_t i) {
-    const double figure = i < figures.size() ? text::ParseDecimal(figures[i]).value_or(-1) : -1;
-    return text::ToBytes(figure, in_bytes ? 1 : kMebibyte).value_or(format::kUnknown);
+    if (i >= figures.size()) return format::kUnknown;
+    return text::ToBytes(figures[i], in_bytes ? 1 : kMebibyte).value_or(format::kUnknown);
   };
   for (size_t i = 0; i < times.size(); ++i) {
     const std::optional<int64_t> time = text::ParseUnixSeconds(times[i]);
@@ -169,9 +165,10 @@ bool HoldsEvents(std::string_view head) {
 
 absl::Status ReadEvents(const std::string& path, std::function<void(double)> on_progress,
                         const Record& like, Sessions& sessions) {
-  ABSL_ASSIGN_OR_RETURN(const auto file, text::TextReader::Open(path, std::move(on_progress)));
-  ABSL_RETURN_IF_ERROR(file->Extend().status());
-  return IsTable(file->window()) ? ReadTable(*file, sessions) : ReadJson(*file, like, sessions);
+  ABSL_ASSIGN_OR_RETURN(const auto bytes, ByteReader::Open(path, std::move(on_progress)));
+  text::TextReader file(*bytes);
+  ABSL_RETURN_IF_ERROR(file.Extend().status());
+  return IsTable(file.window()) ? ReadTable(file, sessions) : ReadJson(file, like, sessions);
 }
 
 }  // namespace vramshim::stormlog

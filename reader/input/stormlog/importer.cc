@@ -74,11 +74,8 @@ std::string HeadOf(const std::string& path) {
 // A file that is not there leaves the fields empty.
 absl::Status ReadObject(const std::string& path, text::JsonFields& fields) {
   if (path.empty()) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(const auto file, text::TextReader::Open(path, {}));
-  for (bool more = true; more;) {
-    ABSL_ASSIGN_OR_RETURN(more, file->Extend());
-  }
-  if (fields.Parse(file->window())) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const std::string json, text::ReadSmallFile(path));
+  if (fields.Parse(json)) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
       path, " is ", fields.error(), ". Name the files of events beside it to read only those."));
 }
@@ -130,8 +127,7 @@ class FolderReader {
 
   // The manifest's list of segments is wrong after a kill, and when ranks share the folder.
   absl::Status ReadSink() {
-    for (const std::string& session :
-         text::JsonItems(manifest_["sessions"]).value_or(std::vector<std::string>())) {
+    for (const std::string& session : text::JsonItems(manifest_["sessions"])) {
       ABSL_RETURN_IF_ERROR(AddSession(session, true).status());
     }
     const std::vector<std::string> segments = SegmentsIn(folder_);
@@ -181,8 +177,7 @@ class FolderReader {
                                 "peak_bytes", "total_bytes",     "num_ooms"};
     ABSL_RETURN_IF_ERROR(ReadObject(Member(folder_, "diagnostic_summary.json"), summary));
     const auto bytes = [&](std::string_view name) {
-      return text::ToBytes(text::ParseDecimal(summary[name]).value_or(-1), 1)
-          .value_or(format::kUnknown);
+      return text::ToBytes(summary[name], 1).value_or(format::kUnknown);
     };
     // Only the source tells whose counters these are, and so which of them are copies.
     text::JsonFields about = {"source", "ended_at_ns"};

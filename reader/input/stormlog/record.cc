@@ -68,7 +68,7 @@ class Values {
   uint64_t Mebibytes(Field field) {
     const std::string_view value = Text(field);
     if (text::IsMissing(value)) return kUnknown;
-    return Checked(text::ToBytes(text::ParseDecimal(value).value_or(-1), 1 << 20));
+    return Checked(text::ToBytes(value, 1 << 20));
   }
 
   // About the latest field that was read.

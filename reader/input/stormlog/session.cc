@@ -142,8 +142,7 @@ absl::Status Session::AddPhaseEdge(bool enters, PolledSource::Place place) {
     source_->SetGap("phases", "some phases have no readable metadata, and are left out");
     return absl::OkStatus();
   }
-  std::vector<std::string> path =
-      text::JsonItems(phase["path"]).value_or(std::vector<std::string>());
+  std::vector<std::string> path = text::JsonItems(phase["path"]);
   if (path.empty()) path.emplace_back(phase["name"]);
   if (path.size() > kMaxPhaseDepth || open_phases_.size() > kMaxOpenPhases) {
     return absl::ResourceExhaustedError(absl::StrCat("phases past the limit of ", kMaxPhaseDepth,

@@ -39,8 +39,8 @@ class JsonFields {
   std::unique_ptr<State> state_;
 };
 
-// The values in an array, in the same manner. Nothing if the text is no array.
-std::optional<std::vector<std::string>> JsonItems(std::string_view json);
+// The values in an array, in the same manner. None if the text is no array.
+std::vector<std::string> JsonItems(std::string_view json);
 
 // Streams the objects of an array, of JSON Lines, or of an array within an outer object.
 class JsonRecords {

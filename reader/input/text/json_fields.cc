@@ -92,20 +92,20 @@ std::string_view JsonFields::operator[](std::string_view name) const {
   return state_->values[state_->places.at(name)];
 }
 
-std::optional<std::vector<std::string>> JsonItems(std::string_view json) {
+std::vector<std::string> JsonItems(std::string_view json) {
   const simdjson::padded_string padded(json);
   simdjson::ondemand::parser parser;
   simdjson::ondemand::document document;
   simdjson::ondemand::array array;
   if (parser.iterate(padded).get(document) != SUCCESS ||
       document.get_array().get(array) != SUCCESS) {
-    return std::nullopt;
+    return {};
   }
   std::vector<std::string> items;
   for (auto each : array) {
     simdjson::ondemand::value value;
     std::string_view text;
-    if (each.get(value) != SUCCESS || TextOf(value, text) != SUCCESS) return std::nullopt;
+    if (each.get(value) != SUCCESS || TextOf(value, text) != SUCCESS) return {};
     items.emplace_back(text);
   }
   return items;

@@ -1,6 +1,7 @@
 #include "reader/input/text/table.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
@@ -124,6 +125,12 @@ void TableReader::SplitAtSpaces() {
     }
   }
   cells_ = std::move(words);
+}
+
+bool TableReader::HasWidth(size_t count) const {
+  return cells_.size() >= count &&
+         std::ranges::all_of(cells_ | std::views::drop(count),
+                             [](const std::string& cell) { return cell.empty(); });
 }
 
 absl::Status TableReader::Error(std::string_view what) const {

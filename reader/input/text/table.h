@@ -30,6 +30,8 @@ class TableReader {
   void SplitAtSpaces();
 
   const std::vector<std::string>& cells() const { return cells_; }
+  // Whether the row has so many cells, apart from empty ones after them.
+  bool HasWidth(size_t count) const;
   uint64_t line() const { return line_; }
   // No line ending followed the row, so the file may have been cut within it.
   bool unterminated() const { return unterminated_; }

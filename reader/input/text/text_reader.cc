@@ -1,5 +1,7 @@
 #include "reader/input/text/text_reader.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
@@ -47,10 +49,8 @@ class TextReader::Utf16 {
 
  private:
   static void AppendUtf8(uint32_t code, std::string& text) {
-    const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    text += static_cast<char>(more == 0 ? code : (0xff80 >> more) | (code >> (6 * more)));
-    for (int i = more - 1; i >= 0; --i)
-      text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+    uint8_t bytes[4];
+    text.append(bytes, bytes + utf8proc_encode_char(static_cast<int32_t>(code), bytes));
   }
 
   size_t high_byte_;
@@ -65,13 +65,7 @@ constexpr size_t kStepBytes = size_t{128} << 10;  // Small enough to stay in the
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TextReader>> TextReader::Open(
-    const std::string& path, std::function<void(double)> on_progress) {
-  ABSL_ASSIGN_OR_RETURN(auto bytes, ByteReader::Open(path, std::move(on_progress)));
-  return std::unique_ptr<TextReader>(new TextReader(std::move(bytes)));
-}
-
-TextReader::TextReader(std::unique_ptr<ByteReader> bytes) : bytes_(std::move(bytes)) {}
+TextReader::TextReader(ByteReader& bytes) : bytes_(bytes) {}
 TextReader::~TextReader() = default;
 
 absl::StatusOr<bool> TextReader::Extend() {
@@ -85,7 +79,7 @@ absl::StatusOr<bool> TextReader::Extend() {
   // The window doubles, since its reader starts a long record anew each time.
   const size_t wanted = std::min(std::max(kStepBytes, kept), kMaxWindowBytes - kept);
   buffer_.resize(std::max(buffer_.size(), kept + wanted));
-  ABSL_ASSIGN_OR_RETURN(const size_t got, bytes_->Read({buffer_.data() + kept, wanted}));
+  ABSL_ASSIGN_OR_RETURN(const size_t got, bytes_.Read({buffer_.data() + kept, wanted}));
   const std::string_view added(buffer_.data() + kept, got);
   const bool is_start = !std::exchange(started_, true);
   if (is_start) utf16_ = Utf16::For(added);
@@ -97,6 +91,15 @@ absl::StatusOr<bool> TextReader::Extend() {
   }
   if (is_start && window().starts_with(kByteOrderMark)) Consume(kByteOrderMark.size());
   return got != 0;
+}
+
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(const auto bytes, ByteReader::Open(path));
+  TextReader file(*bytes);
+  for (bool more = true; more;) {
+    ABSL_ASSIGN_OR_RETURN(more, file.Extend());
+  }
+  return std::string(file.window());
 }
 
 std::string DecodeHead(std::string_view head) {

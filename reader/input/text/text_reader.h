@@ -1,7 +1,6 @@
 // A text file as UTF-8, through a window that moves along it.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -17,8 +16,7 @@ class TextReader {
   // The most that the window holds, and so the limit for one row or record.
   static constexpr size_t kMaxWindowBytes = size_t{64} << 20;
 
-  static absl::StatusOr<std::unique_ptr<TextReader>> Open(const std::string& path,
-                                                          std::function<void(double)> on_progress);
+  explicit TextReader(ByteReader& bytes);
   ~TextReader();
 
   std::string_view window() const { return {buffer_.data() + begin_, end_ - begin_}; }
@@ -26,15 +24,13 @@ class TextReader {
   // Adds to the window, which may move. False at the end of the file.
   absl::StatusOr<bool> Extend();
 
-  const std::string& path() const { return bytes_->path(); }
-  uint64_t file_bytes() const { return bytes_->file_bytes(); }
+  const std::string& path() const { return bytes_.path(); }
+  uint64_t file_bytes() const { return bytes_.file_bytes(); }
 
   class Utf16;
 
  private:
-  explicit TextReader(std::unique_ptr<ByteReader> bytes);
-
-  std::unique_ptr<ByteReader> bytes_;
+  ByteReader& bytes_;
   std::unique_ptr<Utf16> utf16_;
   std::string buffer_;
   size_t begin_ = 0;
@@ -42,7 +38,10 @@ class TextReader {
   bool started_ = false;
 };
 
-// The same for the head by which a file is recognised.
+// All of a file that fits the window.
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path);
+
+// Decodes the head by which a file is recognised.
 std::string DecodeHead(std::string_view head);
 
 // Text from a file, short enough for a message.

@@ -169,6 +169,10 @@ std::optional<uint64_t> ToBytes(double count, double unit_bytes) {
   return bytes - static_cast<double>(whole) < 0.5 ? whole : whole + 1;
 }
 
+std::optional<uint64_t> ToBytes(std::string_view decimal, double unit_bytes) {
+  return ToBytes(ParseDecimal(decimal).value_or(-1), unit_bytes);
+}
+
 std::optional<int64_t> ParseUnixSeconds(std::string_view cell) {
   constexpr double kLatest = (kLastYear - 1970) * 365.0 * 86400;
   const std::optional<double> seconds = ParseDecimal(cell);

@@ -19,6 +19,7 @@ std::optional<int64_t> ParseWhole(std::string_view cell);
 
 // Nothing if the count is negative, or the result is more than any GPU has.
 std::optional<uint64_t> ToBytes(double count, double unit_bytes);
+std::optional<uint64_t> ToBytes(std::string_view decimal, double unit_bytes);
 
 // Seconds since 1970, as nanoseconds.
 std::optional<int64_t> ParseUnixSeconds(std::string_view cell);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "reader/input/torch_snapshot/pickle.h"
@@ -13,13 +14,12 @@ namespace {
 
 class SnapshotSource final : public ImportedSource {
  public:
-  explicit SnapshotSource(const std::string& path) : ImportedSource(path, "PyTorch snapshot") {}
+  using ImportedSource::ImportedSource;
 
   absl::Status Read(ByteReader& reader) {
-    if (absl::Status status = ReadSnapshot(reader, snapshot_); !status.ok()) return status;
+    ABSL_RETURN_IF_ERROR(ReadSnapshot(reader, snapshot_));
     timeline_ = MakeTimeline(snapshot_);
     ProcessInfo& info = mutable_info();
-    info.file_bytes = reader.file_bytes();
     info.events = timeline_.entries;
     info.ooms = snapshot_.ooms;
     info.starts_late = timeline_.starts_late;
@@ -89,13 +89,7 @@ bool Recognises(std::string_view head) {
 }
 
 absl::StatusOr<ImportedSources> Open(const std::string& path, const ImportOptions& options) {
-  const auto reader = ByteReader::Open(path, options.on_progress);
-  if (!reader.ok()) return reader.status();
-  auto source = std::make_unique<SnapshotSource>(path);
-  if (absl::Status status = source->Read(**reader); !status.ok()) return status;
-  ImportedSources sources;
-  sources.push_back(std::move(source));
-  return sources;
+  return OpenOneProcess<SnapshotSource>(path, "PyTorch snapshot", options, &SnapshotSource::Read);
 }
 
 }  // namespace vramshim::torch_snapshot

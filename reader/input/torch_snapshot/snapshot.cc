@@ -5,6 +5,7 @@
 #include <bit>
 #include <tuple>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "reader/input/torch_snapshot/pickle.h"
 #include "reader/input/torch_snapshot/stacks.h"
@@ -325,14 +326,13 @@ class Collector {
 absl::Status ReadSnapshot(ByteReader& reader, Snapshot& snapshot) {
   pickle::Document document;
   EntryFolder folder(document, snapshot);
-  const absl::StatusOr<pickle::Parsed> parsed = pickle::Parse(reader, document, folder);
-  if (!parsed.ok()) return parsed.status();
+  ABSL_ASSIGN_OR_RETURN(const pickle::Parsed parsed, pickle::Parse(reader, document, folder));
   if (folder.overflowed()) {
     return absl::ResourceExhaustedError(
         absl::StrCat(reader.path(), " is past the limit of ", kMaxEntries,
                      " trace entries. Dump it again with fewer max_entries."));
   }
-  if (const auto fault = Collector(document, snapshot, parsed->bytes).Collect(parsed->root)) {
+  if (const auto fault = Collector(document, snapshot, parsed.bytes).Collect(parsed.root)) {
     return absl::InvalidArgumentError(absl::StrCat(reader.path(), " ", *fault));
   }
   return absl::OkStatus();

@@ -32,7 +32,7 @@ class TimelineStream final : public ImportedStream {
     uint8_t device;
   };
 
-  absl::Status Fill(std::vector<Event>& batch) override {
+  void Fill(std::vector<Event>& batch) override {
     batch_ = &batch;
     if (!std::exchange(begun_, true)) Begin();
     while (batch.size() < kBatchSize && !cursors_.empty()) {
@@ -43,7 +43,6 @@ class TimelineStream final : public ImportedStream {
       if (cursor->rest.empty()) cursors_.erase(cursor);
     }
     if (cursors_.empty() && !std::exchange(ended_, true)) End();
-    return absl::OkStatus();
   }
 
   void Begin() {

@@ -22,7 +22,7 @@ constexpr uint8_t kDevice = 0;
 // its free memory: they are other counters under those names.
 class FileReader {
  public:
-  FileReader(text::TextReader& text, PolledSource& source) : records_(text, {}), source_(source) {}
+  FileReader(ByteReader& bytes, PolledSource& source) : file_(bytes), source_(source) {}
 
   absl::Status Run() {
     while (true) {
@@ -52,9 +52,7 @@ class FileReader {
   absl::StatusOr<uint64_t> Bytes(std::string_view name) const {
     const std::string_view value = record_[name];
     if (text::IsMissing(value)) return kUnknown;
-    if (const auto bytes = text::ToBytes(text::ParseDecimal(value).value_or(-1), kMegabyte)) {
-      return *bytes;
-    }
+    if (const auto bytes = text::ToBytes(value, kMegabyte)) return *bytes;
     return records_.Error(absl::StrCat(text::Quoted(value), " as ", name, ", which is no size."));
   }
 
@@ -116,7 +114,8 @@ class FileReader {
     return absl::OkStatus();
   }
 
-  text::JsonRecords records_;
+  text::TextReader file_;
+  text::JsonRecords records_{file_, {}};
   text::JsonFields record_ = {
       "__meta__",      "gpu_name",          "hostname",    "torch_version", "cuda_version",
       "total_vram_mb", "vramwatch_version", "ts",          "phase",         "loss",
@@ -137,13 +136,9 @@ bool Recognises(std::string_view head) {
 }
 
 absl::StatusOr<ImportedSources> Open(const std::string& path, const ImportOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(const auto text, text::TextReader::Open(path, options.on_progress));
-  auto source = std::make_unique<PolledSource>(path, "vramwatch");
-  source->mutable_info().file_bytes = text->file_bytes();
-  ABSL_RETURN_IF_ERROR(FileReader(*text, *source).Run());
-  ImportedSources sources;
-  sources.push_back(std::move(source));
-  return sources;
+  return OpenOneProcess<PolledSource>(path, "vramwatch", options, [](auto& source, auto& bytes) {
+    return FileReader(bytes, source).Run();
+  });
 }
 
 }  // namespace vramshim::vramwatch
