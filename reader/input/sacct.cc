@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "reader/input/spawn.h"
 
 namespace vramshim {
 namespace {
@@ -31,40 +31,14 @@ constexpr absl::Duration kShelfLife = absl::Minutes(1);
 
 constinit bool is_allowed = false;
 
-std::vector<char*> Pointers(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-// Zero if it cannot be started.
-pid_t Start(const std::string& filter, int output) {
-  std::vector<std::string> words = {"sacct",       "--noheader",
-                                    "--parsable2", "--duplicates",
-                                    filter,        "--format=JobIDRaw,State,Start,End"};
-  std::vector<std::string> variables = {"SLURM_TIME_FORMAT=%s"};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("SLURM_TIME_FORMAT=")) variables.emplace_back(*entry);
-  }
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, "sacct", &actions, nullptr, Pointers(words).data(),
-                                 Pointers(variables).data());
-  posix_spawn_file_actions_destroy(&actions);
-  return error == 0 ? pid : 0;
-}
-
 // Empty unless all of it came in time.
 std::string Run(const std::string& filter) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return "";
-  const pid_t pid = Start(filter, ends[1]);
+  const pid_t pid = Spawn(
+      {"sacct", "--noheader", "--parsable2", "--duplicates", filter,
+       "--format=JobIDRaw,State,Start,End"},
+      {.output = ends[1], .replaced = "SLURM_TIME_FORMAT=", .variables = {"SLURM_TIME_FORMAT=%s"}});
   close(ends[1]);
   const absl::Time deadline = absl::Now() + kTimeLimit;
   std::string output;

@@ -1,11 +1,8 @@
 #include "reader/cli/page/browser.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <string_view>
@@ -16,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "common/text.h"
 #include "reader/cli/invocation.h"
+#include "reader/input/spawn.h"
 
 namespace vramshim::page {
 namespace {
@@ -34,31 +32,9 @@ std::vector<std::string> BrowserCommand() {
 
 // In a session of its own, so that Ctrl-C ends the server and not the browser.
 bool StartDetached(std::vector<std::string> words) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    posix_spawn_file_actions_addopen(&actions, descriptor, "/dev/null", O_RDWR, 0);
-  }
-  sigset_t none, all;
-  sigemptyset(&none);
-  sigfillset(&all);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) std::thread([child] { waitpid(child, nullptr, 0); }).detach();
-  return error == 0;
+  const pid_t child = Spawn(std::move(words), {.is_detached = true});
+  if (child != 0) std::thread([child] { waitpid(child, nullptr, 0); }).detach();
+  return child != 0;
 }
 
 }  // namespace

@@ -1,15 +1,14 @@
 #include "reader/cli/watch/alert_command.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
+#include <cerrno>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "reader/cli/invocation.h"
+#include "reader/input/spawn.h"
 #include "reader/output/reports/watch.h"
 
 namespace vramshim::watch {
@@ -42,35 +41,15 @@ bool AlertCommand::Advance() {
 }
 
 void AlertCommand::Start(std::vector<std::string> variables) {
-  std::vector<char*> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("VRAMSHIM_ALERT_")) environment.push_back(*entry);
-  }
-  for (std::string& variable : variables) environment.push_back(variable.data());
-  environment.push_back(nullptr);
-  std::string words[] = {"sh", "-c"};
-  char* const arguments[] = {words[0].data(), words[1].data(), command_.data(), nullptr};
-
   // Its output must not land among the rows.
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  pid_t pid = 0;
-  const int error =
-      posix_spawn(&pid, "/bin/sh", &actions, &attributes, arguments, environment.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) {
+  const pid_t pid = Spawn({"/bin/sh", "-c", command_}, {.output = STDERR_FILENO,
+                                                        .errors = STDERR_FILENO,
+                                                        .replaced = "VRAMSHIM_ALERT_",
+                                                        .variables = std::move(variables)});
+  if (pid != 0) {
     running_.push_back(pid);
   } else {
-    Complain(absl::StrCat("--exec cannot run /bin/sh: ", std::strerror(error), "."));
+    Complain(absl::StrCat("--exec cannot run /bin/sh: ", std::strerror(errno), "."));
   }
 }
 
