@@ -101,8 +101,12 @@ bool History::MakeSummaries() {
   }
   ok &= live_.CountSurvivors();
   for (const SitePasts::Site& site : live_.pasts().sites()) {
-    if (site.has_freed)
-      ok &= AppendSummary(summaries_, {.stack = site.stack}, site.device, site.past);
+    if (site.past.freed == 0) continue;
+    ok &= AppendSummary(summaries_, {.stack = site.stack}, site.device, site.past);
+  }
+  for (const SitePasts::Site& site : live_.pasts().at_oom()) {
+    ok &= AppendSummary(summaries_, {.stack = site.stack}, site.device,
+                        format::SitePastAtOom{site.past});
   }
   return ok;
 }
@@ -166,6 +170,7 @@ void History::ForgetDefinitions(format::Id below) {
   });
   live_.pasts().ForgetIdle();
   for (const SitePasts::Site& site : live_.pasts().sites()) MarkDefinition(site.stack);
+  for (const SitePasts::Site& site : live_.pasts().at_oom()) MarkDefinition(site.stack);
   // Definitions refer only to lower ids, so one pass downwards finds all that are needed.
   for (size_t index = definitions_.size(); index-- > 0;) {
     RecordStore::Node& node = store_[definitions_[index].handle];

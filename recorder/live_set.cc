@@ -217,6 +217,9 @@ void LiveSet::Fail(const RecordHeader& record) {
       return true;
     });
   }
+  if (space == format::Space::kBlocks && !pasts_.has_failed() && CountSurvivors()) {
+    pasts_.KeepForOom();
+  }
   const Handle head = Store(record);
   if (head == 0 || !failures_.Push({space, head})) complete_ = false;
   latest_moment_ = record.sequence;

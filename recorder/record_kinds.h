@@ -64,6 +64,7 @@ enum class Kind : uint8_t {
       113,  // What a stack held at one time. Older checkpoints have it, and it is not used.
   kTally = 114,
   kSitePast = 115,
+  kSitePastAtOom = 116,
 
   // 192 and up are never stored. Readers use them for what they learn in other ways.
   kLoss = 192,
@@ -422,10 +423,18 @@ struct CurvePoint {
 struct SitePast {
   static constexpr Layout kLayout{Kind::kSitePast, Role::kSummary};
   uint64_t space;
-  uint64_t largest;  // Of its requests.
-  uint64_t most;     // Blocks that it held at once.
-  // When it made the last of its `survivors_then` oldest survivors, `most` stood at `most_then`.
-  uint64_t survivors_then, most_then;
+  // Of the blocks that it freed. The last two count those above, and below, the largest before.
+  uint64_t freed, freed_bytes, largest, rises, falls;
+  uint64_t most;  // Blocks that it held at once.
+  // What `most` stood at when it made the block that is now a quarter of the way from its oldest to
+  // its newest. The very oldest may be a few that were made at the start and are meant to stay.
+  uint64_t most_then;
+};
+
+// The same as of the first OOM, on which the verdict is if the job caught it.
+struct SitePastAtOom {
+  static constexpr Layout kLayout{Kind::kSitePastAtOom, Role::kSummary};
+  SitePast past;
 };
 
 // How many records of a kind came before the checkpoint, kept or not.

@@ -34,28 +34,32 @@ SitePasts::Site* SitePasts::FindOrAdd(format::Id stack, uint8_t device, format::
 uint64_t SitePasts::Open(const format::RecordHeader& opener) {
   Site* const site = SiteOf(opener);
   if (site == nullptr) return 0;
-  site->past.largest = std::max(site->past.largest, format::FieldOf(opener, 1));
   return site->past.most = std::max(site->past.most, ++site->blocks);
 }
 
 void SitePasts::Close(const format::RecordHeader& opener) {
   Site* const site = SiteOf(opener);
   if (site == nullptr || site->blocks == 0) return;
-  site->has_freed = true;
-  if (--site->blocks != 0) return;
-  site->past.survivors_then = 0;
-  site->past.most_then = site->past.most;
+  format::SitePast& past = site->past;
+  const uint64_t size = format::FieldOf(opener, 1);
+  if (past.freed++ != 0 && size != past.largest) ++(size > past.largest ? past.rises : past.falls);
+  past.freed_bytes += size;
+  past.largest = std::max(past.largest, size);
+  if (--site->blocks == 0) past.most_then = past.most;
 }
 
 void SitePasts::CountSurvivor(const format::RecordHeader& opener, uint64_t most_then) {
   Site* const site = SiteOf(opener);
   if (site == nullptr) return;
-  // The very oldest may be a few that were made at the start and are meant to stay.
-  if (site->counted++ == site->blocks / 4) {
-    site->past.survivors_then = site->counted;
-    site->past.most_then = most_then;
-  }
+  if (site->counted++ == site->blocks / 4) site->past.most_then = most_then;
   if (site->counted == site->blocks) site->counted = 0;
+}
+
+void SitePasts::KeepForOom() {
+  has_failed_ = true;
+  for (const Site& site : sites_) {
+    if (site.past.freed != 0 && !at_oom_.Push(site)) return;
+  }
 }
 
 void SitePasts::ForgetIdle() {

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "recorder/format.h"
 #include "recorder/hash_index.h"
@@ -20,7 +19,6 @@ class SitePasts {
   struct Site {
     format::Id stack;
     uint8_t device;
-    bool has_freed;
     uint64_t blocks;   // Open now.
     uint64_t counted;  // Of those, by CountSurvivor.
     format::SitePast past;
@@ -36,10 +34,14 @@ class SitePasts {
   // Call for every open block, oldest first, with what Open returned for it.
   void CountSurvivor(const format::RecordHeader& opener, uint64_t most_then);
 
+  void KeepForOom();
+  bool has_failed() const { return has_failed_; }
+
   // Forgets the stacks that hold nothing, apart from those that asked for the most.
   void ForgetIdle();
 
-  std::span<const Site> sites() const { return {sites_.begin(), sites_.size()}; }
+  const Pages<Site>& sites() const { return sites_; }
+  const Pages<Site>& at_oom() const { return at_oom_; }
 
  private:
   Site* FindOrAdd(format::Id stack, uint8_t device, format::Space space);
@@ -49,6 +51,8 @@ class SitePasts {
 
   Pages<Site> sites_;
   HashIndex index_;
+  Pages<Site> at_oom_;
+  bool has_failed_ = false;
 };
 
 }  // namespace vramshim::recorder

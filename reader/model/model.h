@@ -124,7 +124,7 @@ class Model {
 constexpr bool IsSummary(format::Kind kind) {
   using enum format::Kind;
   return kind == kCurvePoint || kind == kSiteTotal || kind == kTally || kind == kSitePast ||
-         kind == kLoss || kind == kFullDetail;
+         kind == kSitePastAtOom || kind == kLoss || kind == kFullDetail;
 }
 
 }  // namespace vramshim

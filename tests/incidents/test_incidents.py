@@ -1,5 +1,7 @@
 """Ordinary scripts that go wrong, and their fixed twins, on real PyTorch."""
 
+import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import pytest
 from incident_runs import SCRIPTS, Run, blamed_line, record
 
 from harness import GIB, MIB, Machine, SimulatedGpu, environment
+from harness.paths import CMAKE_BUILD, built
 
 pytestmark = [pytest.mark.framework, pytest.mark.simulator]
 
@@ -88,6 +91,7 @@ INCIDENTS = {
     "pinned_offload": Expected("host_memory", "pinned_rounding"),
     "pinned_killed": Expected("unknown", site=None),
 }
+TRIMMER = CMAKE_BUILD / "tests" / "incidents" / "trimmer"
 HEALTHY = sorted(path.stem for path in SCRIPTS.glob("healthy_*.py"))
 WORKSPACES = {"workspaces": 12, "workspaces_graphs": 8}  # With their numbers of streams.
 # A retry still follows a first failure in these twins.
@@ -190,6 +194,26 @@ def test_the_verdict_does_not_depend_on_what_runs_the_script(runs, runs_in_guise
         return verdict["cause"], verdict["site"] and verdict["site"]["line"]
 
     assert verdict_of(runs_in_guise[name]) == verdict_of(runs(name))
+
+
+@pytest.mark.parametrize("name", [*INCIDENTS, *HEALTHY])
+def test_the_verdict_does_not_depend_on_trimming(runs, name, tmp_path):
+    run = runs(name)
+    if any(run.folder.rglob("*.live.vseg")):
+        pytest.skip("was killed, and so is not in sealed files alone")
+
+    def answers(folder):
+        verdict = run.machine.report_json("explain", folder)["verdict"]
+        budget = ("--allow-oom", "--max-growth", "256K")
+        check = run.machine.report_json("check", folder, *budget, status=None)
+        return verdict["cause"], verdict["site"], check["result"]
+
+    whole = answers(run.folder / "recording")
+    for percent in ("30", "60"):
+        trimmed = shutil.copytree(run.folder / "recording", tmp_path / percent)
+        for file in list(trimmed.rglob("*.vseg")):
+            subprocess.run([built(TRIMMER), file, percent], check=True)
+        assert answers(trimmed) == whole, percent
 
 
 @pytest.mark.parametrize("name", [*INCIDENTS, *HEALTHY])

@@ -96,8 +96,10 @@ TEST_CASE("A pile of survivors is no leak if its line had held as much before th
   CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
     const uint64_t most_then = is_leak ? 11 : 70;
     program.process.trimmed = true;
-    program.Line(3).Add(
-        format::SitePast{kBlocks, 64 * kMiB, std::max<uint64_t>(most_then, 41), 10, most_then});
+    program.Line(3).Add(format::SitePast{.space = kBlocks,
+                                         .freed = 1,
+                                         .most = std::max<uint64_t>(most_then, 41),
+                                         .most_then = most_then});
     for (int i = 0; i < 60; ++i) {
       if (i == 40) program.Add(format::FullDetail{});
       program.Line(2).Temporary().Line(3).Keep().Step();
@@ -108,7 +110,8 @@ TEST_CASE("A pile of survivors is no leak if its line had held as much before th
 TEST_CASE("A concatenation is no leak if it had been larger before the trimming") {
   CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
     program.process.trimmed = true;
-    program.Line(3).Add(format::SitePast{kBlocks, (is_leak ? 800 : 2000) * kMiB, 2, 1, 2});
+    program.Line(3).Add(
+        format::SitePast{.space = kBlocks, .freed = 99, .largest = (is_leak ? 784 : 2000) * kMiB});
     // The cut may fall between the new block and the release of the old.
     program.Keep(792 * kMiB).Step();
     program.Keep(800 * kMiB).Add(format::FullDetail{});

@@ -171,8 +171,8 @@ TEST_CASE_METHOD(RecordingFixture, "a checkpoint tells what a stack held before 
                 [&](const Event& each) { return contents.symbols.frame(each.stack).line != 88; });
   REQUIRE(pasts.size() == 1);
   const auto past = pasts[0].As<format::SitePast>();
-  CHECK(std::tie(past.largest, past.most, past.survivors_then, past.most_then) ==
-        std::tuple(300, 300, 51, 300));
+  CHECK(std::tie(past.largest, past.most, past.freed, past.most_then) ==
+        std::tuple(300, 300, 300, 300));
 }
 
 TEST_CASE_METHOD(RecordingFixture,

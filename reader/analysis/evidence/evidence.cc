@@ -14,7 +14,7 @@ constexpr size_t kUndecided = 16;
 // situation is taken only as often as the events pay for it.
 constexpr uint64_t kFreeTallies = 1'000'000;
 
-Habit HabitOf(const Tally& tally) {
+Habit HabitOf(const Tally& tally, bool in_checkpoint) {
   const uint64_t earlier = tally.rounds - std::min<uint64_t>(tally.rounds, 1);
   Habit habit{.stack = tally.stack,
               .statement = tally.statement,
@@ -26,10 +26,13 @@ Habit HabitOf(const Tally& tally) {
               .mean_request = earlier == 0 ? 0 : tally.request_sum / earlier,
               .most_request = earlier == 0 ? 0 : tally.request_most,
               .was_rising = earlier >= 3 && 4 * tally.larger_rounds >= 3 * (earlier - 1)};
-  // Of rounds that were trimmed away, only the largest request is known.
-  if (earlier == 0 && tally.past && tally.layer == Layer::kAllocator) {
-    habit.earlier_rounds = 1;
-    habit.mean_request = habit.most_request = tally.past->largest;
+  // Of rounds that were trimmed away only the blocks are known, and each stands for one.
+  if (tally.past && tally.layer == Layer::kAllocator && (earlier == 0 || in_checkpoint)) {
+    const format::SitePast& past = *tally.past;
+    habit.earlier_rounds = past.freed;
+    habit.mean_request = past.freed_bytes / past.freed;
+    habit.most_request = past.largest;
+    habit.was_rising = past.rises >= 2 && 3 * past.falls <= past.rises;
   }
   return habit;
 }
@@ -80,18 +83,18 @@ Situation Evidence::Observe(const Event& event, const Model& model) const {
     }
     // A line that only adds to a collection is no baseline.
     const bool collects = tally.carried && 2 * tally.carried->blocks.count > tally.rounds;
-    if (tally.rounds < 2 || collects) continue;
-    situation.loop_rounds = std::max(situation.loop_rounds, tally.rounds);
+    const Habit habit = HabitOf(tally, model.thinned());
+    if (habit.earlier_rounds == 0 || collects) continue;
+    situation.loop_rounds = std::max(situation.loop_rounds, habit.earlier_rounds + 1);
     loop_began = std::min(loop_began, tally.last_activity);
-    situation.usual_request =
-        std::max(situation.usual_request, tally.request_sum / (tally.rounds - 1));
+    situation.usual_request = std::max(situation.usual_request, habit.mean_request);
   }
   Habit failed{.stack = event.stack,
                .statement = tallies_.program().CodeOf(event.stack).statement,
                .layer = layer,
                .is_new = loop_began != ~uint64_t{0}};
   for (const Tally& tally : tallies_.all() | std::views::filter(is_here)) {
-    Habit habit = HabitOf(tally);
+    Habit habit = HabitOf(tally, model.thinned());
     habit.most_in_earlier_steps = MostInEarlierSteps(tally, event.step);
     habit.is_new = tally.rounds == 1 && !tally.past && tally.step == event.step &&
                    tally.first_activity > loop_began;

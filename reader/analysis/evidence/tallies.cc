@@ -148,6 +148,12 @@ void Tallies::BeginRound(Tally& tally, uint64_t pass) {
   if (tally.rounds != 0) tally.request_sum += tally.request;
   tally.request_most = std::max(tally.request_most, tally.request);
   tally.previous_request = std::exchange(tally.request, 0);
+  const uint64_t made =
+      tally.allocations - std::exchange(tally.allocations_before_round, tally.allocations);
+  if (tally.rounds > 1 && made != tally.previous_made) {
+    ++(made > tally.previous_made ? tally.busier_rounds : tally.quieter_rounds);
+  }
+  tally.previous_made = made;
   tally.last_activity = now_.activity;
   tally.latest_step = now_.step;
   tally.pass = pass;
@@ -171,6 +177,7 @@ void Tallies::BeginRound(Tally& tally, uint64_t pass) {
   carried.bytes.Add(level, &Holding::bytes);
   carried.climb.Add(level, &Holding::blocks);
   carried.latest = level;
+  if (is_after_checkpoint_ && carried.in_detail.position == 0) carried.in_detail = level;
 }
 
 void Tallies::EndCollection() {
@@ -187,28 +194,34 @@ void Tallies::EndCollection() {
   collection_.clear();
 }
 
-void Tallies::EndCheckpoint() {
+void Tallies::RecallPasts(Kind kind) {
+  knows_pasts_ = false;
   for (Tally& tally : tallies_) {
-    if (tally.carried) tally.carried->bytes_in_checkpoint = tally.carried->latest.bytes;
+    tally.past.reset();
+    tally.survivors = tally.blocks;
+    // Between the moments that a checkpoint keeps, whatever is replaced seems to vanish.
+    tally.busier_rounds = tally.quieter_rounds = 0;
+    if (!tally.carried) continue;
+    tally.carried->bytes.deepest_fall = 0;
+    tally.carried->before_detail = tally.carried->latest;
   }
-  knows_pasts_ = !pasts_.empty();
-  for (const Event& event : std::exchange(pasts_, {})) {
+  for (const Event& event : pasts_) {
     const auto past = event.As<format::SitePast>();
+    if (event.kind != kind || past.freed == 0 || !IfSize(past.largest)) continue;
+    knows_pasts_ = true;
     const bool of_blocks = past.space == static_cast<uint64_t>(format::Space::kBlocks);
     Tally& tally =
         TallyOf(event.stack, event.device, of_blocks ? Layer::kAllocator : Layer::kDriver);
-    const uint64_t largest =
-        std::max(IfSize(past.largest).value_or(0), tally.past ? tally.past->largest : 0);
-    // A stack that was defined anew has several, and that with the most to spare speaks for all.
-    if (!tally.past ||
-        past.most_then + tally.past->survivors_then > tally.past->most_then + past.survivors_then) {
-      tally.past = past;
-    }
-    tally.past->largest = largest;
+    // A stack that was defined anew has several.
+    if (!tally.past) tally.past = past;
+    tally.past->largest = std::max(tally.past->largest, past.largest);
+    tally.past->most = std::max(tally.past->most, past.most);
+    tally.past->most_then = std::max(tally.past->most_then, past.most_then);
     tally.most_blocks = std::max(tally.most_blocks, past.most);
     // Nothing says whether a call to the driver was only for one of the allocator's segments.
-    if (of_blocks) tally.request_most = std::max(tally.request_most, largest);
+    if (of_blocks) tally.request_most = std::max(tally.request_most, past.largest);
   }
+  std::erase_if(pasts_, [&](const Event& event) { return event.kind == kind; });
 }
 
 Holding Tallies::HoldingAt(const Event& event, uint64_t bytes) const {
@@ -251,7 +264,9 @@ void Tallies::NoteRare(const Event& event, const Model& model) {
       if (model.thinned()) break;
       for (const Device* const device : model.devices()) {
         if (device->basis() != Basis::kBlocks) continue;
-        gauges_[device->index()].allocated.Add(HoldingAt(event, device->usage().allocated));
+        Gauges& gauges = gauges_[device->index()];
+        gauges.allocated.Add(HoldingAt(event, device->usage().allocated));
+        gauges.at_steps.Add(HoldingAt(event, device->usage().allocated));
       }
       break;
     case Kind::kAllocatorSample:
@@ -267,10 +282,15 @@ void Tallies::NoteRare(const Event& event, const Model& model) {
       }
       break;
     case Kind::kSitePast:
+    case Kind::kSitePastAtOom:
       pasts_.push_back(event);
       break;
     case Kind::kFullDetail:
-      EndCheckpoint();
+      RecallPasts(Kind::kSitePast);
+      is_after_checkpoint_ = true;
+      break;
+    case Kind::kOom:
+      if (model.thinned()) RecallPasts(Kind::kSitePastAtOom);
       break;
     case Kind::kDeviceSample:
       NoteSample(event, model);

@@ -28,7 +28,9 @@ struct Carried {
   uint64_t frees_at_last = 0;
   uint64_t built_freed_at_first = 0;  // The same, in bytes of what constructors and loaders made.
   uint64_t built_freed_at_last = 0;
-  uint64_t bytes_in_checkpoint = 0;  // What it held where a trimmed recording's detail begins.
+  // In a trimmed recording, its levels just before and just after the detail begins.
+  Holding before_detail;
+  Holding in_detail;
 };
 
 // A round is a pass in which the stack allocates.
@@ -61,12 +63,15 @@ struct Tally {
   uint64_t first_request = 0;
   uint64_t previous_request = 0;
   uint64_t request_most = 0;
-  uint64_t request_sum = 0;          // These two are of that figure, over earlier rounds.
-  uint64_t larger_rounds = 0;        // How many of those asked for more than the one before.
+  uint64_t request_sum = 0;    // These two are of that figure, over earlier rounds.
+  uint64_t larger_rounds = 0;  // How many of those asked for more than the one before.
+  // How many blocks its round before this one made, and how often that number rose and fell.
+  uint64_t allocations_before_round = 0, previous_made = 0, busier_rounds = 0, quieter_rounds = 0;
   uint64_t collected = 0;            // What the cycle collector freed after it had piled up.
   std::unique_ptr<Carried> carried;  // Null while it has never held anything over.
   uint64_t most_blocks = 0;
-  std::optional<format::SitePast> past;  // In the part of the run that was trimmed.
+  std::optional<format::SitePast> past;  // In the part of the run that was trimmed,
+  uint64_t survivors = 0;                // and the blocks that it held at the end of that.
 };
 
 // What calls of a model from one statement kept alive while gradients were on.
@@ -79,6 +84,7 @@ struct ForwardCall {
 // Figures of a whole device.
 struct Gauges {
   Floors allocated;   // At the ends of steps, or as polled or summarized.
+  Floors at_steps;    // The first of those alone, since a summary's floor may lie within steps.
   Floors outside;     // What samples show that the process holds, less its allocator's segments.
   Floors unrecorded;  // The same, less all that it was seen to ask of the driver.
   std::vector<Holding> checkpoint_floor;  // Over the part of the run that was trimmed.
@@ -138,7 +144,7 @@ class Tallies {
   void BeginPass(const Tally& tally, uint64_t pass);
   void AddPassTo(std::map<StackId, ForwardCall>& calls) const;
   void EndCollection();
-  void EndCheckpoint();
+  void RecallPasts(format::Kind kind);
   void NoteRare(const Event& event, const Model& model);
   void NoteSample(const Event& event, const Model& model);
   bool IsAllocatorChangingSize() const;
@@ -159,7 +165,8 @@ class Tallies {
   Tally* latest_from_driver_ = nullptr;  // Unless a segment has been made of it since.
   bool is_releasing_ = false;
   bool knows_pasts_ = false;
-  std::vector<Event> pasts_;  // They come first in a checkpoint, but hold as of its end.
+  bool is_after_checkpoint_ = false;
+  std::vector<Event> pasts_;  // They come first in a checkpoint, but hold as of later.
   // Counted only if the program goes on, since the interpreter also collects as it ends.
   std::vector<std::pair<Tally*, uint64_t>> collection_;
 };

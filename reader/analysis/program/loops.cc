@@ -53,7 +53,9 @@ void Loops::NoteStart(Runs& runs, const Pass& pass, Position position) {
 
 uint64_t Loops::TurnsOf(const Statement& statement) const {
   const bool is_known = statement.stack < places_.size() && places_[statement.stack] != 0;
-  return is_known ? runs_[places_[statement.stack] - 1].turns.count() : 0;
+  if (!is_known) return 0;
+  const Runs& runs = runs_[places_[statement.stack] - 1];
+  return runs.turns.count() + runs.trimmed_turns;
 }
 
 Loop Loops::OutermostOf(const std::vector<const Runs*>& nest) {

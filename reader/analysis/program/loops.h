@@ -63,6 +63,8 @@ class Loops {
     runs.last = position;
     runs.allocations += is_own ? 1 : 0;
   }
+  // A checkpoint keeps a statement's survivors, but not what ran between them.
+  void NoteTrimmedTurn(const Statement& statement) { ++RunsOf(statement).trimmed_turns; }
   void NoteFree(const Statement& statement) { ++RunsOf(statement).frees; }
 
   // The outermost loop of each nest, in order.
@@ -83,6 +85,7 @@ class Loops {
     uint64_t carried = 0;  // The blocks that it held when it last began.
     Starts passes;
     Starts turns;
+    uint64_t trimmed_turns = 0;
   };
 
   Runs& RunsOf(const Statement& statement) {

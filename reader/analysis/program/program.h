@@ -46,6 +46,8 @@ class Program {
     const bool is_own = event.kind == format::Kind::kBlockAlloc || !has_allocator_;
     if (!model.thinned()) {
       loops_.NoteAllocation(code.statement, pass_, model.now().position + 1, is_own);
+    } else if (pass_.begins && !pass_.is_guess) {
+      loops_.NoteTrimmedTurn(code.statement);
     }
   }
   void NoteDriverFree(const Event& event, const Model& model);

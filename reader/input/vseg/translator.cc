@@ -18,7 +18,7 @@ const std::array<bool, 256> Translator::kIsPlainEvent = [] {
   add({kDriverPool, kDriverContexts, kDriverExport});
   add({kScopeEnter, kScopeExit, kStepEnd});
   add({kDeviceSample, kNeighbourSample, kHostSample, kCgroupSample});
-  add({kCurvePoint, kSiteTotal, kTally, kSitePast});
+  add({kCurvePoint, kSiteTotal, kTally, kSitePast, kSitePastAtOom});
   return plain;
 }();
 

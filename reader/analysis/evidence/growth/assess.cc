@@ -37,8 +37,14 @@ Rate RateOf(const Rise& rise) {
 // Without steps, by the outermost loop that went round meanwhile. If none did, as when memory
 // piles up within one evaluation, each run of the line is an iteration.
 Rate RateOf(const Growth& growth, const std::vector<Loop>& loops) {
-  const auto& [from, to] = growth.rise;
+  auto [from, to] = growth.rise;
   Rate rate = RateOf(growth.rise);
+  // A checkpoint does not say how many iterations it stands for.
+  if (const Carried* const carried = growth.tally->carried.get();
+      carried != nullptr && carried->in_detail.position > from.position &&
+      carried->in_detail.round < to.round && carried->in_detail.bytes < to.bytes) {
+    from = carried->in_detail;
+  }
   if (rate.per_step || to.round <= from.round) return rate;
   double iterations = 0;
   for (const Loop& loop : loops) {
@@ -152,10 +158,7 @@ void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, 
     Leak& leak = leaks[place->second];
     leak.bytes += growth.bytes;
     leak.blocks += growth.blocks;
-    Rate rate = RateOf(growth, loops);
-    // A checkpoint does not say how many iterations it stands for.
-    if (info.trimmed) rate.per_iteration.reset();
-    leak.rate += rate;
+    leak.rate += RateOf(growth, loops);
   }
 }
 
@@ -251,7 +254,7 @@ std::vector<std::string> FindUnmeasured(const Tallies& tallies, const Model& mod
   if (std::ranges::any_of(model.devices(), is_polled)) {
     sentences.emplace_back(
         "Only polled totals were recorded. A small leak would not show in them.");
-  } else if (rounds <= kMinLoopRounds || (model.steps() != 0 && model.steps() <= kMinLoopRounds)) {
+  } else if ((rounds <= kMinLoopRounds && !info.trimmed) || (model.steps() != 0 && model.steps() <= kMinLoopRounds)) {
     sentences.emplace_back("The recording has too few steps or iterations for a leak to show.");
   }
   return sentences;

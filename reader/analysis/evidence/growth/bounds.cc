@@ -61,9 +61,14 @@ bool WasGivenBackBeforeTrimming(const Growth& growth) {
   if (growth.pattern == Pattern::kConcatenation) {
     return std::max(tally.request, tally.previous_request) <= tally.past->largest;
   }
+  // A pile may be replaced piece by piece as it grows, and so have no old survivors.
+  const uint64_t most = tally.past->most;
+  if (tally.survivors + (most / kFallDivisor) >= most && tally.most_blocks >= most + kMinRises) {
+    return false;
+  }
   // Had it never held more before, the most that it has held would have risen as its pile did.
   const uint64_t piled =
-      growth.rise.to.blocks - std::min(growth.rise.to.blocks, tally.past->survivors_then);
+      growth.rise.to.blocks - std::min(growth.rise.to.blocks, (tally.survivors / 4) + 1);
   return tally.most_blocks + (piled / kFallDivisor) < tally.past->most_then + piled;
 }
 
@@ -82,7 +87,7 @@ bool MayHaveBeenGivenBack(const Growth& growth, const WholeRun& run) {
       earlier = std::max(earlier, level.bytes);
     }
   }
-  const uint64_t expected = earlier + tally.carried->bytes_in_checkpoint;
+  const uint64_t expected = earlier + tally.carried->before_detail.bytes;
   return earlier != 0 &&
          expected > floor.back().bytes + growth.since.bytes + (growth.bytes / kFallDivisor);
 }

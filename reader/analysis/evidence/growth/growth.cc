@@ -241,9 +241,10 @@ std::optional<Growth> Assess(const Tally& tally, const WholeRun& run) {
 // Each step may run another stack, as a notebook's cells or a recursion do, or make more blocks in
 // one pass than the step before. Then only the device's floor shows it, which is shared out among
 // such stacks.
-void AddScattered(int device, const Floors& floors, const WholeRun& run,
+void AddScattered(int device, const Gauges& gauges, const WholeRun& run,
                   std::vector<Growth>& found) {
-  const std::optional<Rise> floor = FindRisingFloor(floors.levels(), &Holding::bytes);
+  std::optional<Rise> floor = FindRisingFloor(gauges.allocated.levels(), &Holding::bytes);
+  if (!floor) floor = FindRisingFloor(gauges.at_steps.levels(), &Holding::bytes);
   if (!floor || floor->to.step <= floor->from.step) return;
   const uint64_t risen = floor->to.bytes - floor->from.bytes;
   uint64_t explained = 0;
@@ -263,11 +264,12 @@ void AddScattered(int device, const Floors& floors, const WholeRun& run,
     const bool is_left_behind = tally.first_step != 0 && last.bytes <= risen / 4 &&
                                 tally.latest_step < run.now.step &&
                                 tally.latest_step == tally.first_step;
-    // Its latest round made about twice as many blocks as its mean, and they are all that it holds.
-    const bool makes_ever_more =
-        tally.rounds >= kMinConcatenations && tally.request <= tally.first_request &&
-        2 * last.blocks * tally.rounds >= 3 * tally.allocations &&
-        last.blocks * tally.rounds <= 4 * tally.allocations && last.blocks >= kMinConcatenations;
+    // Its rounds make more and more blocks of one size, and the latest's are all that it holds.
+    const bool makes_ever_more = tally.busier_rounds >= kMinRises &&
+                                 kFallDivisor * tally.quieter_rounds <= tally.busier_rounds &&
+                                 tally.request <= tally.first_request &&
+                                 last.blocks >= kMinConcatenations &&
+                                 last.blocks <= 2 * tally.previous_made;
     if (last.bytes == 0 || (!is_left_behind && !makes_ever_more)) continue;
     scattered.push_back(
         {&tally, Pattern::kScattered, *floor, last.bytes, last.blocks, floor->from});
@@ -292,7 +294,7 @@ std::vector<Growth> FindGrowth(const Tallies& tallies, const ProcessInfo& info, 
     if (const std::optional<Growth> growth = Assess(tally, run)) found.push_back(*growth);
   }
   for (const auto& [device, gauges] : tallies.gauges()) {
-    AddScattered(device, gauges.allocated, run, found);
+    AddScattered(device, gauges, run, found);
   }
   return found;
 }
