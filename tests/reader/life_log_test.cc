@@ -73,9 +73,7 @@ TEST_CASE("A log of lives has the model's state at every moment that it calls ex
   StrictClock clock(events);
   const Reading reading{clock, events.symbols};
   LifeLogBuilder builder({.window = window, .budget = budget, .landmarks = {kLandmark}});
-  const LifeLog log = builder.Finish(*Replay(reading, [&](const Event& event, const Model& model) {
-                                        return builder.Before(event, model);
-                                      }).value());
+  const LifeLog log = builder.Finish(*Replay(reading, builder).value());
   CHECK(log.blocks.size() + log.segments.size() <= budget + 24);
   CHECK((log.blocks_left_out == 0) == (budget == kPlenty));
 

@@ -6,7 +6,6 @@
 #include <random>
 
 #include "reader/analysis/moments/moment.h"
-#include "reader/analysis/views/category_timeline.h"
 #include "tests/reader/events.h"
 
 namespace vramshim::testing {
@@ -159,23 +158,21 @@ TEST_CASE("what was trimmed away stacks as coarse totals") {
   CHECK(device.columns[4].live == 150);
 }
 
-TEST_CASE("a category timeline keeps the fullest moment of each span") {
+TEST_CASE("a timeline's buckets tell what their highest figures were for") {
   Events events;
   Train(events, 4);
+  events.Wait(30 * kMs).Step();
   const TimelineSurvey survey = SurveyTimeline(events.reading()).value();
-  CategoryTimeline timeline(*survey.categories, 0, survey.end_ns, 2);
-  REQUIRE(Replay(events.reading(), [&](const Event& event, const Model& model) {
-            timeline.Before(event, model);
-            return true;
-          }).ok());
-  const std::vector<CategoryPoint> points = timeline.Points(0);
-  REQUIRE(points.size() == 2);
-  CHECK(points[0].bytes.total() == 10 * kMiB);
-  CHECK(points[1].bytes.total() == 12 * kMiB);
-  CHECK(points[1].bytes[Category::kParameter] == 8 * kMiB);
-  CHECK(points[1].mark.time_ns == 11 * kMs);
-  CHECK(timeline.now(0).total() == 8 * kMiB);
-  CHECK(timeline.Points(1).empty());
+  const TimelineRequest request{.max_buckets = 5, .categories = survey.categories.get()};
+  const Timeline timeline = BuildTimeline(events.reading(), request).value();
+  std::vector<uint64_t> totals;
+  for (const std::optional<Bucket>& bucket : timeline.devices.at(0)[Gauge::kAllocated]) {
+    REQUIRE(bucket.value().categories != nullptr);
+    CHECK((*bucket.value().categories)[Category::kParameter] == 8 * kMiB);
+    CHECK(bucket.value().categories->total() == bucket.value().highest.bytes);
+    totals.push_back(bucket.value().categories->total() / kMiB);
+  }
+  CHECK(totals == std::vector<uint64_t>{11, 12, 8, 8, 8});
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ ColumnBuilder::ColumnBuilder(const Reading& reading, const TimelineSurvey& surve
                              StackedTimeline& timeline)
     : reading_(reading),
       timeline_(timeline),
-      categories_(*survey.categories, 0, 0, 1),
+      categories_(*survey.categories),
       outline_(reading),
       tracks_(size_t{format::kNoDevice} + 1) {
   for (DeviceStack& stack : timeline.devices) {
@@ -66,31 +66,27 @@ ColumnBuilder::ColumnBuilder(const Reading& reading, const TimelineSurvey& surve
 
 bool ColumnBuilder::Before(const Event& event, const Model& model) {
   if (!model.thinned() && !IsSummary(event.kind)) {
-    CatchUp(model);
     const int64_t elapsed_ns = std::max(now_ns_, UpcomingElapsed(event, model));
     if (elapsed_ns > timeline_.end_ns()) return false;
     AdvanceTo(elapsed_ns, model);
-    changed_device_ = event.device;
   }
   if (tracks_[event.device].stack != nullptr) categories_.Before(event, model);
   // Nearly all events are of blocks, which need not pay for a call.
   const bool is_of_block =
       event.kind == format::Kind::kBlockAlloc || event.kind == format::Kind::kBlockFree;
-  if (!is_of_block && outline_.Observe(event)) tracks_[event.device].outline.reset();
+  if (!is_of_block && outline_.Apply(event)) tracks_[event.device].outline.reset();
   return true;
 }
 
 void ColumnBuilder::Finish(const Model& model) {
   if (now_ns_ > timeline_.end_ns()) return;
-  CatchUp(model);
   AdvanceTo(timeline_.end_ns(), model);
   CloseBucket(model);
 }
 
-// The visitor runs ahead of each event, so it sees what the one before has changed.
-void ColumnBuilder::CatchUp(const Model& model) {
-  Track& track = tracks_[std::exchange(changed_device_, format::kNoDevice)];
-  if (track.stack == nullptr || !in_window_) return;
+void ColumnBuilder::After(const Event& event, const Model& model) {
+  Track& track = tracks_[event.device];
+  if (track.stack == nullptr || !in_window_ || IsSummary(event.kind)) return;
   track.changed = true;
   Offer(track, model);
 }
@@ -133,7 +129,7 @@ void ColumnBuilder::Offer(Track& track, const Model& model) {
     track.outline = outline_.model().SetBookmarks()[index];
   }
   const Instant instant{now_ns_,  model.first_time_ns() + now_ns_, usage,
-                        fullness, categories_.now(index),          track.outline};
+                        fullness, categories_.on(index),           track.outline};
   if (has_most) track.most_live = instant;
   if (is_fullest) track.fullest = instant;
 }

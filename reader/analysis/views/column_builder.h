@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "reader/analysis/views/category_timeline.h"
+#include "reader/analysis/views/live_categories.h"
 #include "reader/analysis/views/outline.h"
 #include "reader/analysis/views/stacked_timeline.h"
 
@@ -23,13 +23,14 @@ StackColumn JoinColumns(const StackColumn& left, const StackColumn& right);
 // Its place among the device's libraries, to which it is added if it is new.
 size_t LibraryPlace(DeviceStack& device, std::string_view name);
 
-// A visitor for Replay. `timeline` has its edges, and devices with columns that are still unknown.
+// An observer. `timeline` is from FrameTimeline.
 class ColumnBuilder {
  public:
   ColumnBuilder(const Reading& reading, const TimelineSurvey& survey, StackedTimeline& timeline);
 
   // False once the event is past the window.
   bool Before(const Event& event, const Model& model);
+  void After(const Event& event, const Model& model);
   void Finish(const Model& model);
 
  private:
@@ -52,7 +53,6 @@ class ColumnBuilder {
     std::optional<StackColumn> still;  // The bucket before, if nothing changed in it.
   };
 
-  void CatchUp(const Model& model);
   void AdvanceTo(int64_t elapsed_ns, const Model& model);
   void Offer(Track& track, const Model& model);
   void CloseBucket(const Model& model);
@@ -60,14 +60,13 @@ class ColumnBuilder {
 
   const Reading& reading_;
   StackedTimeline& timeline_;
-  CategoryTimeline categories_;
+  LiveCategories categories_;
   Outline outline_;
   std::vector<Track> tracks_;  // By device. Without a stack if it was not asked for.
   std::vector<Track*> wanted_;
   size_t bucket_ = 0;
   int64_t now_ns_ = 0;
   bool in_window_ = false;
-  uint8_t changed_device_ = format::kNoDevice;
 };
 
 }  // namespace vramshim

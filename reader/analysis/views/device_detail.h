@@ -4,26 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "reader/analysis/views/life_log.h"
 #include "reader/analysis/views/stacked_timeline.h"
 
 namespace vramshim {
-
-// One pass, which serves any number of windows.
-struct DetailSurvey {
-  TimelineSurvey timeline;
-  std::vector<Failure> failures;
-  std::map<int, std::vector<Position>> landmarks;  // By device.
-  Position events = 0;
-  int64_t full_detail_ns = 0;  // From the first event.
-  bool has_times = true;       // Otherwise the clock only counts events.
-};
-
-absl::StatusOr<DetailSurvey> SurveyDetail(const Reading& reading);
 
 struct DetailRequest {
   int device = 0;
@@ -33,15 +19,14 @@ struct DetailRequest {
 };
 
 struct DeviceDetail {
-  Interval<int64_t> elapsed_ns;
   StackedTimeline timeline;  // With that device alone.
   LifeLog log;               // Its times are not yet counted from the first event.
 
   const DeviceStack& stack() const { return timeline.devices.front(); }
 };
 
-// NotFound if the process did not use the device.
-absl::StatusOr<DeviceDetail> ReadDetail(const Reading& reading, const DetailSurvey& survey,
+// One pass. NotFound if the process did not use the device.
+absl::StatusOr<DeviceDetail> ReadDetail(const Reading& reading, const TimelineSurvey& survey,
                                         const DetailRequest& request);
 
 }  // namespace vramshim

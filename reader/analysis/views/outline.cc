@@ -5,7 +5,7 @@ namespace vramshim {
 Outline::Outline(const Reading& reading)
     : model_(reading.symbols, reading.source.info().trimmed || reading.source.info().starts_late) {}
 
-bool Outline::Observe(const Event& event) {
+bool Outline::Apply(const Event& event) {
   using enum format::Kind;
   switch (event.kind) {
     case kSegmentFree:

@@ -22,7 +22,7 @@ class Outline {
   // without segments only a block's address tells which allocation is the allocator's.
   void AllowFolding(uint8_t device) { folds_.set(device); }
   // Returns whether the event is of a kind that shapes it.
-  bool Observe(const Event& event);
+  bool Apply(const Event& event);
   Model& model() { return model_; }
   const Model& model() const { return model_; }
 

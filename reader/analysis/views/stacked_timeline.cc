@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "reader/analysis/views/column_builder.h"
 
 namespace vramshim {
@@ -154,8 +155,7 @@ double StackedTimeline::PlaceOf(int64_t elapsed_ns) const {
   return static_cast<double>(bucket) + std::clamp(part, 0.0, 1.0);
 }
 
-absl::StatusOr<StackedTimeline> StackTimeline(const Reading& reading, const TimelineSurvey& survey,
-                                              const StackRequest& request) {
+StackedTimeline FrameTimeline(const TimelineSurvey& survey, const StackRequest& request) {
   StackedTimeline timeline{.edges_ns = BucketEdges(survey, request)};
   AddStepsAndPhases(survey, timeline);
   for (const SurveyedDevice& device : survey.devices) {
@@ -170,11 +170,16 @@ absl::StatusOr<StackedTimeline> StackTimeline(const Reading& reading, const Time
                                 .marks = MarksWithin(std::move(marks), timeline)});
     AddTrimmedPart(survey.trimmed, timeline, timeline.devices.back());
   }
+  return timeline;
+}
+
+absl::StatusOr<StackedTimeline> StackTimeline(const Reading& reading, const TimelineSurvey& survey,
+                                              const StackRequest& request) {
+  StackedTimeline timeline = FrameTimeline(survey, request);
   if (timeline.end_ns() < survey.trimmed.coarse_until_ns) return timeline;
   ColumnBuilder builder(reading, survey, timeline);
-  const auto model = Replay(reading, builder);
-  if (!model.ok()) return model.status();
-  builder.Finish(**model);
+  ABSL_ASSIGN_OR_RETURN(const auto model, Replay(reading, builder));
+  builder.Finish(*model);
   return timeline;
 }
 

@@ -90,6 +90,8 @@ struct StackRequest {
   bool by_step = false;  // Give each step the same width, instead of each second.
 };
 
+// All but the columns that it takes a pass to fill.
+StackedTimeline FrameTimeline(const TimelineSurvey& survey, const StackRequest& request);
 absl::StatusOr<StackedTimeline> StackTimeline(const Reading& reading, const TimelineSurvey& survey,
                                               const StackRequest& request);
 

@@ -23,7 +23,7 @@ class StrictStream : public EventStream {
       if (is_unwanted_()) return absl::CancelledError("Nobody waits for this any more.");
     }
     ABSL_ASSIGN_OR_RETURN(const std::span<const Event> events, stream_->Next());
-    unchecked_ += events.size();
+    if (is_unwanted_) unchecked_ += events.size();
     batch_.assign(events.begin(), events.end());
     for (Event& event : batch_) {
       if (event.kind == format::Kind::kFullDetail) {
@@ -42,7 +42,7 @@ class StrictStream : public EventStream {
   const std::function<bool()>& is_unwanted_;
   std::vector<Event> batch_;
   int64_t now_ns_ = -1;
-  uint64_t unchecked_ = 0;
+  uint64_t unchecked_ = UINT64_MAX;
 };
 
 }  // namespace

@@ -1,7 +1,12 @@
 #include "reader/analysis/views/timeline.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
+
+#include "absl/status/status_macros.h"
+#include "reader/analysis/process/source_limits.h"
+#include "reader/input/parallel.h"
 
 namespace vramshim {
 namespace {
@@ -28,13 +33,15 @@ void Merge(std::optional<Bucket>& bucket, const Bucket& next) {
     return;
   }
   if (next.lowest.bytes < bucket->lowest.bytes) bucket->lowest = next.lowest;
-  if (next.highest.bytes > bucket->highest.bytes) bucket->highest = next.highest;
+  if (next.highest.bytes > bucket->highest.bytes) {
+    bucket->highest = next.highest;
+    bucket->categories = next.categories;
+  }
   bucket->last = next.last;
 }
 
-void Extend(Series& series, size_t count, const std::optional<Level>& level) {
-  if (series.size() >= count) return;
-  series.resize(count, level ? std::optional(Bucket{*level, *level, *level}) : std::nullopt);
+void Extend(Series& series, size_t count, const std::optional<Bucket>& with) {
+  if (series.size() < count) series.resize(count, with);
 }
 
 std::optional<Gauge> GaugeOf(uint64_t space) {
@@ -55,6 +62,21 @@ int64_t Elapsed(int64_t time_ns, const Model& model) {
 
 }  // namespace
 
+int64_t UpcomingElapsed(const Event& event, const Model& model) {
+  return model.now().position == 0 ? 0 : Elapsed(event.time_ns, model);
+}
+
+std::vector<std::optional<uint64_t>> Timeline::Peaks() const {
+  std::vector<std::optional<uint64_t>> peaks;
+  for (const Gauge gauge : {Gauge::kAllocated, Gauge::kDriver, Gauge::kDeviceUsed}) {
+    if (devices.empty() || !peaks.empty()) break;
+    for (const std::optional<Bucket>& bucket : devices.front()[gauge]) {
+      peaks.push_back(bucket ? std::optional(bucket->highest.bytes) : std::nullopt);
+    }
+  }
+  return peaks;
+}
+
 TimelineBuilder::TimelineBuilder(const Source& source, const TimelineRequest& request)
     : source_(source),
       request_(request),
@@ -64,33 +86,37 @@ TimelineBuilder::TimelineBuilder(const Source& source, const TimelineRequest& re
   timeline_.bucket_ns = RoundWidth(
       std::min(source.info().duration_ns, request.elapsed_ns.highest) - timeline_.begin_ns,
       request.max_buckets);
+  if (request.categories != nullptr && !IsPolled(source.info())) live_.emplace(*request.categories);
 }
 
 bool TimelineBuilder::Before(const Event& event, const Model& model) {
   if (event.kind == Kind::kCurvePoint) curve_points_.push_back(event);
-  if (model.thinned()) return true;
-  CatchUp(model);
-  if (IsSummary(event.kind)) return true;
-  const int64_t elapsed_ns = model.now().position == 0 ? 0 : Elapsed(event.time_ns, model);
+  if (live_) live_->Before(event, model);
+  if (model.thinned() || IsSummary(event.kind)) return true;
+  const int64_t elapsed_ns = UpcomingElapsed(event, model);
   if (elapsed_ns > request_.elapsed_ns.highest) {
     Advance(request_.elapsed_ns.highest, step_);
     return false;
   }
   Advance(elapsed_ns, event.step);
-  changed_device_ = event.device;
   ReadSample(event);
   return true;
 }
 
+void TimelineBuilder::After(const Event& event, const Model& model) {
+  if (model.thinned()) return;
+  in_checkpoint_ ? EndCheckpoint(model) : ReadUsage(model, event.device);
+}
+
 Timeline TimelineBuilder::Finish(const Model& model) {
-  CatchUp(model);
+  if (in_checkpoint_) EndCheckpoint(model);
   timeline_.end_ns = std::clamp(now_ns_, timeline_.begin_ns, request_.elapsed_ns.highest);
   for (auto& [device, tracks] : tracks_) {
     DeviceTimeline result{device};
     for (size_t gauge = 0; gauge < tracks.size(); ++gauge) {
       Track& track = tracks[gauge];
-      if (!track.level && track.buckets.empty()) continue;
-      Extend(track.buckets, timeline_.steps.size(), track.level);
+      if (!track.steady && track.buckets.empty()) continue;
+      Extend(track.buckets, timeline_.steps.size(), track.steady);
       result.gauges[gauge] = std::move(track.buckets);
     }
     if (!std::ranges::all_of(result.gauges, &Series::empty)) {
@@ -101,14 +127,11 @@ Timeline TimelineBuilder::Finish(const Model& model) {
   return std::move(timeline_);
 }
 
-// The visitor runs ahead of each event, so it sees what the one before has changed.
-void TimelineBuilder::CatchUp(const Model& model) {
-  if (std::exchange(in_checkpoint_, false)) [[unlikely]] {
-    SpreadCurves(model);
-    if (now_ns_ > request_.elapsed_ns.highest) return;
-    for (const Device* device : model.devices()) ReadUsage(model, device->index());
-  }
-  ReadUsage(model, std::exchange(changed_device_, format::kNoDevice));
+void TimelineBuilder::EndCheckpoint(const Model& model) {
+  in_checkpoint_ = false;
+  SpreadCurves(model);
+  if (now_ns_ > request_.elapsed_ns.highest) return;
+  for (const Device* device : model.devices()) ReadUsage(model, device->index());
 }
 
 void TimelineBuilder::Advance(int64_t elapsed_ns, uint32_t step) {
@@ -154,14 +177,20 @@ TimelineBuilder::Track* TimelineBuilder::FindTrack(uint8_t device, Gauge gauge) 
   return tracks == nullptr ? nullptr : &(*tracks)[static_cast<size_t>(gauge)];
 }
 
-void TimelineBuilder::Set(Track& track, Level level) {
-  if (track.level && track.level->bytes == level.bytes) return;
-  if (level.elapsed_ns >= timeline_.begin_ns) {
-    const size_t bucket = BucketAt(level.elapsed_ns);
-    Extend(track.buckets, bucket + 1, track.level);
-    Merge(track.buckets[bucket], {level, level, level});
+void TimelineBuilder::Set(Track& track, uint64_t bytes,
+                          std::shared_ptr<const CategoryBytes> categories) {
+  if (track.steady && track.steady->last.bytes == bytes) {
+    track.steady->categories = std::move(categories);
+    return;
   }
-  track.level = level;
+  const Level level{now_ns_, bytes};
+  Bucket now{level, level, level, std::move(categories)};
+  if (now_ns_ >= timeline_.begin_ns) {
+    const size_t bucket = BucketAt(now_ns_);
+    Extend(track.buckets, bucket + 1, track.steady);
+    Merge(track.buckets[bucket], now);
+  }
+  track.steady = std::move(now);
 }
 
 void TimelineBuilder::ReadUsage(const Model& model, uint8_t index) {
@@ -171,8 +200,13 @@ void TimelineBuilder::ReadUsage(const Model& model, uint8_t index) {
   const auto set = [&](Gauge gauge, bool measured, uint64_t bytes) {
     Track& track = (*tracks)[static_cast<size_t>(gauge)];
     if (!measured) return;
-    if (!track.level && began_empty_) track.level = Level{};
-    Set(track, {now_ns_, bytes});
+    const auto split = [&](const CategoryBytes& parts, uint64_t total) {
+      const bool is_known = gauge == Gauge::kAllocated && parts.total() == total;
+      return is_known ? std::make_shared<const CategoryBytes>(parts) : nullptr;
+    };
+    if (!track.steady && began_empty_)
+      track.steady = Bucket{.categories = live_ ? split({}, 0) : nullptr};
+    Set(track, bytes, live_ ? split(live_->on(index), bytes) : nullptr);
   };
   set(Gauge::kAllocated, device->has_allocator(), device->usage().allocated);
   set(Gauge::kReserved, device->peak_reserved() != 0, device->usage().reserved);
@@ -185,7 +219,7 @@ void TimelineBuilder::ReadSample(const Event& event) {
   if (event.kind != Kind::kDeviceSample) return;
   Track* const track = FindTrack(event.device, Gauge::kDeviceUsed);
   const std::optional<uint64_t> used = IfKnown(event.As<format::DeviceSample>().used);
-  if (track != nullptr && used) Set(*track, {now_ns_, *used});
+  if (track != nullptr && used) Set(*track, *used);
 }
 
 // Each gauge's points come together and in order, and each holds until the next.
@@ -215,8 +249,8 @@ void TimelineBuilder::SpreadCurves(const Model& model) {
     if (std::min(end_ns, now_ns_) >= window.lowest) {
       const size_t first = BucketAt(std::clamp(begin_ns, window.lowest, now_ns_));
       const size_t last = BucketAt(std::min(end_ns, now_ns_));
-      if (!track->level && *gauge != Gauge::kDeviceUsed && begin_ns >= window.lowest) {
-        Extend(track->buckets, first + 1, Level{});
+      if (!track->steady && *gauge != Gauge::kDeviceUsed && begin_ns >= window.lowest) {
+        Extend(track->buckets, first + 1, Bucket{});
       }
       Extend(track->buckets, last + 1, std::nullopt);
       for (size_t bucket = first; bucket <= last; ++bucket) {
@@ -224,15 +258,37 @@ void TimelineBuilder::SpreadCurves(const Model& model) {
               {{begin_ns, point.lowest}, {begin_ns, point.highest}, {end_ns, point.last}});
       }
     }
-    track->level = Level{end_ns, point.last};
+    const Level level{end_ns, point.last};
+    track->steady = Bucket{level, level, level};
   }
 }
 
 absl::StatusOr<Timeline> BuildTimeline(const Reading& reading, const TimelineRequest& request) {
   TimelineBuilder builder(reading.source, request);
-  const auto model = Replay(reading, builder);
-  if (!model.ok()) return model.status();
-  return builder.Finish(**model);
+  ABSL_ASSIGN_OR_RETURN(const auto model, Replay(reading, builder));
+  return builder.Finish(*model);
+}
+
+absl::StatusOr<std::vector<Timeline>> BuildTimelines(
+    const std::vector<std::pair<Source*, TimelineRequest>>& requests, size_t threads,
+    const std::function<void(double)>& on_progress) {
+  // The processes of another tool's file may share its data.
+  const bool is_shared = std::ranges::any_of(requests, [](const auto& each) {
+    return each.first != nullptr && IsImported(each.first->info());
+  });
+  std::vector<absl::StatusOr<Timeline>> built(requests.size(), Timeline());
+  std::atomic<size_t> done = 0;
+  ForEachInParallel(requests.size(), is_shared ? 1 : threads, [&](size_t i) {
+    Symbols symbols;
+    const auto& [source, request] = requests[i];
+    if (source != nullptr) built[i] = BuildTimeline({*source, symbols}, request);
+    on_progress(static_cast<double>(++done) / static_cast<double>(requests.size()));
+  });
+  std::vector<Timeline> timelines;
+  for (auto& each : built) {
+    ABSL_ASSIGN_OR_RETURN(timelines.emplace_back(), std::move(each));
+  }
+  return timelines;
 }
 
 }  // namespace vramshim

@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "absl/status/status_macros.h"
+
 namespace vramshim {
 namespace {
 
@@ -29,6 +31,8 @@ SurveyedDevice SurveyDevice(const Device& device, const Model& model, const Proc
   if (const uint64_t peak = PeakInItsTerms(device); peak != 0) {
     surveyed.peak = MarkOf(TimelineMark::Kind::kPeak, device.peak().mark, peak, model);
   }
+  surveyed.landmarks = {model.full_detail_from().value_or(Mark{1}).position,
+                        device.peak().mark.position, model.now().position};
   uint64_t number = 0;
   for (const Failure& failure : model.failures()) {
     ++number;
@@ -36,22 +40,16 @@ SurveyedDevice SurveyDevice(const Device& device, const Model& model, const Proc
     surveyed.ooms.push_back(
         MarkOf(TimelineMark::Kind::kOom, failure.mark, failure.requested, model));
     surveyed.ooms.back().number = number;
+    if (failure.state) surveyed.landmarks.push_back(failure.mark.position);
   }
   return surveyed;
 }
 
 }  // namespace
 
-int64_t UpcomingElapsed(const Event& event, const Model& model) {
-  constexpr int64_t kLatestNs = int64_t{1} << 60;
-  if (model.now().position == 0) return 0;
-  return std::max<int64_t>(std::clamp<int64_t>(event.time_ns, 0, kLatestNs) - model.first_time_ns(),
-                           0);
-}
-
-uint32_t TimelineSurvey::StepAt(int64_t elapsed_ns) const {
-  const auto next = std::ranges::upper_bound(steps, elapsed_ns, {}, &Turn::elapsed_ns);
-  return next == steps.begin() ? 0 : std::prev(next)->to;
+uint32_t TurnAt(const std::vector<Turn>& turns, int64_t elapsed_ns, uint32_t otherwise) {
+  const auto next = std::ranges::upper_bound(turns, elapsed_ns, {}, &Turn::elapsed_ns);
+  return next == turns.begin() ? otherwise : std::prev(next)->to;
 }
 
 TimelineSurveyor::TimelineSurveyor(const Reading& reading)
@@ -61,24 +59,23 @@ TimelineSurveyor::TimelineSurveyor(const Reading& reading)
   if (source_.info().trimmed) checkpoint_.emplace(source_, TimelineRequest{kCheckpointBuckets});
 }
 
-bool TimelineSurveyor::Before(const Event& event, const Model& model) {
+void TimelineSurveyor::Before(const Event& event, const Model& model) {
   categories_->Before(event, model);
   if (model.thinned()) {
     if (checkpoint_) checkpoint_->Before(event, model);
-    return true;
+    return;
   }
   if (checkpoint_) [[unlikely]] {
     survey_.trimmed = checkpoint_->Finish(model);
     checkpoint_.reset();
   }
-  if (IsSummary(event.kind)) return true;
+  if (IsSummary(event.kind)) return;
   const int64_t now_ns = survey_.end_ns = std::max(survey_.end_ns, UpcomingElapsed(event, model));
   if (event.step > (survey_.steps.empty() ? 0 : survey_.steps.back().to)) {
     survey_.steps.push_back({now_ns, event.step});
   }
-  NoteTurn(survey_.phases, now_ns, static_cast<uint32_t>(categories_->phases().current()));
+  NoteTurn(survey_.phases, now_ns, static_cast<uint32_t>(phases().current()));
   FollowNames(event);
-  return true;
 }
 
 void TimelineSurveyor::FollowNames(const Event& event) {
@@ -91,7 +88,7 @@ void TimelineSurveyor::FollowNames(const Event& event) {
          .text = std::string(symbols_.text(event.As<format::UserMark>().text))});
   }
   if (event.kind != kScopeEnter && event.kind != kScopeExit) return;
-  CodeTable& code = categories_->phases().code();
+  CodeTable& code = phases().code();
   if (!code.OfScope(event.scope).is_named_phase) return;
   const ScopeId within =
       event.kind == kScopeEnter ? event.scope : symbols_.scope(event.scope).parent;
@@ -101,7 +98,14 @@ void TimelineSurveyor::FollowNames(const Event& event) {
 TimelineSurvey TimelineSurveyor::Finish(const Model& model) {
   if (checkpoint_) survey_.trimmed = checkpoint_->Finish(model);
   const Timeline& trimmed = survey_.trimmed;
-  survey_.end_ns = std::max(survey_.end_ns, trimmed.coarse_until_ns);
+  // A checkpoint may be all that there is.
+  survey_.end_ns = std::max(
+      {survey_.end_ns, trimmed.coarse_until_ns, model.now().time_ns - model.first_time_ns()});
+  survey_.full_detail_ns = std::max<int64_t>(
+      model.full_detail_from().value_or(Mark{}).time_ns - model.first_time_ns(), 0);
+  survey_.events = model.now().position;
+  survey_.failures = model.failures();
+  for (Failure& failure : survey_.failures) failure.state.reset();
 
   std::vector<Turn> steps;
   for (size_t i = 0; i < trimmed.steps.size(); ++i) {
@@ -126,8 +130,7 @@ TimelineSurvey TimelineSurveyor::Finish(const Model& model) {
   }
   for (const Turn& turn : survey_.named_phases) {
     while (survey_.path_names.size() <= turn.to) {
-      survey_.path_names.push_back(
-          categories_->phases().code().PathName(survey_.path_names.size()));
+      survey_.path_names.push_back(phases().code().PathName(survey_.path_names.size()));
     }
   }
   survey_.categories = categories_;
@@ -137,9 +140,8 @@ TimelineSurvey TimelineSurveyor::Finish(const Model& model) {
 
 absl::StatusOr<TimelineSurvey> SurveyTimeline(const Reading& reading) {
   TimelineSurveyor surveyor(reading);
-  const auto model = Replay(reading, surveyor);
-  if (!model.ok()) return model.status();
-  return surveyor.Finish(**model);
+  ABSL_ASSIGN_OR_RETURN(const auto model, Replay(reading, surveyor));
+  return surveyor.Finish(*model);
 }
 
 }  // namespace vramshim

@@ -1,4 +1,4 @@
-// What one pass over a process learns for drawing its timeline. Keep it: any window can then be
+// The first pass over a process, for every view of its history. Keep it: any window can then be
 // drawn with one more pass, which stops at the window's end.
 #pragma once
 
@@ -33,6 +33,7 @@ struct SurveyedDevice {
   Basis basis = Basis::kBlocks;
   std::optional<TimelineMark> peak;  // None if it never held anything.
   std::vector<TimelineMark> ooms;
+  std::vector<Position> landmarks;  // The start, the peak, the end, and the OOMs with a state.
 };
 
 // It lasts until the next.
@@ -40,10 +41,15 @@ struct Turn {
   int64_t elapsed_ns = 0;
   uint32_t to = 0;
 };
+// Of the latest by then, or else `otherwise`.
+uint32_t TurnAt(const std::vector<Turn>& turns, int64_t elapsed_ns, uint32_t otherwise = 0);
 
 // It must not outlive the Symbols. Reading `categories` fills caches, so threads must take turns.
 struct TimelineSurvey {
   int64_t end_ns = 0;  // Of the last event.
+  int64_t full_detail_ns = 0;
+  Position events = 0;
+  std::vector<Failure> failures;  // Without their states.
   std::vector<SurveyedDevice> devices;
   std::vector<Turn> steps;              // To that many completed. Trimming leaves only some.
   std::vector<Turn> phases;             // To a Phase. Empty if there was no sign of training.
@@ -54,16 +60,18 @@ struct TimelineSurvey {
   Timeline trimmed;  // Up to its coarse_until_ns, all that is left of the run.
   Coverage coverage;
 
-  uint32_t StepAt(int64_t elapsed_ns) const;  // Those completed by then.
+  // Those completed by then.
+  uint32_t StepAt(int64_t elapsed_ns) const { return TurnAt(steps, elapsed_ns); }
 };
 
-// A visitor for Replay, so that other work can share the pass.
+// An observer, so that other work can share the pass.
 class TimelineSurveyor {
  public:
   explicit TimelineSurveyor(const Reading& reading);
 
-  bool Before(const Event& event, const Model& model);
+  void Before(const Event& event, const Model& model);
   TimelineSurvey Finish(const Model& model);
+  const Phases& phases() const { return categories_->phases(); }
 
  private:
   void FollowNames(const Event& event);
@@ -76,8 +84,5 @@ class TimelineSurveyor {
 };
 
 absl::StatusOr<TimelineSurvey> SurveyTimeline(const Reading& reading);
-
-// Of an event that the model has not yet applied.
-int64_t UpcomingElapsed(const Event& event, const Model& model);
 
 }  // namespace vramshim

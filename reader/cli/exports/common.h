@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
@@ -43,6 +44,13 @@ absl::StatusOr<Variant> ChooseVariant(const Arguments& arguments, std::string_vi
     }
   }
   return chosen;
+}
+
+template <typename Variant>
+std::vector<Option> WithOptionsOf(const std::vector<Variant>& variants,
+                                  std::vector<Option> options) {
+  for (const Variant& each : variants) std::ranges::copy(each.options, std::back_inserter(options));
+  return options;
 }
 
 // Calls `write` for each process, with its place among them, and notes one caveat of each kind.

@@ -86,20 +86,25 @@ absl::StatusOr<std::string> MakeRanksPicture(Invocation& call, Drawing& drawing)
         "Each rank reaches such a moment at its own time, so with --picture ranks give --from "
         "and --to in seconds.");
   }
-  const Interval<int64_t> window = *times;
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   ABSL_ASSIGN_OR_RETURN(const RankComparison comparison, CompareJob(call, selection));
-  const RankCurveRequest request{
-      pictures::kRankCurveParts, window, ThreadCount(call.arguments()),
-      [&](double done) { call.progress().Show("Drawing all ranks", done); }};
-  ABSL_ASSIGN_OR_RETURN(const RankCurves curves,
-                        ReadRankCurves(comparison, selection.processes, request));
-  if (window.lowest > curves.window_ns.highest) {
-    return absl::InvalidArgumentError(absl::StrCat("--from is after the job's end, which came ",
-                                                   FormatDuration(curves.window_ns.highest),
-                                                   " in."));
-  }
   const Attempt& attempt = comparison.focused();
+  int64_t end_ns = 0;
+  for (const size_t row : attempt.rows) end_ns = std::max(end_ns, comparison.rows[row].end_ns());
+  const Interval<int64_t> window = {times->lowest, std::min(times->highest, end_ns)};
+  if (window.lowest > window.highest) {
+    return absl::InvalidArgumentError(absl::StrCat("--from is after the job's end, which came ",
+                                                   FormatDuration(window.highest), " in."));
+  }
+  std::vector<std::pair<Source*, TimelineRequest>> requests;
+  for (const size_t row : attempt.rows) {
+    const auto request = pictures::RankTimelineRequest(comparison.rows[row], window);
+    requests.emplace_back(request ? selection.processes[row] : nullptr,
+                          request.value_or(TimelineRequest()));
+  }
+  const auto show = [&](double done) { call.progress().Show("Drawing all ranks", done); };
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Timeline> timelines,
+                        BuildTimelines(requests, ThreadCount(call.arguments()), show));
   const std::string title =
       call.arguments().Text("--title").value_or(DescribeOutcome(comparison, attempt));
   pictures::DrawHeading(
@@ -107,7 +112,7 @@ absl::StatusOr<std::string> MakeRanksPicture(Invocation& call, Drawing& drawing)
       absl::StrCat("Job ", comparison.job, ", ", Counted(attempt.rows.size(), "process"), ". ",
                    DescribeAftermath(comparison, attempt), " ", DescribeAttempts(comparison)),
       drawing);
-  pictures::DrawRanks(comparison, curves, drawing);
+  pictures::DrawRanks(comparison, timelines, window, drawing);
   return title;
 }
 
@@ -125,14 +130,11 @@ std::vector<Picture> Pictures() {
 }
 
 std::vector<Option> PictureOptions() {
-  std::vector<Option> options = {
-      {"--picture", Takes::kChoice, "timeline|segments|ranks", "What to draw (default: timeline)"},
-      {"--theme", Takes::kChoice, "light|dark", "A picture's background (default: light)"},
-      {"--title", Takes::kText, "TEXT", "A picture's heading (default: the verdict)"}};
-  for (const Picture& picture : Pictures()) {
-    options.insert(options.end(), picture.options.begin(), picture.options.end());
-  }
-  return options;
+  return WithOptionsOf(
+      Pictures(),
+      {{"--picture", Takes::kChoice, "timeline|segments|ranks", "What to draw (default: timeline)"},
+       {"--theme", Takes::kChoice, "light|dark", "A picture's background (default: light)"},
+       {"--title", Takes::kText, "TEXT", "A picture's heading (default: the verdict)"}});
 }
 
 template <bool kAsPng>

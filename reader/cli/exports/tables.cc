@@ -23,13 +23,10 @@ absl::Status ExportTimeline(Invocation& call, RowFormat format) {
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   ABSL_ASSIGN_OR_RETURN(const auto windows, ReadWindows(call, selection));
   TimelineTable table(format, call.arguments().Has(kCategoriesOption.name), call.out());
-  return ExportEach(
-      call, selection, [&](const Reading& reading, uint32_t place) -> absl::StatusOr<Coverage> {
-        request.elapsed_ns = windows[place];
-        ABSL_ASSIGN_OR_RETURN(const Timeline timeline, BuildTimeline(reading, request));
-        ABSL_RETURN_IF_ERROR(table.Add(reading, timeline));
-        return timeline.coverage;
-      });
+  return ExportEach(call, selection, [&](const Reading& reading, uint32_t place) {
+    request.elapsed_ns = windows[place];
+    return table.Add(reading, request);
+  });
 }
 
 absl::Status ExportSteps(Invocation& call, RowFormat format) {
@@ -56,12 +53,8 @@ std::vector<Table> Tables() {
 }
 
 std::vector<Option> Options() {
-  std::vector<Option> options = {
-      {"--table", Takes::kChoice, "events|steps|timeline", "What the rows are (default: events)"}};
-  for (const Table& table : Tables()) {
-    options.insert(options.end(), table.options.begin(), table.options.end());
-  }
-  return options;
+  return WithOptionsOf(Tables(), {{"--table", Takes::kChoice, "events|steps|timeline",
+                                   "What the rows are (default: events)"}});
 }
 
 template <RowFormat kFormat>

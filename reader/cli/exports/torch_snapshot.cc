@@ -1,6 +1,6 @@
 #include "reader/output/exports/torch_snapshot.h"
 
-#include "reader/analysis/views/hindsight.h"
+#include "reader/analysis/views/timeline_survey.h"
 #include "reader/cli/exports/common.h"
 #include "reader/cli/history_filter.h"
 #include "reader/cli/window_options.h"
@@ -12,13 +12,13 @@ absl::Status ExportTorchSnapshot(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_RETURN_IF_ERROR(RequireAllocations(source->info()));
   ABSL_ASSIGN_OR_RETURN(const HistoryFilter filter, MakeHistoryFilter(call, *source));
-  Hindsight hindsight;
+  TimelineSurvey survey;
   if (call.arguments().Has(kCategoriesOption.name)) {
-    ABSL_ASSIGN_OR_RETURN(hindsight, LookAhead(call.Read(*source)));
+    ABSL_ASSIGN_OR_RETURN(survey, SurveyTimeline(call.Read(*source)));
   }
   ABSL_ASSIGN_OR_RETURN(const Coverage coverage,
                         WriteTorchSnapshot(call.Read(*source), filter, call.sites(), call.out(),
-                                           hindsight.categories.get()));
+                                           survey.categories.get()));
   NoteCaveats(call, coverage);
   return absl::OkStatus();
 }

@@ -1,15 +1,15 @@
 #include "reader/cli/page/answers.h"
 
 #include <algorithm>
-#include <atomic>
 #include <climits>
+#include <deque>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/verdict/setting.h"
 #include "reader/analysis/views/strict_clock.h"
 #include "reader/cli/sides.h"
-#include "reader/input/parallel.h"
 #include "reader/output/page/detail.h"
 #include "reader/output/page/parcel.h"
 
@@ -45,16 +45,6 @@ std::string NameInPage(const Question& question) {
   return name;
 }
 
-absl::StatusOr<PlacedCurve> ReadCurve(Source& source, std::optional<int> device,
-                                      const Question& question) {
-  Symbols symbols;
-  StrictClock clock(source, question.is_unwanted);
-  ABSL_ASSIGN_OR_RETURN(
-      Timeline timeline,
-      BuildTimeline({clock, symbols}, {.max_buckets = kCurvePoints, .device = device}));
-  return PlacedCurve{std::move(timeline)};
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Answers>> Answers::Read(Invocation& call,
@@ -85,6 +75,28 @@ const ProcessSummary* Answers::FindSummary(size_t row) const {
   return summary == explanation_.processes.end() ? nullptr : &*summary;
 }
 
+TimelineRequest Answers::CurveRequest(size_t row) const {
+  const std::vector<int>& devices = processes_[row].devices;
+  return {.max_buckets = kCurvePoints,
+          .device = devices.empty() ? std::nullopt : std::optional(devices[0])};
+}
+
+absl::Status Answers::ReadFirstPass(size_t row, const Reading& reading) {
+  if (first_pass_ && first_pass_->row == row) return absl::OkStatus();
+  first_pass_.reset();
+  TimelineSurveyor surveyor(reading);
+  StepTableBuilder steps(surveyor.phases(), reading.source.info(), call_.device());
+  TimelineBuilder curve(reading.source, CurveRequest(row));
+  const bool has_ranks = processes_.size() > 1;
+  ABSL_ASSIGN_OR_RETURN(const auto model, has_ranks ? Replay(reading, surveyor, steps, curve)
+                                                    : Replay(reading, surveyor, steps));
+  if (has_ranks) curves_[row] = curve.Finish(*model);
+  first_pass_ = FirstPass{row, surveyor.Finish(*model)};
+  const FoundSteps found{steps.Finish(*model), first_pass_->survey.coverage};
+  if (model->steps() != 0 && !found.table.devices.empty()) first_pass_->steps = PackSteps(found);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> Answers::Answer(const Question& question) {
   if (question.name == "curves") return Curves(question);
   if (question.name == "comparison") return Comparison(question);
@@ -108,6 +120,8 @@ absl::StatusOr<std::string> Answers::AnswerAbout(size_t row, const Question& que
   }
   if (question.name == "steps") {
     if (!SeesGpus(clock.info())) return absl::NotFoundError("GPU memory was not measured.");
+    ABSL_RETURN_IF_ERROR(ReadFirstPass(row, reading));
+    if (first_pass_->steps) return *first_pass_->steps;
     ABSL_ASSIGN_OR_RETURN(const FoundSteps found, FindSteps(reading, call_.device()));
     return PackSteps(found);
   }
@@ -127,44 +141,29 @@ absl::StatusOr<std::string> Answers::Detail(size_t row, const Reading& reading,
     return absl::NotFoundError(devices.empty() ? "No GPU memory was recorded for this process."
                                                : "The process did not use that GPU.");
   }
-  if (!survey_ || survey_->first != row) {
-    survey_.reset();
-    ABSL_ASSIGN_OR_RETURN(DetailSurvey survey, SurveyDetail(reading));
-    survey_.emplace(row, std::move(survey));
-  }
+  ABSL_RETURN_IF_ERROR(ReadFirstPass(row, reading));
   const DetailRequest request{
       *device,
       {BoundedIn(question, "from", 0), BoundedIn(question, "to", INT64_MAX)},
       allowance.buckets,
       allowance.lives};
-  ABSL_ASSIGN_OR_RETURN(const DeviceDetail detail, ReadDetail(reading, survey_->second, request));
-  return PackDetail(detail, survey_->second, reading.source.info(), call_.sites());
+  ABSL_ASSIGN_OR_RETURN(const DeviceDetail detail,
+                        ReadDetail(reading, first_pass_->survey, request));
+  return PackDetail(detail, first_pass_->survey, reading.source.info(), call_.sites());
 }
 
 absl::StatusOr<std::string> Answers::Curves(const Question& question) {
-  const std::vector<Source*>& sources = selection_.processes;
-  // The processes of another tool's file may share its data.
-  const bool is_shared =
-      std::ranges::any_of(sources, [](Source* each) { return IsImported(each->info()); });
-  std::vector<absl::StatusOr<PlacedCurve>> read(sources.size());
-  std::atomic<size_t> done = 0;
-  ForEachInParallel(
-      sources.size(), is_shared ? 1 : ThreadCount(call_.arguments()), [&](size_t row) {
-        const std::vector<int>& devices = processes_[row].devices;
-        if (question.is_unwanted && question.is_unwanted()) return;
-        read[row] = ReadCurve(*sources[row],
-                              devices.empty() ? std::nullopt : std::optional(devices[0]), question);
-        call_.progress().Show("Reading all ranks",
-                              static_cast<double>(++done) / static_cast<double>(sources.size()));
-      });
-  std::vector<PlacedCurve> curves;
-  for (size_t row = 0; row < read.size(); ++row) {
-    ABSL_ASSIGN_OR_RETURN(PlacedCurve curve, std::move(read[row]));
-    curve.start_ns =
-        explanation_.comparison.rows[row].offset_ns + curve.timeline.coverage.first_time_ns;
-    curves.push_back(std::move(curve));
+  std::deque<StrictClock> clocks;
+  std::vector<std::pair<Source*, TimelineRequest>> requests;
+  for (size_t row = 0; row < processes_.size(); ++row) {
+    clocks.emplace_back(*selection_.processes[row], question.is_unwanted);
+    requests.emplace_back(curves_.contains(row) ? nullptr : &clocks.back(), CurveRequest(row));
   }
-  return PackCurves(curves);
+  const auto show = [&](double done) { call_.progress().Show("Reading all ranks", done); };
+  ABSL_ASSIGN_OR_RETURN(std::vector<Timeline> curves,
+                        BuildTimelines(requests, ThreadCount(call_.arguments()), show));
+  for (const auto& [row, curve] : curves_) curves[row] = curve;
+  return PackCurves(explanation_.comparison, curves);
 }
 
 absl::StatusOr<std::string> Answers::Comparison(const Question& question) {
@@ -177,15 +176,16 @@ absl::StatusOr<std::string> Answers::Comparison(const Question& question) {
                selection_.processes.front()->info().start_unix_ns;
   });
   std::vector<DiffSide> sides;
-  std::vector<PlacedCurve> curves;
+  std::vector<Timeline> curves;
   for (const Selection* job :
        {other != jobs.end() ? &*other : &jobs.front(), &std::as_const(selection_)}) {
     ABSL_ASSIGN_OR_RETURN(DiffSide side,
                           ReadFullest(call_, *job, {Moment::Kind::kPeak}, call_.device()));
     Source& source =
         **std::ranges::find(job->processes, side.info, [](Source* each) { return &each->info(); });
-    ABSL_ASSIGN_OR_RETURN(curves.emplace_back(),
-                          ReadCurve(source, side.snapshot().device, question));
+    StrictClock clock(source, question.is_unwanted);
+    const TimelineRequest request{.max_buckets = kCurvePoints, .device = side.snapshot().device};
+    ABSL_ASSIGN_OR_RETURN(curves.emplace_back(), BuildTimeline({clock, call_.symbols()}, request));
     sides.push_back(std::move(side));
   }
   ABSL_ASSIGN_OR_RETURN(const Diff diff, Compare(std::move(sides[0]), std::move(sides[1]),
@@ -197,9 +197,6 @@ absl::StatusOr<std::vector<NamedParcel>> Answers::AnswerAll() {
   std::vector<NamedParcel> parcels;
   if (call_.arguments().Has("--baseline")) {
     ABSL_ASSIGN_OR_RETURN(parcels.emplace_back("comparison").bytes, Comparison());
-  }
-  if (processes_.size() > 1) {
-    ABSL_ASSIGN_OR_RETURN(parcels.emplace_back("curves").bytes, Curves({}));
   }
   size_t tracks = 0;
   for (size_t row = 0; row < processes_.size(); ++row) {
@@ -239,6 +236,9 @@ absl::StatusOr<std::vector<NamedParcel>> Answers::AnswerAll() {
                            "is about. For this one, use vramshim-report whatif with "
                            "--rank or --pid.")});
     }
+  }
+  if (processes_.size() > 1) {
+    ABSL_ASSIGN_OR_RETURN(parcels.emplace_back("curves").bytes, Curves({}));
   }
   parcels.push_back({"job", Pack(0)});
   return parcels;

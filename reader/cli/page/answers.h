@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -42,11 +42,18 @@ class Answers {
     size_t lives;
     size_t buckets;
   };
+  struct FirstPass {
+    size_t row;
+    TimelineSurvey survey;
+    std::optional<std::string> steps;  // Their parcel, if they were recorded.
+  };
 
   Answers(Invocation& call, Selection selection, Explanation explanation);
 
   std::string Pack(uint64_t revision);
   const ProcessSummary* FindSummary(size_t row) const;
+  TimelineRequest CurveRequest(size_t row) const;
+  absl::Status ReadFirstPass(size_t row, const Reading& reading);
   absl::StatusOr<std::string> AnswerAbout(size_t row, const Question& question,
                                           Allowance allowance);
   absl::StatusOr<std::string> Detail(size_t row, const Reading& reading, const Question& question,
@@ -57,7 +64,8 @@ class Answers {
   Selection selection_;  // Its processes are in the order of the rows.
   Explanation explanation_;
   std::vector<ListedProcess> processes_;
-  std::optional<std::pair<size_t, DetailSurvey>> survey_;  // Of the latest row asked about.
+  std::optional<FirstPass> first_pass_;  // Of the latest row asked about.
+  std::map<size_t, Timeline> curves_;    // By row, from their first passes.
 };
 
 }  // namespace vramshim::page

@@ -12,8 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/process/source_limits.h"
-#include "reader/analysis/views/category_timeline.h"
-#include "reader/analysis/views/hindsight.h"
+#include "reader/analysis/views/timeline_survey.h"
 #include "reader/output/exports/protobuf.h"
 #include "recorder/fact_names.h"
 
@@ -70,20 +69,13 @@ class ProcessWriter {
         phases_(reading.symbols, reading.source.info()) {}
 
   absl::StatusOr<Coverage> Write() {
-    ABSL_ASSIGN_OR_RETURN(const Hindsight hindsight, LookAhead(reading_));
-    CategoryTimeline categories = MakeCategoryTimeline(hindsight);
+    ABSL_ASSIGN_OR_RETURN(const TimelineSurvey survey, SurveyTimeline(reading_));
+    request_.categories = survey.categories.get();
+    first_time_ns_ = survey.coverage.first_time_ns;
     DescribeProcess();
     TimelineBuilder builder(reading_.source, request_);
-    const auto model = Replay(reading_, [&](const Event& event, const Model& before) {
-      if (!builder.Before(event, before)) return false;
-      phases_.Before(event, before);
-      categories.Before(event, before);
-      if (!before.thinned() && !IsSummary(event.kind)) Follow(event, before);
-      return true;
-    });
-    if (!model.ok()) return model.status();
-    first_time_ns_ = (*model)->first_time_ns();
-    const Timeline timeline = builder.Finish(**model);
+    ABSL_ASSIGN_OR_RETURN(const auto model, Replay(reading_, builder, phases_, *this));
+    const Timeline timeline = builder.Finish(*model);
     if (!timeline.steps.empty()) {
       now_ns_ = std::max(now_ns_, timeline.end_ns);
       if (phase_ != Phase::kSetup || has_phase_row_) EndPhase();
@@ -91,12 +83,36 @@ class ProcessWriter {
         while (!thread.open.empty()) CloseScope(id, thread);
       }
     }
-    WriteOoms(**model);
+    WriteOoms(*model);
     for (const DeviceTimeline& device : timeline.devices) {
       WriteCounters(device, timeline);
-      WriteCategories(device.device, categories.Points(device.device));
+      WriteCategories(device);
     }
     return timeline.coverage;
+  }
+
+  void Before(const Event& event, const Model& model) {
+    if (model.thinned() || IsSummary(event.kind)) return;
+    now_ns_ = std::max(now_ns_, UpcomingElapsed(event, model));
+    if (!step_began_ns_) step_began_ns_ = phase_began_ns_ = now_ns_;
+    if (phases_.current() != phase_) {
+      EndPhase();
+      phase_ = phases_.current();
+      phase_began_ns_ = now_ns_;
+    }
+    if (event.kind == format::Kind::kScopeEnter) {
+      threads_[event.thread].open.push_back({event.scope, now_ns_});
+    } else if (event.kind == format::Kind::kScopeExit) {
+      Thread& thread = threads_[event.thread];
+      // Its beginning may have been trimmed away.
+      if (!thread.open.empty()) CloseScope(event.thread, thread);
+    } else if (event.kind == format::Kind::kStepEnd) {
+      if (now_ns_ >= request_.elapsed_ns.lowest) {
+        Begin(kStepRow, *step_began_ns_, absl::StrCat("Step ", event.step));
+        Emit(kStepRow, event::kEnd, now_ns_);
+      }
+      step_began_ns_ = now_ns_;
+    }
   }
 
  private:
@@ -109,18 +125,6 @@ class ProcessWriter {
     size_t begun = 0;  // How many of those are in the trace.
     uint32_t row = 0;
   };
-
-  // One part more, at the front, takes what comes before the window.
-  CategoryTimeline MakeCategoryTimeline(const Hindsight& hindsight) const {
-    const int64_t end_ns =
-        std::min(request_.elapsed_ns.highest, hindsight.last_time_ns - hindsight.first_time_ns);
-    const int64_t begin_ns = std::min(request_.elapsed_ns.lowest, end_ns);
-    const int64_t part_ns = ((end_ns - begin_ns) / static_cast<int64_t>(request_.max_buckets)) + 1;
-    const int64_t front_ns = hindsight.first_time_ns + begin_ns - part_ns;
-    const size_t parts = request_.max_buckets + 1;
-    return {*hindsight.categories, front_ns, front_ns + (part_ns * static_cast<int64_t>(parts)) - 1,
-            parts};
-  }
 
   uint64_t Uuid(uint32_t row) const { return (uint64_t{place_} + 1) << 32 | row; }
 
@@ -180,32 +184,6 @@ class ProcessWriter {
 
   void Begin(uint32_t row, int64_t elapsed_ns, std::string_view name) {
     Emit(row, event::kBegin, elapsed_ns, ProtoMessage().Text(event::kName, name));
-  }
-
-  void Follow(const Event& event, const Model& before) {
-    if (before.now().position != 0) {
-      first_time_ns_ = before.first_time_ns();
-      now_ns_ = std::max(now_ns_, std::max<int64_t>(event.time_ns, 0) - first_time_ns_);
-    }
-    if (!step_began_ns_) step_began_ns_ = phase_began_ns_ = now_ns_;
-    if (phases_.current() != phase_) {
-      EndPhase();
-      phase_ = phases_.current();
-      phase_began_ns_ = now_ns_;
-    }
-    if (event.kind == format::Kind::kScopeEnter) {
-      threads_[event.thread].open.push_back({event.scope, now_ns_});
-    } else if (event.kind == format::Kind::kScopeExit) {
-      Thread& thread = threads_[event.thread];
-      // Its beginning may have been trimmed away.
-      if (!thread.open.empty()) CloseScope(event.thread, thread);
-    } else if (event.kind == format::Kind::kStepEnd) {
-      if (now_ns_ >= request_.elapsed_ns.lowest) {
-        Begin(kStepRow, *step_began_ns_, absl::StrCat("Step ", event.step));
-        Emit(kStepRow, event::kEnd, now_ns_);
-      }
-      step_began_ns_ = now_ns_;
-    }
   }
 
   void EndPhase() {
@@ -277,21 +255,20 @@ class ProcessWriter {
     return row;
   }
 
-  void WriteCategories(int device, const std::vector<CategoryPoint>& points) {
+  void WriteCategories(const DeviceTimeline& device) {
     for (size_t index = 0; index < kCategoryCount; ++index) {
       uint32_t row = 0;
       uint64_t shown = 0;
-      for (const CategoryPoint& point : points) {
-        const int64_t elapsed_ns = point.mark.time_ns - first_time_ns_;
-        if (!request_.elapsed_ns.Contains(elapsed_ns) || point.bytes.bytes[index] == shown)
-          continue;
+      for (const std::optional<Bucket>& bucket : device[Gauge::kAllocated]) {
+        if (!bucket || !bucket->categories || bucket->categories->bytes[index] == shown) continue;
         if (row == 0) {
           row = DescribeCounter(
-              device, kGaugeNames.size() + index,
+              device.device, kGaugeNames.size() + index,
               absl::StrCat("allocated: ", CategoryKey(static_cast<Category>(index))));
         }
-        shown = point.bytes.bytes[index];
-        Emit(row, event::kCounter, elapsed_ns, ProtoMessage().Number(event::kCounterValue, shown));
+        shown = bucket->categories->bytes[index];
+        Emit(row, event::kCounter, bucket->highest.elapsed_ns,
+             ProtoMessage().Number(event::kCounterValue, shown));
       }
     }
   }
@@ -318,7 +295,7 @@ class ProcessWriter {
   }
 
   const Reading& reading_;
-  const TimelineRequest& request_;
+  TimelineRequest request_;
   uint32_t place_;
   Sites& sites_;
   std::ostream& out_;

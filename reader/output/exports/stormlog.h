@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "reader/analysis/views/polls.h"
+#include "reader/output/exports/polled_run.h"
 #include "reader/output/json/writer.h"
 
 namespace vramshim {

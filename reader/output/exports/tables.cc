@@ -9,8 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "reader/analysis/steps/find_steps.h"
-#include "reader/analysis/views/bucket_categories.h"
-#include "reader/analysis/views/hindsight.h"
+#include "reader/analysis/views/timeline_survey.h"
 #include "reader/output/json/common.h"
 #include "reader/output/reports/history.h"
 
@@ -93,7 +92,7 @@ std::vector<std::string> StepColumns() {
 
 absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFilter& filter,
                                          Sites& sites, RowFormat format, std::ostream& out) {
-  ABSL_ASSIGN_OR_RETURN(const Hindsight hindsight, LookAhead(reading));
+  ABSL_ASSIGN_OR_RETURN(const TimelineSurvey survey, SurveyTimeline(reading));
   RowWriter rows(format, EventColumns(), out);
   JsonWriter json(out);
   const auto model = ReadHistory(
@@ -103,7 +102,7 @@ absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFi
                                   : WriteHistoryEntry(entry, sites, false, json);
         return out.good();
       },
-      hindsight.categories.get());
+      survey.categories.get());
   if (!model.ok()) return model.status();
   return AssessCoverage(reading.source, model->get());
 }
@@ -111,15 +110,15 @@ absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFi
 TimelineTable::TimelineTable(RowFormat format, bool has_categories, std::ostream& out)
     : has_categories_(has_categories), rows_(format, TimelineColumns(has_categories), out) {}
 
-absl::Status TimelineTable::Add(const Reading& reading, const Timeline& timeline) {
+absl::StatusOr<Coverage> TimelineTable::Add(const Reading& reading, TimelineRequest request) {
   const ProcessInfo& process = reading.source.info();
-  BucketCategories divided;
+  TimelineSurvey survey;
   if (has_categories_) {
-    ABSL_ASSIGN_OR_RETURN(divided, DivideBuckets(reading, timeline));
+    ABSL_ASSIGN_OR_RETURN(survey, SurveyTimeline(reading));
   }
+  request.categories = survey.categories.get();
+  ABSL_ASSIGN_OR_RETURN(const Timeline timeline, BuildTimeline(reading, request));
   for (const DeviceTimeline& device : timeline.devices) {
-    auto& categories = divided[device.device];
-    categories.resize(has_categories_ ? timeline.steps.size() : 0);
     int64_t begin_ns = timeline.begin_ns;
     for (size_t i = 0; i < timeline.steps.size(); ++i, begin_ns += timeline.bucket_ns) {
       std::optional<int64_t> unix_ns = process.start_unix_ns;
@@ -134,14 +133,15 @@ absl::Status TimelineTable::Add(const Reading& reading, const Timeline& timeline
         }
       }
       rows_.Flag(begin_ns < timeline.coarse_until_ns);
+      const Series& allocated = device[Gauge::kAllocated];
+      const auto held = allocated.empty() ? nullptr : allocated[i].value_or(Bucket()).categories;
       for (size_t index = 0; has_categories_ && index < kCategoryCount; ++index) {
-        const std::optional<CategoryBytes>& held = categories[i];
         rows_.Unsigned(held ? std::optional(held->bytes[index]) : std::nullopt);
       }
       rows_.EndRow();
     }
   }
-  return absl::OkStatus();
+  return timeline.coverage;
 }
 
 StepRows::StepRows(RowFormat format, std::ostream& out) : rows_(format, StepColumns(), out) {}

@@ -17,7 +17,8 @@ absl::StatusOr<Coverage> WriteEventTable(const Reading& reading, const HistoryFi
 class TimelineTable {
  public:
   TimelineTable(RowFormat format, bool has_categories, std::ostream& out);
-  absl::Status Add(const Reading& reading, const Timeline& timeline);
+  // Categories take a second pass.
+  absl::StatusOr<Coverage> Add(const Reading& reading, TimelineRequest request);
 
  private:
   bool has_categories_;

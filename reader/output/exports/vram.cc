@@ -11,8 +11,9 @@
 #include "absl/time/time.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/process/source_limits.h"
-#include "reader/analysis/views/polls.h"
+#include "reader/analysis/views/timeline_survey.h"
 #include "reader/input/vramwatch/importer.h"
+#include "reader/output/exports/polled_run.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
@@ -162,8 +163,12 @@ absl::StatusOr<Coverage> WriteVram(const Reading& reading, std::optional<int> de
     return is_edge ? polled && !PhaseOf(reading.symbols, event.scope).empty()
                    : event.kind == Kind::kStepEnd || event.kind == Kind::kStepValue;
   };
-  ABSL_ASSIGN_OR_RETURN(PolledRun run,
-                        PollRun(reading, {device, kMaxVramPolls, kMaxVramEvents, keeps, !polled}));
+  TimelineSurvey survey;
+  if (!polled) {
+    ABSL_ASSIGN_OR_RETURN(survey, SurveyTimeline(reading));
+  }
+  PollingRules rules{device, kMaxVramPolls, kMaxVramEvents, keeps, survey.categories.get()};
+  ABSL_ASSIGN_OR_RETURN(PolledRun run, PollRun(reading, rules));
   const Poll peak = *std::ranges::max_element(run.polls, {}, &Poll::allocated);
   if (!peak.allocated) {
     return absl::InvalidArgumentError(absl::StrCat(reading.source.info().path,
@@ -171,8 +176,8 @@ absl::StatusOr<Coverage> WriteVram(const Reading& reading, std::optional<int> de
                                                    "file holds no others. Use --format stormlog."));
   }
   if (std::ranges::count(run.polls, peak.device, &Poll::device) != std::ssize(run.polls)) {
-    ABSL_ASSIGN_OR_RETURN(
-        run, PollRun(reading, {peak.device, kMaxVramPolls, kMaxVramEvents, keeps, !polled}));
+    rules.device = peak.device;
+    ABSL_ASSIGN_OR_RETURN(run, PollRun(reading, rules));
     run.coverage.caveats.push_back(
         {"device", absl::StrCat("This is GPU ", peak.device,
                                 ", which has the highest peak. --device chooses another.")});

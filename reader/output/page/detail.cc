@@ -67,12 +67,12 @@ void AddBandHead(const Band& band, JsonWriter& json) {
 
 class DetailPacker {
  public:
-  DetailPacker(const DeviceDetail& detail, const DetailSurvey& survey, const ProcessInfo& info,
+  DetailPacker(const DeviceDetail& detail, const TimelineSurvey& survey, const ProcessInfo& info,
                Sites& sites)
       : detail_(detail),
         survey_(survey),
         info_(info),
-        kinds_(detail.log, *survey.timeline.categories, info, sites),
+        kinds_(detail.log, *survey.categories, info, sites),
         bands_{BandsWithRoom(detail, kinds_, StackBy::kCategory),
                BandsWithRoom(detail, kinds_, StackBy::kOwner)} {
     for (const SegmentLife& life : detail.log.segments) arenas_.try_emplace(ArenaOf(life.segment));
@@ -88,8 +88,8 @@ class DetailPacker {
     AddSegments(parcel);
     AddBuckets(parcel);
     AddSteps(parcel);
-    AddTurns("phase", survey_.timeline.phases, 1, parcel);
-    AddTurns("named_phase", survey_.timeline.named_phases, 0, parcel);
+    AddTurns("phase", survey_.phases, 1, parcel);
+    AddTurns("named_phase", survey_.named_phases, 0, parcel);
     return parcel.Pack();
   }
 
@@ -101,7 +101,7 @@ class DetailPacker {
   }
 
   uint64_t Elapsed(int64_t time_ns) const {
-    return std::max<int64_t>(time_ns - survey_.timeline.coverage.first_time_ns, 0);
+    return std::max<int64_t>(time_ns - survey_.coverage.first_time_ns, 0);
   }
 
   void AddHead(JsonWriter& json) const {
@@ -110,14 +110,15 @@ class DetailPacker {
     json.Field("capacity_bytes", stack.capacity);
     json.Field("basis", BasisKey(stack.basis));
     json.Field("has_history", HasHistory(info_));
-    json.Field("has_times", survey_.has_times);
+    // Otherwise the clock only counts events.
+    json.Field("has_times", std::cmp_greater(survey_.end_ns, survey_.events));
     json.Field("starts_late", info_.starts_late);
     json.Field("full_detail_ns", survey_.full_detail_ns);
-    json.Field("last_ns", survey_.timeline.end_ns);
-    json.Field("from_ns", detail_.elapsed_ns.lowest);
-    json.Field("to_ns", detail_.elapsed_ns.highest);
+    json.Field("last_ns", survey_.end_ns);
+    json.Field("from_ns", detail_.timeline.begin_ns());
+    json.Field("to_ns", detail_.timeline.end_ns());
     json.Key("landmarks").Array([&] { WriteLandmarks(json); });
-    json.Objects("user_marks", survey_.timeline.user_marks, [&](const TimelineMark& mark) {
+    json.Objects("user_marks", survey_.user_marks, [&](const TimelineMark& mark) {
       json.Field("time_ns", mark.elapsed_ns);
       json.Field("text", mark.text);
     });
@@ -154,15 +155,15 @@ class DetailPacker {
       json.Field("name", PhaseName(static_cast<Phase>(i)));
     });
     PathId paths = 0;
-    for (const Turn& turn : survey_.timeline.named_phases) paths = std::max(paths, turn.to);
+    for (const Turn& turn : survey_.named_phases) paths = std::max(paths, turn.to);
     json.Key("named_phases").Array([&] {
-      const CodeTable& code = survey_.timeline.categories->phases().code();
+      const CodeTable& code = survey_.categories->phases().code();
       for (PathId path = 1; path <= paths; ++path) json.Value(code.PathName(path));
     });
   }
 
   void WriteLandmarks(JsonWriter& json) const {
-    for (const SurveyedDevice& device : survey_.timeline.devices) {
+    for (const SurveyedDevice& device : survey_.devices) {
       if (device.identity.index != detail_.stack().identity.index) continue;
       if (device.peak && HasHistory(info_)) {
         json.Object([&] {
@@ -267,15 +268,16 @@ class DetailPacker {
 
   // With the one in force as the window begins, and the first after it.
   std::span<const Turn> TurnsInWindow(std::span<const Turn> turns) const {
-    auto first = std::ranges::upper_bound(turns, detail_.elapsed_ns.lowest, {}, &Turn::elapsed_ns);
-    auto end = std::ranges::upper_bound(turns, detail_.elapsed_ns.highest, {}, &Turn::elapsed_ns);
+    auto first =
+        std::ranges::upper_bound(turns, detail_.timeline.begin_ns(), {}, &Turn::elapsed_ns);
+    auto end = std::ranges::upper_bound(turns, detail_.timeline.end_ns(), {}, &Turn::elapsed_ns);
     if (first != turns.begin()) --first;
     if (end != turns.end()) ++end;
     return {first, end};
   }
 
   void AddSteps(Parcel& parcel) const {
-    const std::span<const Turn> steps = TurnsInWindow(survey_.timeline.steps);
+    const std::span<const Turn> steps = TurnsInWindow(survey_.steps);
     const size_t stride = (steps.size() / kMostTurns) + 1;
     Column times, numbers;
     for (size_t i = (steps.size() + stride - 1) % stride; i < steps.size(); i += stride) {
@@ -309,7 +311,7 @@ class DetailPacker {
   }
 
   const DeviceDetail& detail_;
-  const DetailSurvey& survey_;
+  const TimelineSurvey& survey_;
   const ProcessInfo& info_;
   KindTable kinds_;
   std::array<std::vector<Band>, 2> bands_;
@@ -318,7 +320,7 @@ class DetailPacker {
 
 }  // namespace
 
-std::string PackDetail(const DeviceDetail& detail, const DetailSurvey& survey,
+std::string PackDetail(const DeviceDetail& detail, const TimelineSurvey& survey,
                        const ProcessInfo& info, Sites& sites) {
   return DetailPacker(detail, survey, info, sites).Pack();
 }

@@ -8,7 +8,7 @@
 
 namespace vramshim::page {
 
-std::string PackDetail(const DeviceDetail& detail, const DetailSurvey& survey,
+std::string PackDetail(const DeviceDetail& detail, const TimelineSurvey& survey,
                        const ProcessInfo& info, Sites& sites);
 
 }  // namespace vramshim::page

@@ -91,25 +91,12 @@ void AddRunOfSteps(const StepTotals& totals, const FoundSteps& found, JsonWriter
   AddStepTotals(totals, found.table, json);
 }
 
-// In the finest terms that its source has.
-void AddCurve(const PlacedCurve& curve, JsonWriter& json) {
-  const Timeline& timeline = curve.timeline;
-  std::vector<std::optional<uint64_t>> bytes;
-  for (const Gauge gauge : {Gauge::kAllocated, Gauge::kDriver, Gauge::kDeviceUsed}) {
-    if (timeline.devices.empty() || !bytes.empty()) break;
-    for (const std::optional<Bucket>& bucket : timeline.devices.front()[gauge]) {
-      bytes.push_back(If(bucket.has_value(), bucket ? bucket->highest.bytes : 0));
-    }
-  }
-  json.Field("start_ns", curve.start_ns);
-  json.Field("end_ns", curve.start_ns + timeline.end_ns);
+void AddCurve(const Timeline& timeline, int64_t start_ns, JsonWriter& json) {
+  json.Field("start_ns", start_ns);
+  json.Field("end_ns", start_ns + timeline.end_ns);
   json.Field("span_ns", timeline.bucket_ns);
-  json.Field("bytes", bytes);
+  json.Field("bytes", timeline.Peaks());
   json.Field("steps", timeline.steps);
-}
-
-void AddCurves(const std::vector<PlacedCurve>& curves, JsonWriter& json) {
-  json.Objects("curves", curves, [&](const PlacedCurve& curve) { AddCurve(curve, json); });
 }
 
 }  // namespace
@@ -207,14 +194,19 @@ std::string PackWhatIf(const WhatIf& answer) {
   });
 }
 
-std::string PackCurves(const std::vector<PlacedCurve>& curves) {
-  return PackObject([&](JsonWriter& json) { AddCurves(curves, json); });
+std::string PackCurves(const RankComparison& job, const std::vector<Timeline>& curves) {
+  return PackObject([&](JsonWriter& json) {
+    size_t row = 0;
+    json.Objects("curves", curves, [&](const Timeline& curve) {
+      AddCurve(curve, job.rows[row++].offset_ns + curve.coverage.first_time_ns, json);
+    });
+  });
 }
 
-std::string PackComparison(const Diff& diff, const std::vector<PlacedCurve>& curves) {
+std::string PackComparison(const Diff& diff, const std::vector<Timeline>& curves) {
   return PackObject([&](JsonWriter& json) {
     AddDiff(diff, kMostLinesListed, json);
-    AddCurves(curves, json);
+    json.Objects("curves", curves, [&](const Timeline& curve) { AddCurve(curve, 0, json); });
   });
 }
 

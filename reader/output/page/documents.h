@@ -45,11 +45,8 @@ std::string PackLeaks(const ProcessSummary& process, Sites& sites);
 std::string PackSteps(const FoundSteps& found);
 std::string PackWhatIf(const WhatIf& answer);
 
-struct PlacedCurve {
-  Timeline timeline;  // Of one device.
-  int64_t start_ns = 0;
-};
-std::string PackCurves(const std::vector<PlacedCurve>& curves);
-std::string PackComparison(const Diff& diff, const std::vector<PlacedCurve>& curves);
+// Each timeline is of one device. There is one for each row of the job, or each side of the diff.
+std::string PackCurves(const RankComparison& job, const std::vector<Timeline>& curves);
+std::string PackComparison(const Diff& diff, const std::vector<Timeline>& curves);
 
 }  // namespace vramshim::page

@@ -1,13 +1,13 @@
 // The three pictures. Each adds to a drawing, between its heading and its notes.
 #pragma once
 
-#include <string>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "reader/analysis/moments/moment.h"
 #include "reader/analysis/program/sites.h"
-#include "reader/analysis/views/rank_curves.h"
+#include "reader/analysis/ranks/comparison.h"
 #include "reader/analysis/views/stacked_timeline.h"
 #include "reader/output/pictures/drawing.h"
 
@@ -25,7 +25,10 @@ void DrawTimeline(const ProcessInfo& process, const TimelineSurvey& survey,
 void DrawSegments(const ProcessInfo& process, const StateAtMoment& state, Sites& sites,
                   Drawing& drawing);
 
-inline constexpr size_t kRankCurveParts = 240;
-void DrawRanks(const RankComparison& comparison, const RankCurves& curves, Drawing& drawing);
+// `window_ns` counts from when the focused attempt began. `timelines` has one for each of its rows,
+// as RankTimelineRequest asks for it. A row for which that gives nothing has an empty one.
+std::optional<TimelineRequest> RankTimelineRequest(const RankRow& row, Interval<int64_t> window_ns);
+void DrawRanks(const RankComparison& comparison, const std::vector<Timeline>& timelines,
+               Interval<int64_t> window_ns, Drawing& drawing);
 
 }  // namespace vramshim::pictures

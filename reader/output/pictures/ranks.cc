@@ -21,6 +21,7 @@ constexpr double kPeaksWidth = 76;
 constexpr double kEndingLeft = kPeaksLeft + kPeaksWidth + 76;
 constexpr size_t kMostCurves = 12;  // More become a heat map.
 constexpr int kHeatLevels = 32;
+constexpr size_t kRankCurveParts = 240;
 
 // From pale to deep, so that it reads by lightness alone. On a dark ground it runs the other way.
 palette::Colour Heat(int level) {
@@ -45,19 +46,44 @@ palette::Colour Heat(int level) {
           blend(kStops[stop].dark, kStops[stop + 1].dark)};
 }
 
+int64_t StartOf(const RankRow& row) { return row.offset_ns + row.digest.coverage.first_time_ns; }
+
+// The true peak in each of equal parts of the window. Nothing where the process was not measured.
+std::vector<std::optional<uint64_t>> PeaksAcross(Interval<int64_t> window, const RankRow& row,
+                                                 const Timeline& timeline) {
+  const auto part_at = [&](int64_t elapsed_ns) {
+    const double share = static_cast<double>(StartOf(row) + elapsed_ns - window.lowest) /
+                         static_cast<double>(window.highest - window.lowest + 1);
+    return std::min(static_cast<size_t>(std::max(share, 0.0) * kRankCurveParts),
+                    kRankCurveParts - 1);
+  };
+  std::vector<std::optional<uint64_t>> parts(kRankCurveParts);
+  int64_t begin_ns = timeline.begin_ns;
+  for (const std::optional<uint64_t> peak : timeline.Peaks()) {
+    const int64_t end_ns = std::min(begin_ns + timeline.bucket_ns - 1, timeline.end_ns);
+    for (size_t part = part_at(begin_ns); part <= part_at(end_ns); ++part) {
+      parts[part] = std::max(parts[part], peak);
+    }
+    begin_ns += timeline.bucket_ns;
+  }
+  return parts;
+}
+
 class RankLanes {
  public:
-  RankLanes(const RankComparison& comparison, const RankCurves& curves, Drawing& drawing)
+  RankLanes(const RankComparison& comparison, const std::vector<Timeline>& timelines,
+            Interval<int64_t> window, Drawing& drawing)
       : comparison_(comparison),
         attempt_(comparison.focused()),
-        curves_(curves),
+        window_(window),
         drawing_(drawing),
         as_heat_(attempt_.rows.size() > kMostCurves),
         pitch_(as_heat_ ? std::min(640 / static_cast<double>(attempt_.rows.size()), 16.0) : 48) {
     if (pitch_ > 1) pitch_ = std::floor(pitch_);
-    for (const size_t row : attempt_.rows) top_ = std::max(top_, comparison.rows[row].peak);
-    for (const auto& curve : curves.rows)
-      top_ = std::max(top_, std::ranges::max(curve).value_or(0));
+    for (size_t lane = 0; lane < timelines.size(); ++lane) {
+      curves_.push_back(PeaksAcross(window, RowOf(lane), timelines[lane]));
+      top_ = std::max({top_, RowOf(lane).peak, std::ranges::max(curves_.back()).value_or(0)});
+    }
   }
 
   void Draw() {
@@ -78,7 +104,7 @@ class RankLanes {
     for (size_t lane = 0; lane < attempt_.rows.size(); ++lane) DrawFailures(lane);
     DrawLabels();
     const double axis_y = drawing_.Grow(24);
-    for (const Tick& tick : TimeTicks(curves_.window_ns, 8)) {
+    for (const Tick& tick : TimeTicks(window_, 8)) {
       const double x = XAt(tick.value);
       drawing_.Line({{x, axis_y}, {x, axis_y + 4}}, palette::kFaintText);
       drawing_.Write({x, axis_y + 17}, tick.label, kSmallFont, Anchor::kMiddle);
@@ -100,9 +126,8 @@ class RankLanes {
   }
   double MiddleOf(size_t lane) const { return LaneOf(lane).y + (LaneOf(lane).height / 2); }
   double XAt(int64_t ns) const {
-    const Interval<int64_t> window = curves_.window_ns;
-    return kLanesLeft + (kLanesWidth * static_cast<double>(ns - window.lowest) /
-                         static_cast<double>(window.highest - window.lowest + 1));
+    return kLanesLeft + (kLanesWidth * static_cast<double>(ns - window_.lowest) /
+                         static_cast<double>(window_.highest - window_.lowest + 1));
   }
   static double XOfPart(size_t part) {
     return kLanesLeft + (kLanesWidth * static_cast<double>(part) / kRankCurveParts);
@@ -121,7 +146,7 @@ class RankLanes {
   }
 
   void DrawHeat(size_t lane) {
-    const auto& curve = curves_.rows[lane];
+    const auto& curve = curves_[lane];
     const auto level = [&](size_t part) {
       return curve[part] ? static_cast<int>(std::lround(Share(*curve[part]) * (kHeatLevels - 1)))
                          : -1;
@@ -139,7 +164,7 @@ class RankLanes {
   void DrawCurve(size_t lane) {
     const Box box = LaneOf(lane);
     std::vector<Point> outline = {{box.x, box.bottom()}};
-    const auto& curve = curves_.rows[lane];
+    const auto& curve = curves_[lane];
     for (size_t part = 0; part <= curve.size(); ++part) {
       const uint64_t bytes = part < curve.size() ? curve[part].value_or(0) : 0;
       const double y = box.bottom() - (box.height * Share(bytes));
@@ -151,7 +176,7 @@ class RankLanes {
   }
 
   void DrawCross(size_t lane, int64_t ns, double reach) {
-    if (!curves_.window_ns.Contains(ns)) return;
+    if (!window_.Contains(ns)) return;
     const double x = XAt(ns);
     const double y = MiddleOf(lane);
     for (const auto& [width, colour] :
@@ -204,7 +229,8 @@ class RankLanes {
 
   const RankComparison& comparison_;
   const Attempt& attempt_;
-  const RankCurves& curves_;
+  Interval<int64_t> window_;
+  std::vector<std::vector<std::optional<uint64_t>>> curves_;  // By lane.
   Drawing& drawing_;
   bool as_heat_;
   double pitch_;
@@ -214,8 +240,20 @@ class RankLanes {
 
 }  // namespace
 
-void DrawRanks(const RankComparison& comparison, const RankCurves& curves, Drawing& drawing) {
-  RankLanes(comparison, curves, drawing).Draw();
+std::optional<TimelineRequest> RankTimelineRequest(const RankRow& row,
+                                                   Interval<int64_t> window_ns) {
+  constexpr size_t kBucketsPerPart = 8;  // So that a peak seldom shows in the part beside its own.
+  const int64_t start_ns = StartOf(row);
+  if (row.digest.devices.empty() || start_ns > window_ns.highest) return std::nullopt;
+  return TimelineRequest{
+      kRankCurveParts * kBucketsPerPart,
+      {std::max<int64_t>(window_ns.lowest - start_ns, 0), window_ns.highest - start_ns},
+      std::ranges::max(row.digest.devices, {}, &DeviceDigest::peak).index};
+}
+
+void DrawRanks(const RankComparison& comparison, const std::vector<Timeline>& timelines,
+               Interval<int64_t> window_ns, Drawing& drawing) {
+  RankLanes(comparison, timelines, window_ns, drawing).Draw();
   const Attempt& attempt = comparison.focused();
   Coverage coverage;
   if (const std::string missing = DescribeMissing(attempt); !missing.empty()) {

@@ -52,12 +52,8 @@ std::string PreciseTime(int64_t ns, int64_t column_ns) {
 // The user's own words for the cursor: the named phase, and the marks in its column.
 std::string NamesAtCursor(const Chart& chart, int64_t cursor_ns) {
   constexpr size_t kLongest = 1000;
-  const std::vector<Turn>& turns = chart.survey.named_phases;
-  const auto next = std::ranges::upper_bound(turns, cursor_ns, {}, &Turn::elapsed_ns);
-  std::string names;
-  if (next != turns.begin() && std::prev(next)->to != 0) {
-    names = " In " + chart.survey.path_names[std::prev(next)->to];
-  }
+  const PathId path = TurnAt(chart.survey.named_phases, cursor_ns);
+  std::string names = path == 0 ? "" : " In " + chart.survey.path_names[path];
   bool is_first = true;
   for (const TimelineMark& mark : chart.device.marks) {
     if (mark.kind != TimelineMark::Kind::kUser || names.size() > kLongest ||
@@ -80,12 +76,9 @@ Row DescribeCursor(const Chart& chart, const Spot& place, int64_t cursor_ns) {
   if (const uint32_t steps = chart.survey.StepAt(cursor_ns); steps != 0) {
     absl::StrAppend(&when, ", after ", Counted(steps, "step"));
   }
-  const auto phase =
-      std::ranges::upper_bound(chart.survey.phases, cursor_ns, {}, &Turn::elapsed_ns);
-  if (phase != chart.survey.phases.begin() &&
-      static_cast<Phase>(std::prev(phase)->to) != Phase::kOther) {
-    absl::StrAppend(&when, ", in ", PhaseName(static_cast<Phase>(std::prev(phase)->to)));
-  }
+  const auto phase = static_cast<Phase>(
+      TurnAt(chart.survey.phases, cursor_ns, static_cast<uint32_t>(Phase::kOther)));
+  if (phase != Phase::kOther) absl::StrAppend(&when, ", in ", PhaseName(phase));
   Row row = {{" " + when, Style::kBold}};
   for (const TimelineMark& mark : chart.device.marks) {
     if (place.kind != MomentKind::kOom || mark.number != place.number) continue;

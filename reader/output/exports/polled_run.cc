@@ -1,4 +1,4 @@
-#include "reader/analysis/views/polls.h"
+#include "reader/output/exports/polled_run.h"
 
 #include <algorithm>
 #include <array>
@@ -8,8 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
-#include "reader/analysis/views/category_timeline.h"
-#include "reader/analysis/views/hindsight.h"
+#include "reader/analysis/views/live_categories.h"
 
 namespace vramshim {
 namespace {
@@ -36,17 +35,17 @@ class Poller {
  public:
   static constexpr size_t kPerSpan = 4;
 
-  Poller(const PollingRules& rules, int64_t span_ns) : rules_(rules), span_ns_(span_ns) {}
-
-  void FollowTraining(const Reading& reading, const Categories& categories) {
+  Poller(const Reading& reading, const PollingRules& rules)
+      : rules_(rules),
+        span_ns_((std::max<int64_t>(reading.source.info().duration_ns, 0) /
+                  static_cast<int64_t>(rules.max_polls / kPerSpan)) +
+                 1) {
+    if (rules.categories == nullptr) return;
     phases_.emplace(reading.symbols, reading.source.info());
-    categories_.emplace(categories, 0, 0, 1);
+    categories_.emplace(*rules.categories);
   }
 
-  // The model is as it was before `event`.
   void Before(const Event& event, const Model& model) {
-    Observe(model);
-    changed_ = event.device;
     const Mark& now = model.now();
     if (phases_) {
       const Phase before = phases_->current();
@@ -61,15 +60,36 @@ class Poller {
     }
     // A failure changes no block, so what is held before it is what it met.
     if (categories_ && event.kind == format::Kind::kOom) {
-      at_failures_[now.position + 1] = categories_->now(event.device);
+      at_failures_[now.position + 1] = categories_->on(event.device);
     }
     if (categories_) categories_->Before(event, model);
+  }
+
+  void After(const Event& event, const Model& model) {
+    const Device* const device = Wants(event.device) ? model.FindDevice(event.device) : nullptr;
+    if (device == nullptr) return;
+    if (device->has_allocator()) allocator_from_.try_emplace(event.device, model.now().position);
+    if (model.thinned()) return;
+    latest_device_ = event.device;
+    const Poll poll = LookNow(*device, model.now());
+    const auto [entry, is_new] = spans_.try_emplace(event.device);
+    Span& span = entry->second;
+    auto& [most_allocated, most_reserved, most_used, last] = span;
+    const bool basis_changed =
+        device->has_allocator() && allocator_from_[event.device] == poll.mark.position;
+    if (is_new || basis_changed || poll.mark.time_ns / span_ns_ > last.mark.time_ns / span_ns_) {
+      if (!is_new) Keep(span);
+      span.fill(poll);
+    }
+    if (poll.allocated > most_allocated.allocated) most_allocated = poll;
+    if (poll.reserved > most_reserved.reserved) most_reserved = poll;
+    if (poll.used > most_used.used) most_used = poll;
+    last = poll;
   }
 
   bool dropped_events() const { return dropped_events_; }
 
   PolledRun Finish(const Model& model) {
-    Observe(model);
     for (const auto& [index, span] : spans_) Keep(span);
     std::vector<Poll>& polls = run_.polls;
     // A trimmed recording's peak may lie before its first exact moment.
@@ -120,7 +140,7 @@ class Poller {
 
   Poll LookNow(const Device& device, const Mark& mark) const {
     Poll poll = Look(device, device.usage(), mark);
-    if (categories_) Divide(poll, categories_->now(device.index()));
+    if (categories_) Divide(poll, categories_->on(device.index()));
     return poll;
   }
 
@@ -134,28 +154,6 @@ class Poller {
                                                   : Poll{.mark = mark, .device = -1});
   }
 
-  void Observe(const Model& model) {
-    const Device* const device = Wants(changed_) ? model.FindDevice(changed_) : nullptr;
-    if (device == nullptr) return;
-    if (device->has_allocator()) allocator_from_.try_emplace(changed_, model.now().position);
-    if (model.thinned()) return;
-    latest_device_ = changed_;
-    const Poll poll = LookNow(*device, model.now());
-    const auto [entry, is_new] = spans_.try_emplace(changed_);
-    Span& span = entry->second;
-    auto& [most_allocated, most_reserved, most_used, last] = span;
-    const bool basis_changed =
-        device->has_allocator() && allocator_from_[changed_] == poll.mark.position;
-    if (is_new || basis_changed || poll.mark.time_ns / span_ns_ > last.mark.time_ns / span_ns_) {
-      if (!is_new) Keep(span);
-      span.fill(poll);
-    }
-    if (poll.allocated > most_allocated.allocated) most_allocated = poll;
-    if (poll.reserved > most_reserved.reserved) most_reserved = poll;
-    if (poll.used > most_used.used) most_used = poll;
-    last = poll;
-  }
-
   void Keep(const Span& span) {
     const auto position = [](const Poll& poll) { return poll.mark.position; };
     for (auto poll = span.begin(); poll != span.end(); ++poll) {
@@ -167,12 +165,11 @@ class Poller {
 
   const PollingRules& rules_;
   int64_t span_ns_;
-  uint8_t changed_ = format::kNoDevice;  // By the latest event.
   uint8_t latest_device_ = format::kNoDevice;
   std::map<int, Span> spans_;
   std::map<int, Position> allocator_from_;
   std::optional<Phases> phases_;
-  std::optional<CategoryTimeline> categories_;
+  std::optional<LiveCategories> categories_;
   std::map<Position, CategoryBytes> at_failures_;
   std::deque<Poll> events_;
   bool dropped_events_ = false;
@@ -183,18 +180,8 @@ class Poller {
 
 absl::StatusOr<PolledRun> PollRun(const Reading& reading, const PollingRules& rules) {
   const ProcessInfo& info = reading.source.info();
-  const auto spans = static_cast<int64_t>(rules.max_polls / Poller::kPerSpan);
-  Poller poller(rules, (std::max<int64_t>(info.duration_ns, 0) / spans) + 1);
-  Hindsight hindsight;
-  if (rules.follows_training) {
-    ABSL_ASSIGN_OR_RETURN(hindsight, LookAhead(reading));
-    poller.FollowTraining(reading, *hindsight.categories);
-  }
-  ABSL_ASSIGN_OR_RETURN(const auto model,
-                        Replay(reading, [&](const Event& event, const Model& now) {
-                          poller.Before(event, now);
-                          return true;
-                        }));
+  Poller poller(reading, rules);
+  ABSL_ASSIGN_OR_RETURN(const auto model, Replay(reading, poller));
   PolledRun run = poller.Finish(*model);
   if (run.polls.empty()) {
     return absl::NotFoundError(

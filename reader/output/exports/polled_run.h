@@ -1,4 +1,5 @@
 // A run as a tool that polls would have seen it, except that no peak falls between two polls.
+// Unlike a timeline's bucket, each poll has all its figures from one moment.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "reader/analysis/process/coverage.h"
-#include "reader/analysis/program/category.h"
-#include "reader/analysis/program/phases.h"
+#include "reader/analysis/program/categories.h"
 #include "reader/model/replay.h"
 
 namespace vramshim {
@@ -26,7 +26,7 @@ struct Poll {
   // What happened at this moment, if it is not just a poll: the edge of a phase, the end of a
   // step, a step's value or an OOM.
   std::optional<Event> event;
-  // These two come with PollingRules::follows_training.
+  // These two come with PollingRules::categories.
   std::optional<std::pair<Phase, Phase>> turn;  // From one phase to the next.
   std::optional<CategoryBytes> categories;      // They add up to `allocated`.
 };
@@ -36,7 +36,7 @@ struct PollingRules {
   size_t max_polls = 0;   // For each device.
   size_t max_events = 0;  // The latest are kept. OOMs always are.
   absl::FunctionRef<bool(const Event&)> keeps;
-  bool follows_training = false;  // It takes a second pass.
+  const Categories* categories = nullptr;  // From an earlier pass.
 };
 
 struct PolledRun {
