@@ -163,7 +163,9 @@ def test_polled_totals_have_a_timeline_and_no_segments(machine):
         for i, used in enumerate((1, 4096, 9))
     )
     log.write_text("timestamp, index, memory.used [MiB], memory.total [MiB]\n" + "".join(rows))
-    assert {"in use, not split", "~4.00 GiB", "8.00 GiB usable"} <= set(Picture(machine, log).texts)
+    assert {"in use, not split up", "~4.00 GiB", "8.00 GiB usable"} <= set(
+        Picture(machine, log).texts
+    )
     command = [built(REPORT), "export", log, "-f", "svg", "--picture", "segments"]
     assert "Try --picture timeline" in machine.run(command, shim=False, status=1).stderr
 

@@ -18,22 +18,22 @@ namespace {
 constexpr std::string_view kMarkPrefix = "mark:";
 
 // Sets bookmarks as replay passes the moment.
-class Watcher {
+class MomentObserver {
  public:
-  Watcher(const Moment& moment, const Symbols& symbols, Categories& categories)
+  MomentObserver(const Moment& moment, const Symbols& symbols, Categories& categories)
       : moment_(moment),
         milestones_(symbols),
         categories_(categories),
-        watching_(moment.is_passed()) {}
+        is_ahead_(moment.is_passed()) {}
 
   void Before(const Event& event, Model& model) {
-    if (watching_ && milestones_.IsAt(moment_, &event, model)) Stop(model);
-    if (watching_) milestones_.Pass(event);
+    if (is_ahead_ && milestones_.IsAt(moment_, &event, model)) Stop(model);
+    if (is_ahead_) milestones_.Pass(event);
     categories_.Before(event, model);
   }
 
   void Finish(Model& model) {
-    if (watching_ && milestones_.IsAt(moment_, nullptr, model)) Stop(model);
+    if (is_ahead_ && milestones_.IsAt(moment_, nullptr, model)) Stop(model);
   }
 
   const std::optional<Mark>& mark() const { return mark_; }
@@ -41,7 +41,7 @@ class Watcher {
 
  private:
   void Stop(Model& model) {
-    watching_ = false;
+    is_ahead_ = false;
     mark_ = model.now();
     categories_.KeepLabelsAt(mark_->position);
     bookmarks_ = model.SetBookmarks();
@@ -50,7 +50,7 @@ class Watcher {
   const Moment& moment_;
   Milestones milestones_;
   Categories& categories_;
-  bool watching_;
+  bool is_ahead_;
   std::optional<Mark> mark_;
   std::map<int, std::shared_ptr<const Bookmark>> bookmarks_;
 };
@@ -92,10 +92,10 @@ absl::Status TakeOom(const Reading& reading, const Model& model, uint64_t number
 }
 
 absl::Status CheckPassed(const ProcessInfo& info, const Model& model, const Moment& moment,
-                         const Watcher& watcher) {
-  if (!watcher.mark()) return absl::NotFoundError(DescribeMissing(moment, info, model));
+                         const MomentObserver& observer) {
+  if (!observer.mark()) return absl::NotFoundError(DescribeMissing(moment, info, model));
   if (const auto& from = model.full_detail_from();
-      from && watcher.mark()->position <= from->position) {
+      from && observer.mark()->position <= from->position) {
     return absl::NotFoundError(
         DescribeTooEarly(info, *from, model.first_time_ns(), "choose a later moment, peak or oom"));
   }
@@ -190,16 +190,18 @@ void Milestones::Pass(const Event& event) {
 absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& moment,
                                         std::optional<int> device) {
   const auto categories = std::make_shared<Categories>(reading.symbols, reading.source.info());
-  Watcher watcher(moment, reading.symbols, *categories);
-  const auto replayed = Replay(reading, watcher);
+  MomentObserver observer(moment, reading.symbols, *categories);
+  const auto replayed = Replay(reading, observer);
   if (!replayed.ok()) return replayed.status();
   Model& model = **replayed;
-  watcher.Finish(model);
+  observer.Finish(model);
 
   std::vector<const Device*> devices = model.devices();
   std::erase_if(devices, [&](const Device* each) { return device && each->index() != *device; });
 
-  StateAtMoment state{.coverage = AssessCoverage(reading.source, &model), .categories = categories};
+  StateAtMoment state{.kind = moment.kind,
+                      .coverage = AssessCoverage(reading.source, &model),
+                      .categories = categories};
   absl::Status status;
   if (device && devices.empty()) {
     status = absl::NotFoundError(absl::StrCat("did not use GPU ", *device));
@@ -211,12 +213,12 @@ absl::StatusOr<StateAtMoment> FindState(const Reading& reading, const Moment& mo
     TakePeaks(devices, state);
   } else if (moment.kind == Moment::Kind::kOom) {
     status = TakeOom(reading, model, moment.number, device, state);
-  } else if (status = CheckPassed(reading.source.info(), model, moment, watcher); status.ok()) {
+  } else if (status = CheckPassed(reading.source.info(), model, moment, observer); status.ok()) {
     state.name = NameOfPassed(moment);
-    state.mark = *watcher.mark();
+    state.mark = *observer.mark();
     for (const Device* each : devices) {
-      const auto set = watcher.bookmarks().find(each->index());
-      if (set != watcher.bookmarks().end()) state.devices.push_back(each->Snapshot(*set->second));
+      const auto set = observer.bookmarks().find(each->index());
+      if (set != observer.bookmarks().end()) state.devices.push_back(each->Snapshot(*set->second));
     }
   }
   if (!status.ok()) {

@@ -52,6 +52,7 @@ class Milestones {
 };
 
 struct StateAtMoment {
+  Moment::Kind kind = Moment::Kind::kEnd;
   std::string name;  // Such as "at OOM 2".
   // At an OOM, the device that failed. At the peak, each device at its own.
   std::vector<DeviceSnapshot> devices;

@@ -32,15 +32,15 @@ absl::StatusOr<std::optional<Edge>> Locate(const Reading& reading,
 
 // Follows replay into the window and out of it. `next` is the event that the model has yet to
 // apply, and is null at the end.
-class EdgeWatcher {
+class EdgeTracker {
  public:
-  static absl::StatusOr<EdgeWatcher> Make(const Reading& reading, const WindowEdges& window,
+  static absl::StatusOr<EdgeTracker> Make(const Reading& reading, const WindowEdges& window,
                                           std::optional<int> device) {
     const auto from = Locate(reading, window.from, device);
     if (!from.ok()) return from.status();
     const auto to = Locate(reading, window.to, device);
     if (!to.ok()) return to.status();
-    return EdgeWatcher(*from, *to, reading.symbols);
+    return EdgeTracker(*from, *to, reading.symbols);
   }
 
   // Each is true once, when that edge is reached.
@@ -73,7 +73,7 @@ class EdgeWatcher {
   const std::optional<Mark>& stop() const { return stop_; }
 
  private:
-  EdgeWatcher(std::optional<Edge> from, std::optional<Edge> to, const Symbols& symbols)
+  EdgeTracker(std::optional<Edge> from, std::optional<Edge> to, const Symbols& symbols)
       : from_(std::move(from)), to_(std::move(to)), milestones_(symbols) {}
 
   bool IsAt(const Edge& edge, const Event* next, const Model& model) const {
@@ -89,9 +89,9 @@ class EdgeWatcher {
 };
 
 // Keeps a bookmark at each device's highest moment within the window, or at its end.
-class WindowWatcher {
+class WindowObserver {
  public:
-  WindowWatcher(EdgeWatcher& edges, bool at_peak, Categories& categories)
+  WindowObserver(EdgeTracker& edges, bool at_peak, Categories& categories)
       : edges_(edges), at_peak_(at_peak), categories_(categories) {}
 
   void Before(const Event& event, Model& model) {
@@ -131,7 +131,7 @@ class WindowWatcher {
     categories_.KeepLabelsAt(model.now().position);
   }
 
-  EdgeWatcher& edges_;
+  EdgeTracker& edges_;
   bool at_peak_;
   Categories& categories_;
   std::map<int, std::pair<bool, uint64_t>> heights_;
@@ -144,16 +144,16 @@ bool IsTimeOrOpen(const std::optional<Moment>& edge) {
 
 // What is wrong with the window, in words that follow the name of the process. Or nothing.
 // `earliest` is the first moment whose state has to be known.
-std::string FaultOfWindow(const WindowEdges& window, const EdgeWatcher& watcher,
+std::string FaultOfWindow(const WindowEdges& window, const EdgeTracker& edges,
                           const std::optional<Mark>& earliest, const ProcessInfo& info,
                           const Model& model) {
   if (const auto& from = model.full_detail_from();
       from && earliest && earliest->position <= from->position) {
     return DescribeTooEarly(info, *from, model.first_time_ns(), "choose a later window");
   }
-  if (watcher.stop()) return "";
-  if (!watcher.start()) return DescribeMissing(*window.from, info, model);
-  if (!watcher.is_reversed()) return DescribeMissing(*window.to, info, model);
+  if (edges.stop()) return "";
+  if (!edges.start()) return DescribeMissing(*window.from, info, model);
+  if (!edges.is_reversed()) return DescribeMissing(*window.to, info, model);
   const auto name = [](const Moment& edge) {
     return edge.kind == Moment::Kind::kTime ? edge.text + " s" : edge.text;
   };
@@ -171,9 +171,9 @@ std::optional<Interval<int64_t>> TimesOf(const WindowEdges& window) {
 
 absl::StatusOr<FoundWindow> FindWindow(const Reading& reading, const WindowEdges& window,
                                        std::optional<int> device) {
-  absl::StatusOr<EdgeWatcher> made = EdgeWatcher::Make(reading, window, device);
+  absl::StatusOr<EdgeTracker> made = EdgeTracker::Make(reading, window, device);
   if (!made.ok()) return made.status();
-  EdgeWatcher& edges = *made;
+  EdgeTracker& edges = *made;
   const ProcessInfo& info = reading.source.info();
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     edges.Opens(&event, model);
@@ -211,14 +211,14 @@ absl::StatusOr<StateAtMoment> FindStateWithin(const Reading& reading, const Wind
     return absl::InvalidArgumentError("With --from or --to, --at takes peak or end.");
   }
   const auto categories = std::make_shared<Categories>(reading.symbols, reading.source.info());
-  absl::StatusOr<EdgeWatcher> made = EdgeWatcher::Make(reading, window, device);
+  absl::StatusOr<EdgeTracker> made = EdgeTracker::Make(reading, window, device);
   if (!made.ok()) return made.status();
-  EdgeWatcher& edges = *made;
-  WindowWatcher watcher(edges, at_peak, *categories);
-  const auto replayed = Replay(reading, watcher);
+  EdgeTracker& edges = *made;
+  WindowObserver observer(edges, at_peak, *categories);
+  const auto replayed = Replay(reading, observer);
   if (!replayed.ok()) return replayed.status();
   Model& model = **replayed;
-  watcher.Finish(model);
+  observer.Finish(model);
 
   std::string fault =
       FaultOfWindow(window, edges, window.from || at_peak ? edges.start() : edges.stop(),
@@ -229,7 +229,8 @@ absl::StatusOr<StateAtMoment> FindStateWithin(const Reading& reading, const Wind
   if (!fault.empty()) {
     return absl::NotFoundError(absl::StrCat(ProcessName(reading.source.info()), " ", fault, "."));
   }
-  StateAtMoment state{.name = at_peak ? "at the window's peak" : "at the window's end",
+  StateAtMoment state{.kind = moment.kind,
+                      .name = at_peak ? "at the window's peak" : "at the window's end",
                       .mark = *edges.stop(),
                       .exact = model.ExactAt(*edges.stop()),
                       .coverage = AssessCoverage(reading.source, &model),
@@ -237,7 +238,7 @@ absl::StatusOr<StateAtMoment> FindStateWithin(const Reading& reading, const Wind
   const auto is_older = [&](const auto& each) {
     return each.origin.position <= edges.start()->position;
   };
-  for (const auto& [index, bookmark] : watcher.bookmarks()) {
+  for (const auto& [index, bookmark] : observer.bookmarks()) {
     if (device.value_or(index) != index || index >= format::kHostDevice) continue;
     DeviceSnapshot& snapshot =
         state.devices.emplace_back(model.FindDevice(index)->Snapshot(*bookmark));

@@ -4,46 +4,22 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "reader/analysis/views/stacked_timeline.h"
 
 namespace vramshim {
 namespace {
 
-class BandList {
- public:
-  explicit BandList(const DeviceStack& device) : device_(device) {}
-
-  template <typename Bytes>
-  void Add(Band band, Bytes bytes) {
-    for (const StackColumn& column : device_.columns) {
-      band.bytes.push_back(std::invoke(bytes, column));
-    }
-    if (std::ranges::any_of(band.bytes, std::identity())) bands_.push_back(std::move(band));
-  }
-  template <typename Bytes>
-  void Add(RowKind kind, std::string key, std::string name, Bytes bytes) {
-    Add({.kind = kind,
-         .key = std::move(key),
-         .name = std::move(name),
-         .sampled = kind >= RowKind::kContext || device_.basis == Basis::kCounters},
-        bytes);
-  }
-  std::vector<Band> Take() { return std::move(bands_); }
-
- private:
-  const DeviceStack& device_;
-  std::vector<Band> bands_;
-};
+Band NamedBand(RowKind kind, std::optional<Category> category, const RowNames& names) {
+  return {kind, category, 0, std::string(names.key), std::string(names.name), names.brief};
+}
 
 uint64_t LibraryBytes(const StackColumn& column, size_t place) {
   return place < column.libraries.size() ? column.libraries[place] : 0;
 }
 
-uint64_t AllLibraryBytes(const StackColumn& column) {
-  return std::reduce(column.libraries.begin(), column.libraries.end());
-}
-
-void AddEachLibrary(const DeviceStack& device, BandList& list) {
+// The places of those that get a band of their own.
+std::vector<size_t> LargestLibraries(const DeviceStack& device) {
   std::vector<uint64_t> peaks(device.libraries.size());
   for (const StackColumn& column : device.columns) {
     for (size_t i = 0; i < peaks.size(); ++i)
@@ -57,56 +33,73 @@ void AddEachLibrary(const DeviceStack& device, BandList& list) {
   }
   // By name, so that a library keeps its place and its shade from one window to the next.
   std::ranges::sort(shown, {}, [&](size_t place) { return device.libraries[place]; });
-  int shade = 0;
-  for (const size_t place : shown) {
-    const std::string& name = device.libraries[place];
-    list.Add({RowKind::kLibrary, std::nullopt, shade++, "library:" + name, name},
-             [&](const StackColumn& column) { return LibraryBytes(column, place); });
-  }
-  list.Add({RowKind::kLibrary, std::nullopt, kMostLibraryBands - 1, "libraries", "other libraries"},
-           [&](const StackColumn& column) {
-             uint64_t rest = AllLibraryBytes(column);
-             for (const size_t place : shown) rest -= LibraryBytes(column, place);
-             return rest;
-           });
+  return shown;
 }
 
 }  // namespace
 
-std::string_view BandName(Category category) {
-  if (category == Category::kCommunication) return "communication";
-  return category == Category::kUnknown ? "other tensors" : CategoryName(category);
+Band BandOf(RowKind kind) { return NamedBand(kind, std::nullopt, NamesOf(kind)); }
+Band BandOf(Category category) { return NamedBand(RowKind::kLive, category, NamesOf(category)); }
+
+std::vector<Band> Bands(const CategoryBytes& bytes) {
+  std::vector<Band> bands;
+  for (size_t i = 0; i < kCategoryCount; ++i) {
+    if (bytes.bytes[i] == 0) continue;
+    bands.emplace_back(BandOf(static_cast<Category>(i))).bytes = {bytes.bytes[i]};
+  }
+  return bands;
 }
 
 std::vector<Band> Bands(const DeviceStack& device, StackBy by) {
+  return Bands(device, by, [](const Band&) { return false; });
+}
+
+std::vector<Band> Bands(const DeviceStack& device, StackBy by,
+                        absl::FunctionRef<bool(const Band&)> is_kept) {
   using enum RowKind;
+  std::vector<Band> bands;
+  const auto add = [&](Band band, auto bytes) {
+    for (const StackColumn& column : device.columns)
+      band.bytes.push_back(std::invoke(bytes, column));
+    if (is_kept(band) || std::ranges::any_of(band.bytes, std::identity())) {
+      bands.push_back(std::move(band));
+    }
+  };
   // Without blocks there are no categories, and owners are all that there is to tell.
   const bool by_category = by == StackBy::kCategory && device.basis == Basis::kBlocks;
-  BandList list(device);
   for (size_t i = 0; by_category && i < kCategoryCount; ++i) {
-    const auto category = static_cast<Category>(i);
-    list.Add(
-        {kLive, category, 0, std::string(CategoryKey(category)), std::string(BandName(category))},
-        [&](const StackColumn& column) { return column.categories[category]; });
+    add(BandOf(static_cast<Category>(i)),
+        [&](const StackColumn& column) { return column.categories.bytes[i]; });
   }
-  list.Add(kLive, "live", by_category ? "tensors, not split" : "live tensors",
-           [&](const StackColumn& column) {
-             return column.live - (by_category ? column.categories.total() : 0);
-           });
-  list.Add(kWaiting, "waiting", "awaiting a stream", &StackColumn::waiting);
-  list.Add(kFreeCache, "free_cache", "free cache", &StackColumn::free_cache);
-  if (by_category) {
-    list.Add(kLibrary, "libraries", "libraries", AllLibraryBytes);
-  } else {
-    AddEachLibrary(device, list);
+  const std::vector<size_t> own = by_category ? std::vector<size_t>() : LargestLibraries(device);
+  for (const RowKind kind :
+       {kLive, kWaiting, kFreeCache, kLibrary, kPoolCache, kContext, kOtherProcesses, kUnsplit}) {
+    Band band = BandOf(kind);
+    band.sampled = kind >= kContext || (device.basis == Basis::kCounters && kind != kLibrary);
+    if (kind == kContext) band.name = device.context_name;
+    if (kind == kUnsplit) absl::StrAppend(&band.name, ", ", kNotSplit);
+    if (kind == kLive && by_category) {
+      band.name = absl::StrCat(band.brief, ", ", kNotSplit);
+      add(band, [](const StackColumn& column) { return column.live - column.categories.total(); });
+    } else if (kind == kLibrary) {
+      for (int shade = 0; const size_t place : own) {
+        const std::string& name = device.libraries[place];
+        add({kLibrary, std::nullopt, shade++, "library:" + name, name},
+            [&](const StackColumn& column) { return LibraryBytes(column, place); });
+      }
+      band.key = band.brief;
+      band.name = absl::StrCat(by_category ? "" : "other ", band.brief);
+      band.shade = by_category ? 0 : kMostLibraryBands - 1;
+      add(band, [&](const StackColumn& column) {
+        uint64_t rest = std::reduce(column.libraries.begin(), column.libraries.end());
+        for (const size_t place : own) rest -= LibraryBytes(column, place);
+        return rest;
+      });
+    } else {
+      add(band, StackColumn::FieldOf(kind));
+    }
   }
-  list.Add(kPoolCache, "pool_cache", "free in driver pools", &StackColumn::pool_cache);
-  list.Add(kContext, "context",
-           device.basis == Basis::kSamples ? "this process" : "context and code",
-           &StackColumn::context);
-  list.Add(kOtherProcesses, "other_processes", "other processes", &StackColumn::other_processes);
-  list.Add(kUnsplit, "unsplit", "in use, not split", &StackColumn::unsplit);
-  return list.Take();
+  return bands;
 }
 
 }  // namespace vramshim

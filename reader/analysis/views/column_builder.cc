@@ -183,19 +183,15 @@ StackColumn ColumnBuilder::Describe(const Instant& instant, DeviceStack& stack,
     const uint64_t bytes = row.bytes.value_or(0);
     if (row.kind == RowKind::kLibrary) {
       const bool is_named = row.owner.kind != OwnerKind::kUnknown;
-      const size_t place = LibraryPlace(stack, is_named ? row.owner.name : kUnnamedLibrary);
+      const size_t place = LibraryPlace(stack, is_named ? row.owner.name : NamesOf(row.kind).name);
       column.libraries.resize(std::max(column.libraries.size(), place + 1));
       column.libraries[place] += bytes;
     }
-    if (row.kind == RowKind::kLive) column.live = bytes;
-    if (row.kind == RowKind::kWaiting) column.waiting = bytes;
-    if (row.kind == RowKind::kFreeCache) column.free_cache += bytes;
-    if (row.kind == RowKind::kPoolCache) column.pool_cache = bytes;
-    if (row.kind == RowKind::kContext) column.context = bytes;
-    if (row.kind == RowKind::kOtherProcesses) column.other_processes = bytes;
-    // Without word of what is free, this row includes it.
-    if (row.kind == RowKind::kUnsplit && account.Bytes(RowKind::kFree)) column.unsplit = bytes;
+    if (const auto field = StackColumn::FieldOf(row.kind)) column.*field += bytes;
   }
+  // Without word of what is free, this row includes it.
+  if (!account.Bytes(RowKind::kFree)) column.unsplit = 0;
+  if (column.context != 0) stack.context_name = ContextName(account);
   if (has_segments) {
     const uint64_t live = TakeUpTo(instant.usage.allocated, column.free_cache);
     const uint64_t waiting = TakeUpTo(instant.usage.waiting, column.free_cache);

@@ -15,9 +15,6 @@
 
 namespace vramshim {
 
-// For driver memory whose stack was not recorded.
-inline constexpr std::string_view kUnnamedLibrary = "from the driver";
-
 // The column that stands for two: see StackColumn.
 StackColumn JoinColumns(const StackColumn& left, const StackColumn& right);
 // Its place among the device's libraries, to which it is added if it is new.

@@ -80,6 +80,7 @@ void AddStepsAndPhases(const TimelineSurvey& survey, StackedTimeline& timeline) 
     span.name = PhaseName(span.phase);
   });
   auto named = SpansWithin(survey.named_phases, timeline, [&](PathId path, PhaseSpan& span) {
+    span.path = path;
     span.name = survey.path_names[path];
   });
   timeline.phases_merged = !phases || !named;
@@ -111,7 +112,7 @@ StackColumn CoarseColumn(const DeviceTimeline& gauges, size_t bucket, DeviceStac
   column.live = highest(Gauge::kAllocated);
   column.free_cache = beyond(Gauge::kReserved);
   if (const uint64_t outside = beyond(Gauge::kDriver); outside != 0) {
-    column.libraries.resize(LibraryPlace(stack, kUnnamedLibrary) + 1);
+    column.libraries.resize(LibraryPlace(stack, NamesOf(RowKind::kLibrary).name) + 1);
     column.libraries.back() = outside;
   }
   column.unsplit = beyond(Gauge::kDeviceUsed);
@@ -136,6 +137,14 @@ void AddTrimmedPart(const Timeline& trimmed, const StackedTimeline& timeline, De
 }
 
 }  // namespace
+
+uint64_t StackColumn::* StackColumn::FieldOf(RowKind kind) {
+  using Self = StackColumn;
+  constexpr uint64_t Self::* kFields[] = {
+      &Self::live,    &Self::waiting,         &Self::free_cache, nullptr, &Self::pool_cache,
+      &Self::context, &Self::other_processes, &Self::unsplit,    nullptr};
+  return kFields[static_cast<size_t>(kind)];
+}
 
 uint64_t StackColumn::recorded() const {
   return std::reduce(libraries.begin(), libraries.end(), live + waiting + free_cache + pool_cache);
@@ -200,8 +209,9 @@ StackedTimeline Narrow(const StackedTimeline& timeline, const TimelineSurvey& su
         columns[i] = JoinColumns(columns[i], device.columns[each]);
       }
     }
-    narrow.devices.push_back({device.identity, device.basis, device.capacity, device.libraries,
-                              std::move(columns), MarksWithin(device.marks, narrow)});
+    narrow.devices.push_back({device.identity, device.basis, device.capacity, device.context_name,
+                              device.libraries, std::move(columns),
+                              MarksWithin(device.marks, narrow)});
   }
   return narrow;
 }

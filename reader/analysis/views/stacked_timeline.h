@@ -12,8 +12,9 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "reader/analysis/moments/account.h"
+#include "reader/analysis/moments/row_names.h"
 #include "reader/analysis/text/units.h"
 #include "reader/analysis/views/timeline_survey.h"
 
@@ -44,6 +45,8 @@ struct StackColumn {
   uint64_t lowest_live = 0;  // At any moment of the bucket.
   uint64_t highest_total = 0;
 
+  // Where rows of that kind are added up. Null for the libraries, and for what is free.
+  static uint64_t StackColumn::* FieldOf(RowKind kind);
   uint64_t recorded() const;  // Without the three that were sampled.
   uint64_t total() const { return recorded() + context + other_processes + unsplit; }
 };
@@ -52,6 +55,7 @@ struct DeviceStack {
   DeviceIdentity identity;
   Basis basis = Basis::kBlocks;
   std::optional<uint64_t> capacity;
+  std::string context_name;
   std::vector<std::string> libraries;
   std::vector<StackColumn> columns;  // One for each bucket.
   std::vector<TimelineMark> marks;   // Those within the window, in order of time.
@@ -60,8 +64,9 @@ struct DeviceStack {
 struct PhaseSpan {
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
+  std::string name;
   Phase phase = Phase::kOther;
-  std::string name;  // Its name, or the user's. For the user's, `phase` means nothing.
+  PathId path = 0;  // Only one of the user's has it, and then `phase` means nothing.
 };
 
 // Times count from the first event.
@@ -108,15 +113,22 @@ struct Band {
   int shade = 0;                     // Tells libraries apart: from 0 to kMostLibraryBands - 1.
   std::string key;                   // For programs: "gradient", "free_cache", "library:NCCL".
   std::string name;                  // For people. A library's may be any bytes.
+  std::string_view brief;            // If the name has no room. Empty for a library.
   bool sampled = false;
   std::vector<uint64_t> bytes;  // For each bucket.
 };
 inline constexpr int kMostLibraryBands = 4;
 
-std::string_view BandName(Category category);  // For a legend.
+Band BandOf(RowKind kind);
+Band BandOf(Category category);
+// Those that are not empty, with one bucket each.
+std::vector<Band> Bands(const CategoryBytes& bytes);
 
 // From the bottom up, without those that are always empty. They add up to each column's total.
 // By category, tensors are split and libraries are not. By owner, it is the other way round.
 std::vector<Band> Bands(const DeviceStack& device, StackBy by);
+// Also with the empty ones that `is_kept` asks for.
+std::vector<Band> Bands(const DeviceStack& device, StackBy by,
+                        absl::FunctionRef<bool(const Band&)> is_kept);
 
 }  // namespace vramshim

@@ -10,8 +10,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/output/json/common.h"
+#include "reader/output/page/inks.h"
 #include "reader/output/page/kinds.h"
 #include "reader/output/page/parcel.h"
+#include "reader/output/style/ticks.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim::page {
@@ -22,45 +24,25 @@ using Column = std::vector<uint64_t>;
 constexpr std::string_view kStackings[] = {"category", "owner"};
 constexpr size_t kMostTurns = 100'000;
 
-std::string_view NameInLegend(Category category) {
-  return category == Category::kUnknown ? "other tensors" : CategoryName(category);
-}
-
 // The page leaves out what its numbers cannot hold, such as the key of memory with no address.
 uint64_t AddressForPage(uint64_t address) { return address < uint64_t{1} << 51 ? address : 0; }
 
 // A band that is empty at the fullest moment of every bucket may still show in a closer look.
 std::vector<Band> BandsWithRoom(const DeviceDetail& detail, const KindTable& kinds, StackBy by) {
-  std::vector<Band> bands = Bands(detail.stack(), by);
-  if (detail.stack().basis != Basis::kBlocks) return bands;
-  const auto add = [&](RowKind kind, std::optional<Category> category, std::string_view key,
-                       std::string_view name) {
-    if (std::ranges::find(bands, key, &Band::key) != bands.end()) return;
-    bands.push_back({kind, category, 0, std::string(key), std::string(name), false,
-                     Column(detail.timeline.size())});
-  };
-  for (size_t i = 0; by == StackBy::kCategory && i < kCategoryCount; ++i) {
-    const auto each = static_cast<Category>(i);
-    if (kinds.Has(each)) add(RowKind::kLive, each, CategoryKey(each), NameInLegend(each));
-  }
   const auto waited = [](const BlockLife& life) { return life.released_ns != kStillAlive; };
-  if (std::ranges::any_of(detail.log.blocks, waited)) {
-    add(RowKind::kWaiting, std::nullopt, "waiting", "awaiting a stream");
-  }
-  if (!detail.log.segments.empty())
-    add(RowKind::kFreeCache, std::nullopt, "free_cache", "free cache");
-  std::ranges::stable_sort(bands, {}, [](const Band& band) {
-    return std::tuple(band.kind, !band.category, band.category);
+  return Bands(detail.stack(), by, [&](const Band& band) {
+    if (detail.stack().basis != Basis::kBlocks) return false;
+    if (band.category) return kinds.Has(*band.category);
+    if (band.kind == RowKind::kWaiting) return std::ranges::any_of(detail.log.blocks, waited);
+    return band.kind == RowKind::kFreeCache && !detail.log.segments.empty();
   });
-  return bands;
 }
 
 void AddBandHead(const Band& band, JsonWriter& json) {
   constexpr std::string_view kParts[] = {"live", "waiting", "cache", "outside"};
   json.Field("key", band.key);
   json.Field("name", band.name);
-  json.Field("colour",
-             band.kind == RowKind::kLibrary ? absl::StrCat("library-", band.shade) : band.key);
+  json.Field("ink", InkOf(band));
   json.Field("part", kParts[static_cast<size_t>(std::min(band.kind, RowKind::kLibrary))]);
   json.Field("sampled", band.sampled);
 }
@@ -108,6 +90,7 @@ class DetailPacker {
     const DeviceStack& stack = detail_.stack();
     json.Field("device_name", DescribeDevice(info_, stack.identity.index));
     json.Field("capacity_bytes", stack.capacity);
+    json.Field("top_bytes", TopOfAxis(stack));
     json.Field("basis", BasisKey(stack.basis));
     json.Field("has_history", HasHistory(info_));
     // Otherwise the clock only counts events.
@@ -131,8 +114,7 @@ class DetailPacker {
     AddNames(json);
     kinds_.AddTo(json);
     json.Objects("arenas", std::views::keys(arenas_), [&](const Arena& arena) {
-      json.Field("stream", StreamName(std::get<0>(arena)));
-      json.Field("pool", PoolName(std::get<1>(arena)));
+      json.Field("arena", NamePoolAndStream(std::get<1>(arena), std::get<0>(arena)));
       json.Field("expandable", std::get<2>(arena));
     });
     json.Key("bands").Object([&] {
@@ -143,22 +125,24 @@ class DetailPacker {
   }
 
   void AddNames(JsonWriter& json) const {
-    const bool has_categories = detail_.stack().basis == Basis::kBlocks;
     json.Objects("categories", std::views::iota(size_t{0}, kCategoryCount), [&](size_t i) {
-      const auto category = static_cast<Category>(i);
-      json.Field("key", CategoryKey(category));
-      json.Field("name", has_categories || category != Category::kUnknown ? NameInLegend(category)
-                                                                          : "from the driver");
+      Band band = BandOf(static_cast<Category>(i));
+      if (band.category == Category::kUnknown && detail_.stack().basis != Basis::kBlocks) {
+        band.name = NamesOf(RowKind::kLibrary).name;
+      }
+      AddBandHead(band, json);
     });
+    json.Key("waiting").Object([&] { AddBandHead(BandOf(RowKind::kWaiting), json); });
+    json.Key("free_cache").Object([&] { AddBandHead(BandOf(RowKind::kFreeCache), json); });
     json.Objects("phases", std::views::iota(size_t{0}, kPhaseCount), [&](size_t i) {
       json.Field("key", PhaseKey(static_cast<Phase>(i)));
       json.Field("name", PhaseName(static_cast<Phase>(i)));
+      json.Field("ink", InkOf(static_cast<Phase>(i)));
     });
-    PathId paths = 0;
-    for (const Turn& turn : survey_.named_phases) paths = std::max(paths, turn.to);
-    json.Key("named_phases").Array([&] {
-      const CodeTable& code = survey_.categories->phases().code();
-      for (PathId path = 1; path <= paths; ++path) json.Value(code.PathName(path));
+    PathId path = 0;
+    json.Objects("named_phases", survey_.path_names | std::views::drop(1), [&](auto& name) {
+      json.Field("name", name);
+      json.Field("ink", InkOfPath(++path));
     });
   }
 
@@ -168,6 +152,7 @@ class DetailPacker {
       if (device.peak && HasHistory(info_)) {
         json.Object([&] {
           json.Field("name", "peak");
+          json.Field("title", "Peak");
           json.Field("time_ns", device.peak->elapsed_ns);
         });
       }
@@ -175,12 +160,13 @@ class DetailPacker {
         const Failure& failure = survey_.failures[oom.number - 1];
         json.Object([&] {
           json.Field("name", absl::StrCat("oom:", oom.number));
+          const bool is_alone = oom.number == 1 && device.ooms.size() == 1;
+          json.Field("title", is_alone ? "OOM" : absl::StrCat("OOM ", oom.number));
           json.Field("time_ns", oom.elapsed_ns);
           json.Field("requested_bytes", IfKnown(failure.requested));
           json.Field("device_free_bytes", failure.device_free);
-          json.Field("in_allocator", failure.in_allocator);
-          json.Field("stream", StreamName(failure.stream));
-          json.Field("pool", PoolName(failure.pool));
+          if (!failure.in_allocator) return;
+          json.Field("arena", NamePoolAndStream(failure.pool, failure.stream));
         });
       }
     }

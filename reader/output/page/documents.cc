@@ -12,6 +12,7 @@
 #include "reader/analysis/steps/step_totals.h"
 #include "reader/output/json/common.h"
 #include "reader/output/json/explain.h"
+#include "reader/output/page/inks.h"
 #include "reader/output/page/kinds.h"
 #include "reader/output/page/parcel.h"
 #include "reader/output/reports/diff.h"
@@ -81,6 +82,39 @@ void AddProcesses(const JobOnPage& job, JsonWriter& json) {
   });
 }
 
+// Those of the account at the verdict's OOM, or else at the peak.
+void WriteAccountLines(const ProcessSummary& process, const Subject& subject, JsonWriter& json) {
+  const Account* account = nullptr;
+  for (const DeviceSummary& device : process.devices) {
+    if (device.identity.index == subject.device) account = &device.peak_account;
+  }
+  for (const OomSummary& oom : process.ooms) {
+    if (oom.number == subject.oom && oom.state && oom.state->account)
+      account = &*oom.state->account;
+  }
+  if (account == nullptr) return;
+  int libraries = 0;
+  for (const AccountRow& row : account->rows) {
+    const auto write = [&](const RowLabel& label, const Band& band, std::optional<uint64_t> bytes) {
+      json.Object([&] {
+        json.Field("name", label.name);
+        json.Field("remark", label.detail);
+        json.Field("ink", InkOf(band));
+        json.Field("bytes", bytes);
+        json.Field("sampled", row.sampled);
+      });
+    };
+    for (const Band& part : Bands(row.categories.value_or(CategoryBytes()))) {
+      write({Capitalised(part.name)}, part, part.bytes.front());
+    }
+    Band band = BandOf(row.kind);
+    if (row.kind == RowKind::kLibrary) band.shade = libraries++ % kMostLibraryBands;
+    if (!row.categories && (row.bytes != 0 || row.kind == RowKind::kFree)) {
+      write(LabelOf(row, *account), band, row.bytes);
+    }
+  }
+}
+
 void AddRunOfSteps(const StepTotals& totals, const FoundSteps& found, JsonWriter& json) {
   const Step& last = *std::ranges::lower_bound(found.table.steps, totals.last, {}, &Step::number);
   json.Field("first_step", totals.first);
@@ -144,6 +178,9 @@ std::string PackJob(const JobOnPage& job, Sites& sites) {
       json.Field("process", subject.row);
       json.Field("device", subject.device);
       json.Field("oom", subject.oom);
+      json.Key("account").Array([&] {
+        WriteAccountLines(explanation.processes[explanation.verdict.process], subject, json);
+      });
     });
     AddProcesses(job, json);
     WriteExplanation(explanation, sites, json.Key("explanation"));

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "reader/output/files/embedded.h"
+#include "reader/output/page/inks.h"
 
 namespace vramshim::page {
 
@@ -28,7 +29,7 @@ std::string SecurityPolicy(std::string_view connect) {
 
 std::string FillMarkup(std::string_view connect, std::string_view data) {
   return absl::StrReplaceAll(PageMarkup(), {{"{{policy}}", SecurityPolicy(connect)},
-                                            {"{{style}}", PageStyle()},
+                                            {"{{style}}", InkRules().append(PageStyle())},
                                             {"{{data}}", data},
                                             {"{{script}}", PageScript()}});
 }

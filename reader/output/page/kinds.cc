@@ -9,7 +9,9 @@
 #include "reader/output/reports/labels.h"
 
 namespace vramshim::page {
+namespace {
 
+// Both are empty for the default one, and for one that is not known.
 std::string StreamName(uint64_t stream) {
   return IfKnown(stream).value_or(0) == 0 ? "" : FormatAddress(stream);
 }
@@ -17,6 +19,8 @@ std::string StreamName(uint64_t stream) {
 std::string PoolName(uint64_t pool) {
   return IfKnown(pool).value_or(0) == 0 ? "" : absl::StrCat(pool >> 32, ",", pool & UINT32_MAX);
 }
+
+}  // namespace
 
 void WriteSourceLine(const SourceLine& line, JsonWriter& json) {
   json.Object([&] {

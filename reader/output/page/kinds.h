@@ -17,9 +17,6 @@
 
 namespace vramshim::page {
 
-// Empty for the default one, and for one that is not known.
-std::string StreamName(uint64_t stream);
-std::string PoolName(uint64_t pool);
 void WriteSourceLine(const SourceLine& line, JsonWriter& json);
 
 class KindTable {

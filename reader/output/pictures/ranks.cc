@@ -23,13 +23,7 @@ constexpr size_t kMostCurves = 12;  // More become a heat map.
 constexpr int kHeatLevels = 32;
 constexpr size_t kRankCurveParts = 240;
 
-// From pale to deep, so that it reads by lightness alone. On a dark ground it runs the other way.
 palette::Colour Heat(int level) {
-  constexpr palette::Colour kStops[] = {{0xF3F8E4, 0x1D2A44},
-                                        {0xA9DCC0, 0x27587F},
-                                        {0x4AAEC4, 0x3A93A8},
-                                        {0x2465A8, 0x8FCFAE},
-                                        {0x122560, 0xF4F6C4}};
   const int scaled = level * 4;
   const int stop = std::min(scaled / (kHeatLevels - 1), 3);
   const int along = scaled - (stop * (kHeatLevels - 1));
@@ -42,8 +36,8 @@ palette::Colour Heat(int level) {
     }
     return rgb;
   };
-  return {blend(kStops[stop].light, kStops[stop + 1].light),
-          blend(kStops[stop].dark, kStops[stop + 1].dark)};
+  return {blend(palette::kHeat[stop].light, palette::kHeat[stop + 1].light),
+          blend(palette::kHeat[stop].dark, palette::kHeat[stop + 1].dark)};
 }
 
 int64_t StartOf(const RankRow& row) { return row.offset_ns + row.digest.coverage.first_time_ns; }

@@ -35,11 +35,7 @@ std::vector<std::pair<std::string, Layouts>> GroupSegments(const SegmentMap& map
       groups.back().second.insert(groups.back().second.end(), layouts.begin(), layouts.end());
       continue;
     }
-    groups.emplace_back(absl::StrCat(pool == 0 ? "Default pool"
-                                               : absl::StrCat("Private pool (", pool >> 32, ", ",
-                                                              pool & UINT32_MAX, ")"),
-                                     stream == 0 ? "" : ", stream " + FormatAddress(stream)),
-                        layouts);
+    groups.emplace_back(NamePoolAndStream(pool, stream), layouts);
   }
   for (auto& [name, layouts] : groups) {
     std::ranges::stable_sort(layouts, std::greater(),
@@ -189,16 +185,12 @@ class SegmentPanel {
 
   void DrawLegend() {
     std::vector<std::pair<palette::Colour, std::string>> entries;
-    const auto add = [&](palette::Colour colour, std::string_view name, uint64_t bytes) {
-      if (bytes != 0) entries.emplace_back(colour, absl::StrCat(name, " ", FormatSize(bytes)));
+    const auto add = [&](const Band& band, uint64_t bytes) {
+      if (bytes != 0) entries.emplace_back(palette::Of(band), band.name + " " + FormatSize(bytes));
     };
-    const CategoryBytes split = state_.categories->Split(device_);
-    for (size_t i = 0; i < kCategoryCount; ++i) {
-      const auto category = static_cast<Category>(i);
-      add(palette::Of(category), BandName(category), split[category]);
-    }
-    add(palette::kWaiting, "awaiting a stream", device_.usage.waiting);
-    add(palette::kFreeCache, "free", device_.usage.free_cache());
+    for (const Band& band : Bands(state_.categories->Split(device_))) add(band, band.bytes.front());
+    add(BandOf(RowKind::kWaiting), device_.usage.waiting);
+    add(BandOf(RowKind::kFreeCache), device_.usage.free_cache());
     drawing_.Legend(entries);
     if (map_.stray_blocks != 0) {
       drawing_.Paragraph(

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/output/pictures/pictures.h"
-#include "reader/output/style/named_phase_colour.h"
 #include "reader/output/style/ticks.h"
 #include "reader/output/text/common.h"
 
@@ -209,8 +208,10 @@ class TimelinePanel {
           {kKeyRight, y}, bytes == 0 ? "0" : (band->sampled ? "~" : "") + FormatSize(bytes),
           kSmallFont, Anchor::kEnd);
       drawing_.Fill(Box{kKeyLeft, y - 10, 11, 11}, palette::Of(*band));
-      drawing_.Write({kKeyLeft + 17, y}, band->name, {11}, Anchor::kStart,
-                     kKeyRight - kKeyLeft - 21 - width);
+      const double room = kKeyRight - kKeyLeft - 21 - width;
+      const bool fits = band->brief.empty() || TextWidth(band->name, 11) <= room;
+      drawing_.Write({kKeyLeft + 17, y}, fits ? band->name : band->brief, {11}, Anchor::kStart,
+                     room);
     }
   }
 
@@ -272,8 +273,7 @@ void DrawMarkRow(const StackedTimeline& timeline, const DeviceStack& device, Dra
 }
 
 // With its key beneath. Returns whether the spans were few enough to draw.
-template <typename ColourOf>
-bool DrawStrip(std::string_view name, const std::vector<PhaseSpan>& spans, ColourOf colour_of,
+bool DrawStrip(std::string_view name, const std::vector<PhaseSpan>& spans,
                const StackedTimeline& timeline, Drawing& drawing) {
   constexpr size_t kMostSpans = 220;
   if (spans.empty() || spans.size() > kMostSpans) return false;
@@ -283,7 +283,7 @@ bool DrawStrip(std::string_view name, const std::vector<PhaseSpan>& spans, Colou
   for (const PhaseSpan& span : spans) {
     const double x = AcrossPlot(timeline, span.begin_ns);
     const double width = AcrossPlot(timeline, span.end_ns) - x;
-    const palette::Colour colour = colour_of(span);
+    const palette::Colour colour = palette::Of(span);
     drawing.Fill(Box{x, y, width, kStripHeight}, colour);
     if (TextWidth(span.name, 10) + 6 <= width || width > 90) {
       drawing.Write({x + (width / 2), y + 10.5}, span.name, {10, drawing.InkOn(colour)},
@@ -299,7 +299,7 @@ bool DrawStrip(std::string_view name, const std::vector<PhaseSpan>& spans, Colou
       drawing.Write({x, key_y}, "and more", kSmallFont);
       break;
     }
-    drawing.Fill(Box{x, key_y - 8, 9, 9}, colour_of(*kind));
+    drawing.Fill(Box{x, key_y - 8, 9, 9}, palette::Of(*kind));
     x += 30 + drawing.Write({x + 14, key_y}, kind->name, kSmallFont, Anchor::kStart,
                             std::min(kKeyRight - x - 14, 200.0));
   }
@@ -307,14 +307,9 @@ bool DrawStrip(std::string_view name, const std::vector<PhaseSpan>& spans, Colou
 }
 
 // Returns whether all that there are could be drawn.
-bool DrawPhases(const TimelineSurvey& survey, const StackedTimeline& timeline, Drawing& drawing) {
-  const bool has_own = DrawStrip(
-      "phase", timeline.phases, [](const PhaseSpan& span) { return palette::Of(span.phase); },
-      timeline, drawing);
-  const bool has_named = DrawStrip(
-      "named", timeline.named_phases,
-      [&](const PhaseSpan& span) { return palette::OfNamedPhase(span.name, survey); }, timeline,
-      drawing);
+bool DrawPhases(const StackedTimeline& timeline, Drawing& drawing) {
+  const bool has_own = DrawStrip("phase", timeline.phases, timeline, drawing);
+  const bool has_named = DrawStrip("named", timeline.named_phases, timeline, drawing);
   return !timeline.phases_merged && (has_own || timeline.phases.empty()) &&
          (has_named || timeline.named_phases.empty());
 }
@@ -355,7 +350,7 @@ void DrawTimeline(const ProcessInfo& process, const TimelineSurvey& survey,
     has_samples |= std::ranges::any_of(Bands(device, by), &Band::sampled);
   }
   DrawMarkRow(timeline, timeline.devices.back(), drawing);
-  const bool has_phases = DrawPhases(survey, timeline, drawing);
+  const bool has_phases = DrawPhases(timeline, drawing);
   DrawNotes(absl::StrCat(window.lowest == window.highest
                              ? "This is a single moment."
                              : "Each column shows its span at its fullest, so no peak is lost.",

@@ -16,6 +16,8 @@ namespace vramshim::palette {
 struct Colour {
   uint32_t light = 0;
   uint32_t dark = 0;
+
+  friend bool operator==(const Colour&, const Colour&) = default;
 };
 
 inline constexpr std::array<Colour, kCategoryCount> kCategories = {{
@@ -41,6 +43,13 @@ inline constexpr std::array<Colour, kPhaseCount> kPhases = {{
     {0xE3E5E8, 0x3A3F45},  // Other
 }};
 
+// From pale to deep, so that it reads by lightness alone. On a dark ground it runs the other way.
+inline constexpr std::array<Colour, 5> kHeat = {{{0xF3F8E4, 0x1D2A44},
+                                                 {0xA9DCC0, 0x27587F},
+                                                 {0x4AAEC4, 0x3A93A8},
+                                                 {0x2465A8, 0x8FCFAE},
+                                                 {0x122560, 0xF4F6C4}}};
+
 inline constexpr Colour kLive = {0x4A86B8, 0x4A90C8};
 inline constexpr Colour kWaiting = {0x882255, 0xA83A6E};
 inline constexpr Colour kFreeCache = {0xCFE2F0, 0x3D566B};
@@ -48,10 +57,15 @@ inline constexpr Colour kPoolCache = {0xEEDFEC, 0x57425A};
 inline constexpr Colour kContext = {0xA3A9B0, 0x8B9198};
 inline constexpr Colour kOtherProcesses = {0x5F666D, 0xC3C8CD};
 inline constexpr Colour kUnsplit = {0xC6CACF, 0x62686F};
+inline constexpr Colour kFree = {0xEEF0F3, 0x1E242B};
+// By RowKind.
+inline constexpr std::array kRows = {kLive,           kWaiting,   kFreeCache,
+                                     kLibraries[0],   kPoolCache, kContext,
+                                     kOtherProcesses, kUnsplit,   kFree};
 
 // Marks also differ in shape, since red alone does not stand out for everyone.
 inline constexpr Colour kFailure = {0xC1121F, 0xFF6B6B};
-inline constexpr Colour kWarning = {0xA86400, 0xF2B84B};
+inline constexpr Colour kWarning = {0x945800, 0xF2B84B};
 inline constexpr Colour kText = {0x1B1F24, 0xE6E9EC};
 inline constexpr Colour kFaintText = {0x5C646D, 0x9AA3AC};
 inline constexpr Colour kRule = {0xE1E4E8, 0x30363D};
@@ -60,25 +74,20 @@ inline constexpr Colour kBackground = {0xFFFFFF, 0x14181D};
 constexpr Colour Of(Category category) { return kCategories[static_cast<size_t>(category)]; }
 constexpr Colour Of(Phase phase) { return kPhases[static_cast<size_t>(phase)]; }
 
+// The user's own phases take these in turn. None is that of a phase of training, whose strip is
+// next to theirs.
+inline constexpr std::array kNamedPhases = {
+    kLibraries[0],          Of(Category::kWorkspace),     kLive,
+    Of(Category::kUnknown), Of(Category::kCommunication), Of(Category::kTemporary)};
+constexpr size_t ShadeOfPath(PathId path) { return (path - 1) % kNamedPhases.size(); }
+
+inline Colour Of(const PhaseSpan& span) {
+  return span.path != 0 ? kNamedPhases[ShadeOfPath(span.path)] : Of(span.phase);
+}
+
 inline Colour Of(const Band& band) {
-  switch (band.kind) {
-    case RowKind::kLive:
-      return band.category ? Of(*band.category) : kLive;
-    case RowKind::kWaiting:
-      return kWaiting;
-    case RowKind::kFreeCache:
-      return kFreeCache;
-    case RowKind::kLibrary:
-      return kLibraries[band.shade];
-    case RowKind::kPoolCache:
-      return kPoolCache;
-    case RowKind::kContext:
-      return kContext;
-    case RowKind::kOtherProcesses:
-      return kOtherProcesses;
-    default:
-      return kUnsplit;
-  }
+  if (band.kind == RowKind::kLibrary) return kLibraries[band.shade];
+  return band.category ? Of(*band.category) : kRows[static_cast<size_t>(band.kind)];
 }
 
 }  // namespace vramshim::palette

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "reader/analysis/moments/row_names.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/text/table.h"
 
@@ -61,60 +62,6 @@ uint64_t LargestOwnFigure(const Account& account) {
   return largest != 0 ? largest : account.total.value_or(0);
 }
 
-// What the context's row covers, as that grows with each layer that was not recorded.
-std::string ContextName(const Account& account) {
-  if (account.basis == Basis::kSamples) return "this process";
-  const bool has_cache = account.basis == Basis::kDriver || account.Bytes(kFreeCache);
-  return absl::StrCat(has_cache ? "" : "cache, ",
-                      account.driver_recorded ? "context and code" : "libraries and context");
-}
-
-std::string DescribeNeighbours(const Account& account) {
-  if (!account.sample || account.sample->neighbours.empty()) return "";
-  const std::vector<Neighbour>& neighbours = account.sample->neighbours;
-  if (!neighbours[0].pid) return "";
-  return absl::StrCat(neighbours.size() == 1 ? "pid " : "largest: pid ", *neighbours[0].pid);
-}
-
-std::string DescribeLibrary(const AccountRow& row, const Account& account) {
-  if (row.opaque) return "a pool, inside not measured";
-  if (row.owner.name != framework::kPyTorch) return "";
-  return account.basis == Basis::kBlocks ? "outside its allocator" : "live tensors";
-}
-
-std::pair<std::string, std::string> Name(const AccountRow& row, const Account& account) {
-  switch (row.kind) {
-    case kLive:
-      return {"Live tensors", account.basis == Basis::kCounters ? "polled" : ""};
-    case kWaiting:
-      return {"Freed, awaiting a stream", ""};
-    case kFreeCache:
-      return {IfKnown(row.pool).value_or(0) == 0
-                  ? "Free cache"
-                  : absl::StrCat("Free cache of pool ", row.pool >> 32, ",", row.pool & UINT32_MAX),
-              row.largest_hole.value_or(0) == 0 ? ""
-                                                : "largest piece " + FormatSize(*row.largest_hole)};
-    case kLibrary:
-      if (row.owner.kind == OwnerKind::kUnknown) return {"From the driver", "no stack recorded"};
-      return {std::string(row.owner.name), DescribeLibrary(row, account)};
-    case kPoolCache:
-      return {"Free in the driver's pools", ""};
-    case kContext:
-      return {Capitalised(ContextName(account)),
-              account.basis == Basis::kSamples ? "inside not measured" : "not attributed"};
-    case kOtherProcesses:
-      return {"Other processes", DescribeNeighbours(account)};
-    case kUnsplit:
-      return {account.basis == Basis::kSamples && !account.Bytes(kContext) && account.Bytes(kFree)
-                  ? "In use"
-                  : "The rest",
-              "not split up"};
-    case kFree:
-      break;
-  }
-  return {"Free", ""};
-}
-
 // Those past the limit become one line.
 void FoldSmallest(RowKind kind, std::string_view label, std::vector<Line>& lines) {
   const auto run = std::ranges::equal_range(lines, kind, {}, &Line::kind);
@@ -153,15 +100,16 @@ bool AddParts(const AccountRow& row, std::vector<Line>& lines) {
   const uint64_t rest = of[kInput] + of[kWorkspace] + of[kUnknown];
   if (of.total() == rest + of[kTemporary]) return false;
   const std::pair<std::string_view, uint64_t> parts[] = {
-      {"Parameters", of[kParameter]},
-      {"Gradients", of[kGradient]},
-      {"Optimizer state", of[kOptimizerState]},
-      {"Communication buffers", of[kCommunication]},
-      {"Activations and temporaries", of[kActivation] + of[kTemporary]},
-      {"Other live tensors", rest}};
+      {NamesOf(kParameter).name, of[kParameter]},
+      {NamesOf(kGradient).name, of[kGradient]},
+      {NamesOf(kOptimizerState).name, of[kOptimizerState]},
+      {NamesOf(kCommunication).name, of[kCommunication]},
+      {"activations and temporaries", of[kActivation] + of[kTemporary]},
+      {"other live tensors", rest}};
   for (size_t place = 0; place < std::size(parts); ++place) {
     const auto [label, bytes] = parts[place];
-    if (bytes != 0) lines.push_back({.label = std::string(label), .bytes = bytes, .place = place});
+    if (bytes != 0)
+      lines.push_back({.label = Capitalised(std::string(label)), .bytes = bytes, .place = place});
   }
   return true;
 }
@@ -174,7 +122,7 @@ std::vector<Line> LinesOf(const Account& account, const Scale& scale) {
     if (!row.bytes) continue;
     measured += *row.bytes;
     if (AddParts(row, lines)) continue;
-    auto [label, detail] = Name(row, account);
+    auto [label, detail] = LabelOf(row, account);
     lines.push_back({row.kind, std::move(label), std::move(detail), *row.bytes, row.sampled});
   }
   FoldSmallest(kFreeCache, "Free cache of other pools", lines);
@@ -198,7 +146,7 @@ void WriteNote(const std::string& text, TextWriter& out) { out.Paragraph(text, S
 void WriteWhatIsMissing(const Account& account, TextWriter& out) {
   std::vector<std::string> parts;
   if (!account.Bytes(kContext)) parts.push_back(ContextName(account));
-  if (!account.Bytes(kOtherProcesses)) parts.emplace_back("other processes");
+  if (!account.Bytes(kOtherProcesses)) parts.emplace_back(NamesOf(kOtherProcesses).name);
   if (!account.Bytes(kFree)) parts.emplace_back("what is free");
   if (parts.empty()) return;
   WriteNote(

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "reader/output/style/named_phase_colour.h"
 #include "reader/output/style/ticks.h"
 #include "reader/output/style/unicode.h"
 #include "reader/output/tui/list_view.h"
@@ -133,24 +132,6 @@ Run CursorOver(const Run& cell, const Look& look) {
   return cursor;
 }
 
-std::string_view ShortName(const Band& band) {
-  constexpr std::pair<std::string_view, std::string_view> kNames[] = {
-      {"optimizer_state", "optimizer"},
-      {"communication_buffer", "comms"},
-      {"unknown", "other live"},
-      {"live", "tensors"},
-      {"waiting", "awaiting"},
-      {"libraries", "libraries"},
-      {"pool_cache", "pools' cache"},
-      {"context", "context"},
-      {"other_processes", "others' use"},
-      {"unsplit", "not split"}};
-  for (const auto& [key, name] : kNames) {
-    if (key == band.key) return name;
-  }
-  return band.name;
-}
-
 std::optional<Row> DrawPhaseRow(const Chart& chart, const std::vector<PhaseSpan>& spans,
                                 bool are_named, const Look& look) {
   if (spans.empty() || spans.size() * 2 > chart.columns) return std::nullopt;
@@ -170,8 +151,7 @@ std::optional<Row> DrawPhaseRow(const Chart& chart, const std::vector<PhaseSpan>
     words.text = FirstColumns(absl::StrCat(look.palette ? "" : "|", words.text), width);
     words = Sized(words, width);
     if (look.palette) {
-      words.back =
-          are_named ? palette::OfNamedPhase(span.name, chart.survey) : palette::Of(span.phase);
+      words.back = palette::Of(span);
       words.fore = !are_named && (span.phase == Phase::kOther || span.phase == Phase::kSetup)
                        ? palette::kText
                        : palette::Colour{0x111111, 0x111111};
@@ -290,7 +270,7 @@ Rows DrawChartKey(const Chart& chart, size_t width, const Look& look) {
       const std::string figure = bytes == 0 ? "-" : (band.sampled ? "~" : "") + FormatSize(bytes);
       const size_t room = each - 5 - figure.size();
       Run name(band.name, bytes == 0 ? Style::kDim : Style::kPlain);
-      if (Width(name.text) > room) name.text = Run(ShortName(band)).text;
+      if (Width(name.text) > room && !band.brief.empty()) name.text = band.brief;
       entry.insert(entry.end(), {Sized(name, room), {" " + figure, name.style}});
     }
     entries.push_back(std::move(entry));

@@ -37,7 +37,7 @@ struct ListColumn {
 struct Listing {
   Rows intro;
   std::vector<ListColumn> columns;
-  std::vector<Item> gauges;  // Shown above the items, and never scrolled away.
+  std::vector<Item> fixed_items;  // Shown above the items, and never scrolled away.
   std::vector<Item> items;
   uint64_t strip_bytes = 0;  // What a full strip stands for. Zero gives each its own scale.
   Rows legend;

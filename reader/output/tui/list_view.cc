@@ -36,7 +36,7 @@ std::vector<size_t> ColumnWidths(const Listing& listing, size_t width) {
   size_t cell = 0;
   for (const ListColumn& column : listing.columns) {
     size_t widest = column.kind == kStrip ? 0 : Width(column.title);
-    for (const auto* items : {&listing.gauges, &listing.items}) {
+    for (const auto* items : {&listing.fixed_items, &listing.items}) {
       for (const Item& item : *items) {
         if (column.kind != kStrip) widest = std::max(widest, Width(item.cells[cell].text));
       }
@@ -199,8 +199,8 @@ Panes ListView::Show(const Listing& listing, Extent extent, const Look& look) {
   const std::vector<size_t> widths = ColumnWidths(listing, width);
   const uint64_t strip_bytes = own_scales_ ? 0 : listing.strip_bytes;
   rows.push_back(LayOutItem(listing, nullptr, widths, 0, false, look));
-  for (const Item& gauge : listing.gauges) {
-    if (!own_scales_) rows.push_back(LayOutItem(listing, &gauge, widths, strip_bytes, false, look));
+  for (const Item& item : listing.fixed_items) {
+    if (!own_scales_) rows.push_back(LayOutItem(listing, &item, widths, strip_bytes, false, look));
   }
   const size_t room = extent.height - std::min(extent.height, rows.size() + 1);
   page_ = std::clamp<size_t>(is_wide ? room : room * 11 / 20, 1, listing.items.size());

@@ -20,7 +20,6 @@ namespace {
 constexpr size_t kMostSites = 200;
 constexpr size_t kMostPieces = 40;
 constexpr size_t kMostLabels = 8;
-constexpr Paint kWaitingPaint = {palette::kWaiting, 'w'};
 
 // Returns whether there is a device to list.
 bool Introduce(const StateAtMoment& state, std::string_view what, Listing& listing) {
@@ -29,7 +28,7 @@ bool Introduce(const StateAtMoment& state, std::string_view what, Listing& listi
     return false;
   }
   const DeviceSnapshot& device = state.devices.front();
-  const bool names_time = state.name.ends_with(" s");
+  const bool names_time = state.kind == Moment::Kind::kTime;
   const std::string steps =
       device.mark.step == 0 ? "" : ", after " + Counted(device.mark.step, "step");
   listing.intro = {
@@ -42,22 +41,21 @@ bool Introduce(const StateAtMoment& state, std::string_view what, Listing& listi
 
 std::vector<Stripe> StripesOf(const CategoryBytes& bytes) {
   std::vector<Stripe> stripes;
-  for (size_t i = 0; i < kCategoryCount; ++i) {
-    if (bytes.bytes[i] != 0) stripes.push_back({bytes.bytes[i], PaintOf(static_cast<Category>(i))});
-  }
+  for (const Band& band : Bands(bytes)) stripes.push_back({band.bytes.front(), PaintOf(band)});
   return stripes;
 }
 
 // One entry a row: the view lets them flow.
-Rows CategoryKeyOf(const CategoryBytes& bytes, const Look& look) {
+Rows LegendOf(const std::vector<Band>& bands, const Look& look) {
   Rows entries;
-  for (size_t i = 0; i < kCategoryCount; ++i) {
-    const auto category = static_cast<Category>(i);
-    if (bytes[category] == 0) continue;
-    entries.push_back(
-        {Swatch(PaintOf(category), look), {absl::StrCat(" ", BandName(category)), Style::kDim}});
+  for (const Band& band : bands) {
+    entries.push_back({Swatch(PaintOf(band), look), {" " + band.name, Style::kDim}});
   }
   return entries;
+}
+
+Band BandOfBlock(const Block& block, const Categories& categories) {
+  return block.waiting() ? BandOf(RowKind::kWaiting) : BandOf(categories.CategoryOf(block));
 }
 
 void WriteSegmentDetail(const SegmentLayout& layout, const DeviceSnapshot& device,
@@ -81,9 +79,7 @@ void WriteSegmentDetail(const SegmentLayout& layout, const DeviceSnapshot& devic
       table.Add({FormatSize(piece.size), "free", ""}, Style::kDim);
       continue;
     }
-    table.Add({FormatSize(piece.size),
-               std::string(block->waiting() ? "awaiting a stream"
-                                            : BandName(categories.CategoryOf(*block))),
+    table.Add({FormatSize(piece.size), BandOfBlock(*block, categories).name,
                NameBlock(*block, categories, sites)});
   }
   table.Write(out);
@@ -122,10 +118,9 @@ struct Holding {
 void WriteHolding(const Holding& holding, const Site& site, const ProcessInfo& process,
                   TextWriter& out) {
   std::string parts;
-  for (size_t i = 0; i < kCategoryCount; ++i) {
-    if (holding.categories.bytes[i] == 0) continue;
-    absl::StrAppend(&parts, parts.empty() ? "" : ", ", BandName(static_cast<Category>(i)), " ",
-                    FormatSize(holding.categories.bytes[i]));
+  for (const Band& band : Bands(holding.categories)) {
+    absl::StrAppend(&parts, parts.empty() ? "" : ", ", band.name, " ",
+                    FormatSize(band.bytes.front()));
   }
   WriteSite("At", site, process, out);
   if (!parts.empty()) out.Labelled("Holds", parts);
@@ -225,7 +220,7 @@ Listing ListSegments(const StateAtMoment& state, Sites& sites, const Look& look)
   }
   if (state.failure) {
     listing.strip_bytes = state.failure->requested;
-    listing.gauges.push_back(
+    listing.fixed_items.push_back(
         {.cells = {{FormatSize(state.failure->requested), Style::kRed}, {"failed", Style::kRed}},
          .strip = {{state.failure->requested, Paint{palette::kFailure, '!'}}}});
   }
@@ -242,17 +237,15 @@ Listing ListSegments(const StateAtMoment& state, Sites& sites, const Look& look)
               })};
     for (const Piece& piece : layout.pieces) {
       item.strip.push_back({piece.size});
-      if (piece.block == nullptr) continue;
-      item.strip.back().paint =
-          piece.block->waiting() ? kWaitingPaint : PaintOf(categories.CategoryOf(*piece.block));
+      if (piece.block != nullptr)
+        item.strip.back().paint = PaintOf(BandOfBlock(*piece.block, categories));
     }
     listing.strip_bytes = std::max(listing.strip_bytes, layout.segment->size);
     listing.items.push_back(std::move(item));
   }
-  listing.legend = CategoryKeyOf(categories.Split(device), look);
-  if (device.usage.waiting != 0) {
-    listing.legend.push_back({Swatch(kWaitingPaint, look), {" awaiting a stream", Style::kDim}});
-  }
+  std::vector<Band> bands = Bands(categories.Split(device));
+  if (device.usage.waiting != 0) bands.push_back(BandOf(RowKind::kWaiting));
+  listing.legend = LegendOf(bands, look);
   listing.legend.push_back({{absl::StrCat(look.Glyph("·", "."), " free"), Style::kDim}});
   return listing;
 }
@@ -280,7 +273,7 @@ Listing ListSites(const ProcessInfo& process, const StateAtMoment& state, Groupi
   } else {
     listing.intro.push_back({{"The driver's memory can be listed by line or by stack only."}});
   }
-  listing.legend = CategoryKeyOf(state.categories->Split(device), look);
+  listing.legend = LegendOf(Bands(state.categories->Split(device)), look);
   return listing;
 }
 

@@ -10,11 +10,6 @@
 namespace vramshim::tui {
 namespace {
 
-bool IsSameColour(const std::optional<palette::Colour>& one,
-                  const std::optional<palette::Colour>& other) {
-  return one && other ? one->light == other->light && one->dark == other->dark : !one && !other;
-}
-
 // The writer spells out users' escapes, so any that are left are its own.
 Row ReadStyles(std::string_view line) {
   constexpr std::pair<std::string_view, Style> kCodes[] = {
@@ -52,7 +47,7 @@ Row CutTo(Row row, size_t width) {
 
 void Append(Row& row, Run run) {
   if (!row.empty() && row.back().style == run.style && row.back().reversed == run.reversed &&
-      IsSameColour(row.back().fore, run.fore) && IsSameColour(row.back().back, run.back)) {
+      row.back().fore == run.fore && row.back().back == run.back) {
     row.back().text += run.text;
   } else {
     row.push_back(std::move(run));
@@ -76,12 +71,8 @@ Rows Capture(absl::FunctionRef<void(TextWriter&)> write) {
   return rows;
 }
 
-Paint PaintOf(Category category) {
-  return {palette::Of(category), "POCWGIAT?"[static_cast<size_t>(category)]};
-}
-
 Paint PaintOf(const Band& band) {
-  if (band.category) return PaintOf(*band.category);
+  if (band.category) return {palette::Of(band), "POCWGIAT?"[static_cast<size_t>(*band.category)]};
   const char letter = band.kind == RowKind::kLibrary ? "LMNR"[band.shade]
                                                      : "#w.L,=x:"[static_cast<size_t>(band.kind)];
   return {palette::Of(band), letter};

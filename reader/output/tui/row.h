@@ -53,7 +53,6 @@ struct Paint {
   char letter = '#';
 };
 Paint PaintOf(const Band& band);
-Paint PaintOf(Category category);
 Run Solid(const Paint& paint, const Look& look);   // One cell of it.
 Run Swatch(const Paint& paint, const Look& look);  // For a key.
 

@@ -33,20 +33,20 @@ interface Coverage {
   caveats: { kind: string; text: string }[];
 }
 
-interface AccountRow {
-  kind: string;
+/** What a legend shows: a name, and the --INK of the style sheet. */
+interface Inked {
+  name: string;
+  ink: string;
+}
+
+interface AccountLine extends Inked {
+  remark: string;
   bytes: Known;
   sampled: boolean;
-  categories?: Record<string, number>;
-  pool?: Known;
-  largest_hole_bytes?: Known;
-  name?: string;
-  inside_measured?: boolean;
 }
 
 interface Account {
   total_bytes: Known;
-  rows: AccountRow[];
   not_resident_bytes: number;
   asleep_bytes: Known;
   not_measured: string | null;
@@ -145,7 +145,7 @@ interface Job {
   running: boolean;
   severity: Severity;
   /** What the verdict is about: an index into `processes`, one of its devices and an OOM's number. */
-  subject: { process: number; device: Known; oom: Known };
+  subject: { process: number; device: Known; oom: Known; account: AccountLine[] };
   processes: Process[];
   explanation: Explanation;
   /** By "file:line". */
@@ -281,19 +281,17 @@ interface Kind {
 interface Landmark {
   /** "peak" or "oom:N", as in --at. */
   name: string;
+  title: string;
   time_ns: number;
   requested_bytes?: Known;
-  stream?: string;
-  pool?: string;
   device_free_bytes?: Known;
-  in_allocator?: boolean;
+  /** The pool and stream, if it was the allocator that failed. */
+  arena?: string;
 }
 
-interface BandHead {
+interface BandHead extends Inked {
   /** A category's key, "live", "waiting", "free_cache", or what else holds memory. */
   key: string;
-  name: string;
-  colour: string;
   /** Whether it is part of the allocator's live blocks, of the rest of its memory, or neither. */
   part: "live" | "waiting" | "cache" | "outside";
   sampled: boolean;
@@ -303,6 +301,8 @@ interface BandHead {
 interface DetailHead {
   device_name: string;
   capacity_bytes: Known;
+  /** Of the axis. */
+  top_bytes: number;
   basis: Basis;
   has_history: boolean;
   has_times: boolean;
@@ -315,12 +315,14 @@ interface DetailHead {
   landmarks: Landmark[];
   exact: [number, number][];
   blocks_left_out: number;
-  categories: { key: string; name: string }[];
-  phases: { key: string; name: string }[];
+  categories: BandHead[];
+  waiting: BandHead;
+  free_cache: BandHead;
+  phases: (Inked & { key: string })[];
   kinds: Kind[];
   frames: Frame[];
-  arenas: { stream: string; pool: string; expandable: boolean }[];
-  named_phases: string[];
+  arenas: { arena: string; expandable: boolean }[];
+  named_phases: Inked[];
   user_marks: { time_ns: number; text: string }[];
   bands: { category: BandHead[]; owner: BandHead[] };
 }

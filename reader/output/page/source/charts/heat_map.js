@@ -18,8 +18,7 @@ import {
 
 const COLUMNS = 240;
 const TALLEST = 400;
-/** Viridis, which reads the same to every kind of colour vision. */
-const SEQUENTIAL = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
+const SEQUENTIAL = ["heat-0", "heat-1", "heat-2", "heat-3", "heat-4"];
 
 /** On the job's clock. NaN where a process was not there.
  * @param {Curve} curve @param {number} end Of the job, in seconds. */
@@ -62,7 +61,7 @@ export function heatMap(app, curves, open) {
   const values = isRelative ? bytes.map((row) => row.map((value, x) => value - medians[x])) : bytes;
   const most = highest(values, (row) => highest(row, (value) => Math.abs(value) || 0)) || 1;
   const least = isRelative ? -most : 0;
-  const stops = isRelative ? ["less", "sunken", "more"].map(colour) : SEQUENTIAL;
+  const stops = (isRelative ? ["less", "sunken", "more"] : SEQUENTIAL).map(colour);
 
   // With more processes than pixels, a row shows the most extreme of several.
   const lines = Math.min(values.length, TALLEST);

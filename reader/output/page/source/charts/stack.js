@@ -1,6 +1,6 @@
 // Draws a device's memory as stacked bands, with what is marked on them.
 import { size } from "../base/format.js";
-import { clamp, countUpTo, highest } from "../base/numbers.js";
+import { clamp, countUpTo } from "../base/numbers.js";
 import { colour } from "../base/theme.js";
 import { FONT, hatch, paint, write } from "./surface.js";
 
@@ -11,21 +11,6 @@ import { FONT, hatch, paint, write } from "./surface.js";
  * @typedef {import("../data/detail.js").Detail} Detail
  * @typedef {import("../data/columns.js").Columns} Columns
  */
-
-/** As in ../../../named_phase_colour.h. */
-const NAMED_PHASE_INKS = [
-  "library-0",
-  "workspace",
-  "live",
-  "unknown",
-  "communication_buffer",
-  "temporary",
-];
-
-/** @param {number} index Among a detail's named phases. */
-export function namedPhaseInk(index) {
-  return NAMED_PHASE_INKS[index % NAMED_PHASE_INKS.length];
-}
 
 /** @param {Columns} columns */
 export function totalsOf({ bands, peak }) {
@@ -41,7 +26,7 @@ export function drawBands(pen, box, columns, topBytes) {
   const ratio = devicePixelRatio;
   for (let band = columns.bands.length - 1; band >= 0; --band) {
     const bytes = columns.bands[band];
-    pen.fillStyle = colour(columns.heads[band].colour);
+    pen.fillStyle = colour(columns.heads[band].ink);
     // Runs of equal height make one rectangle, which is far cheaper to fill than a jagged path.
     let runStart = 0;
     let runHeight = 0;
@@ -62,13 +47,6 @@ export function drawBands(pen, box, columns, topBytes) {
   }
 }
 
-/** The whole device, unless the job would be a sliver of it. @param {Detail} whole */
-export function topOf(whole) {
-  const most = highest(whole.bucketTotal, (total) => total);
-  const capacity = whole.head.capacity_bytes ?? 0;
-  return capacity >= most && capacity <= 4 * most ? capacity : Math.max(most * 1.06, 1024);
-}
-
 /** @param {Pen} pen @param {Box} box @param {Known} capacity @param {number} topBytes */
 export function drawCapacity(pen, box, capacity, topBytes) {
   if (capacity === null) return;
@@ -86,21 +64,13 @@ export function drawCapacity(pen, box, capacity, topBytes) {
   );
 }
 
-/** @param {Landmark} landmark @param {Landmark[]} all */
-export function landmarkName({ name }, all) {
-  if (name === "peak") return "Peak";
-  return name === "oom:1" && !all.some((each) => each.name === "oom:2")
-    ? "OOM"
-    : `OOM ${name.slice(4)}`;
-}
-
 /** Flags above the box, on lines through it. Those that have no room lose their text.
  * @param {Pen} pen @param {Box} box @param {Ruler} ruler @param {Detail} whole */
 export function drawLandmarks(pen, box, ruler, { head }, withFlags = true) {
   const marks = [
     ...head.landmarks.toReversed().map((mark) => ({
       time: mark.time_ns,
-      text: landmarkName(mark, head.landmarks),
+      text: mark.title,
       ink: mark.name === "peak" ? "text" : "critical",
     })),
     ...(withFlags ? head.user_marks : []).map(({ time_ns, text }) => ({
@@ -169,9 +139,9 @@ export function drawCursor(pen, box, ruler, time) {
 /**
  * A strip with the phases in it. Where they change too fast to be told apart, it says so.
  * @param {Pen} pen @param {Box} box @param {Ruler} ruler @param {Detail["phases"]} turns
- * @param {(to: number) => {name: string, ink: string}} describe
+ * @param {Inked[]} phases
  */
-export function drawPhases(pen, box, ruler, turns, describe) {
+export function drawPhases(pen, box, ruler, turns, phases) {
   const first = Math.max(0, countUpTo(turns.time, ruler.fromNs) - 1);
   const end = countUpTo(turns.time, ruler.toNs);
   paint(pen, "sunken", box.left, box.top, box.width, box.height);
@@ -187,7 +157,7 @@ export function drawPhases(pen, box, ruler, turns, describe) {
   }
   for (let i = first; i < end; ++i) {
     if (turns.to[i] === 0) continue;
-    const { name, ink } = describe(turns.to[i] - 1);
+    const { name, ink } = phases[turns.to[i] - 1];
     const left = Math.max(box.left, ruler.xOf(turns.time[i]));
     const width = (i + 1 < end ? ruler.xOf(turns.time[i + 1]) : box.left + box.width) - left;
     pen.globalAlpha = 0.4;

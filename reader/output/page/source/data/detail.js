@@ -213,7 +213,7 @@ export class Detail {
       (turns) => turns.to[countUpTo(turns.time, time) - 1] - 1,
     );
     const { key, name } = this.head.phases[phase] ?? {};
-    return [key === "other" ? undefined : name, this.head.named_phases[named]].filter(
+    return [key === "other" ? undefined : name, this.head.named_phases[named]?.name].filter(
       (each) => each !== undefined,
     );
   }

@@ -5,7 +5,7 @@ import { clamp } from "../base/numbers.js";
 import { theme } from "../base/theme.js";
 import { Ruler } from "../charts/axis.js";
 import { moveWindow, timeNear } from "../charts/navigation.js";
-import { drawBands, drawCursor, drawLandmarks, landmarkName, topOf } from "../charts/stack.js";
+import { drawBands, drawCursor, drawLandmarks } from "../charts/stack.js";
 import { paint, Surface } from "../charts/surface.js";
 import { reduce } from "../data/columns.js";
 import { isServed } from "../data/parcels.js";
@@ -74,7 +74,7 @@ export function momentButtons(app) {
         h(
           "div",
           {},
-          shown.map((mark) => option(landmarkName(mark, landmarks), mark.name, mark === landmark)),
+          shown.map((mark) => option(mark.title, mark.name, mark === landmark)),
           option(app.job.running ? "Now" : "End", "end", !landmark && time === last_ns),
         ),
         h("output", { title: words }, words),
@@ -121,7 +121,7 @@ export function overviewStrip(app, chooses) {
           pen,
           box,
           reduce(whole, by, ruler.edges(Math.round(box.width * surface.ratio))),
-          topOf(whole),
+          whole.head.top_bytes,
         );
         drawLandmarks(pen, box, ruler, whole, false);
         Object.assign(backdrop, { width: surface.canvas.width, height: surface.canvas.height });

@@ -12,7 +12,7 @@ export function swatch(ink) {
   return h("i", { class: "swatch", "--ink": `var(--${ink})` });
 }
 
-/** @param {{name: string, ink: string}[]} entries */
+/** @param {Inked[]} entries */
 export function legend(entries) {
   return h(
     "div",

@@ -149,16 +149,10 @@ export function allocationsView(app) {
     const isNew = heightsChanged(detail, layout) || !drawn;
     if (isNew) {
       const used = new Set(detail.head.kinds.map((kind) => kind.category));
-      const categories = detail.head.categories
-        .filter((_, i) => used.has(i))
-        .map(({ key, name }) => ({ name, ink: key }));
+      const categories = detail.head.categories.filter((_, i) => used.has(i));
       fill(
         key,
-        legend(
-          layout === "address"
-            ? [...categories, { name: "free cache", ink: "free_cache" }]
-            : categories,
-        ),
+        legend(layout === "address" ? [...categories, detail.head.free_cache] : categories),
       );
     }
     const heights =

@@ -173,9 +173,7 @@ export function flameView(app) {
         app.state.frames !== "all",
       );
       if (root.bytes === 0) return [blank("Nothing is allocated at this moment")];
-      const key = detail.head.categories
-        .filter((_, i) => root.parts[i] > 0)
-        .map(({ key, name }) => ({ name, ink: key }));
+      const key = detail.head.categories.filter((_, i) => root.parts[i] > 0);
       const heading =
         root.matching < root.bytes
           ? `${size(root.matching)} of ${size(root.bytes)} matches`

@@ -73,15 +73,13 @@ function pinTable(app, detail, segments) {
 
 /** @param {Layout[]} segments @param {Landmark | undefined} failure */
 function arenasOf(segments, failure) {
-  const arenas = [...groupBy(segments, ({ pool, stream }) => `${pool} ${stream}`).values()];
-  return arenas.map((group) => {
-    const { pool, stream } = group[0];
-    return {
-      name: `${pool ? `Pool ${pool}` : "Default pool"}${stream ? `, stream ${stream}` : ""}`,
-      segments: group,
-      isAsked: failure?.in_allocator === true && failure.pool === pool && failure.stream === stream,
-    };
-  });
+  return [...groupBy(segments, ({ arena }) => arena)].map(([name, group]) => ({
+    name,
+    segments: group,
+    reserved: sum(group, (each) => each.size),
+    free: sum(group, (each) => each.free),
+    isAsked: failure?.arena === name,
+  }));
 }
 
 /** @param {ReturnType<typeof arenasOf>} arenas */
@@ -162,9 +160,7 @@ export function segmentsView(app) {
         detail.released[block] <= time ? detail.size[block] : 0,
       );
       const used = new Set(blocks.map((block) => detail.categoryOf(block)));
-      const key = detail.head.categories
-        .filter((each) => used.has(each))
-        .map(({ key, name }) => ({ name, ink: key }));
+      const key = detail.head.categories.filter((each) => used.has(each));
       map = segmentMap(app, detail, time, arenas, request, hole);
       return [
         tiles([
@@ -192,7 +188,7 @@ export function segmentsView(app) {
           "All segments, to scale",
           legend([
             ...key,
-            ...(waiting ? [{ name: "awaiting a stream", ink: "waiting" }] : []),
+            ...(waiting ? [detail.head.waiting] : []),
             { name: "hole", ink: "free_cache" },
           ]),
           map.element,

@@ -11,8 +11,6 @@ import {
   drawLandmarks,
   drawMerged,
   drawPhases,
-  namedPhaseInk,
-  topOf,
 } from "../charts/stack.js";
 import {
   byteTicks,
@@ -54,20 +52,14 @@ export function drawUnderChart(pen, box, ruler, whole, detail) {
   let top = box.top + box.height + 1;
   drawMerged(pen, { ...box, top, height: 5 }, ruler, detail);
   top += 6;
-  const { phases, named_phases } = detail.head;
   if (whole.phases.time.length > 0) {
-    drawPhases(pen, { ...box, top, height: STRIP - 2 }, ruler, detail.phases, (i) => ({
-      name: phases[i].name,
-      ink: `phase-${phases[i].key}`,
-    }));
+    drawPhases(pen, { ...box, top, height: STRIP - 2 }, ruler, detail.phases, detail.head.phases);
     write(pen, "phase", box.left - 8, top + STRIP / 2, "right");
     top += STRIP;
   }
   if (whole.namedPhases.time.length > 0) {
-    drawPhases(pen, { ...box, top, height: STRIP - 2 }, ruler, detail.namedPhases, (i) => ({
-      name: named_phases[i],
-      ink: namedPhaseInk(i),
-    }));
+    const { named_phases } = detail.head;
+    drawPhases(pen, { ...box, top, height: STRIP - 2 }, ruler, detail.namedPhases, named_phases);
     write(pen, "yours", box.left - 8, top + STRIP / 2, "right");
     top += STRIP;
   }
@@ -91,7 +83,7 @@ function figuresOf({ heads, bands, time }, x, withEmpty = false, isOneMoment = f
     (head, i) =>
       ((withEmpty && head.part !== "outside") || bands[i][x] > 0) &&
       figureRow(
-        head.colour,
+        head.ink,
         capitalised(head.name),
         `${isRough(head) ? "~" : ""}${size(bands[i][x])}`,
       ),
@@ -102,7 +94,7 @@ function figuresOf({ heads, bands, time }, x, withEmpty = false, isOneMoment = f
     `${heads.some(isRough) ? "~" : ""}${size(bands.reduce((all, band) => all + band[x], 0))}`,
   );
   total.classList.add("total");
-  return [...rows.reverse(), total];
+  return { rows: [...rows.reverse(), total], anyIsRough: heads.some(isRough) };
 }
 
 /** @param {App} app @param {boolean} isInteractive Otherwise it shows the whole run, by category. */
@@ -145,7 +137,7 @@ export function timelineChart(app, isInteractive) {
           h("b", {}, [when, ...app.detailOfWindow(whole).phasesAt(time)].join(", ")),
           ...marks.slice(0, MOST_MARKS_TOLD).map(({ text }) => h("div", {}, `Mark: ${text}`)),
           marks.length > MOST_MARKS_TOLD && note(`and ${marks.length - MOST_MARKS_TOLD} more`),
-          ...figuresOf(columns, x),
+          ...figuresOf(columns, x).rows,
           columns.floor[x] < columns.peak[x] &&
             note(`The fullest moment here. Tensors fell as low as ${size(columns.floor[x])}.`),
         ]);
@@ -167,7 +159,7 @@ export function timelineChart(app, isInteractive) {
       );
       const by = isInteractive && app.state.stack === "owner" ? "owner" : "category";
       const columns = reduce(detail, by, ruler.edges(Math.round(box.width * surface.ratio)));
-      const top = topOf(whole);
+      const top = whole.head.top_bytes;
       drawn = { whole, ruler, box, columns };
       drawLeftAxis(
         pen,
@@ -209,15 +201,14 @@ export function timelineView(app) {
         app.state.stack === "owner" ? "owner" : "category",
         time,
       );
-      const figures = figuresOf(columns, 0, true, true);
+      const { rows, anyIsRough } = figuresOf(columns, 0, true, true);
       const go = (/** @type {string} */ label, /** @type {string} */ view) =>
         button(label, () => app.set({ view }));
       fill(
         side,
         h("h2", {}, "At this moment"),
-        figures,
-        figures.some((row) => row !== false && row.textContent?.includes("~")) &&
-          note("~ Sampled, or from close by."),
+        rows,
+        anyIsRough && note("~ Sampled, or from close by."),
         moved && note("This is the nearest moment that is held in full."),
         whole.hasBlocks &&
           h("div", "actions", go("Live memory →", "live"), go("Segments →", "segments")),

@@ -127,7 +127,7 @@ function memoryCards(app) {
   return h(
     "div",
     "columns",
-    card(`GPU ${device.index} ${when}`, accountTable(state.account, device.basis)),
+    card(`GPU ${device.index} ${when}`, accountTable(state.account, app.job.subject.account)),
     card(
       "Largest holders then",
       state.holders
@@ -263,10 +263,7 @@ export function verdictView(app) {
       if (!whole || picture.hidden) return;
       if (detailChanged(whole)) {
         title.textContent = `${whole.head.device_name}${app.job.processes.length > 1 ? `, ${app.process.name}` : ""}`;
-        fill(
-          key,
-          legend(whole.head.bands.category.map(({ name, colour }) => ({ name, ink: colour }))),
-        );
+        fill(key, legend(whole.head.bands.category));
       }
       chart.draw(whole);
     },
