@@ -7,7 +7,7 @@ import { isServed, load } from "./data/parcels.js";
 import { footer, header } from "./parts/header.js";
 import { inspector } from "./parts/inspector.js";
 import { keysDialog, listenToKeys } from "./parts/keys.js";
-import { blank, button } from "./parts/widgets.js";
+import { awaiting, blank, button } from "./parts/widgets.js";
 import { allocationsView } from "./views/allocations.js";
 import { compareView } from "./views/compare.js";
 import { flameView } from "./views/flame.js";
@@ -22,7 +22,7 @@ import { whatIfView } from "./views/whatif.js";
 
 const POLL_MS = 1000;
 
-/** @type {{key: string, title: string, make: (app: App) => import("./app.js").View, inspects?: boolean, applies?: (job: Job) => boolean}[]} */
+/** @type {{key: string, title: string, make: (app: App) => View, inspects?: boolean, applies?: (job: Job) => boolean}[]} */
 const VIEWS = [
   { key: "verdict", title: "Verdict", make: verdictView },
   { key: "timeline", title: "Timeline", make: timelineView },
@@ -71,7 +71,7 @@ function start(job) {
   const tabs = h("nav", { "aria-label": "Views" });
   const stage = h("main");
   const aside = h("div", "aside", panel.element);
-  /** @type {Map<string, import("./app.js").View>} */
+  /** @type {Map<string, View>} */
   const made = new Map();
   const changed = changeDetector();
 
@@ -119,9 +119,7 @@ function start(job) {
 /** @type {App | undefined} */
 let running;
 startTheme(() => running?.redraw());
-const waiting = document.body.appendChild(
-  h("div", { class: "blank", "aria-busy": "true" }, h("p", {}, "Reading the recording…")),
-);
+const waiting = document.body.appendChild(awaiting({ problem: "" }));
 load("job").then(
   ({ head }) => {
     waiting.remove();

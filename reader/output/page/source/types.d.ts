@@ -1,5 +1,17 @@
 // What the page is given. Names in snake_case are written by ../*.cc, or are those of the verbs' JSON.
 
+// The page's own types that many of its modules use.
+type App = import("./app.js").App;
+type View = import("./app.js").View;
+type Child = import("./base/dom.js").Child;
+type Ruler = import("./charts/axis.js").Ruler;
+type Tick = import("./charts/axis.js").Tick;
+type Box = import("./charts/surface.js").Box;
+type Pen = import("./charts/surface.js").Pen;
+type Columns = import("./data/columns.js").Columns;
+type Detail = import("./data/detail.js").Detail;
+type Layout = import("./data/layout.js").Layout;
+
 type Known = number | null;
 type Severity = "info" | "warning" | "critical";
 type Basis = "blocks" | "counters" | "driver" | "samples";

@@ -38,6 +38,11 @@ export function countTicks(from, to, room, finest = 1) {
   return ticksEvery(from, to, stride, (at) => (digits ? at.toFixed(digits) : count(at)));
 }
 
+/** Moves them to pixels. @param {Tick[]} ticks @param {(at: number) => number} pixelOf */
+export function placeTicks(ticks, pixelOf) {
+  return ticks.map(({ at, label }) => ({ at: pixelOf(at), label }));
+}
+
 /** @param {number[]} xs @param {number[]} ys @param {number} x */
 function interpolate(xs, ys, x) {
   const i = clamp(countUpTo(xs, x), 1, xs.length - 1);
@@ -47,7 +52,7 @@ function interpolate(xs, ys, x) {
 /** @type {WeakMap<object, {times: number[], steps: number[]}>} */
 const stepScales = new WeakMap();
 
-/** @param {import("../data/detail.js").Detail} whole */
+/** @param {Detail} whole */
 function stepScale(whole) {
   let scale = stepScales.get(whole);
   if (!scale) {
@@ -64,7 +69,7 @@ function stepScale(whole) {
 }
 
 export class Axis {
-  /** @param {import("../data/detail.js").Detail} whole @param {boolean} wantsSteps */
+  /** @param {Detail} whole @param {boolean} wantsSteps */
   constructor(whole, wantsSteps) {
     this.scale = wantsSteps && whole.stepTime.length > 0 ? stepScale(whole) : null;
     this.hasTimes = whole.head.has_times;
@@ -125,8 +130,7 @@ export class Ruler {
   /** At pixels. @returns {Tick[]} */
   ticks() {
     const { from, span, left, width } = this;
-    return this.axis
-      .ticks(from, from + span, Math.max(2, width / 110))
-      .map(({ at, label }) => ({ at: left + ((at - from) / span) * width, label }));
+    const ticks = this.axis.ticks(from, from + span, Math.max(2, width / 110));
+    return placeTicks(ticks, (at) => left + ((at - from) / span) * width);
   }
 }

@@ -4,7 +4,7 @@ import { duration, signedSize, size } from "../base/format.js";
 import { clamp, highest } from "../base/numbers.js";
 import { colour, pixel } from "../base/theme.js";
 import { figureRow } from "../parts/widgets.js";
-import { timeTicks } from "./axis.js";
+import { placeTicks, timeTicks } from "./axis.js";
 import {
   drawBottomAxis,
   FONT,
@@ -51,7 +51,7 @@ function shade(stops, share) {
   return pixel(stops[stop], stops[stop + 1], place - stop);
 }
 
-/** @param {import("../app.js").App} app @param {Curve[]} curves @param {(process: number) => void} open */
+/** @param {App} app @param {Curve[]} curves @param {(process: number) => void} open */
 export function heatMap(app, curves, open) {
   const { processes, ranks, first_failure } = app.job;
   const end = highest(ranks.processes, (row) => row.end_seconds) || 1;
@@ -96,15 +96,8 @@ export function heatMap(app, curves, open) {
     pen.drawImage(cells, box.left, box.top, box.width, box.height);
     for (let line = 1; rowHeight >= 10 && line < lines; ++line)
       paint(pen, "surface", box.left, box.top + line * rowHeight, box.width, 1);
-    drawBottomAxis(
-      pen,
-      box,
-      timeTicks(0, end * 1e9, box.width / 110).map(({ at, label }) => ({
-        at: xOf(at / 1e9),
-        label,
-      })),
-      "time",
-    );
+    const ticks = placeTicks(timeTicks(0, end * 1e9, box.width / 110), (at) => xOf(at / 1e9));
+    drawBottomAxis(pen, box, ticks, "time");
     const failedY = first_failure ? yOf(first_failure.process) : -99;
     const stride = 2 ** Math.max(0, Math.ceil(Math.log2((20 * values.length) / box.height)));
     for (let i = 0; i < values.length; i += stride) {

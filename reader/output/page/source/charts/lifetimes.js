@@ -4,12 +4,11 @@ import { clamp, countUpTo } from "../base/numbers.js";
 import { colour, pixel } from "../base/theme.js";
 
 /**
- * @typedef {import("../data/detail.js").Detail} Detail
  * @typedef {object} Heights Where things lie, from 0 at the bottom to 1.
  * @property {Float64Array} low By block.
  * @property {Float64Array} high
  * @property {{low: number, high: number, born: number, ended: number}[]} segments
- * @property {(from: number, to: number, room: number) => import("./axis.js").Tick[]} ticks
+ * @property {(from: number, to: number, room: number) => Tick[]} ticks
  */
 
 /** Addresses, without the ranges that were never used. @param {Detail} detail @returns {Heights} */

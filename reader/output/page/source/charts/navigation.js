@@ -3,12 +3,6 @@ import { h } from "../base/dom.js";
 import { clamp } from "../base/numbers.js";
 import { hideTooltip } from "./surface.js";
 
-/**
- * @typedef {import("../app.js").App} App
- * @typedef {import("../data/detail.js").Detail} Detail
- * @typedef {import("./axis.js").Ruler} Ruler
- */
-
 const NARROWEST_NS = 16;
 const CLICK_SLACK = 4;
 

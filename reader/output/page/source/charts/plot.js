@@ -4,7 +4,7 @@ import { duration, size } from "../base/format.js";
 import { highest, sum } from "../base/numbers.js";
 import { colour } from "../base/theme.js";
 import { figureRow, legend } from "../parts/widgets.js";
-import { countTicks, timeTicks } from "./axis.js";
+import { countTicks, placeTicks, timeTicks } from "./axis.js";
 import {
   byteTicks,
   drawBottomAxis,
@@ -45,7 +45,7 @@ export function plot(spec) {
   const xOf = (/** @type {number} */ x) => box.left + ((x - fromX) / spanX) * box.width;
   const yOf = (/** @type {number} */ y) => box.top + (1 - y / topY) * box.height;
 
-  /** @param {import("./surface.js").Pen} pen */
+  /** @param {Pen} pen */
   function drawBars(pen) {
     for (const [i, right] of (series[0]?.x ?? []).entries()) {
       const left = Math.round(xOf(series[0].x[i - 1] ?? fromX));
@@ -59,7 +59,7 @@ export function plot(spec) {
     }
   }
 
-  /** @param {import("./surface.js").Pen} pen @param {Series} line */
+  /** @param {Pen} pen @param {Series} line */
   function drawLine(pen, { x, y, ink, dashed }) {
     pen.beginPath();
     for (const [i, value] of y.entries()) {
@@ -80,22 +80,10 @@ export function plot(spec) {
     box = surface.inset(10, 10, 26, 62);
     const room = box.height / 32;
     const upwards = spec.y === "time" ? timeTicks(0, topY, room) : byteTicks(0, topY, room);
-    drawLeftAxis(
-      pen,
-      box,
-      upwards.map(({ at, label }) => ({ at: yOf(at), label })),
-    );
-    const across = (spec.x === "time" ? timeTicks : countTicks)(
-      fromX,
-      fromX + spanX,
-      Math.max(2, box.width / 80),
-    );
-    drawBottomAxis(
-      pen,
-      box,
-      across.map(({ at, label }) => ({ at: xOf(at), label })),
-      spec.x,
-    );
+    drawLeftAxis(pen, box, upwards, topY);
+    const ticksOf = spec.x === "time" ? timeTicks : countTicks;
+    const across = ticksOf(fromX, fromX + spanX, Math.max(2, box.width / 80));
+    drawBottomAxis(pen, box, placeTicks(across, xOf), spec.x);
     if (bars) drawBars(pen);
     else for (const line of series) drawLine(pen, line);
     if (spec.failureX !== undefined)

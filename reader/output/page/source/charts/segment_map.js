@@ -7,14 +7,7 @@ import { blockSummary } from "../parts/inspector.js";
 import { figureRow } from "../parts/widgets.js";
 import { hatch, hideTooltip, isInside, paint, Surface, showTooltip, write } from "./surface.js";
 
-/**
- * @typedef {import("../app.js").App} App
- * @typedef {import("../data/detail.js").Detail} Detail
- * @typedef {import("../data/layout.js").Layout} Layout
- * @typedef {import("./surface.js").Box} Box
- * @typedef {import("./surface.js").Pen} Pen
- * @typedef {{box: Box, from: number, to: number}} Stretch The bytes of something that are on one line.
- */
+/** @typedef {{box: Box, from: number, to: number}} Stretch The bytes of something that are on one line. */
 
 const LINE = 19;
 const THICKNESS = 15;

@@ -4,14 +4,6 @@ import { clamp, countUpTo } from "../base/numbers.js";
 import { colour } from "../base/theme.js";
 import { FONT, hatch, paint, write } from "./surface.js";
 
-/**
- * @typedef {import("./surface.js").Box} Box
- * @typedef {import("./surface.js").Pen} Pen
- * @typedef {import("./axis.js").Ruler} Ruler
- * @typedef {import("../data/detail.js").Detail} Detail
- * @typedef {import("../data/columns.js").Columns} Columns
- */
-
 /** @param {Columns} columns */
 export function totalsOf({ bands, peak }) {
   return peak.map((_, x) => bands.reduce((total, band) => total + band[x], 0));

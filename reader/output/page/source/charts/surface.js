@@ -7,7 +7,6 @@ import { colour } from "../base/theme.js";
 /**
  * @typedef {{left: number, top: number, width: number, height: number}} Box
  * @typedef {CanvasRenderingContext2D} Pen
- * @typedef {import("./axis.js").Tick} Tick
  */
 
 export const FONT = '11px system-ui, -apple-system, "Segoe UI", "Liberation Sans", sans-serif';
@@ -102,11 +101,12 @@ export function byteTicks(from, to, room) {
   return ticks;
 }
 
-/** @param {Pen} pen @param {Box} box @param {Tick[]} ticks At pixels. */
-export function drawLeftAxis(pen, box, ticks) {
+/** From zero. @param {Pen} pen @param {Box} box @param {Tick[]} ticks @param {number} top */
+export function drawLeftAxis(pen, box, ticks, top) {
   for (const { at, label } of ticks) {
-    paint(pen, "grid", box.left, Math.round(at), box.width, 1);
-    write(pen, label, box.left - 8, at, "right");
+    const y = box.top + (1 - at / top) * box.height;
+    paint(pen, "grid", box.left, Math.round(y), box.width, 1);
+    write(pen, label, box.left - 8, y, "right");
   }
 }
 
@@ -123,7 +123,7 @@ export function drawBottomAxis(pen, box, ticks, title, y = box.top + box.height)
 
 const tooltip = h("div", { class: "tooltip", role: "tooltip", hidden: true });
 
-/** @param {MouseEvent} event @param {import("../base/dom.js").Child[]} content */
+/** @param {MouseEvent} event @param {Child[]} content */
 export function showTooltip({ clientX, clientY }, content) {
   if (!tooltip.isConnected) document.body.append(tooltip);
   fill(tooltip, content).hidden = false;

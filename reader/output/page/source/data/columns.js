@@ -3,7 +3,6 @@ import { countUpTo } from "../base/numbers.js";
 import { BORN, RELEASED } from "./detail.js";
 
 /**
- * @typedef {import("./detail.js").Detail} Detail
  * @typedef {object} Columns
  * @property {BandHead[]} heads
  * @property {Float64Array[]} bands

@@ -2,7 +2,6 @@
 import { highest, sum } from "../base/numbers.js";
 
 /**
- * @typedef {import("./detail.js").Detail} Detail
  * @typedef {{offset: number, size: number, block: number}} Piece A hole's block is -1.
  * @typedef {Detail["segments"][number] & {pieces: Piece[], free: number, largestHole: number, pin: number}} Layout
  * The pin is the largest block of a segment that also has a hole, and otherwise -1.

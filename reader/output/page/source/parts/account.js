@@ -1,8 +1,8 @@
 // The table that adds up to what a device reports.
-import { h, percent } from "../base/dom.js";
+import { h } from "../base/dom.js";
 import { share, size } from "../base/format.js";
 import { sum } from "../base/numbers.js";
-import { note, swatch } from "./widgets.js";
+import { note, stripe, swatch } from "./widgets.js";
 
 /** @param {Account} account @param {AccountLine[]} lines */
 export function accountTable(account, lines) {
@@ -21,11 +21,7 @@ export function accountTable(account, lines) {
       h("td", "number faint", bytes !== null && share(bytes, total)),
     );
   const parts = lines.map(({ name, ink, bytes }) =>
-    h("i", {
-      title: `${name}: ${size(bytes)}`,
-      "--ink": `var(--${ink})`,
-      "style.width": percent(bytes ?? 0, total),
-    }),
+    stripe(bytes ?? 0, total, ink, `${name}: ${size(bytes)}`),
   );
   return [
     h("div", "stacked-bar", parts),

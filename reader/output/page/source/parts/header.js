@@ -6,8 +6,6 @@ import { sum } from "../base/numbers.js";
 import { theme, toggleTheme } from "../base/theme.js";
 import { badge, button, copyButton } from "./widgets.js";
 
-/** @typedef {import("../app.js").App} App */
-
 /** @param {string} title @param {[string, string][]} options @param {string} chosen @param {(value: string) => void} choose */
 function picker(title, options, chosen, choose) {
   if (options.length < 2) return null;
@@ -24,7 +22,7 @@ function picker(title, options, chosen, choose) {
 /** The views that are about all of a process's GPUs, or all of the job. */
 const OF_ALL_GPUS = ["leaks", "steps", "whatif", "ranks", "compare"];
 
-/** @param {App} app @param {() => void} showKeys @param {() => boolean} isConnected @returns {import("../app.js").View} */
+/** @param {App} app @param {() => void} showKeys @param {() => boolean} isConnected @returns {View} */
 export function header(app, showKeys, isConnected) {
   const element = h("div", "masthead");
   const changed = changeDetector();
@@ -95,7 +93,7 @@ export function header(app, showKeys, isConnected) {
   };
 }
 
-/** @param {App} app @returns {import("../app.js").View} */
+/** @param {App} app @returns {View} */
 export function footer(app) {
   const element = h("footer");
   const changed = changeDetector();

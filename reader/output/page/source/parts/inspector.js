@@ -6,11 +6,6 @@ import { stackList } from "./frames.js";
 import { describeTime } from "./moment.js";
 import { button, figureRow, swatch } from "./widgets.js";
 
-/**
- * @typedef {import("../app.js").App} App
- * @typedef {import("../data/detail.js").Detail} Detail
- */
-
 /** @param {Kind} kind */
 export function describeLabel({ label }) {
   return [label?.name, label?.shape, label?.dtype].filter(Boolean).join(" ");
@@ -63,7 +58,7 @@ function factsOf(whole, detail, block) {
   ];
 }
 
-/** @param {App} app @returns {import("../app.js").View} */
+/** @param {App} app @returns {View} */
 export function inspector(app) {
   const element = h("aside", {
     class: "inspector",

@@ -7,8 +7,6 @@ import { moveWindow, zoomAtMoment } from "../charts/navigation.js";
 import { hideTooltip } from "../charts/surface.js";
 import { button } from "./widgets.js";
 
-/** @typedef {import("../app.js").App} App */
-
 const HELP = [
   ["1 … 9, 0", "Go to a view"],
   ["[  ]", "Previous or next view"],

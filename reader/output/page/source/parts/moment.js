@@ -11,11 +11,6 @@ import { reduce } from "../data/columns.js";
 import { isServed } from "../data/parcels.js";
 import { button } from "./widgets.js";
 
-/**
- * @typedef {import("../app.js").App} App
- * @typedef {import("../data/detail.js").Detail} Detail
- */
-
 /** "4.263 s, in step 100". @param {Detail} whole @param {number} time */
 export function describeTime(whole, time, grain = 1e6) {
   const when = whole.head.has_times ? clock(time, grain) : `event ${count(time)}`;
@@ -42,7 +37,7 @@ export function describeMerging(app, whole) {
   return `${trimmed}Detail was merged to fit: ${counted(blocks_left_out, "short-lived block")} in the hatched stretches are left out. Peaks are true. ${remedy}`;
 }
 
-/** Buttons for the named moments, and the time of the chosen one. @param {App} app @returns {import("../app.js").View} */
+/** Buttons for the named moments, and the time of the chosen one. @param {App} app @returns {View} */
 export function momentButtons(app) {
   const element = h("div", { class: "choice moments", role: "group", "aria-label": "Moment" });
   const changed = changeDetector();
@@ -83,7 +78,7 @@ export function momentButtons(app) {
   };
 }
 
-/** @param {App} app @param {"moment" | "window"} chooses What dragging in it moves. @returns {import("../app.js").View} */
+/** @param {App} app @param {"moment" | "window"} chooses What dragging in it moves. @returns {View} */
 export function overviewStrip(app, chooses) {
   const description = `The whole run. Drag to choose the ${chooses}.`;
   const surface = new Surface(`strip ${chooses}`, description, () => app.redraw());

@@ -7,13 +7,6 @@ import { Slot } from "../data/slot.js";
 import { describeMerging, momentButtons, overviewStrip } from "./moment.js";
 import { awaiting, blank, button, choice, note } from "./widgets.js";
 
-/**
- * @typedef {import("../app.js").App} App
- * @typedef {import("../app.js").View} View
- * @typedef {import("../data/detail.js").Detail} Detail
- * @typedef {import("../base/dom.js").Child} Child
- */
-
 export function totalsOnly() {
   return blank(
     "Not measured",

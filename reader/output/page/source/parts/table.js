@@ -1,13 +1,13 @@
 // A table that sorts by any column, and shows a long list a part at a time.
 import { fill, h } from "../base/dom.js";
-import { count } from "../base/format.js";
+import { count, size } from "../base/format.js";
 import { button } from "./widgets.js";
 
 /**
  * @template Row
  * @typedef {object} Column
  * @property {string} title
- * @property {(row: Row) => import("../base/dom.js").Child | import("../base/dom.js").Child[]} show
+ * @property {(row: Row) => Child | Child[]} show
  * @property {(row: Row) => number | string} [order] Numbers first sort downwards, and text upwards.
  * @property {"number" | "wide" | "bar"} [style]
  */
@@ -15,15 +15,26 @@ import { button } from "./widgets.js";
 const ROWS_AT_ONCE = 100;
 
 /**
+ * A column of numbers. One that was not measured sorts as the lowest.
+ * @template Row
+ * @param {string} title @param {(row: Row) => Known} measure @param {(value: number) => string} write
+ * @returns {Column<Row>}
+ */
+export function figures(title, measure, write = size) {
+  const show = (/** @type {Known} */ value) => (value === null ? "not measured" : write(value));
+  const order = (/** @type {Row} */ row) => measure(row) ?? -Infinity;
+  return { title, show: (row) => show(measure(row)), order, style: "number" };
+}
+
+/**
  * @template Row
  * @param {(Column<Row> | false)[]} someColumns
  * @param {Row[]} rows
  * @param {object} [options]
- * @param {import("../app.js").App} [options.app] Makes it sortable. The order is part of the link.
+ * @param {App} [options.app] Makes it sortable. The order is part of the link.
  * @param {(row: Row) => void} [options.onChoose]
- * @param {(row: Row) => string | false} [options.classOf]
  */
-export function table(someColumns, rows, { app, onChoose, classOf } = {}) {
+export function table(someColumns, rows, { app, onChoose } = {}) {
   const columns = someColumns.filter((column) => column !== false);
   const sort = app?.state.sort ?? "";
   const isDown = sort.startsWith("-");
@@ -57,7 +68,7 @@ export function table(someColumns, rows, { app, onChoose, classOf } = {}) {
   /** @param {Row} row @param {number} index */
   function line(row, index) {
     const cells = columns.map(({ show, style }) => h("td", style ?? "", show(row)));
-    const element = h("tr", classOf?.(row) || "", cells);
+    const element = h("tr", {}, cells);
     if (!onChoose) return element;
     element.tabIndex = index === 0 ? 0 : -1;
     element.dataset.key = `row-${index}`;

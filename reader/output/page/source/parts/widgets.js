@@ -2,11 +2,6 @@
 import { fill, h, percent } from "../base/dom.js";
 import { describeFrame, place } from "../base/format.js";
 
-/**
- * @typedef {import("../base/dom.js").Child} Child
- * @typedef {import("../app.js").App} App
- */
-
 /** @param {string} ink */
 export function swatch(ink) {
   return h("i", { class: "swatch", "--ink": `var(--${ink})` });
@@ -71,13 +66,18 @@ export function tiles(figures) {
   );
 }
 
+/** A stretch of a bar. @param {number} part @param {number} whole @param {string} ink */
+export function stripe(part, whole, ink, title = "") {
+  return h("i", {
+    "style.width": percent(part, whole),
+    "--ink": `var(--${ink})`,
+    title: title || null,
+  });
+}
+
 /** @param {number} part @param {number} whole @param {string} ink */
 export function bar(part, whole, ink = "accent") {
-  return h(
-    "span",
-    "bar",
-    h("i", { "style.width": percent(part, whole), "--ink": `var(--${ink})` }),
-  );
+  return h("span", "bar", stripe(part, whole, ink));
 }
 
 /** @param {string} text @param {string} tone */
@@ -146,7 +146,7 @@ export function choice(app, key, title, options, chosen = app.state[key]) {
   );
 }
 
-/** @param {App} app @returns {import("../app.js").View} */
+/** @param {App} app @returns {View} */
 export function searchBox(app) {
   const element = h("input", {
     type: "search",

@@ -13,10 +13,8 @@ import { choice, legend, searchBox } from "../parts/widgets.js";
 import { drawUnderChart, roomUnderChart } from "./timeline.js";
 
 /**
- * @typedef {import("../app.js").App} App
- * @typedef {import("../data/detail.js").Detail} Detail
  * @typedef {import("../charts/lifetimes.js").Heights} Heights
- * @typedef {{whole: Detail, detail: Detail, ruler: Ruler, box: import("../charts/surface.js").Box, heights: Heights, matches: boolean[]}} Drawn
+ * @typedef {{whole: Detail, detail: Detail, ruler: Ruler, box: Box, heights: Heights, matches: boolean[]}} Drawn
  */
 
 const THINNEST_RANGE = 1e-9;
@@ -57,7 +55,7 @@ function selectNeighbour(app, { whole, detail, heights, matches }, direction) {
     setRange(app, heights.low[block] - (high - low) / 2, high - low);
 }
 
-/** @param {App} app @param {import("../charts/surface.js").Pen} pen @param {Drawn} drawn */
+/** @param {App} app @param {Pen} pen @param {Drawn} drawn */
 function outlineSelection(app, pen, { detail, ruler, box, heights }) {
   const block = app.selectedIn(detail);
   if (block < 0) return;

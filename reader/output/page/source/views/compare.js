@@ -4,13 +4,13 @@ import { capitalised, place, share, signedSize, size } from "../base/format.js";
 import { highest } from "../base/numbers.js";
 import { plot, pointsOf } from "../charts/plot.js";
 import { documentView } from "../parts/shapes.js";
-import { table } from "../parts/table.js";
+import { figures, table } from "../parts/table.js";
 import { card, choice, frameLabel, note, tiles } from "../parts/widgets.js";
 
 /**
  * @template {Change} Row
  * @param {string} title @param {Row[] | null} rows
- * @param {(row: Row) => import("../base/dom.js").Child | import("../base/dom.js").Child[]} nameOf
+ * @param {(row: Row) => Child | Child[]} nameOf
  */
 function changeTable(title, rows, nameOf) {
   if (rows === null) return note("Not measured in both runs.");
@@ -29,8 +29,8 @@ function changeTable(title, rows, nameOf) {
   return table(
     [
       { title, show: nameOf, style: "wide" },
-      { title: "Baseline", show: (row) => size(row.a_bytes), style: "number" },
-      { title: "This run", show: (row) => size(row.b_bytes), style: "number" },
+      figures("Baseline", (row) => row.a_bytes),
+      figures("This run", (row) => row.b_bytes),
       { title: "Change", show: (row) => h("b", {}, signedSize(row.change_bytes)), style: "number" },
       { title: "", show: divergingBar, style: "bar" },
     ],
@@ -43,7 +43,7 @@ function describeSide({ job, rank, device, exact }) {
   return `${job}${rank === null ? "" : `, rank ${rank}`}, GPU ${device}${exact ? "" : ", not exact"}`;
 }
 
-/** @param {import("../app.js").App} app */
+/** @param {App} app */
 export function compareView(app) {
   return documentView(app, "comparison", "job", (/** @type {Comparison} */ diff) => {
     const hasSteps = diff.curves.every(({ steps }) => (steps.at(-1) ?? 0) > 0);

@@ -6,8 +6,6 @@ import { hideTooltip, showTooltip } from "../charts/surface.js";
 import { momentView } from "../parts/shapes.js";
 import { blank, card, choice, legend, note, searchBox } from "../parts/widgets.js";
 
-/** @typedef {import("../data/detail.js").Detail} Detail */
-
 const ROW = 24;
 const NARROWEST = 0.0015;
 
@@ -95,7 +93,7 @@ function titleOf({ frame, caller }) {
     : describeFrame(frame);
 }
 
-/** @param {import("../app.js").App} app @param {Detail} detail @param {Call} root */
+/** @param {App} app @param {Detail} detail @param {Call} root */
 function drawFlames(app, detail, root) {
   const focus = (app.state.root && root.find(Number(app.state.root))) || root;
   const graph = h("div", { class: "flames", pointerleave: hideTooltip });
@@ -159,7 +157,7 @@ function drawFlames(app, detail, root) {
   return graph;
 }
 
-/** @param {import("../app.js").App} app */
+/** @param {App} app */
 export function flameView(app) {
   return momentView(app, {
     search: searchBox(app),

@@ -6,8 +6,6 @@ import { stackList } from "../parts/frames.js";
 import { documentView } from "../parts/shapes.js";
 import { badge, blank, button, card, note, siteBlock, tiles } from "../parts/widgets.js";
 
-/** @typedef {import("../app.js").App} App */
-
 /** By the best of its clocks. @param {Rate} rate @returns {[string, string]} */
 function rateOf({ bytes_per_step, bytes_per_iteration, bytes_per_hour }) {
   if (bytes_per_step !== null) return [size(bytes_per_step), "a step"];

@@ -1,5 +1,5 @@
 // Who holds the memory at the chosen moment, as a table.
-import { h, percent } from "../base/dom.js";
+import { h } from "../base/dom.js";
 import {
   capitalised,
   count,
@@ -12,13 +12,10 @@ import {
 import { groupBy, highest, sum } from "../base/numbers.js";
 import { describeLabel } from "../parts/inspector.js";
 import { momentView } from "../parts/shapes.js";
-import { table } from "../parts/table.js";
-import { blank, card, choice, frameLabel, searchBox, swatch } from "../parts/widgets.js";
+import { figures, table } from "../parts/table.js";
+import { blank, card, choice, frameLabel, searchBox, stripe, swatch } from "../parts/widgets.js";
 
-/**
- * @typedef {import("../data/detail.js").Detail} Detail
- * @typedef {{title: string, nameOf: (detail: Detail, block: number) => string}} Grouping
- */
+/** @typedef {{title: string, nameOf: (detail: Detail, block: number) => string}} Grouping */
 
 /** @type {Record<string, Grouping>} */
 const GROUPINGS = {
@@ -75,7 +72,7 @@ function rowsOf(detail, blocks, by) {
   return rows.sort((a, b) => b.bytes - a.bytes);
 }
 
-/** @param {import("../app.js").App} app */
+/** @param {App} app */
 export function liveView(app) {
   const options = Object.fromEntries(
     Object.entries(GROUPINGS).map(([key, { title }]) => [key, title]),
@@ -106,6 +103,8 @@ export function liveView(app) {
         `${starts_late && born <= full_detail_ns ? "over " : ""}${duration(time - born)}`;
       const showsSite = (/** @type {number} */ block) =>
         by === "line" || (by === "block" && !detail.kindOf(block).label);
+      const stripeOf = (/** @type {number} */ bytes, /** @type {number} */ category) =>
+        bytes > 0 && stripe(bytes, most, categories[category].ink);
       const heading = `${size(sum(rows, ({ bytes }) => bytes))} in ${counted(blocks.length, "block")}${blocks.length < all.length ? `, of ${size(total)}` : ""}`;
       return [
         card(
@@ -124,12 +123,7 @@ export function liveView(app) {
                 show: ({ category }) => [swatch(category.key), category.name],
                 order: ({ category }) => category.name,
               },
-              by !== "block" && {
-                title: "Blocks",
-                show: (row) => count(row.count),
-                order: (row) => row.count,
-                style: "number",
-              },
+              by !== "block" && figures("Blocks", (row) => row.count, count),
               has_times &&
                 has_history && {
                   title: by === "block" ? "Age" : "Oldest",
@@ -137,28 +131,11 @@ export function liveView(app) {
                   order: ({ born }) => -born,
                   style: "number",
                 },
-              {
-                title: "Size",
-                show: ({ bytes }) => size(bytes),
-                order: ({ bytes }) => bytes,
-                style: "number",
-              },
+              figures("Size", (row) => row.bytes),
               { title: "Share", show: ({ bytes }) => share(bytes, total), style: "number" },
               {
                 title: "",
-                show: ({ parts }) =>
-                  h(
-                    "span",
-                    "bar long",
-                    parts.map(
-                      (bytes, i) =>
-                        bytes > 0 &&
-                        h("i", {
-                          "--ink": `var(--${categories[i].key})`,
-                          "style.width": percent(bytes, most),
-                        }),
-                    ),
-                  ),
+                show: ({ parts }) => h("span", "bar long", parts.map(stripeOf)),
                 style: "bar",
               },
             ],

@@ -5,10 +5,8 @@ import { highest } from "../base/numbers.js";
 import { heatMap } from "../charts/heat_map.js";
 import { plot, pointsOf } from "../charts/plot.js";
 import { documentView } from "../parts/shapes.js";
-import { table } from "../parts/table.js";
+import { figures, table } from "../parts/table.js";
 import { badge, bar, button, card, choice, note } from "../parts/widgets.js";
-
-/** @typedef {import("../app.js").App} App */
 
 const MOST_SIDE_BY_SIDE = 8;
 
@@ -75,12 +73,7 @@ function rankTable(app) {
           h("span", processes[index].has_detail ? "link" : "", processes[index].name),
         order: ({ index }) => -index,
       },
-      ranks.job.attempts > 1 && {
-        title: "Attempt",
-        show: (row) => count(row.attempt),
-        order: (row) => row.attempt,
-        style: "number",
-      },
+      ranks.job.attempts > 1 && figures("Attempt", (row) => row.attempt, count),
       { title: "Host", show: ({ host }) => host, order: ({ host }) => host ?? "" },
       { title: "Fate", show: fateOf, order: ({ fate }) => fate },
       rows.some((row) => row.last_collective) && {
@@ -89,30 +82,15 @@ function rankTable(app) {
           call && `${call.function} #${call.number}${call.returned ? "" : ", never returned"}`,
         order: (row) => row.last_collective?.number ?? -1,
       },
-      {
-        title: "Steps",
-        show: ({ steps }) => (steps === null ? "not measured" : count(steps)),
-        order: ({ steps }) => steps ?? -1,
-        style: "number",
-      },
+      figures("Steps", (row) => row.steps, count),
       {
         title: "Ended",
         show: (row) => (row.ending === "running" ? "" : duration(row.end_seconds * 1e9)),
         order: (row) => row.end_seconds,
         style: "number",
       },
-      {
-        title: "OOMs",
-        show: ({ ooms }) => count(ooms.length),
-        order: ({ ooms }) => ooms.length,
-        style: "number",
-      },
-      {
-        title: "Outside",
-        show: (row) => size(row.outside_bytes),
-        order: (row) => row.outside_bytes ?? -1,
-        style: "number",
-      },
+      figures("OOMs", (row) => row.ooms.length, count),
+      figures("Outside", (row) => row.outside_bytes),
       {
         title: "Peak",
         show: (row) => [row.exact === false && "~", size(row.peak_bytes)],

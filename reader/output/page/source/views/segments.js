@@ -1,19 +1,13 @@
 // The allocator's segments at the chosen moment: blocks, holes, and what keeps each from release.
-import { h, percent } from "../base/dom.js";
+import { h } from "../base/dom.js";
 import { address, count, counted, describeFrame, size } from "../base/format.js";
 import { groupBy, highest, sum } from "../base/numbers.js";
 import { drawPieces, followPointer, segmentMap } from "../charts/segment_map.js";
 import { Surface } from "../charts/surface.js";
 import { layOut } from "../data/layout.js";
 import { momentView } from "../parts/shapes.js";
-import { table } from "../parts/table.js";
-import { blank, card, frameLabel, legend, note, tiles } from "../parts/widgets.js";
-
-/**
- * @typedef {import("../app.js").App} App
- * @typedef {import("../data/detail.js").Detail} Detail
- * @typedef {import("../data/layout.js").Layout} Layout
- */
+import { figures, table } from "../parts/table.js";
+import { blank, card, frameLabel, legend, note, stripe, tiles } from "../parts/widgets.js";
 
 /** One segment across a whole cell, so that small ones can be explored too.
  * @param {App} app @param {Detail} detail @param {Layout} segment @param {number} time */
@@ -58,13 +52,9 @@ function pinTable(app, detail, segments) {
         show: ({ group }) => frameLabel(detail.siteOf(group[0].pin)),
         style: "wide",
       },
-      { title: "Segments", show: ({ group }) => count(group.length), style: "number" },
-      {
-        title: "Its blocks",
-        show: ({ group }) => size(sum(group, ({ pin }) => detail.size[pin])),
-        style: "number",
-      },
-      { title: "Free in them", show: ({ free }) => size(free), style: "number" },
+      figures("Segments", ({ group }) => group.length, count),
+      figures("Its blocks", ({ group }) => sum(group, ({ pin }) => detail.size[pin])),
+      figures("Free in them", ({ free }) => free),
     ],
     pins.slice(0, 6),
     { onChoose: ({ group }) => app.select(detail, group[0].pin) },
@@ -84,22 +74,9 @@ function arenasOf(segments, failure) {
 
 /** @param {ReturnType<typeof arenasOf>} arenas */
 function poolTable(arenas) {
-  const most = highest(arenas, ({ segments }) => sum(segments, (each) => each.size));
-  /** @param {Layout[]} segments */
-  const usage = (segments) => {
-    const free = sum(segments, (each) => each.free);
-    const parts = /** @type {const} */ ([
-      ["live", sum(segments, (each) => each.size) - free],
-      ["free_cache", free],
-    ]);
-    return h(
-      "span",
-      "bar",
-      parts.map(([ink, bytes]) =>
-        h("i", { "--ink": `var(--${ink})`, "style.width": percent(bytes, most) }),
-      ),
-    );
-  };
+  const most = highest(arenas, ({ reserved }) => reserved);
+  const usage = (/** @type {(typeof arenas)[number]} */ { reserved, free }) =>
+    h("span", "bar", stripe(reserved - free, most, "live"), stripe(free, most, "free_cache"));
   return table(
     [
       {
@@ -110,22 +87,10 @@ function poolTable(arenas) {
         ],
         style: "wide",
       },
-      {
-        title: "Reserved",
-        show: ({ segments }) => size(sum(segments, (each) => each.size)),
-        style: "number",
-      },
-      {
-        title: "Free",
-        show: ({ segments }) => size(sum(segments, (each) => each.free)),
-        style: "number",
-      },
-      {
-        title: "Largest hole",
-        show: ({ segments }) => size(highest(segments, (each) => each.largestHole)),
-        style: "number",
-      },
-      { title: "", show: ({ segments }) => usage(segments), style: "bar" },
+      figures("Reserved", ({ reserved }) => reserved),
+      figures("Free", ({ free }) => free),
+      figures("Largest hole", ({ segments }) => highest(segments, (each) => each.largestHole)),
+      { title: "", show: usage, style: "bar" },
     ],
     arenas,
   );
@@ -211,24 +176,9 @@ export function segmentsView(app) {
                 ],
                 order: (each) => address(each.address).padStart(18),
               },
-              {
-                title: "Size",
-                show: (each) => size(each.size),
-                order: (each) => each.size,
-                style: "number",
-              },
-              {
-                title: "Free",
-                show: (each) => size(each.free),
-                order: (each) => each.free,
-                style: "number",
-              },
-              {
-                title: "Largest hole",
-                show: (each) => size(each.largestHole),
-                order: (each) => each.largestHole,
-                style: "number",
-              },
+              figures("Size", (each) => each.size),
+              figures("Free", (each) => each.free),
+              figures("Largest hole", (each) => each.largestHole),
               {
                 title: "Blocks and holes",
                 show: (each) => segmentBar(app, detail, each, time),

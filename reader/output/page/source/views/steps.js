@@ -1,11 +1,11 @@
 // What `steps` says.
 import { h } from "../base/dom.js";
-import { count, duration, share, signedSize, size, titled } from "../base/format.js";
+import { count, duration, share, signedSize, titled } from "../base/format.js";
 import { toSeconds } from "../base/link.js";
 import { highest } from "../base/numbers.js";
 import { plot } from "../charts/plot.js";
 import { documentView } from "../parts/shapes.js";
-import { table } from "../parts/table.js";
+import { figures, table } from "../parts/table.js";
 import { bar, blank, card, note, swatch } from "../parts/widgets.js";
 
 const PHASES = ["setup", "data_loading", "forward", "backward", "optimizer", "evaluation", "other"];
@@ -38,9 +38,9 @@ function phaseTable(typical) {
   return table(
     [
       { title: "Phase", show: ({ name, ink }) => [swatch(ink), name], style: "wide" },
-      { title: "Peak", show: (row) => size(row.peak_bytes), style: "number" },
-      { title: "Growth", show: (row) => signedSize(row.growth_bytes / steps), style: "number" },
-      { title: "Time", show: (row) => duration((row.seconds * 1e9) / steps), style: "number" },
+      figures("Peak", (row) => row.peak_bytes),
+      figures("Growth", (row) => row.growth_bytes / steps, signedSize),
+      figures("Time", (row) => (row.seconds * 1e9) / steps, duration),
       { title: "Share", show: (row) => share(row.seconds, typical.seconds), style: "number" },
       { title: "", show: (row) => bar(row.seconds, typical.seconds, row.ink), style: "bar" },
     ],
@@ -48,7 +48,7 @@ function phaseTable(typical) {
   );
 }
 
-/** @param {import("../app.js").App} app */
+/** @param {App} app */
 export function stepsView(app) {
   return documentView(
     app,
@@ -146,30 +146,10 @@ export function stepsView(app) {
                 order: (run) => run.first_step,
               },
               { title: "", show: (run) => bar(run.peak_bytes, mostBytes, "live"), style: "wide" },
-              {
-                title: "Peak",
-                show: (run) => size(run.peak_bytes),
-                order: (run) => run.peak_bytes,
-                style: "number",
-              },
-              {
-                title: "At its end",
-                show: (run) => size(run.end_bytes),
-                order: (run) => run.end_bytes,
-                style: "number",
-              },
-              {
-                title: "Growth",
-                show: (run) => signedSize(run.growth_bytes / lengthOf(run)),
-                order: (run) => run.growth_bytes / lengthOf(run),
-                style: "number",
-              },
-              {
-                title: "Time",
-                show: (run) => duration((run.seconds * 1e9) / lengthOf(run)),
-                order: (run) => run.seconds / lengthOf(run),
-                style: "number",
-              },
+              figures("Peak", (run) => run.peak_bytes),
+              figures("At its end", (run) => run.end_bytes),
+              figures("Growth", (run) => run.growth_bytes / lengthOf(run), signedSize),
+              figures("Time", timeOf, duration),
             ],
             runs,
             { app, onChoose: zoomTo },

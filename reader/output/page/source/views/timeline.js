@@ -28,13 +28,6 @@ import { describeTime } from "../parts/moment.js";
 import { windowView } from "../parts/shapes.js";
 import { button, choice, figureRow, note } from "../parts/widgets.js";
 
-/**
- * @typedef {import("../app.js").App} App
- * @typedef {import("../data/detail.js").Detail} Detail
- * @typedef {import("../data/columns.js").Columns} Columns
- * @typedef {import("../charts/surface.js").Box} Box
- */
-
 const STRIP = 20;
 const MOST_MARKS_TOLD = 5;
 
@@ -46,7 +39,7 @@ export function roomUnderChart(whole) {
 }
 
 /** What is merged, the phases, the steps and the axis.
- * @param {import("../charts/surface.js").Pen} pen @param {Box} box @param {Ruler} ruler
+ * @param {Pen} pen @param {Box} box @param {Ruler} ruler
  * @param {Detail} whole @param {Detail} detail */
 export function drawUnderChart(pen, box, ruler, whole, detail) {
   let top = box.top + box.height + 1;
@@ -161,14 +154,7 @@ export function timelineChart(app, isInteractive) {
       const columns = reduce(detail, by, ruler.edges(Math.round(box.width * surface.ratio)));
       const top = whole.head.top_bytes;
       drawn = { whole, ruler, box, columns };
-      drawLeftAxis(
-        pen,
-        box,
-        byteTicks(0, top, box.height / 36).map(({ at, label }) => ({
-          at: box.top + (1 - at / top) * box.height,
-          label,
-        })),
-      );
+      drawLeftAxis(pen, box, byteTicks(0, top, box.height / 36), top);
       drawBands(pen, box, columns, top);
       if (isInteractive) drawUnderChart(pen, box, ruler, whole, detail);
       else drawBottomAxis(pen, box, ruler.ticks(), ruler.axis.title);

@@ -3,7 +3,7 @@ import { changeDetector, fill, h } from "../base/dom.js";
 import { count, counted, duration, size, titled } from "../base/format.js";
 import { highest } from "../base/numbers.js";
 import { accountTable } from "../parts/account.js";
-import { table } from "../parts/table.js";
+import { figures, table } from "../parts/table.js";
 import {
   badge,
   bar,
@@ -17,8 +17,6 @@ import {
   tiles,
 } from "../parts/widgets.js";
 import { timelineChart } from "./timeline.js";
-
-/** @typedef {import("../app.js").App} App */
 
 /** Where the evidence for a cause is best seen. @type {Record<string, [string, string]>} */
 const EVIDENCE = {
@@ -135,8 +133,8 @@ function memoryCards(app) {
             table(
               [
                 { title: "Line", show: ({ site }) => frameLabel(site), style: "wide" },
-                { title: "Blocks", show: (holder) => count(holder.count), style: "number" },
-                { title: "Size", show: ({ bytes }) => size(bytes), style: "number" },
+                figures("Blocks", (holder) => holder.count, count),
+                figures("Size", (holder) => holder.bytes),
                 { title: "", show: ({ bytes }) => bar(bytes, most), style: "bar" },
               ],
               state.holders,
@@ -200,7 +198,7 @@ function findingList(app, findings) {
   return h("ul", "findings", [...alike.values()].map(item));
 }
 
-/** @param {App} app @returns {import("../app.js").View} */
+/** @param {App} app @returns {View} */
 export function verdictView(app) {
   const [above, below, key] = [h("div", "flow"), h("div", "flow"), h("div")];
   const title = h("h2");

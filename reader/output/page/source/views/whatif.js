@@ -3,7 +3,7 @@ import { h } from "../base/dom.js";
 import { count, counted, size } from "../base/format.js";
 import { highest } from "../base/numbers.js";
 import { documentView } from "../parts/shapes.js";
-import { table } from "../parts/table.js";
+import { figures, table } from "../parts/table.js";
 import { badge, bar, blank, card, command, note } from "../parts/widgets.js";
 
 /** @param {Scenario} scenario */
@@ -12,7 +12,7 @@ function marginOf({ failure, spare_bytes }) {
   return spare_bytes === null ? "" : `${size(spare_bytes)} spare`;
 }
 
-/** @param {import("../app.js").App} app */
+/** @param {App} app */
 export function whatIfView(app) {
   return documentView(
     app,
@@ -73,12 +73,8 @@ export function whatIfView(app) {
                 show: ({ fits }) => (fits ? badge("yes", "good") : badge("no", "critical")),
               },
               rows.some(marginOf) && { title: "Margin", show: marginOf, style: "number" },
-              { title: "Retries", show: ({ retries }) => count(retries), style: "number" },
-              {
-                title: "Peak reserved",
-                show: (row) => size(row.peak_reserved_bytes),
-                style: "number",
-              },
+              figures("Retries", (row) => row.retries, count),
+              figures("Peak reserved", (row) => row.peak_reserved_bytes),
               {
                 title: "",
                 show: (row) => bar(row.peak_reserved_bytes, most, row.fits ? "accent" : "context"),
