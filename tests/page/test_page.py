@@ -167,6 +167,24 @@ def test_it_opens_on_the_verdict_and_every_view_says_what_its_verb_does(tab, sho
     assert tab.requests == [leak]
 
 
+def test_the_account_has_the_names_of_the_text_and_every_row_has_a_colour(tab, shop, leak):
+    tab.open(leak)
+    text = " ".join(shop.report("leak").split())
+    rows = tab.page.locator("table.compact tbody tr")
+    names = rows.evaluate_all("(rows) => rows.map((row) => row.cells[0].childNodes[1].textContent)")
+    beyond_tensors = names[names.index("Free cache") :]
+    assert len(beyond_tensors) > 2
+    assert [name for name in beyond_tensors if name not in text] == []
+    inks = "(swatches) => swatches.map((each) => getComputedStyle(each).backgroundColor)"
+    light = rows.locator(".swatch").evaluate_all(inks)
+    tab.press("t")
+    dark = rows.locator(".swatch").evaluate_all(inks)
+    tab.press("t")
+    assert len(set(light)) == len(set(dark)) == len(names)
+    assert light != dark
+    assert "rgba(0, 0, 0, 0)" not in light + dark
+
+
 def test_its_policy_forbids_any_request(tab, shop, leak):
     tab.open(leak)
     with serve(shop, "healthy") as server:

@@ -124,6 +124,17 @@ TEST_CASE("a stack has the rows of the device's account, with the marks and the 
   CHECK(device.marks[1].bytes == 9 * kGiB);
 }
 
+TEST_CASE("a band is called what the account calls its row") {
+  Events events;
+  events.Segment(kGiB, kGiB).Alloc(kGiB, kMiB);
+  events.Add(format::DeviceSample{0, 2 * kGiB, 6 * kGiB, 8 * kGiB, 2 * kGiB, 0, kUnknown});
+  const std::vector<Band> bands =
+      Bands(Stack(events, {.buckets = 1}).devices.at(0), StackBy::kOwner);
+  REQUIRE(bands.back().kind == RowKind::kContext);
+  // The driver was not recorded, so the libraries' memory is in it too.
+  CHECK(bands.back().name == "libraries and context");
+}
+
 TEST_CASE("by step, a slow step is no wider than a quick one") {
   Events events;
   events.Alloc(kGiB, 1).Wait(900 * kMs).Step().Wait(9 * kMs).Step().Wait(9 * kMs).Step();

@@ -327,6 +327,9 @@ def test_perfetto_has_the_phases_of_training_and_the_categories(leak):
     assert len(at_peak) > 2
     for name, size in at_peak.items():
         assert size in counters[name], name
+    # Each is from a moment that the total has too.
+    times = {event["time"] for event in tracks[0, "GPU 0 allocated"]["events"]}
+    assert {event["time"] for event in tracks[0, "GPU 0 allocated: activation"]["events"]} <= times
 
 
 def test_the_timeline_keeps_every_ranks_peak(leak):

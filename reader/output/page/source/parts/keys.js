@@ -50,10 +50,8 @@ export function keysDialog() {
 }
 
 /** By a hundredth of the window, and further if the page holds no moment there.
- * @param {App} app @param {1 | -1} direction */
-function nudgeMoment(app, direction) {
-  const whole = app.whole.value;
-  if (!whole) return;
+ * @param {App} app @param {Detail} whole @param {1 | -1} direction */
+function nudgeMoment(app, whole, direction) {
   const axis = app.axis(whole);
   const [from, to] = app.window(whole);
   const before = app.moment(whole).time;
@@ -64,10 +62,8 @@ function nudgeMoment(app, direction) {
   }
 }
 
-/** @param {App} app @param {1 | -1} direction */
-function stepMoment(app, direction) {
-  const whole = app.whole.value;
-  if (!whole) return;
+/** @param {App} app @param {Detail} whole @param {1 | -1} direction */
+function stepMoment(app, whole, direction) {
   const { time } = app.moment(whole);
   const nearest = app
     .details()
@@ -77,20 +73,16 @@ function stepMoment(app, direction) {
     app.chooseMoment(whole, direction > 0 ? Math.min(...nearest) : Math.max(...nearest));
 }
 
-/** @param {App} app */
-function goToNextOom(app) {
-  const whole = app.whole.value;
-  if (!whole) return;
+/** @param {App} app @param {Detail} whole */
+function goToNextOom(app, whole) {
   const ooms = whole.head.landmarks.filter(({ name }) => name !== "peak");
   const current = app.moment(whole).landmark;
   const next = ooms[(current ? ooms.indexOf(current) + 1 : 0) % ooms.length];
   if (next) app.set({ at: next.name });
 }
 
-/** @param {App} app */
-function goToNextMark(app) {
-  const whole = app.whole.value;
-  if (!whole) return;
+/** @param {App} app @param {Detail} whole */
+function goToNextMark(app, whole) {
   // A moment that a file lacks is shown as the nearest, which may lie before the mark.
   const time = toNs(app.state.at) || app.moment(whole).time;
   const marks = whole.head.user_marks;
@@ -102,7 +94,7 @@ function goToNextMark(app) {
 export function listenToKeys(app, views, dialog) {
   const turn = (/** @type {number} */ by) =>
     app.set({ view: views().at((views().indexOf(app.state.view) + by) % views().length) });
-  /** @type {Record<string, () => void>} */
+  /** @type {Record<string, (whole?: Detail) => void>} */
   const actions = {
     "[": () => turn(-1),
     "]": () => turn(1),
@@ -113,13 +105,13 @@ export function listenToKeys(app, views, dialog) {
     a: () => moveWindow(app, 1, 0, -0.15),
     d: () => moveWindow(app, 1, 0, 0.15),
     f: () => app.set({ from: "", to: "", low: "", high: "", root: "" }),
-    arrowleft: () => nudgeMoment(app, -1),
-    arrowright: () => nudgeMoment(app, 1),
-    ",": () => stepMoment(app, -1),
-    ".": () => stepMoment(app, 1),
+    arrowleft: (whole) => whole && nudgeMoment(app, whole, -1),
+    arrowright: (whole) => whole && nudgeMoment(app, whole, 1),
+    ",": (whole) => whole && stepMoment(app, whole, -1),
+    ".": (whole) => whole && stepMoment(app, whole, 1),
     p: () => app.set({ at: "peak" }),
-    o: () => goToNextOom(app),
-    m: () => goToNextMark(app),
+    o: (whole) => whole && goToNextOom(app, whole),
+    m: (whole) => whole && goToNextMark(app, whole),
     e: () => app.set({ at: "end" }),
     "/": () => document.querySelector("input")?.select(),
     escape: () => app.set({ block: "" }),
@@ -142,6 +134,6 @@ export function listenToKeys(app, views, dialog) {
     if (!action) return;
     event.preventDefault();
     hideTooltip();
-    action();
+    action(app.whole.value);
   });
 }
