@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "reader/analysis/views/column_builder.h"
 
 namespace vramshim {
@@ -79,6 +80,7 @@ void AddStepsAndPhases(const TimelineSurvey& survey, StackedTimeline& timeline) 
     span.name = PhaseName(span.phase);
   });
   auto named = SpansWithin(survey.named_phases, timeline, [&](PathId path, PhaseSpan& span) {
+    span.path = path;
     span.name = survey.path_names[path];
   });
   timeline.phases_merged = !phases || !named;
@@ -110,7 +112,7 @@ StackColumn CoarseColumn(const DeviceTimeline& gauges, size_t bucket, DeviceStac
   column.live = highest(Gauge::kAllocated);
   column.free_cache = beyond(Gauge::kReserved);
   if (const uint64_t outside = beyond(Gauge::kDriver); outside != 0) {
-    column.libraries.resize(LibraryPlace(stack, kUnnamedLibrary) + 1);
+    column.libraries.resize(LibraryPlace(stack, NamesOf(RowKind::kLibrary).name) + 1);
     column.libraries.back() = outside;
   }
   column.unsplit = beyond(Gauge::kDeviceUsed);
@@ -136,6 +138,14 @@ void AddTrimmedPart(const Timeline& trimmed, const StackedTimeline& timeline, De
 
 }  // namespace
 
+uint64_t StackColumn::* StackColumn::FieldOf(RowKind kind) {
+  using Self = StackColumn;
+  constexpr uint64_t Self::* kFields[] = {
+      &Self::live,    &Self::waiting,         &Self::free_cache, nullptr, &Self::pool_cache,
+      &Self::context, &Self::other_processes, &Self::unsplit,    nullptr};
+  return kFields[static_cast<size_t>(kind)];
+}
+
 uint64_t StackColumn::recorded() const {
   return std::reduce(libraries.begin(), libraries.end(), live + waiting + free_cache + pool_cache);
 }
@@ -154,8 +164,7 @@ double StackedTimeline::PlaceOf(int64_t elapsed_ns) const {
   return static_cast<double>(bucket) + std::clamp(part, 0.0, 1.0);
 }
 
-absl::StatusOr<StackedTimeline> StackTimeline(const Reading& reading, const TimelineSurvey& survey,
-                                              const StackRequest& request) {
+StackedTimeline FrameTimeline(const TimelineSurvey& survey, const StackRequest& request) {
   StackedTimeline timeline{.edges_ns = BucketEdges(survey, request)};
   AddStepsAndPhases(survey, timeline);
   for (const SurveyedDevice& device : survey.devices) {
@@ -170,11 +179,16 @@ absl::StatusOr<StackedTimeline> StackTimeline(const Reading& reading, const Time
                                 .marks = MarksWithin(std::move(marks), timeline)});
     AddTrimmedPart(survey.trimmed, timeline, timeline.devices.back());
   }
+  return timeline;
+}
+
+absl::StatusOr<StackedTimeline> StackTimeline(const Reading& reading, const TimelineSurvey& survey,
+                                              const StackRequest& request) {
+  StackedTimeline timeline = FrameTimeline(survey, request);
   if (timeline.end_ns() < survey.trimmed.coarse_until_ns) return timeline;
   ColumnBuilder builder(reading, survey, timeline);
-  const auto model = Replay(reading, builder);
-  if (!model.ok()) return model.status();
-  builder.Finish(**model);
+  ABSL_ASSIGN_OR_RETURN(const auto model, Replay(reading, builder));
+  builder.Finish(*model);
   return timeline;
 }
 
@@ -195,8 +209,9 @@ StackedTimeline Narrow(const StackedTimeline& timeline, const TimelineSurvey& su
         columns[i] = JoinColumns(columns[i], device.columns[each]);
       }
     }
-    narrow.devices.push_back({device.identity, device.basis, device.capacity, device.libraries,
-                              std::move(columns), MarksWithin(device.marks, narrow)});
+    narrow.devices.push_back({device.identity, device.basis, device.capacity, device.context_name,
+                              device.libraries, std::move(columns),
+                              MarksWithin(device.marks, narrow)});
   }
   return narrow;
 }

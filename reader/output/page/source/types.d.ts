@@ -1,5 +1,17 @@
 // What the page is given. Names in snake_case are written by ../*.cc, or are those of the verbs' JSON.
 
+// The page's own types that many of its modules use.
+type App = import("./app.js").App;
+type View = import("./app.js").View;
+type Child = import("./base/dom.js").Child;
+type Ruler = import("./charts/axis.js").Ruler;
+type Tick = import("./charts/axis.js").Tick;
+type Box = import("./charts/surface.js").Box;
+type Pen = import("./charts/surface.js").Pen;
+type Columns = import("./data/columns.js").Columns;
+type Detail = import("./data/detail.js").Detail;
+type Layout = import("./data/layout.js").Layout;
+
 type Known = number | null;
 type Severity = "info" | "warning" | "critical";
 type Basis = "blocks" | "counters" | "driver" | "samples";
@@ -33,20 +45,20 @@ interface Coverage {
   caveats: { kind: string; text: string }[];
 }
 
-interface AccountRow {
-  kind: string;
+/** What a legend shows: a name, and the --INK of the style sheet. */
+interface Inked {
+  name: string;
+  ink: string;
+}
+
+interface AccountLine extends Inked {
+  remark: string;
   bytes: Known;
   sampled: boolean;
-  categories?: Record<string, number>;
-  pool?: Known;
-  largest_hole_bytes?: Known;
-  name?: string;
-  inside_measured?: boolean;
 }
 
 interface Account {
   total_bytes: Known;
-  rows: AccountRow[];
   not_resident_bytes: number;
   asleep_bytes: Known;
   not_measured: string | null;
@@ -145,7 +157,7 @@ interface Job {
   running: boolean;
   severity: Severity;
   /** What the verdict is about: an index into `processes`, one of its devices and an OOM's number. */
-  subject: { process: number; device: Known; oom: Known };
+  subject: { process: number; device: Known; oom: Known; account: AccountLine[] };
   processes: Process[];
   explanation: Explanation;
   /** By "file:line". */
@@ -281,19 +293,17 @@ interface Kind {
 interface Landmark {
   /** "peak" or "oom:N", as in --at. */
   name: string;
+  title: string;
   time_ns: number;
   requested_bytes?: Known;
-  stream?: string;
-  pool?: string;
   device_free_bytes?: Known;
-  in_allocator?: boolean;
+  /** The pool and stream, if it was the allocator that failed. */
+  arena?: string;
 }
 
-interface BandHead {
+interface BandHead extends Inked {
   /** A category's key, "live", "waiting", "free_cache", or what else holds memory. */
   key: string;
-  name: string;
-  colour: string;
   /** Whether it is part of the allocator's live blocks, of the rest of its memory, or neither. */
   part: "live" | "waiting" | "cache" | "outside";
   sampled: boolean;
@@ -303,6 +313,8 @@ interface BandHead {
 interface DetailHead {
   device_name: string;
   capacity_bytes: Known;
+  /** Of the axis. */
+  top_bytes: number;
   basis: Basis;
   has_history: boolean;
   has_times: boolean;
@@ -315,12 +327,14 @@ interface DetailHead {
   landmarks: Landmark[];
   exact: [number, number][];
   blocks_left_out: number;
-  categories: { key: string; name: string }[];
-  phases: { key: string; name: string }[];
+  categories: BandHead[];
+  waiting: BandHead;
+  free_cache: BandHead;
+  phases: (Inked & { key: string })[];
   kinds: Kind[];
   frames: Frame[];
-  arenas: { stream: string; pool: string; expandable: boolean }[];
-  named_phases: string[];
+  arenas: { arena: string; expandable: boolean }[];
+  named_phases: Inked[];
   user_marks: { time_ns: number; text: string }[];
   bands: { category: BandHead[]; owner: BandHead[] };
 }

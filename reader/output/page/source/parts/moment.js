@@ -5,16 +5,11 @@ import { clamp } from "../base/numbers.js";
 import { theme } from "../base/theme.js";
 import { Ruler } from "../charts/axis.js";
 import { moveWindow, timeNear } from "../charts/navigation.js";
-import { drawBands, drawCursor, drawLandmarks, landmarkName, topOf } from "../charts/stack.js";
+import { drawBands, drawCursor, drawLandmarks } from "../charts/stack.js";
 import { paint, Surface } from "../charts/surface.js";
 import { reduce } from "../data/columns.js";
 import { isServed } from "../data/parcels.js";
 import { button } from "./widgets.js";
-
-/**
- * @typedef {import("../app.js").App} App
- * @typedef {import("../data/detail.js").Detail} Detail
- */
 
 /** "4.263 s, in step 100". @param {Detail} whole @param {number} time */
 export function describeTime(whole, time, grain = 1e6) {
@@ -42,7 +37,7 @@ export function describeMerging(app, whole) {
   return `${trimmed}Detail was merged to fit: ${counted(blocks_left_out, "short-lived block")} in the hatched stretches are left out. Peaks are true. ${remedy}`;
 }
 
-/** Buttons for the named moments, and the time of the chosen one. @param {App} app @returns {import("../app.js").View} */
+/** Buttons for the named moments, and the time of the chosen one. @param {App} app @returns {View} */
 export function momentButtons(app) {
   const element = h("div", { class: "choice moments", role: "group", "aria-label": "Moment" });
   const changed = changeDetector();
@@ -74,7 +69,7 @@ export function momentButtons(app) {
         h(
           "div",
           {},
-          shown.map((mark) => option(landmarkName(mark, landmarks), mark.name, mark === landmark)),
+          shown.map((mark) => option(mark.title, mark.name, mark === landmark)),
           option(app.job.running ? "Now" : "End", "end", !landmark && time === last_ns),
         ),
         h("output", { title: words }, words),
@@ -83,7 +78,7 @@ export function momentButtons(app) {
   };
 }
 
-/** @param {App} app @param {"moment" | "window"} chooses What dragging in it moves. @returns {import("../app.js").View} */
+/** @param {App} app @param {"moment" | "window"} chooses What dragging in it moves. @returns {View} */
 export function overviewStrip(app, chooses) {
   const description = `The whole run. Drag to choose the ${chooses}.`;
   const surface = new Surface(`strip ${chooses}`, description, () => app.redraw());
@@ -121,7 +116,7 @@ export function overviewStrip(app, chooses) {
           pen,
           box,
           reduce(whole, by, ruler.edges(Math.round(box.width * surface.ratio))),
-          topOf(whole),
+          whole.head.top_bytes,
         );
         drawLandmarks(pen, box, ruler, whole, false);
         Object.assign(backdrop, { width: surface.canvas.width, height: surface.canvas.height });
