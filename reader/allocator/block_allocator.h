@@ -1,6 +1,10 @@
 // PyTorch's caching allocator for one device: best fit, splitting, merging, expandable segments,
 // and giving cache back when room runs short. It hands out addresses, and no memory stands behind
 // them.
+//
+// A request of 3 MiB takes the smallest free block that holds it. With none, it gets a new segment
+// of 20 MiB, and the other 17 become a free block. A freed block merges with its free neighbours,
+// and a segment can go back to the driver only when it is one free block.
 #pragma once
 
 #include <compare>

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"

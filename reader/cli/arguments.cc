@@ -1,10 +1,10 @@
 #include "reader/cli/arguments.h"
 
 #include <algorithm>
+#include <climits>
 #include <numeric>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "reader/analysis/text/units.h"
@@ -39,6 +39,7 @@ std::optional<std::string> Expectation(const Option& option, const std::string& 
   return std::nullopt;
 }
 
+// How many letters must be added, dropped or replaced: "--limt" is 1 from "--limit".
 size_t EditDistance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -58,15 +59,13 @@ absl::StatusOr<Arguments> Arguments::Parse(std::span<const Option> options,
                                            std::span<const std::string> words) {
   Arguments arguments;
   const CommandLine& line = arguments.line_ = SplitCommandLine(options, words);
-  if (!line.error.empty()) return absl::InvalidArgumentError(line.error + ".");
+  if (!line.error.empty()) return Misuse(line.error + ".");
   std::vector<std::string_view> names;
   for (const Option& option : options) {
     names.push_back(option.name);
     for (const std::string& value : arguments.All(option.name)) {
-      if (const auto expected = Expectation(option, value)) {
-        return absl::InvalidArgumentError(
-            absl::StrCat(option.name, " takes ", *expected, ", not '", value, "'."));
-      }
+      if (const auto takes = Expectation(option, value))
+        return BadValue(option.name, *takes, value);
     }
   }
   if (line.unknown_options.empty()) return arguments;
@@ -76,8 +75,12 @@ absl::StatusOr<Arguments> Arguments::Parse(std::span<const Option> options,
   // A slip of one letter is the likelier mistake, but two can make any short word of another.
   const bool is_slip = std::ranges::any_of(
       names, [&](std::string_view name) { return EditDistance(unknown, name) == 1; });
-  return absl::InvalidArgumentError(absl::StrCat("This verb has no option ", unknown, ".",
-                                                 is_slip || elsewhere.empty() ? slip : elsewhere));
+  return Misuse("This verb has no option ", unknown, ".",
+                is_slip || elsewhere.empty() ? slip : elsewhere);
+}
+
+void Arguments::Set(std::string_view name, std::vector<std::string> values) {
+  if (!values.empty()) line_.values[std::string(name)] = std::move(values);
 }
 
 std::vector<std::string> Arguments::All(std::string_view name) const {
@@ -100,6 +103,11 @@ std::optional<uint64_t> Arguments::Size(std::string_view name) const {
 
 std::optional<int64_t> Arguments::Nanoseconds(std::string_view name) const {
   return ParseSecondsAsNs(Text(name).value_or(""));
+}
+
+std::optional<int> Arguments::device() const {
+  const std::optional<uint64_t> index = Number("--device");
+  return index ? std::optional<int>(std::min<uint64_t>(*index, INT_MAX)) : std::nullopt;
 }
 
 std::string Suggest(std::string_view word, std::span<const std::string_view> names) {

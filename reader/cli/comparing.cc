@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "reader/analysis/ranks/read_digests.h"
+#include "absl/strings/str_cat.h"
+#include "reader/analysis/ranks/digest_cache.h"
 
 namespace vramshim {
 
@@ -22,6 +23,26 @@ absl::StatusOr<RankComparison> CompareJob(Invocation& call, const Selection& sel
     return NoSuchDevice(*options.device);
   }
   return Compare(selection.job->id, selection.Members(), std::move(digests));
+}
+
+absl::StatusOr<std::vector<Selection>> SelectJobsAt(Invocation& call, const std::string& path,
+                                                    const Arguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(const Catalog* catalog, call.Open({path}));
+  for (const Damage& file : catalog->unreadable) {
+    call.Notice(absl::StrCat("Left out: ", file.path, " ", file.description));
+  }
+  return SelectJobs(*catalog, arguments);
+}
+
+absl::StatusOr<std::vector<Selection>> SelectBaselineJobs(Invocation& call) {
+  Arguments same_ranks;
+  same_ranks.Set("--rank", call.arguments().All("--rank"));
+  return SelectJobsAt(call, call.arguments().Text("--baseline").value_or(""), same_ranks);
+}
+
+absl::StatusOr<DiffSide> ReadFullest(Invocation& call, const Selection& selection,
+                                     const Moment& moment, std::optional<int> device) {
+  return FindFullest(call.ReadEach(selection.processes), moment, device);
 }
 
 }  // namespace vramshim

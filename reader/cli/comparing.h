@@ -1,13 +1,28 @@
-// Reads all the selected processes of a job, in parallel and through the cache.
+// Chooses and reads what is compared: the ranks of a job, or the two sides of `diff` and `check`.
 #pragma once
 
+#include <optional>
+#include <string>
+#include <vector>
+
 #include "absl/status/statusor.h"
+#include "reader/analysis/compare/diff.h"
 #include "reader/analysis/ranks/comparison.h"
 #include "reader/cli/invocation.h"
 
 namespace vramshim {
 
-// Its rows are in the order of the selection's processes.
+// In parallel, and through the cache. Its rows are in the order of the selection's processes.
 absl::StatusOr<RankComparison> CompareJob(Invocation& call, const Selection& selection);
+
+// The jobs at `path`, newest first, as `arguments` select them.
+absl::StatusOr<std::vector<Selection>> SelectJobsAt(Invocation& call, const std::string& path,
+                                                    const Arguments& arguments);
+
+// Those of --baseline, which was given, with the same ranks as the job that is compared with it.
+absl::StatusOr<std::vector<Selection>> SelectBaselineJobs(Invocation& call);
+
+absl::StatusOr<DiffSide> ReadFullest(Invocation& call, const Selection& selection,
+                                     const Moment& moment, std::optional<int> device);
 
 }  // namespace vramshim

@@ -81,20 +81,16 @@ std::string_view UsualEnding(std::string_view format) {
   return FirstOf(promise->endings);
 }
 
-std::string DescribeFormat(std::string_view format) {
-  if (format == kTextFormat) return "plain text";
-  if (format == kJsonFormat) return "JSON";
-  if (format == kPageFormat) return "a page of HTML";
-  if (format == kBundleFormat) return "a gzipped tar archive";
-  return absl::StrCat("the format ", format);
-}
+struct FormatWords {
+  std::string description, command;
+};
 
-std::string CommandThatWrites(std::string_view format) {
-  if (format == kTextFormat) return "explain";
-  if (format == kJsonFormat) return "explain --json";
-  if (format == kPageFormat) return "html";
-  if (format == kBundleFormat) return "diagnose";
-  return absl::StrCat("export -f ", format);
+FormatWords WordsForFormat(std::string_view format) {
+  if (format == kTextFormat) return {"plain text", "explain"};
+  if (format == kJsonFormat) return {"JSON", "explain --json"};
+  if (format == kPageFormat) return {"a page of HTML", "html"};
+  if (format == kBundleFormat) return {"a gzipped tar archive", "diagnose"};
+  return {absl::StrCat("the format ", format), absl::StrCat("export -f ", format)};
 }
 
 }  // namespace
@@ -108,9 +104,9 @@ absl::Status CheckNameFits(std::string_view path, std::string_view format) {
   std::string message = absl::StrCat(
       path, " is named as a ", promise.endings, " file, ",
       std::filesystem::exists(path, error) ? "and is never overwritten with " : "but would hold ",
-      DescribeFormat(format), ". Give -o a name that ends in ", UsualEnding(format));
+      WordsForFormat(format).description, ". Give -o a name that ends in ", UsualEnding(format));
   if (!promise.formats.empty()) {
-    absl::StrAppend(&message, ", or use ", CommandThatWrites(FirstOf(promise.formats)));
+    absl::StrAppend(&message, ", or use ", WordsForFormat(FirstOf(promise.formats)).command);
   }
   return absl::InvalidArgumentError(message + ".");
 }

@@ -1,9 +1,9 @@
-#include "reader/cli/help.h"
-
+// The output of --help.
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "reader/cli/verb.h"
 #include "reader/output/json/common.h"
 
 namespace vramshim {
@@ -52,17 +52,14 @@ void WriteVerbHelp(const Verb& verb, TextWriter& out) {
 }
 
 void WriteVerbFields(const Verb& verb, JsonWriter& json) {
-  const auto text_or_null = [&](std::string_view key, std::string_view text) {
-    text.empty() ? json.Key(key).Null() : json.Field(key, text);
-  };
   json.Field("name", verb.name);
   json.Field("summary", verb.summary);
-  text_or_null("operands", verb.operands);
-  text_or_null("details", verb.details);
+  json.Field("operands", IfAny(verb.operands));
+  json.Field("details", IfAny(verb.details));
   json.Objects("options", AllOptions(verb), [&](const Option& option) {
     json.Field("name", option.name);
-    text_or_null("letter", {&option.letter, option.letter == 0 ? 0U : 1U});
-    text_or_null("value", option.value);
+    json.Field("letter", IfAny({&option.letter, option.letter == 0 ? 0U : 1U}));
+    json.Field("value", IfAny(option.value));
     json.Field("help", option.help);
   });
 }
@@ -85,10 +82,7 @@ void WriteHelp(const Verb* verb, TextWriter& out) {
 
 void WriteHelp(const Verb* verb, JsonWriter& json) {
   WriteDocument(json, [&] {
-    if (verb != nullptr) {
-      WriteVerbFields(*verb, json);
-      return;
-    }
+    if (verb != nullptr) return WriteVerbFields(*verb, json);
     json.Field("usage", kProgramUsage);
     json.Field("description", ProgramDescription());
     json.Objects("verbs", Verbs(), [&](const Verb& each) { WriteVerbFields(each, json); });

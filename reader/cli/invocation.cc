@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <climits>
-#include <cstdlib>
 #include <iostream>
 
 #include "absl/status/status_macros.h"
@@ -30,12 +28,6 @@ Invocation::Invocation(Arguments arguments, Destination& destination)
 std::vector<std::string> Invocation::Paths() const {
   if (!arguments_.paths().empty()) return arguments_.paths();
   return {std::string(shim::RootOfAllJobs().view())};
-}
-
-std::optional<int> Invocation::device() const {
-  const std::optional<uint64_t> index = arguments_.Number("--device");
-  if (!index) return std::nullopt;
-  return static_cast<int>(std::min<uint64_t>(*index, INT_MAX));
 }
 
 absl::StatusOr<Moment> Invocation::At(Moment otherwise) const {
@@ -73,14 +65,16 @@ absl::StatusOr<const Catalog*> Invocation::Open(const std::vector<std::string>& 
     }
   }
   if (is_redacted) {
-    StopReadingLocalFiles();
+    // Source files and debug information may hold any name, so from now on none is read.
+    native::Symbolizer::Shared().Disable();
+    DisableSourceLines();
     if (arguments_.Has("--symbols")) Notice("--symbols is not used with a redacted bundle.");
   }
   return &catalogs_.emplace_back(std::move(catalog));
 }
 
-absl::StatusOr<Selection> Invocation::SelectJob(const std::vector<std::string>& paths) {
-  ABSL_ASSIGN_OR_RETURN(const Catalog* catalog, Open(paths));
+absl::StatusOr<Selection> Invocation::SelectJob() {
+  ABSL_ASSIGN_OR_RETURN(const Catalog* catalog, Open(Paths()));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Selection> jobs, SelectJobs(*catalog, arguments_));
   for (const Damage& file : catalog->unreadable) {
     Notice(absl::StrCat("Left out: ", file.path, " ", file.description));
@@ -126,7 +120,14 @@ Reading Invocation::Read(Source& source, size_t index, size_t count) {
   return {entry->second ? *entry->second : source, symbols_, show};
 }
 
+std::vector<Reading> Invocation::ReadEach(const std::vector<Source*>& sources) {
+  std::vector<Reading> readings;
+  for (Source* source : sources) readings.push_back(Read(*source, readings.size(), sources.size()));
+  return readings;
+}
+
 absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection, bool reads_all) {
+  // Digests are read in parallel and cached, and show which few ranks tell what a thousand would.
   constexpr size_t kAllInFull = 16;
   constexpr size_t kTelling = 8;
   JobQuestion question{
@@ -140,10 +141,7 @@ absl::StatusOr<Explanation> Invocation::ExplainJob(const Selection& selection, b
     in_full.clear();
     for (const size_t row : rows) in_full.push_back(selection.processes[row]);
   }
-  for (Source* source : in_full) {
-    question.processes.push_back(
-        {Read(*source, question.processes.size(), in_full.size()), sites_});
-  }
+  for (const Reading& reading : ReadEach(in_full)) question.processes.push_back({reading, sites_});
   ABSL_ASSIGN_OR_RETURN(Explanation explanation, vramshim::ExplainJob(std::move(question)));
   if (!skims && !reads_all && device() &&
       std::ranges::all_of(explanation.processes, [](auto& each) { return each.devices.empty(); })) {
@@ -188,11 +186,6 @@ std::vector<std::string> Invocation::CommandFor(std::string_view verb,
     std::ranges::move(OptionsThatSelect(catalog, process), std::back_inserter(words));
   }
   return words;
-}
-
-void StopReadingLocalFiles() {
-  native::Symbolizer::Shared().Disable();
-  DisableSourceLines();
 }
 
 void Complain(std::string_view text) {

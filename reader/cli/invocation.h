@@ -32,22 +32,22 @@ class Invocation {
   const Arguments& arguments() const { return arguments_; }
   // As given, or else VRAMSHIM_DIR.
   std::vector<std::string> Paths() const;
-  std::optional<int> device() const;
+  std::optional<int> device() const { return arguments_.device(); }
   // --at, or `otherwise`.
   absl::StatusOr<Moment> At(Moment otherwise = {}) const;
   // --limit, with SIZE_MAX for all. Without it JSON is complete, and text has `for_text`.
   size_t Limit(size_t for_text) const;
 
   absl::StatusOr<const Catalog*> Open(const std::vector<std::string>& paths);
-  // The newest job under Paths(), or under `paths`, within --job, --rank and --pid. These tell
+  // The newest job under Paths(), within --job, --rank and --pid. These tell
   // the user what else there was to choose.
-  absl::StatusOr<Selection> SelectJob() { return SelectJob(Paths()); }
-  absl::StatusOr<Selection> SelectJob(const std::vector<std::string>& paths);
+  absl::StatusOr<Selection> SelectJob();
   absl::StatusOr<Source*> SelectProcess();
   absl::StatusOr<Inventory> SelectAll();
 
   // With progress. This one is number `index` of the `count` that will be read.
   Reading Read(Source& source, size_t index = 0, size_t count = 1);
+  std::vector<Reading> ReadEach(const std::vector<Source*>& sources);
   // Of a large job, only the telling processes are read in full, unless it `reads_all`.
   absl::StatusOr<Explanation> ExplainJob(const Selection& selection, bool reads_all = false);
   Symbols& symbols() { return symbols_; }
@@ -63,6 +63,11 @@ class Invocation {
   std::ostream& out();
   TextWriter& text();
   JsonWriter& json();
+  // Calls `write` with json() if that is wanted, and otherwise with text().
+  absl::Status Report(auto write) {
+    wants_json() ? write(json()) : write(text());
+    return absl::OkStatus();
+  }
 
   // A remark on standard error.
   void Notice(std::string_view text);
@@ -85,10 +90,6 @@ class Invocation {
   std::optional<JsonWriter> json_;
   int exit_status_ = 0;
 };
-
-// For a redacted recording. Source files and debug information may hold any name, so from now on
-// none is read.
-void StopReadingLocalFiles();
 
 // Writes "vramshim-report: text" to standard error.
 void Complain(std::string_view text);

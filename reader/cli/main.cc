@@ -1,24 +1,17 @@
 // vramshim-report: finds the verb and runs it.
 #include <unistd.h>
 
-#include <algorithm>
 #include <exception>
 #include <iostream>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/settings.h"
-#include "reader/cli/help.h"
 #include "reader/cli/verb.h"
 #include "reader/input/sacct.h"
 
 namespace vramshim {
 namespace {
-
-const Verb* FindVerb(std::string_view name) {
-  const auto verb = std::ranges::find(Verbs(), name, &Verb::name);
-  return verb == Verbs().end() ? nullptr : &*verb;
-}
 
 // Removes the verb from `words`. Null if there is none. Options may come before it.
 const Verb* TakeVerb(std::vector<std::string>& words) {
@@ -48,8 +41,7 @@ absl::Status CheckForMisspeltVerb(const std::string& word) {
 absl::Status CheckForLateVerb(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     if (FindVerb(path) == nullptr || access(path.c_str(), F_OK) == 0) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("The verb goes before the paths: vramshim-report ", path, " PATH."));
+    return Misuse("The verb goes before the paths: vramshim-report ", path, " PATH.");
   }
   return absl::OkStatus();
 }
@@ -71,8 +63,7 @@ absl::StatusOr<int> Run(std::vector<std::string> words) {
   }
   const absl::StatusOr<Arguments> arguments = Arguments::Parse(options, words);
   if (!arguments.ok()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(arguments.status().message(), " See vramshim-report ", verb.name, " --help."));
+    return Misuse(arguments.status().message(), " See vramshim-report ", verb.name, " --help.");
   }
 
   if (shim::IsOn(shim::TextOf(setting::Named("VRAMSHIM_SACCT")))) AllowSacct();

@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_format.h"
 #include "reader/cli/destination.h"
-#include "reader/cli/progress_sink.h"
 #include "reader/output/style/unicode.h"
 #include "reader/output/text/writer.h"
 

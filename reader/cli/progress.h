@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <mutex>
 #include <string_view>
 
@@ -24,5 +25,9 @@ class Progress {
   bool enabled_;
   bool visible_ = false;
 };
+
+// For a verb that has the terminal to itself. While there is a sink, every Progress tells it
+// instead of standard error, from whichever thread is reading. Set it while none is.
+void SetProgressSink(std::function<void(std::string_view task, double done)> sink);
 
 }  // namespace vramshim

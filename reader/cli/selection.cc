@@ -26,10 +26,7 @@ absl::StatusOr<RankRanges> ParseRanks(const std::vector<std::string>& lists) {
   for (const std::string& list : lists) {
     for (const std::string_view item : absl::StrSplit(list, ',')) {
       const auto range = ParseInterval(item);
-      if (!range) {
-        return absl::InvalidArgumentError(
-            absl::StrCat("--rank takes ranks such as 3 or 0,2-5, not '", list, "'."));
-      }
+      if (!range) return BadValue("--rank", "ranks such as 3 or 0,2-5", list);
       ranges.push_back(*range);
     }
   }
@@ -50,19 +47,7 @@ std::string FirstFew(std::vector<std::string> names) {
   return absl::StrCat(absl::StrJoin(names, ", "), " and ", rest, " more (see `info`)");
 }
 
-std::vector<AttemptOutline> AttemptsOf(const Job& job) {
-  return FindAttempts(Selection{&job}.Members());
-}
-
-// For each process, the index of its attempt.
-std::map<const ProcessInfo*, size_t> IndexAttempts(const std::vector<const ProcessInfo*>& members,
-                                                   const std::vector<AttemptOutline>& attempts) {
-  std::map<const ProcessInfo*, size_t> indexes;
-  for (size_t index = 0; index < attempts.size(); ++index) {
-    for (const size_t member : attempts[index].members) indexes[members[member]] = index;
-  }
-  return indexes;
-}
+JobAttempts AttemptsOf(const Job& job) { return FindAttempts(Selection{&job}.Members()); }
 
 // --attempt takes a number, or the name of the folder of one of the attempt's processes, which
 // that process knows while it runs.
@@ -104,7 +89,7 @@ absl::Status NoSuchProcess(const Job& job, const Arguments& arguments) {
   }
   std::vector<std::string> names;
   for (const auto& process : job.processes) names.push_back(ProcessName(process->info()));
-  const size_t attempts = AttemptsOf(job).size();
+  const size_t attempts = AttemptsOf(job).all.size();
   return absl::NotFoundError(absl::StrCat(
       "No process matches", asked, ". Job ", job.id, " has ", FirstFew(names),
       attempts > 1 || arguments.Has("--attempt") ? ", in " + Counted(attempts, "attempt") : "",
@@ -143,7 +128,7 @@ absl::StatusOr<std::vector<Selection>> SelectJobs(const Catalog& catalog,
     const auto is_of_job = [&](const auto& process) { return filter.Passes(job, process->info()); };
     if (std::ranges::none_of(job.processes, is_of_job)) continue;
     if (newest == nullptr) newest = &job;
-    const std::vector<AttemptOutline> attempts = AttemptsOf(job);
+    const std::vector<AttemptOutline> attempts = AttemptsOf(job).all;
     std::map<size_t, std::set<size_t>, std::greater<>> runs;
     for (size_t index = 0; index < attempts.size(); ++index) {
       if (attempt && !IsAttemptCalled(job, attempts[index], index + 1, *attempt)) continue;
@@ -184,14 +169,12 @@ Inventory TakeInventory(const Catalog& catalog, const std::vector<Selection>& ru
   std::set<const Job*> listed;
   for (const Selection& run : runs) {
     if (!listed.insert(run.job).second) continue;
-    const std::vector<const ProcessInfo*> members = run.Members();
-    const std::vector<AttemptOutline> attempts = FindAttempts(members);
-    const auto indexes = IndexAttempts(members, attempts);
-    Inventory::Entry entry{run.job->id, ListRanks(members), {}, {}, attempts.size()};
+    const JobAttempts attempts = AttemptsOf(*run.job);
+    Inventory::Entry entry{run.job->id, ListRanks(run.Members()), {}, {}, attempts.all.size()};
     for (const auto& process : run.job->processes) {
       if (!selected.contains(process.get())) continue;
       entry.processes.push_back(process.get());
-      entry.attempts.push_back(indexes.at(&process->info()) + 1);
+      entry.attempts.push_back(attempts.index_of.at(&process->info()) + 1);
     }
     inventory.jobs.push_back(std::move(entry));
   }
@@ -217,10 +200,8 @@ std::string DescribeChoice(const std::vector<Selection>& runs) {
     sentences.emplace_back("`info` lists them, and --job chooses.");
   }
   if (std::ranges::count(runs, chosen.job, &Selection::job) > 1) {
-    const std::vector<const ProcessInfo*> members = chosen.Members();
-    const std::vector<AttemptOutline> attempts = FindAttempts(members);
-    const size_t shown = IndexAttempts(members, attempts).at(&chosen.processes.front()->info());
-    sentences.push_back(DescribeOtherRuns(attempts, shown));
+    const auto [attempts, index_of] = AttemptsOf(*chosen.job);
+    sentences.push_back(DescribeOtherRuns(attempts, index_of.at(&chosen.processes[0]->info())));
   }
   return absl::StrJoin(sentences, " ");
 }
@@ -231,8 +212,8 @@ std::vector<std::string> OptionsThatSelect(const Catalog& catalog, const Process
     const std::vector<const ProcessInfo*> members = Selection{&job}.Members();
     if (std::ranges::count(members, &process) == 0) continue;
     if (catalog.jobs.size() > 1) words.insert(words.end(), {"--job", job.id});
-    const std::vector<AttemptOutline> attempts = FindAttempts(members);
-    const size_t index = IndexAttempts(members, attempts).at(&process);
+    const auto [attempts, index_of] = FindAttempts(members);
+    const size_t index = index_of.at(&process);
     // In containers, each attempt has the same pids.
     if (attempts.size() > 1) words.insert(words.end(), {"--attempt", absl::StrCat(index + 1)});
     const std::vector<size_t>& peers = attempts[index].members;
@@ -261,19 +242,20 @@ size_t ThreadCount(const Arguments& arguments) {
 Source& MostTelling(const std::vector<Source*>& processes, std::optional<int> device) {
   std::vector<const ProcessInfo*> members;
   for (const Source* source : processes) members.push_back(&source->info());
-  const std::vector<AttemptOutline> attempts = FindAttempts(members);
-  const auto indexes = IndexAttempts(members, attempts);
+  const JobAttempts attempts = FindAttempts(members);
   // As in `explain`, an attempt that was only stopped says less than one that crashed.
-  std::vector<bool> has_crash(attempts.size());
-  for (const auto& [info, index] : indexes) has_crash[index] = has_crash[index] || Crashed(*info);
+  std::set<size_t> crashed;
+  for (const auto& [info, index] : attempts.index_of) {
+    if (Crashed(*info)) crashed.insert(index);
+  }
   return **std::ranges::min_element(processes, {}, [&](const Source* source) {
     const ProcessInfo& info = source->info();
-    const size_t index = indexes.at(&info);
+    const size_t index = attempts.index_of.at(&info);
     const bool is_uneventful = !RanOut(info) && !EndedBadly(info);
     const int64_t end = EndedBadly(info) ? info.start_unix_ns.value_or(0) + info.duration_ns : 0;
     return std::tuple(device && !info.device_facts.contains(*device), !RanOut(info),
-                      !EndedBadly(info), !RanOut(info) && !has_crash[index],
-                      is_uneventful ? attempts.size() - index : index, end);
+                      !EndedBadly(info), !RanOut(info) && !crashed.contains(index),
+                      is_uneventful ? attempts.all.size() - index : index, end);
   });
 }
 

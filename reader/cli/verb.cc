@@ -1,5 +1,7 @@
 #include "reader/cli/verb.h"
 
+#include <algorithm>
+
 namespace vramshim {
 
 #define VERB(function) Verb function();
@@ -13,6 +15,11 @@ const std::vector<Verb>& Verbs() {
 #undef VERB
   };
   return verbs;
+}
+
+const Verb* FindVerb(std::string_view name) {
+  const auto verb = std::ranges::find(Verbs(), name, &Verb::name);
+  return verb == Verbs().end() ? nullptr : &*verb;
 }
 
 std::string ReportFormat(const Arguments& arguments) {

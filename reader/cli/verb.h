@@ -6,8 +6,6 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/status/status_macros.h"
-#include "reader/cli/command_line.h"
 #include "reader/cli/file_names.h"
 #include "reader/cli/invocation.h"
 
@@ -51,5 +49,14 @@ inline constexpr Option kLimitOption = {"--limit", Takes::kNumber, "N",
                                         "Show at most this many; 0 for all", 'n'};
 
 const std::vector<Verb>& Verbs();
+const Verb* FindVerb(std::string_view name);  // Null if there is none.
+
+// The verb's own, and those that every verb has.
+std::vector<Option> AllOptions(const Verb& verb);
+
+// About one verb or, if that is null, about the program. Manual pages and completions are made
+// from the JSON.
+void WriteHelp(const Verb* verb, TextWriter& out);
+void WriteHelp(const Verb* verb, JsonWriter& json);
 
 }  // namespace vramshim

@@ -1,6 +1,5 @@
 #include "reader/model/block_table.h"
 
-#include <algorithm>
 #include <bit>
 
 namespace vramshim {

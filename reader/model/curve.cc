@@ -3,8 +3,8 @@
 namespace vramshim {
 namespace {
 
-constexpr int64_t kMaxSpans = 2048;
-constexpr int64_t kLatestNs = int64_t{1} << 61;
+constexpr int64_t kMaxSpans = 2048;  // After a doubling, half as many still fill a chart.
+constexpr int64_t kLatestNs = int64_t{1} << 61;  // The end of its span cannot overflow.
 
 }  // namespace
 

@@ -1,15 +1,13 @@
 #include "reader/model/device.h"
 
-#include <algorithm>
-#include <iterator>
 #include <ranges>
-#include <utility>
 
 #include "reader/model/backing.h"
 
 namespace vramshim {
 namespace {
 
+// A free that failed is taken back at once, so only those of other threads come in between.
 constexpr size_t kLatelyFreed = 64;
 
 template <typename Items, typename Item>

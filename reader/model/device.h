@@ -16,7 +16,9 @@
 namespace vramshim {
 
 // A moment whose state can be had later. Setting one copies nothing: the state then is what is
-// older than the mark and still live, plus what was older and has gone since.
+// older than the mark and still live, plus what was older and has gone since. So a block that
+// was made at event 5 and freed at 20 goes into `gone` of a bookmark at 10, and one made at 12 does
+// not.
 struct Bookmark {
   Mark mark;
   Usage usage;

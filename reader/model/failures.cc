@@ -7,8 +7,8 @@
 namespace vramshim {
 namespace {
 
-constexpr size_t kMaxUndecidedThreads = 16;
-constexpr size_t kMaxDetailDistance = 256;  // Failures on other threads may come in between.
+constexpr size_t kMaxUndecidedThreads = 16;  // Each allocation searches them.
+constexpr size_t kMaxDetailDistance = 256;   // Failures on other threads may come in between.
 constexpr size_t kEnd = FailureLog::kDetailedAtEachEnd;
 
 // Call after adding the failure at `added`.

@@ -11,6 +11,10 @@
 
 namespace vramshim {
 
+// Of format::DriverFailure::error. Any other is no sign of a full device. PyTorch, for one, tries
+// handles that a GPU may not have.
+inline constexpr uint64_t kOutOfMemoryError = 2;
+
 struct Failure {
   Mark mark;
   uint64_t sequence = 0;
@@ -30,7 +34,9 @@ struct Failure {
 };
 
 // An allocator's failure is final. A driver's is not: the caller may free its cache and try
-// again, or go on to raise its own. So that one waits for what its thread does next.
+// again, or go on to raise its own. So that one waits for what its thread does next. If a
+// cudaMalloc of 2 GiB fails and the same line then gets 2 GiB, nothing is logged. If the thread
+// goes on to allocate elsewhere, the failure reached the program.
 class FailureLog {
  public:
   static constexpr size_t kDetailedAtEachEnd = 3;

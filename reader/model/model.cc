@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "reader/model/driver_errors.h"
+#include "reader/allocator/rules.h"
 
 namespace vramshim {
 namespace {
 
 using format::Kind;
 
-constexpr uint64_t kSmallSegmentSize = uint64_t{2} << 20;
-constexpr uint64_t kMaxSize = uint64_t{1} << 48;
+constexpr uint64_t kMaxSize = uint64_t{1} << 48;  // More than a process can address.
 // Keeps arithmetic on times from overflowing.
 constexpr int64_t kMaxTimeNs = int64_t{1} << 60;
 
@@ -50,10 +49,8 @@ void Model::Apply(const Event& event) {
 
 [[gnu::flatten]] void Model::AllocateBlock(const Event& event) {
   const auto fields = event.As<format::BlockAlloc>();
-  if (!IsRange(fields.address, fields.size)) [[unlikely]] {
-    Note(Doubt::kContradiction);
-    return;
-  }
+  if (!IsRange(fields.address, fields.size)) [[unlikely]]
+    return Note(Doubt::kContradiction);
   if ((event.flags & format::kSizeEstimated) != 0) [[unlikely]]
     Note(Doubt::kSizeEstimated);
   Expect(DeviceOf(event).Allocate({.address = fields.address,
@@ -203,17 +200,14 @@ void Model::ChangeSegment(const Event& event) {
                               .stream = fields.stream,
                               .pool = fields.pool,
                               .expandable = event.kind == Kind::kSegmentMap,
-                              .small = fields.size == kSmallSegmentSize,
+                              .small = fields.size == AllocatorRules::kSmallSegment,
                               .origin = OriginOf(event)}));
   }
 }
 
 void Model::AllocateFromDriver(const Event& event) {
   const auto fields = event.As<format::DriverAlloc>();
-  if (fields.size > kMaxSize) {
-    Note(Doubt::kContradiction);
-    return;
-  }
+  if (fields.size > kMaxSize) return Note(Doubt::kContradiction);
   const bool restored = (event.flags & format::kRestored) != 0;
   DeviceOf(event).AddDriverAllocation(
       {fields.key, fields.size, static_cast<format::Family>(fields.family), OriginOf(event),
@@ -251,10 +245,7 @@ void Model::Map(const Event& event) {
 
 void Model::ResizePool(const Event& event) {
   const auto fields = event.As<format::DriverPool>();
-  if (fields.reserved > kMaxSize) {
-    Note(Doubt::kContradiction);
-    return;
-  }
+  if (fields.reserved > kMaxSize) return Note(Doubt::kContradiction);
   DeviceOf(event).SetPool(fields.pool, fields.reserved, fields.is_destroyed != 0);
 }
 

@@ -1,5 +1,6 @@
 #include "reader/sample/gpu.h"
 
+#include "reader/model/failures.h"
 #include "recorder/definitions.h"
 #include "recorder/hash.h"
 #include "recorder/threads.h"
@@ -11,7 +12,6 @@ constexpr uint64_t kDriverKeeps = 520 * kMiB;
 constexpr uint64_t kContextBytes = 614 * kMiB;
 constexpr uint64_t kHostBytes = 512 * kGiB;
 constexpr uint64_t kTopAddress = 0x7f00'0000'0000;
-constexpr uint64_t kOutOfMemory = 2;
 constexpr uint32_t kChangesBetweenTotals = 256;
 constexpr uint64_t kCallNs = 3'000;
 constexpr uint64_t kDriverCallNs = 180'000;
@@ -104,9 +104,9 @@ std::optional<uint64_t> Gpu::Malloc(uint64_t size) {
   Work(kDriverCallNs);
   const format::Id function = recorder::InternString("cudaMalloc");
   if (size > free_bytes()) {
-    tape_.Write(site_, format::DriverFailure{size, 0, kOutOfMemory}, format::kNested);
+    tape_.Write(site_, format::DriverFailure{size, 0, kOutOfMemoryError}, format::kNested);
     Sample();
-    tape_.Write(site_, format::DriverCall{function, 0, size, kOutOfMemory});
+    tape_.Write(site_, format::DriverCall{function, 0, size, kOutOfMemoryError});
     return std::nullopt;
   }
   used_ += size;

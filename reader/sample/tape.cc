@@ -10,15 +10,23 @@ using recorder::Intern;
 using recorder::InternString;
 
 Site* Tape::Python(Site* caller, std::string_view file, uint64_t line, std::string_view function) {
-  return &sites_.emplace_back(Site{format::Kind::kPythonFrame, caller, file, line, function});
+  return &sites_.emplace_back([=, this] {
+    return Intern(
+        format::PythonFrame{0, IdOf(caller), InternString(function), InternString(file), line});
+  });
 }
 
 Site* Tape::Node(Site* caller, std::string_view name, Site* forward) {
-  return &sites_.emplace_back(Site{format::Kind::kAutogradFrame, caller, "", 0, name, forward});
+  return &sites_.emplace_back([=, this] {
+    return Intern(format::AutogradFrame{0, IdOf(caller), InternString(name), IdOf(forward)});
+  });
 }
 
 Site* Tape::Native(Site* caller, std::string_view library, uint64_t address) {
-  return &sites_.emplace_back(Site{format::Kind::kNativeFrame, caller, library, address});
+  return &sites_.emplace_back([=, this] {
+    return Intern(format::NativeFrame{
+        0, IdOf(caller), Intern(format::Module{.path = InternString(library)}), address});
+  });
 }
 
 void Tape::set_now_ns(uint64_t now_ns) {
@@ -53,20 +61,9 @@ void Tape::set_flags(uint8_t flags) {
 }
 
 // The recorder forgets ids that grow old, so each is asked for afresh once a step.
-format::Id Tape::IdOf(Site* site) {  // NOLINT(misc-no-recursion): as deep as the stacks here.
+format::Id Tape::IdOf(Site* site) const {
   if (site == nullptr) return 0;
-  if (site->id != 0 && site->step_of_id == step_) return site->id;
-  const format::Id parent = IdOf(site->caller);
-  if (site->kind == format::Kind::kPythonFrame) {
-    site->id = Intern(format::PythonFrame{0, parent, InternString(site->function),
-                                          InternString(site->file), site->line});
-  } else if (site->kind == format::Kind::kAutogradFrame) {
-    site->id =
-        Intern(format::AutogradFrame{0, parent, InternString(site->function), IdOf(site->forward)});
-  } else {
-    const format::Id module = Intern(format::Module{.path = InternString(site->file)});
-    site->id = Intern(format::NativeFrame{0, parent, module, site->line});
-  }
+  if (site->id == 0 || site->step_of_id != step_) site->id = site->intern();
   site->step_of_id = step_;
   return site->id;
 }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <string_view>
 
 #include "recorder/made_up.h"
@@ -11,14 +12,9 @@
 
 namespace vramshim::sample {
 
-// A frame, with its callers. The texts must outlive it.
+// A frame, with its callers.
 struct Site {
-  format::Kind kind = format::Kind::kPythonFrame;
-  Site* caller = nullptr;
-  std::string_view file;
-  uint64_t line = 0;  // For a native frame, its address.
-  std::string_view function;
-  Site* forward = nullptr;
+  std::function<format::Id()> intern;
   format::Id id = 0;
   uint32_t step_of_id = 0;
 };
@@ -27,6 +23,7 @@ class Tape {
  public:
   explicit Tape(uint64_t start_unix_ns) : start_unix_ns_(start_unix_ns) {}
 
+  // The texts must outlive the tape.
   Site* Python(Site* caller, std::string_view file, uint64_t line, std::string_view function);
   Site* Node(Site* caller, std::string_view name, Site* forward);
   Site* Native(Site* caller, std::string_view library, uint64_t address);
@@ -55,7 +52,7 @@ class Tape {
   }
 
  private:
-  format::Id IdOf(Site* site);
+  format::Id IdOf(Site* site) const;
 
   uint64_t start_unix_ns_;
   uint64_t now_ns_ = 0;

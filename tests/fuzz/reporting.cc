@@ -9,10 +9,9 @@
 #include "reader/analysis/verdict/explain.h"
 #include "reader/output/exports/perfetto.h"
 #include "reader/output/exports/torch_snapshot.h"
-#include "reader/output/json/explain.h"
+#include "reader/output/reports/explain/explain.h"
 #include "reader/output/reports/leaks.h"
 #include "reader/output/reports/steps.h"
-#include "reader/output/text/explain/explain.h"
 
 namespace vramshim::fuzz {
 namespace {

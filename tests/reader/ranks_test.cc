@@ -7,7 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/ranks/digest_bytes.h"
+#include "reader/analysis/ranks/digest_cache.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/verdict/explain.h"
 #include "tests/reader/events.h"

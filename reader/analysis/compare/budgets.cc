@@ -14,8 +14,8 @@
 namespace vramshim {
 namespace {
 
-constexpr size_t kFewestSteps = 3;
-constexpr double kMostBytes = 4e18;
+constexpr size_t kFewestSteps = 3;   // One rise may be a warm-up, so it takes two.
+constexpr double kMostBytes = 4e18;  // It still fits an int64_t.
 
 struct Peak {
   const ProcessSummary* process = nullptr;
@@ -63,8 +63,8 @@ Budget Decide(Budget budget, const std::optional<std::string>& blind_spot) {
 }
 
 std::string Against(uint64_t measured, uint64_t limit) {
-  return absl::StrCat(FormatSize(measured > limit ? measured - limit : limit - measured),
-                      measured > limit ? " over" : " under", " the limit of ", FormatSize(limit));
+  return absl::StrCat(FormatSize(Distance(measured, limit)), measured > limit ? " over" : " under",
+                      " the limit of ", FormatSize(limit));
 }
 
 std::string Whose(const Explanation& job, const ProcessInfo& info) {

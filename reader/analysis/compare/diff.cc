@@ -9,9 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/compare/match_lines.h"
 #include "reader/analysis/moments/account.h"
-#include "reader/analysis/process/process.h"
 #include "reader/analysis/process/source_limits.h"
-#include "reader/analysis/program/categories.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/verdict/names.h"
 
@@ -91,7 +89,6 @@ std::optional<std::vector<NamedChange>> ByName(const std::optional<BlockGroups>&
   for (const BlockGroup& group : before->largest) parts[group.name].before += group.bytes;
   for (const BlockGroup& group : after->largest) parts[group.name].after += group.bytes;
   std::vector<NamedChange> changes;
-  changes.reserve(parts.size());
   for (const auto& [name, change] : parts) changes.push_back({change, name});
   return LargestFirst(std::move(changes));
 }
@@ -147,7 +144,6 @@ void AddLibraries(const Symbols& symbols, Diff& diff) {
     }
   }
   std::vector<NamedChange> changes;
-  changes.reserve(parts.size());
   for (const auto& [name, change] : parts) {
     changes.push_back({change, std::string(name.second), std::string(name.first)});
   }

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "reader/analysis/moments/holders.h"
 #include "reader/analysis/moments/moment.h"
+#include "reader/analysis/text/units.h"
 
 namespace vramshim {
 
@@ -30,7 +31,7 @@ struct ByteChange {
   uint64_t after = 0;
 
   int64_t difference() const { return static_cast<int64_t>(after - before); }
-  uint64_t magnitude() const { return after > before ? after - before : before - after; }
+  uint64_t magnitude() const { return Distance(before, after); }
 };
 
 struct SiteChange : ByteChange {

@@ -16,6 +16,7 @@
 namespace vramshim {
 namespace {
 
+// An alignment then takes at most 16 MiB. Larger functions are paired by line number.
 constexpr size_t kMaxTableCells = size_t{1} << 22;
 
 using Lines = std::vector<HeldLine>;
@@ -84,6 +85,10 @@ OldNames MatchFiles(Files before, Files after) {
   return names;
 }
 
+// The very same bytes outweigh all else, and a line keeps its callee more often than its number.
+constexpr uint32_t kForSameBytes = 8;
+constexpr uint32_t kForSameCallee = 3;
+
 // Zero for two that cannot be the same line.
 uint32_t Likeness(const HeldLine& one, const HeldLine& other) {
   const auto callee = [](const HeldLine& line) {
@@ -92,8 +97,8 @@ uint32_t Likeness(const HeldLine& one, const HeldLine& other) {
   const bool same_place = PlaceInFile(FrameOf(one)) == PlaceInFile(FrameOf(other));
   const bool same_callee = callee(one) == callee(other);
   if (!same_place && !same_callee) return 0;
-  return (same_callee ? 3 : 0) + (same_place ? 1 : 0) +
-         (one.holder.bytes == other.holder.bytes ? 8 : 0) +
+  return (same_callee ? kForSameCallee : 0) + (same_place ? 1 : 0) +
+         (one.holder.bytes == other.holder.bytes ? kForSameBytes : 0) +
          (one.holder.count == other.holder.count ? 1 : 0);
 }
 

@@ -22,6 +22,11 @@ struct LinePair {
 };
 
 // Each line is in exactly one pair. With `same_code`, nothing can have moved.
+//
+// Files are paired first, by the longest shared ending of their paths. Within each function, lines
+// with the same source text are paired, and the rest are aligned in order, as by a diff. So if an
+// added import moves train.py:40 and :42 to :41 and :43, both pairs are found, with or without the
+// files at hand.
 std::vector<LinePair> MatchLines(const std::vector<HeldLine>& before,
                                  const std::vector<HeldLine>& after, bool same_code);
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "reader/analysis/moments/libraries.h"
-#include "reader/model/driver_errors.h"
+#include "reader/model/failures.h"
 
 namespace vramshim {
 namespace {

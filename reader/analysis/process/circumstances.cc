@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/process.h"
+#include "reader/analysis/text/units.h"
 #include "reader/input/sacct.h"
 #include "reader/input/vseg/witness.h"
 #include "recorder/fact_names.h"
@@ -13,7 +14,6 @@
 namespace vramshim {
 namespace {
 
-constexpr uint64_t kSecond = 1'000'000'000;
 // A process's last sign of life is a heartbeat, a little before its death.
 constexpr uint64_t kHeartbeatSeconds = 5;
 // Slurm checks limits twice a minute, waits between SIGTERM and SIGKILL, and then cleans up.

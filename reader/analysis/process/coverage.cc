@@ -1,7 +1,5 @@
 #include "reader/analysis/process/coverage.h"
 
-#include <utility>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "reader/analysis/process/process.h"

@@ -6,7 +6,7 @@
 namespace vramshim {
 
 RankList ListRanks(const std::vector<const ProcessInfo*>& members) {
-  constexpr int kMaxWorldSize = 1 << 20;
+  constexpr int kMaxWorldSize = 1 << 20;  // A damaged size must not take all memory.
   std::set<int> present;
   int world_size = 0;
   for (const ProcessInfo* info : members) {

@@ -23,7 +23,8 @@ std::optional<double> MemoryFractionBehind(const ProcessInfo& info, int device, 
   const std::optional<uint64_t> total = IdentifyDevice(info, device).total_bytes;
   if (!fraction || !total || *fraction == 1) return std::nullopt;
   const double cap = *fraction * static_cast<double>(*total);
-  return std::abs(cap - static_cast<double>(limit)) < 2 ? fraction : std::nullopt;
+  constexpr double kRoundingBytes = 2;  // PyTorch cuts the product off to a whole byte.
+  return std::abs(cap - static_cast<double>(limit)) < kRoundingBytes ? fraction : std::nullopt;
 }
 
 }  // namespace vramshim

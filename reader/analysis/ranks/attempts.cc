@@ -11,15 +11,16 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/text/units.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
 namespace {
 
 // A process that still runs was last heard of up to this long ago.
-constexpr int64_t kSilenceNs = 15'000'000'000;
+constexpr int64_t kSilenceNs = 15 * kSecond;
 // Kubernetes waits up to six minutes before it tries again, and the new pod has yet to start.
-constexpr int64_t kPodBackOffNs = 600'000'000'000;
+constexpr int64_t kPodBackOffNs = 600 * kSecond;
 
 using Names = std::set<std::string>;
 
@@ -206,18 +207,19 @@ std::vector<size_t> FindOpeners(const std::vector<Round>& rounds) {
 
 }  // namespace
 
-std::vector<AttemptOutline> FindAttempts(const std::vector<const ProcessInfo*>& members) {
+JobAttempts FindAttempts(const std::vector<const ProcessInfo*>& members) {
   const std::vector<Round> rounds = GatherRounds(members);
   const std::vector<size_t> openers = FindOpeners(rounds);
   std::map<size_t, size_t> ages;  // By opener. The newest run's is 0.
   for (size_t i = rounds.size(); i-- > 0;) ages.try_emplace(openers[i], ages.size());
 
-  std::vector<AttemptOutline> attempts;
+  JobAttempts attempts;
   for (size_t i = 0; i < rounds.size(); ++i) {
-    AttemptOutline& attempt = attempts.emplace_back(
+    AttemptOutline& attempt = attempts.all.emplace_back(
         rounds[i].members, ages.size() - 1 - ages[openers[i]], rounds[i].start);
     std::ranges::sort(attempt.members);
     for (const size_t index : attempt.members) {
+      attempts.index_of[members[index]] = i;
       attempt.ran_out |= RanOut(*members[index]);
       attempt.ended_badly |= EndedBadly(*members[index]);
     }

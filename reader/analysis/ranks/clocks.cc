@@ -1,5 +1,7 @@
 // Puts an attempt's rows on one clock. Ranks that train together end each step together, so a
-// host whose steps all seem to end later by the same time has a clock that is ahead.
+// host whose steps all seem to end later by the same time has a clock that is ahead. With steps of
+// 2 s, a host whose steps end 30 s after those of most hosts is set back by 30 s. One that lags by
+// less than a step is left alone.
 #include <algorithm>
 #include <cstdlib>
 #include <map>
@@ -14,6 +16,8 @@
 namespace vramshim {
 namespace {
 
+constexpr uint64_t kLongestUptimeNs = uint64_t{1} << 61;  // Sums of times then cannot overflow.
+
 using Rows = std::vector<RankRow*>;
 
 // The wall clock may be set between the starts of two processes. The monotonic one cannot.
@@ -23,7 +27,7 @@ void UseMonotonicClock(const Rows& on_one_host) {
     const Facts& facts = row->info().facts;
     const std::optional<std::string> boot = FindFact(facts, vseg::kBootFact);
     const auto start = FindNumber(facts, vseg::kMonotonicStartFact);
-    if (!boot || !start || *start > uint64_t{1} << 61) continue;
+    if (!boot || !start || *start > kLongestUptimeNs) continue;
     const auto since_boot = static_cast<int64_t>(*start);
     row->offset_ns =
         since_boot + boots.try_emplace(*boot, row->offset_ns - since_boot).first->second;
@@ -82,6 +86,7 @@ std::optional<std::map<std::string, int64_t>> MeasureHosts(const std::map<std::s
     }
     if (lags.empty()) continue;
     compared += lags.size();
+    // Ranks on one host share a clock, so each may be at most a step from the reference.
     if (std::ranges::max(lags) - std::ranges::min(lags) > 2 * step_ns) return std::nullopt;
     ahead[host] = Median(std::move(lags));
   }

@@ -1,14 +1,11 @@
 #include "reader/analysis/ranks/comparison.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/ranks/attempts.h"
 #include "reader/analysis/ranks/parts.h"
 #include "recorder/fact_names.h"
 
@@ -53,27 +50,22 @@ size_t RankComparison::RowOf(const ProcessInfo& info) const {
 
 RankComparison Compare(std::string job, const std::vector<const ProcessInfo*>& members,
                        std::vector<Digest> digests) {
-  RankComparison result{.job = std::move(job), .outlines = FindAttempts(members)};
-  result.attempt_count = result.outlines.size();
-  absl::flat_hash_map<const ProcessInfo*, size_t> number_of;
-  std::vector<std::vector<const ProcessInfo*>> members_of(result.attempt_count);
-  for (size_t number = 0; number < result.attempt_count; ++number) {
-    for (const size_t index : result.outlines[number].members) {
-      number_of[members[index]] = number;
-      members_of[number].push_back(members[index]);
-    }
-  }
+  const JobAttempts found = FindAttempts(members);
+  RankComparison result{
+      .job = std::move(job), .attempt_count = found.all.size(), .outlines = found.all};
 
   std::map<size_t, std::vector<size_t>> rows_of;
   for (Digest& digest : digests) {
-    rows_of[number_of[digest.info]].push_back(result.rows.size());
+    rows_of[found.index_of.at(digest.info)].push_back(result.rows.size());
     result.rows.push_back(RowFor(std::move(digest)));
   }
   for (const auto& [number, rows] : rows_of) {
     for (const size_t row : rows) result.rows[row].attempt = result.attempts.size();
+    std::vector<const ProcessInfo*> own;
+    for (const size_t index : found.all[number].members) own.push_back(members[index]);
     Attempt attempt{.number = number + 1,
-                    .ranks = ListRanks(members_of[number]),
-                    .is_whole = rows.size() == members_of[number].size(),
+                    .ranks = ListRanks(own),
+                    .is_whole = rows.size() == own.size(),
                     .rows = rows};
     AlignClocks(attempt, result.rows);
     FindFirstCause(attempt, result.rows);

@@ -6,7 +6,6 @@
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/match.h"
 #include "reader/analysis/moments/account.h"
 #include "reader/analysis/moments/holders.h"
 #include "reader/analysis/moments/libraries.h"
@@ -18,8 +17,8 @@ namespace {
 
 using format::Kind;
 
-constexpr size_t kHolders = 24;
-constexpr size_t kLatestSteps = 16;
+constexpr size_t kHolders = 24;      // Enough to find the lines in which two ranks differ.
+constexpr size_t kLatestSteps = 16;  // Ranks that stop a few steps apart then still share some.
 
 bool IsActivity(Kind kind) {
   return !IsSummary(kind) && kind != Kind::kAllocatorSample &&

@@ -1,5 +1,5 @@
 // The few kilobytes about one process that it takes to compare it with a thousand others.
-// digest_bytes.cc lists every field, for the cache.
+// digest_cache.cc lists every field, for the cache.
 #pragma once
 
 #include <array>

@@ -1,4 +1,8 @@
-// Which process failed first, and what then became of the others.
+// Which process failed first, and what then became of the others. Each failure is an interval of
+// time, since a kill or an exit is known only roughly. Those that may have come before the soonest
+// one are rivals, and other evidence chooses among them: an OOM, then not having been told to stop,
+// then having got least far. If rank 2 runs out at 100.4 s and rank 0 is last heard of at 100.0 s,
+// the kill may be up to a second later, so rank 2 is the likely cause.
 #include <algorithm>
 #include <csignal>
 #include <optional>
@@ -9,13 +13,12 @@
 #include "reader/analysis/process/circumstances.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/parts.h"
-#include "reader/input/vseg/witness.h"
+#include "reader/analysis/text/units.h"
 #include "recorder/witness.h"
 
 namespace vramshim {
 namespace {
 
-constexpr int64_t kSecond = 1'000'000'000;
 // A kill comes up to one heartbeat after the last sign of life.
 constexpr int64_t kHeartbeatNs = kSecond;
 constexpr int64_t kCopiedHeartbeatNs = 10 * kSecond;  // Where only the staged copy is at hand.

@@ -31,15 +31,11 @@ std::string Sentences(const std::vector<std::string>& all) { return absl::StrJoi
 
 std::string DescribeFailure(const RankRow& row, const FirstCause& cause) {
   const Digest& digest = row.digest;
-  if (!cause.oom) {
-    return absl::StrCat(
-        DescribeEnding(row.info()),
-        digest.steps.value_or(0) == 0 ? "" : " after " + Counted(*digest.steps, "step"));
-  }
+  if (!cause.oom) return DescribeEnding(row.info()) + AfterSteps(digest.steps.value_or(0));
   const OomDigest& oom = digest.ooms[*cause.oom];
   const std::optional<CodeFrame>& frame = digest.stacks[oom.stack].site.frame;
   return absl::StrCat("ran out of memory", frame ? " at " + Place(*frame) : "",
-                      oom.mark.step == 0 ? "" : " after " + Counted(oom.mark.step, "step"),
+                      AfterSteps(oom.mark.step),
                       oom.caught == true ? ", and caught the error" : "");
 }
 
@@ -61,15 +57,14 @@ std::string DescribeCalm(const RankComparison& comparison, const Attempt& attemp
                                                            : "Those that were read finished.";
 }
 
-// A kill's time is that of the last heartbeat, so a short wait is not known to be one.
+// A kill's time is that of the last heartbeat, so a wait under a second is not known to be one.
 std::string DescribeDelay(const std::vector<size_t>& rows, const RankComparison& comparison,
                           int64_t since_ns) {
-  constexpr int64_t kTooShortToTell = 1'000'000'000;
   const auto end = [&](size_t row) { return comparison.rows[row].end_ns(); };
   const int64_t soonest = end(std::ranges::min(rows, {}, end)) - since_ns;
   const int64_t latest = end(std::ranges::max(rows, {}, end)) - since_ns;
-  if (latest < kTooShortToTell) return " at about the same time";
-  return absl::StrCat(latest - soonest < kTooShortToTell ? " " : " up to ", FormatDuration(latest),
+  if (latest < kSecond) return " at about the same time";
+  return absl::StrCat(latest - soonest < kSecond ? " " : " up to ", FormatDuration(latest),
                       " later");
 }
 
@@ -294,20 +289,18 @@ std::string DescribeAttempts(const RankComparison& comparison) {
 
 std::string DescribeOutlier(const RankComparison& comparison, const Outlier& outlier) {
   const bool is_above = outlier.bytes > outlier.typical_bytes;
-  return absl::StrCat(Capitalised(NameRows(comparison, {outlier.row})),
-                      outlier.measure == RankMeasure::kPeak ? " peaked at " : " held ",
-                      FormatSize(outlier.bytes),
-                      outlier.measure == RankMeasure::kPeak ? ", " : " outside the allocator, ",
-                      FormatSize(is_above ? outlier.bytes - outlier.typical_bytes
-                                          : outlier.typical_bytes - outlier.bytes),
-                      is_above ? " above" : " below", " the median (",
-                      NameRows(comparison, {outlier.typical_row}), ").");
+  return absl::StrCat(
+      Capitalised(NameRows(comparison, {outlier.row})),
+      outlier.measure == RankMeasure::kPeak ? " peaked at " : " held ", FormatSize(outlier.bytes),
+      outlier.measure == RankMeasure::kPeak ? ", " : " outside the allocator, ",
+      FormatSize(Distance(outlier.bytes, outlier.typical_bytes)), is_above ? " above" : " below",
+      " the median (", NameRows(comparison, {outlier.typical_row}), ").");
 }
 
 std::string DescribeGrowth(const CollectiveGrowth& growth) {
   return absl::StrCat(growth.function, " took ", FormatSize(growth.bytes), " outside the allocator",
                       growth.site.frame ? ", first at " + Place(*growth.site.frame) : "",
-                      growth.step == 0 ? "" : " after " + Counted(growth.step, "step"), ".");
+                      AfterSteps(growth.step), ".");
 }
 
 std::vector<Intruders> FindIntruders(const RankComparison& comparison, const Attempt& attempt) {

@@ -1,4 +1,6 @@
-// Ranks that differ from the median one, and the lines that make them differ.
+// Ranks that differ from the median one, and the lines that make them differ. Of peaks of 10, 10,
+// 10.5 and 20 GiB the median is 10, so the last is an outlier. Its lines are then set against those
+// of the median rank, and the few that explain a part of the gap are named.
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -7,6 +9,7 @@
 #include <utility>
 
 #include "reader/analysis/ranks/parts.h"
+#include "reader/analysis/text/units.h"
 
 namespace vramshim {
 namespace {
@@ -16,10 +19,6 @@ constexpr uint64_t kLeastBytes = 16 << 20;
 constexpr uint64_t kLeastPart = 10;
 constexpr uint64_t kScatters = 5;
 constexpr size_t kSites = 3;
-
-uint64_t Distance(uint64_t one, uint64_t other) {
-  return std::max(one, other) - std::min(one, other);
-}
 
 std::optional<uint64_t> Measured(const RankRow& row, RankMeasure measure) {
   if (measure == RankMeasure::kOutside) return row.outside;
@@ -79,7 +78,6 @@ void AddOutliers(RankMeasure measure, Attempt& attempt, const std::vector<RankRo
   if (values.size() < 2) return;
   const auto [typical, typical_row] = Median(values);
   std::vector<uint64_t> distances;
-  distances.reserve(values.size());
   for (const auto& [bytes, row] : values) distances.push_back(Distance(bytes, typical));
   const uint64_t least =
       std::max({kLeastBytes, typical / kLeastPart, kScatters * Median(std::move(distances))});

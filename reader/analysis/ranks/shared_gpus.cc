@@ -1,4 +1,6 @@
-// Joins processes by physical GPU, and finds those that use another's.
+// Joins processes by physical GPU, and finds those that use another's. Each process has one home
+// GPU, and on any other it is a guest. If rank 1 calls torch.load() before set_device(1), it has
+// blocks on rank 0's GPU whose stacks read a checkpoint, and that is its intrusion.
 #include <algorithm>
 #include <map>
 #include <string>

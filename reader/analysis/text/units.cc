@@ -24,6 +24,10 @@ std::string FormatSize(uint64_t bytes) {
 
 std::string SizeOrDash(std::optional<uint64_t> bytes) { return bytes ? FormatSize(*bytes) : "-"; }
 
+std::string FormatChange(uint64_t before, uint64_t after) {
+  return (after == before ? "" : after > before ? "+" : "-") + FormatSize(Distance(before, after));
+}
+
 std::string FormatCount(uint64_t count) {
   std::string digits = absl::StrCat(count);
   for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
@@ -35,7 +39,7 @@ std::string FormatDuration(int64_t ns) {
   if (seconds < 0.001) return "under 1 ms";
   if (seconds < 0.9995) return absl::StrFormat("%.0f ms", seconds * 1000);
   if (seconds < 60) return absl::StrFormat("%.2f s", seconds);
-  const int64_t whole = ns / 1'000'000'000;
+  const int64_t whole = ns / kSecond;
   if (whole < 3600) return absl::StrFormat("%dm %02ds", whole / 60, whole % 60);
   if (whole < 86400) return absl::StrFormat("%dh %02dm", whole / 3600, whole / 60 % 60);
   return absl::StrFormat("%dd %02dh", whole / 86400, whole / 3600 % 24);
@@ -62,6 +66,10 @@ std::string FormatRanges(const std::vector<int>& ascending) {
     if (last != first) absl::StrAppend(&text, "-", ascending[last]);
   }
   return text;
+}
+
+std::string AfterSteps(uint64_t steps) {
+  return steps == 0 ? "" : " after " + Counted(steps, "step");
 }
 
 std::string Capitalised(std::string text) {

@@ -11,7 +11,7 @@
 #include "reader/analysis/whatif/pools.h"
 #include "reader/analysis/whatif/requests.h"
 #include "reader/analysis/whatif/room.h"
-#include "reader/model/driver_errors.h"
+#include "reader/model/failures.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim::whatif {
@@ -40,6 +40,10 @@ struct Refusal {
   uint64_t held;
 };
 
+// Collects the releases and refusals since the last request or free, and lets the next event tell
+// what they were. A refusal, releases and then a request on the same thread are a retry, which a
+// trial makes or avoids by itself. Releases that end in a free, or in another caller's request, are
+// the program's empty_cache(), which every trial must repeat.
 class DeviceSurvey {
  public:
   DeviceSurvey(const Reading& reading, const AllocatorRules& rules, const Requests& requests,

@@ -1,6 +1,5 @@
 #include "reader/analysis/whatif/room.h"
 
-#include <algorithm>
 #include <span>
 #include <utility>
 

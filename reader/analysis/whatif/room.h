@@ -11,7 +11,9 @@
 namespace vramshim::whatif {
 
 // Libraries' shares are exact. The rest comes from samples and OOMs, and is kept within what the
-// driver's answers prove: there was room for all that it gave, and none for what it refused.
+// driver's answers prove: there was room for all that it gave, and none for what it refused. If a
+// sample shows 10 GiB free while the process holds 60, the ceiling is 70. A later grant that takes
+// it to 72 raises the ceiling to that, and a refusal at 71 would lower it to just below 71.
 class RoomSurvey {
  public:
   // `usage` is that before the event.

@@ -16,7 +16,7 @@ AllocatorTraits TraitsOf(const Setup& setup, const Conditions& conditions) {
   AllocatorTraits traits = setup.traits;
   traits.rigid_pools = conditions.rigid_pools;
   if (const auto total = setup.device_size ? setup.device_size : conditions.total) {
-    traits.expandable_span = *total + (*total / 8);
+    traits.expandable_span = *total + (*total / 8);  // As much as PyTorch reserves.
   }
   return traits;
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
 #include "reader/allocator/block_allocator.h"
 #include "reader/analysis/whatif/addresses.h"
 #include "reader/analysis/whatif/conditions.h"
@@ -79,5 +81,16 @@ class Trial : private BlockAllocator::Driver {
   bool has_departed_ = false;  // From the recorded segments.
   Outcome outcome_;
 };
+
+struct TrialResults {
+  std::vector<Outcome> outcomes;      // For each setup, over all the devices.
+  bool retries_forced_frees = false;  // So when those would else have completed is not known.
+  Agreement agreement;                // Of the first setup, which is the recorded one.
+};
+
+// Replays a process's requests under many setups at once.
+absl::StatusOr<TrialResults> RunTrials(const Reading& reading,
+                                       const std::map<int, Conditions>& devices,
+                                       const std::vector<Setup>& setups);
 
 }  // namespace vramshim::whatif

@@ -1,11 +1,11 @@
-#include "reader/analysis/whatif/trials.h"
-
+// Feeds each request and free of a recording to all the trials of its device.
 #include <algorithm>
 #include <deque>
 #include <span>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "reader/analysis/whatif/trial.h"
 
 namespace vramshim::whatif {
 namespace {

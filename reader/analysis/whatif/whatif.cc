@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <tuple>
-#include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/text/units.h"
 #include "reader/analysis/whatif/torch_settings.h"
-#include "reader/analysis/whatif/trials.h"
+#include "reader/analysis/whatif/trial.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
@@ -20,7 +20,8 @@ using whatif::Outcome;
 using whatif::Survey;
 using whatif::TorchSettings;
 
-constexpr uint64_t kWorthwhileShare = 20;  // A peak that is lower by one part in this many.
+constexpr uint64_t kWorthwhileShare = 20;   // A peak that is lower by one part in this many.
+constexpr uint64_t kLeastDevice = 1 << 20;  // A smaller size has lost its unit.
 
 std::optional<std::string> WhyInapplicable(const ProcessInfo& info, const TorchSettings& settings) {
   const std::string backend = FindFact(info.facts, fact::kAllocatorBackend).value_or("native");
@@ -240,7 +241,8 @@ absl::Status CheckQuestion(const WhatIfQuestion& question) {
           "Record a run with it instead.");
     }
   }
-  if (std::ranges::any_of(question.device_sizes, [](uint64_t size) { return size < 1 << 20; })) {
+  if (std::ranges::any_of(question.device_sizes,
+                          [](uint64_t size) { return size < kLeastDevice; })) {
     return absl::InvalidArgumentError(
         "A device's size must be 1M or more. Give a unit, as in 80G.");
   }
@@ -255,7 +257,7 @@ std::vector<std::string> WhatIf::CommandFor(const Scenario& scenario) const {
 }
 
 absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& question) {
-  if (absl::Status status = CheckQuestion(question); !status.ok()) return status;
+  ABSL_RETURN_IF_ERROR(CheckQuestion(question));
   const ProcessInfo& info = reading.source.info();
   const TorchSettings settings = whatif::ReadTorchSettings(info);
   WhatIf answer{.info = &info,
@@ -263,39 +265,37 @@ absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& q
                 .inapplicable = WhyInapplicable(info, settings)};
   if (answer.inapplicable) return answer;
 
-  absl::StatusOr<Survey> survey =
-      whatif::SurveyConditions(reading, settings.rules, question.memory_fraction);
-  if (!survey.ok()) return survey.status();
-  answer.coverage = AssessCoverage(reading.source, survey->model.get());
+  ABSL_ASSIGN_OR_RETURN(
+      Survey survey, whatif::SurveyConditions(reading, settings.rules, question.memory_fraction));
+  answer.coverage = AssessCoverage(reading.source, survey.model.get());
   if (question.device) {
-    std::erase_if(survey->devices,
+    std::erase_if(survey.devices,
                   [&](const auto& entry) { return entry.first != question.device; });
   }
-  if (survey->devices.empty()) {
+  if (survey.devices.empty()) {
     answer.inapplicable =
         absl::StrCat("No request to the allocator was recorded",
                      question.device ? absl::StrCat(" on GPU ", *question.device) : "", ".");
     return answer;
   }
 
-  answer.scenarios = ListScenarios(question, settings, AnyDevice(*survey, &Conditions::has_cap));
-  const auto results = Try(reading, *survey, settings, answer.scenarios);
-  if (!results.ok()) return results.status();
+  answer.scenarios = ListScenarios(question, settings, AnyDevice(survey, &Conditions::has_cap));
+  ABSL_ASSIGN_OR_RETURN(const auto results, Try(reading, survey, settings, answer.scenarios));
   answer.variable = settings.variable;
-  answer.recorded = {.conf = settings.conf, .outcome = results->outcomes.front()};
-  answer.agreement = results->agreement;
+  answer.recorded = {.conf = settings.conf, .outcome = results.outcomes.front()};
+  answer.agreement = results.agreement;
   for (size_t i = 0; i < answer.scenarios.size(); ++i) {
-    answer.scenarios[i].outcome = results->outcomes[i + 1];
-    Warn(*survey, settings, answer.scenarios[i]);
+    answer.scenarios[i].outcome = results.outcomes[i + 1];
+    Warn(survey, settings, answer.scenarios[i]);
   }
-  CountRecorded(*survey, answer);
-  ListDoubts(*survey, settings, answer);
-  if (results->retries_forced_frees) {
+  CountRecorded(survey, answer);
+  ListDoubts(survey, settings, answer);
+  if (results.retries_forced_frees) {
     answer.estimates.emplace_back(
         "A retry waited for blocks that other streams were using. Without it they would have come "
         "free later, and the recording cannot show when.");
   }
-  ListNotes(*survey, settings, question, answer);
+  ListNotes(survey, settings, question, answer);
 
   answer.ranked = question.confs.empty() && question.device_sizes.empty();
   if (answer.ranked) std::ranges::stable_sort(answer.scenarios, {}, RankOf);

@@ -53,6 +53,11 @@ struct WhatIf {
   std::vector<std::string> CommandFor(const Scenario& scenario) const;
 };
 
+// A first pass finds what the allocator was subject to: the room on the device, its cap and the
+// program's empty_cache() calls. A second makes each recorded request of one rebuilt allocator for
+// each scenario. If 2 GiB failed while 3 GiB lay free in small holes, the allocator with expandable
+// segments unmaps the holes and serves it, so that scenario fits. One more allocator has the
+// recorded settings, and where it departs from the recording the answer is marked as an estimate.
 absl::StatusOr<WhatIf> AskWhatIf(const Reading& reading, const WhatIfQuestion& question);
 
 }  // namespace vramshim

@@ -1,4 +1,4 @@
-// What `doctor` found out about this machine, as plain data.
+// What `doctor` finds out about this machine, as plain data, and the three stages of its work.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,12 @@
 #include <string>
 #include <vector>
 
-namespace vramshim {
+#include "common/probe/nvml.h"
+#include "reader/cli/doctor/children.h"
+#include "reader/output/json/writer.h"
+#include "reader/output/text/writer.h"
+
+namespace vramshim::doctor {
 
 enum class Health : uint8_t {
   kOk,
@@ -24,7 +29,7 @@ struct Diagnosis {
 };
 
 struct Checkup {
-  using Figure = std::optional<uint64_t>;
+  using Figure = probe::Figure;
 
   struct Host {
     std::string name;
@@ -36,18 +41,11 @@ struct Checkup {
     Figure available_memory;
     Figure memory_limit;  // Of the cgroup.
   };
-  struct Process {
-    uint32_t pid = 0;
-    Figure used;
-  };
+  // As a child process read it.
   struct Gpu {
     uint32_t index = 0;  // NVML's, which ignores CUDA_VISIBLE_DEVICES.
-    std::string name;
-    std::string uuid;
-    Figure total;
-    Figure used;
-    Figure utilisation;
-    std::optional<std::vector<Process>> processes;  // Largest first.
+    probe::NvmlText name, uuid;
+    probe::DeviceUse use;
   };
   struct Driver {
     std::string version;
@@ -67,7 +65,6 @@ struct Checkup {
     std::string file_system;
     Figure free;
     std::optional<bool> writable;
-    std::optional<bool> staged;
   };
 
   std::string library;
@@ -81,4 +78,21 @@ struct Checkup {
   std::vector<Diagnosis> layers;
 };
 
-}  // namespace vramshim
+// Looks at the machine, the settings and `python`, or else the first in PATH. It imports no
+// package.
+Checkup Survey(const Children& children, const std::optional<std::string>& python);
+
+// Records small jobs and reads them back, to learn what each layer does here.
+struct SelfTestOptions {
+  bool use_gpu = true;
+  bool import_frameworks = true;
+};
+void RunSelfTest(const Children& children, const SelfTestOptions& options, Checkup& checkup);
+
+void WriteCheckup(const Checkup& checkup, JsonWriter& json);
+void WriteCheckup(const Checkup& checkup, TextWriter& out);
+
+// As `name` is for a process that starts here.
+std::string Absolute(const std::string& name);
+
+}  // namespace vramshim::doctor

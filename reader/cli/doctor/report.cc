@@ -1,4 +1,4 @@
-#include "reader/cli/doctor/report.h"
+#include "reader/cli/doctor/checkup.h"
 
 #include <algorithm>
 #include <string>
@@ -14,7 +14,7 @@
 #include "reader/output/json/common.h"
 #include "reader/output/text/table.h"
 
-namespace vramshim {
+namespace vramshim::doctor {
 namespace {
 
 constexpr size_t kCheckupMargin = 10;
@@ -53,16 +53,13 @@ void AddHost(const Checkup::Host& host, JsonWriter& json) {
 
 void AddGpu(const Checkup::Gpu& gpu, JsonWriter& json) {
   json.Field("index", gpu.index);
-  json.Field("name", IfAny(gpu.name));
-  json.Field("uuid", IfAny(gpu.uuid));
-  json.Field("total_bytes", gpu.total);
-  json.Field("used_bytes", gpu.used);
-  json.Field("utilisation", gpu.utilisation);
-  if (!gpu.processes) {
-    json.Key("processes").Null();
-    return;
-  }
-  json.Objects("processes", *gpu.processes, [&](const Checkup::Process& process) {
+  json.Field("name", IfAny(gpu.name.text));
+  json.Field("uuid", IfAny(gpu.uuid.text));
+  json.Field("total_bytes", gpu.use.total);
+  json.Field("used_bytes", gpu.use.used);
+  json.Field("utilisation", gpu.use.utilisation);
+  if (!gpu.use.has_processes) return json.Key("processes").Null();
+  json.Objects("processes", gpu.use.processes(), [&](const probe::DeviceProcess& process) {
     json.Field("pid", process.pid);
     json.Field("used_bytes", process.used);
   });
@@ -84,9 +81,8 @@ void WriteDiagnoses(const std::vector<Diagnosis>& diagnoses, TextWriter& out) {
     const auto [word, style] = LookOf(each.health);
     const std::string name = absl::StrReplaceAll(each.name, {{"_", " "}});
     out.Labelled(absl::StrFormat("  %-9s%s", word, name), each.detail, style, kLayerMargin);
-    if (each.remedy.empty()) continue;
-    out.Labelled("", each.remedy, each.health == Health::kProblem ? Style::kBold : style,
-                 kLayerMargin);
+    out.LabelledIfAny("", each.remedy, each.health == Health::kProblem ? Style::kBold : style,
+                      kLayerMargin);
   }
 }
 
@@ -115,10 +111,6 @@ std::string DescribeDriver(const Checkup::Driver& driver) {
   return text;
 }
 
-std::string DescribePython(const std::optional<Checkup::Python>& python) {
-  return python ? absl::StrCat(python->version, " at ", python->path) : "None found";
-}
-
 std::string DescribeSpace(const Checkup::Folder& folder) {
   if (!folder.writable) return "Its file system did not answer";
   return absl::StrCat(folder.file_system.empty() ? "" : folder.file_system + ", ",
@@ -126,26 +118,22 @@ std::string DescribeSpace(const Checkup::Folder& folder) {
                       folder.existing == folder.path ? "" : ", not made yet");
 }
 
-std::string DescribeUsers(const Checkup::Gpu& gpu) {
-  if (!gpu.processes) return "unknown";
-  if (gpu.processes->empty()) return "none";
-  const size_t more = gpu.processes->size() - 1;
-  return absl::StrCat("pid ", gpu.processes->front().pid,
+std::string DescribeUsers(const probe::DeviceUse& use) {
+  if (!use.has_processes) return "unknown";
+  if (use.process_count == 0) return "none";
+  const size_t more = use.process_count - 1;
+  return absl::StrCat("pid ", use.processes()[0].pid,
                       more == 0 ? "" : absl::StrCat(" and ", more, " more"));
 }
 
 void WriteGpus(const std::vector<Checkup::Gpu>& gpus, TextWriter& out) {
   if (gpus.empty()) return;
-  Table table({{"GPU", Align::kRight},
-               {"Name"},
-               {"Used", Align::kRight},
-               {"Total", Align::kRight},
-               {"Busy", Align::kRight},
-               {"Processes"}});
-  for (const Checkup::Gpu& gpu : gpus) {
-    table.Add({absl::StrCat(gpu.index), gpu.name, SizeOrUnknown(gpu.used), SizeOrUnknown(gpu.total),
-               gpu.utilisation ? absl::StrCat(*gpu.utilisation, "%") : "unknown",
-               DescribeUsers(gpu)});
+  Table table(
+      {Right("GPU"), {"Name"}, Right("Used"), Right("Total"), Right("Busy"), {"Processes"}});
+  for (const auto& [index, name, uuid, use] : gpus) {
+    table.Add({absl::StrCat(index), name.text, SizeOrUnknown(use.used), SizeOrUnknown(use.total),
+               use.utilisation ? absl::StrCat(*use.utilisation, "%") : "unknown",
+               DescribeUsers(use)});
   }
   out.Gap();
   table.Write(out);
@@ -172,18 +160,17 @@ void WriteCheckup(const Checkup& checkup, JsonWriter& json) {
       json.Field("visible_devices", checkup.driver.visible_devices);
     });
     json.Objects("devices", checkup.driver.gpus, [&](const auto& gpu) { AddGpu(gpu, json); });
-    const auto add_python = [&] {
-      json.Field("path", checkup.python->path);
-      json.Field("version", checkup.python->version);
-      json.Entries("packages", checkup.python->packages);
-    };
-    checkup.python ? json.Key("python").Object(add_python) : json.Key("python").Null();
+    json.Key("python").ObjectOrNull(checkup.python, [&](const Checkup::Python& python) {
+      json.Field("path", python.path);
+      json.Field("version", python.version);
+      json.Entries("packages", python.packages);
+    });
     json.Key("folder").Object([&] {
       json.Field("path", checkup.folder.path);
       json.Field("file_system", IfAny(checkup.folder.file_system));
       json.Field("free_bytes", checkup.folder.free);
       json.Field("writable", checkup.folder.writable);
-      json.Field("staged", checkup.folder.staged);
+      json.Field("staged", checkup.folder.writable ? std::optional(true) : std::nullopt);
     });
     json.Field("other_preloads", checkup.preloads);
     json.Entries("settings", checkup.settings);
@@ -205,7 +192,8 @@ void WriteCheckup(const Checkup& checkup, TextWriter& out) {
   row("vramshim", absl::StrCat(VRAMSHIM_VERSION " at ", checkup.library));
   row("Host", DescribeHost(checkup.host));
   row("Memory", DescribeMemory(checkup.host));
-  row("Python", DescribePython(checkup.python));
+  row("Python",
+      checkup.python ? checkup.python->version + " at " + checkup.python->path : "None found");
   if (checkup.python) {
     row("Packages", absl::StrJoin(checkup.python->packages, ", ", absl::PairFormatter("=")));
   }
@@ -217,4 +205,4 @@ void WriteCheckup(const Checkup& checkup, TextWriter& out) {
   WriteGpus(checkup.driver.gpus, out);
 }
 
-}  // namespace vramshim
+}  // namespace vramshim::doctor

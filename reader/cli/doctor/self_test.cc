@@ -1,11 +1,10 @@
-#include "reader/cli/doctor/self_test.h"
+#include "reader/cli/doctor/checkup.h"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <iterator>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,7 +13,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/folders.h"
@@ -22,7 +20,6 @@
 #include "common/settings.h"
 #include "reader/analysis/process/process.h"
 #include "reader/cli/doctor/specimens.h"
-#include "reader/cli/doctor/survey.h"
 #include "reader/cli/doctor/trial.h"
 #include "reader/input/scratch_folder.h"
 #include "recorder/fact_names.h"
@@ -46,9 +43,10 @@ constexpr std::pair<std::string_view, std::string_view> kRemedies[] = {
 };
 
 std::string RemedyFor(std::string_view reason) {
-  const auto* const found = std::ranges::find_if(
-      kRemedies, [&](const auto& each) { return StrContains(reason, each.first); });
-  return found == std::end(kRemedies) ? "" : std::string(found->second);
+  for (const auto& [piece, remedy] : kRemedies) {
+    if (StrContains(reason, piece)) return std::string(remedy);
+  }
+  return "";
 }
 
 // The first line with that beginning, less the beginning.
@@ -132,8 +130,6 @@ class SelfTest {
     return {{"LD_PRELOAD", StrCat(shim::Variable("LD_PRELOAD"), " ", library)}};
   }
 
-  static Variables WithoutShim() { return {{"VRAMSHIM_DISABLE", "1"}}; }
-
   Trial Record(const std::vector<std::string>& words, Variables variables) {
     const std::string folder = StrCat(scratch_->path(), "/trial", ++trials_);
     variables.insert({{"VRAMSHIM_DIR", folder},
@@ -155,7 +151,7 @@ class SelfTest {
   // Says whose fault it is if the job failed.
   bool Ran(const std::string& name, const Trial& trial, const std::vector<std::string>& words) {
     if (trial.outcome.succeeded) return true;
-    const bool is_ours = Record(words, WithoutShim()).outcome.succeeded;
+    const bool is_ours = Record(words, {{"VRAMSHIM_DISABLE", "1"}}).outcome.succeeded;
     Add(name, Health::kProblem, StrCat("The self-test ", trial.outcome.failure),
         is_ours ? "It works without vramshim. Try without other preloads, and report this."
                 : "It fails without vramshim too. If the machine is only slow, raise --timeout.");

@@ -1,4 +1,4 @@
-#include "reader/cli/doctor/survey.h"
+#include "reader/cli/doctor/checkup.h"
 
 #include <sched.h>
 #include <sys/stat.h>
@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <filesystem>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -51,12 +52,6 @@ void AddProblem(Checkup& checkup, std::string name, std::string detail, std::str
       {std::move(name), Health::kProblem, std::move(detail), std::move(remedy)});
 }
 
-struct GpuReading {
-  probe::NvmlText name;
-  probe::NvmlText uuid;
-  probe::DeviceUse use;
-};
-
 void ReadGpus() {
   probe::Nvml nvml;
   if (const char* const problem = nvml.Open()) {
@@ -67,8 +62,8 @@ void ReadGpus() {
   for (uint32_t index = 0; index < nvml.DeviceCount(); ++index) {
     const probe::Nvml::Device device = nvml.DeviceAt(index);
     TellValue(device == nullptr
-                  ? GpuReading{}
-                  : GpuReading{nvml.Name(device), nvml.Uuid(device), nvml.Read(device)});
+                  ? Checkup::Gpu{index}
+                  : Checkup::Gpu{index, nvml.Name(device), nvml.Uuid(device), nvml.Read(device)});
   }
 }
 
@@ -127,13 +122,6 @@ void FindMisspeltSettings(Checkup& checkup) {
   }
 }
 
-bool IsSameFile(const std::string& a, const std::string& b) {
-  struct stat first{};
-  struct stat second{};
-  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 std::string FindProgram(const std::string& name) {
   if (absl::StrContains(name, '/')) return Absolute(name);
   for (const std::string_view folder : absl::StrSplit(shim::Variable("PATH"), ':')) {
@@ -141,14 +129,6 @@ std::string FindProgram(const std::string& name) {
     if (access(path.c_str(), X_OK) == 0) return path;
   }
   return "";
-}
-
-}  // namespace
-
-std::string Absolute(const std::string& name) {
-  char here[PATH_MAX];
-  if (name.starts_with('/') || getcwd(here, sizeof(here)) == nullptr) return name;
-  return absl::StrCat(absl::StripSuffix(here, "/"), "/", absl::StripPrefix(name, "./"));
 }
 
 void SurveyHost(Checkup& checkup) {
@@ -181,20 +161,7 @@ void SurveyGpus(const Children& children, Checkup& checkup) {
   }
   if (!version) return;
   driver.version = version->text;
-  while (const auto reading = TakeValue<GpuReading>(outcome.output)) {
-    Checkup::Gpu gpu{.index = static_cast<uint32_t>(driver.gpus.size()),
-                     .name = reading->name.text,
-                     .uuid = reading->uuid.text,
-                     .total = reading->use.total,
-                     .used = reading->use.used,
-                     .utilisation = reading->use.utilisation};
-    if (reading->use.has_processes) {
-      gpu.processes.emplace();
-      for (const auto& [pid, used] : reading->use.processes())
-        gpu.processes->push_back({pid, used});
-    }
-    driver.gpus.push_back(std::move(gpu));
-  }
+  while (const auto gpu = TakeValue<Checkup::Gpu>(outcome.output)) driver.gpus.push_back(*gpu);
 }
 
 void SurveyFolder(const Children& children, Checkup& checkup) {
@@ -216,7 +183,6 @@ void SurveyFolder(const Children& children, Checkup& checkup) {
   folder.file_system = reading->file_system;
   folder.free = reading->free;
   folder.writable = reading->writable;
-  folder.staged = true;
   if (!reading->writable) {
     AddProblem(checkup, "folder",
                absl::StrCat("No folder can be made in ", folder.existing,
@@ -260,7 +226,9 @@ void SurveyPreloads(Checkup& checkup) {
   for (const std::string_view each :
        absl::StrSplit(list, absl::ByAnyChar(" :\t"), absl::SkipEmpty())) {
     const std::string path(each);
-    if (path == "libvramshim.so" || IsSameFile(path, checkup.library)) continue;
+    std::error_code error;
+    if (path == "libvramshim.so" || std::filesystem::equivalent(path, checkup.library, error))
+      continue;
     checkup.preloads.push_back(path);
     // The loader itself fills in $LIB and its like.
     if (path.starts_with('/') && !absl::StrContains(path, '$') && access(path.c_str(), R_OK) != 0) {
@@ -294,6 +262,25 @@ void SurveyPython(const Children& children, const std::optional<std::string>& wa
     const std::string_view name = probe::TakeUntil(line, ' ');
     checkup.python->packages.emplace(name, line);
   }
+}
+
+}  // namespace
+
+std::string Absolute(const std::string& name) {
+  char here[PATH_MAX];
+  if (name.starts_with('/') || getcwd(here, sizeof(here)) == nullptr) return name;
+  return absl::StrCat(absl::StripSuffix(here, "/"), "/", absl::StripPrefix(name, "./"));
+}
+
+Checkup Survey(const Children& children, const std::optional<std::string>& python) {
+  Checkup checkup;
+  SurveyHost(checkup);
+  SurveySettings(children, checkup);
+  SurveyPreloads(checkup);
+  SurveyFolder(children, checkup);
+  SurveyGpus(children, checkup);
+  SurveyPython(children, python, checkup);
+  return checkup;
 }
 
 }  // namespace vramshim::doctor

@@ -3,7 +3,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "reader/cli/doctor/children.h"
 #include "reader/input/source.h"

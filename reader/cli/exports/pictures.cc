@@ -8,7 +8,7 @@
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/cli/comparing.h"
 #include "reader/cli/exports/common.h"
-#include "reader/cli/window_options.h"
+#include "reader/cli/filters.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {

@@ -1,8 +1,7 @@
 #include "reader/output/exports/tables.h"
 
 #include "reader/cli/exports/common.h"
-#include "reader/cli/history_filter.h"
-#include "reader/cli/window_options.h"
+#include "reader/cli/filters.h"
 
 namespace vramshim {
 namespace {

@@ -2,8 +2,7 @@
 
 #include "reader/analysis/views/hindsight.h"
 #include "reader/cli/exports/common.h"
-#include "reader/cli/history_filter.h"
-#include "reader/cli/window_options.h"
+#include "reader/cli/filters.h"
 
 namespace vramshim {
 namespace {

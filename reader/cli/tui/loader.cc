@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/cli/progress_sink.h"
+#include "reader/cli/progress.h"
 
 namespace vramshim::tui {
 namespace {

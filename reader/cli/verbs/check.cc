@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/steps/find_steps.h"
-#include "reader/cli/sides.h"
+#include "reader/cli/comparing.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {
@@ -14,12 +14,11 @@ constexpr int kBrokenStatus = 2;
 
 absl::StatusOr<Tolerance> ReadTolerance(const Arguments& arguments) {
   if (arguments.Has("--tolerance") && !arguments.Has("--baseline")) {
-    return absl::InvalidArgumentError("--tolerance goes with --baseline.");
+    return Misuse("--tolerance goes with --baseline.");
   }
   const std::string text = arguments.Text("--tolerance").value_or("5%");
   if (const std::optional<Tolerance> tolerance = ParseTolerance(text)) return *tolerance;
-  return absl::InvalidArgumentError(absl::StrCat(
-      "--tolerance takes a share such as 5% or a size such as 64M, not '", text, "'."));
+  return BadValue("--tolerance", "a share such as 5% or a size such as 64M", text);
 }
 
 // Any rank can break a budget, so none is skimmed as `explain` would in a large job.
@@ -29,9 +28,8 @@ absl::StatusOr<Explanation> ReadInFull(Invocation& call, const Selection& select
 
 absl::StatusOr<std::vector<StepTable>> ReadSteps(Invocation& call, const Selection& selection) {
   std::vector<StepTable> tables;
-  for (Source* source : selection.processes) {
-    absl::StatusOr<FoundSteps> found =
-        FindSteps(call.Read(*source, tables.size(), selection.processes.size()), call.device());
+  for (const Reading& reading : call.ReadEach(selection.processes)) {
+    absl::StatusOr<FoundSteps> found = FindSteps(reading, call.device());
     if (!found.ok() && !absl::IsNotFound(found.status())) return found.status();
     tables.push_back(found.ok() ? std::move(found->table) : StepTable{});
   }
@@ -82,12 +80,11 @@ absl::Status RunCheck(Invocation& call) {
       ranks && !arguments.Has("--rank") && !arguments.Has("--pid")) {
     report.budgets.push_back(*ranks);
   }
-  call.wants_json() ? WriteCheck(report, call.json()) : WriteCheck(report, call.text());
   const BudgetResult worst = WorstOf(report.budgets);
   if (worst != BudgetResult::kKept) {
     call.set_exit_status(worst == BudgetResult::kBroken ? kBrokenStatus : 1);
   }
-  return absl::OkStatus();
+  return call.Report([&](auto& out) { WriteCheck(report, out); });
 }
 
 }  // namespace

@@ -1,27 +1,19 @@
 #include <cstdint>
 
-#include "absl/strings/str_cat.h"
-#include "reader/cli/doctor/report.h"
-#include "reader/cli/doctor/self_test.h"
+#include "reader/analysis/text/units.h"
+#include "reader/cli/doctor/checkup.h"
 #include "reader/cli/doctor/specimens.h"
-#include "reader/cli/doctor/survey.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {
 namespace {
 
-constexpr int64_t kDefaultLimitNs = 120'000'000'000;
+constexpr int64_t kDefaultLimitNs = 120 * kSecond;
 
-Checkup Examine(const Arguments& arguments) {
+doctor::Checkup Examine(const Arguments& arguments) {
   const doctor::Children children(arguments.Nanoseconds("--timeout").value_or(kDefaultLimitNs));
-  Checkup checkup;
-  doctor::SurveyHost(checkup);
-  doctor::SurveySettings(children, checkup);
-  doctor::SurveyPreloads(checkup);
-  doctor::SurveyFolder(children, checkup);
-  doctor::SurveyGpus(children, checkup);
-  doctor::SurveyPython(children, arguments.Text("--python"), checkup);
-  doctor::RunSelfTest(
+  doctor::Checkup checkup = Survey(children, arguments.Text("--python"));
+  RunSelfTest(
       children,
       {.use_gpu = !arguments.Has("--no-gpu"), .import_frameworks = !arguments.Has("--quick")},
       checkup);
@@ -31,16 +23,15 @@ Checkup Examine(const Arguments& arguments) {
 absl::Status RunDoctor(Invocation& call) {
   const Arguments& arguments = call.arguments();
   if (!arguments.paths().empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "doctor takes no path. To test a folder, set VRAMSHIM_DIR=", arguments.paths()[0], "."));
+    return Misuse("doctor takes no path. To test a folder, set VRAMSHIM_DIR=", arguments.paths()[0],
+                  ".");
   }
   if (arguments.Has(doctor::kSpecimenOption)) {
     call.set_exit_status(doctor::RunNativeSpecimen(!arguments.Has("--no-gpu")));
     return absl::OkStatus();
   }
-  const Checkup checkup = Examine(arguments);
-  call.wants_json() ? WriteCheckup(checkup, call.json()) : WriteCheckup(checkup, call.text());
-  return absl::OkStatus();
+  const doctor::Checkup checkup = Examine(arguments);
+  return call.Report([&](auto& out) { WriteCheckup(checkup, out); });
 }
 
 }  // namespace

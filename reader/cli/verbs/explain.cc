@@ -1,6 +1,5 @@
-#include "reader/output/json/explain.h"
+#include "reader/output/reports/explain/explain.h"
 #include "reader/cli/verb.h"
-#include "reader/output/text/explain/explain.h"
 
 namespace vramshim {
 namespace {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -36,8 +35,7 @@ std::string FormatToExport(const Arguments& arguments) {
 
 absl::Status RunExport(Invocation& call) {
   if (call.wants_json()) {
-    return absl::InvalidArgumentError(
-        "--format chooses what export writes. For JSON, use -f jsonl.");
+    return Misuse("--format chooses what export writes. For JSON, use -f jsonl.");
   }
   const std::vector<ExportFormat> formats = Formats();
   const std::string name =
@@ -46,22 +44,21 @@ absl::Status RunExport(Invocation& call) {
   if (format == formats.end()) {
     std::vector<std::string_view> names;
     for (const ExportFormat& each : formats) names.push_back(each.name);
-    return absl::InvalidArgumentError(
-        absl::StrCat("export needs --format with one of: ", absl::StrJoin(names, ", "), ".",
-                     Suggest(name, names)));
+    return Misuse("export needs --format with one of: ", absl::StrJoin(names, ", "), ".",
+                  Suggest(name, names));
   }
   for (const ExportFormat& other : formats) {
     for (const Option& option : other.options) {
       if (!call.arguments().Has(option.name) || Includes(format->options, option)) continue;
-      return absl::InvalidArgumentError(absl::StrCat(
+      return Misuse(
           option.name, " does not apply to --format ", name, ", which takes ",
           absl::StrJoin(format->options, ", ",
                         [](std::string* out, const Option& own) { out->append(own.name); }),
-          "."));
+          ".");
     }
   }
   if (format->binary && call.writes_to_terminal()) {
-    return absl::InvalidArgumentError(absl::StrCat(name, " is not text. Name a file with -o."));
+    return Misuse(name, " is not text. Name a file with -o.");
   }
   return format->run(call);
 }

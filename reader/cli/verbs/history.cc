@@ -1,8 +1,9 @@
 #include "reader/output/reports/history.h"
 
+#include <deque>
 #include <ostream>
 
-#include "reader/cli/history_filter.h"
+#include "reader/cli/filters.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {

@@ -8,11 +8,10 @@ namespace {
 
 absl::Status RunHtml(Invocation& call) {
   if (call.wants_json()) {
-    return absl::InvalidArgumentError("html writes a page. For JSON, use explain --json.");
+    return Misuse("html writes a page. For JSON, use explain --json.");
   }
   if (call.writes_to_terminal()) {
-    return absl::InvalidArgumentError(
-        "A page is not for a terminal. Add -o report.html, or use serve.");
+    return Misuse("A page is not for a terminal. Add -o report.html, or use serve.");
   }
   ABSL_ASSIGN_OR_RETURN(const Selection selection, call.SelectJob());
   ABSL_ASSIGN_OR_RETURN(const auto answers, page::Answers::Read(call, selection));

@@ -6,9 +6,7 @@ namespace {
 
 absl::Status RunInfo(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Inventory inventory, call.SelectAll());
-  call.wants_json() ? WriteInventory(inventory, call.json())
-                    : WriteInventory(inventory, call.text());
-  return absl::OkStatus();
+  return call.Report([&](auto& out) { WriteInventory(inventory, out); });
 }
 
 }  // namespace

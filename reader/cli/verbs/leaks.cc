@@ -15,9 +15,7 @@ absl::Status RunLeaks(Invocation& call) {
     return absl::NotFoundError("The process did not use that GPU. `info` lists its devices.");
   }
   const size_t limit = call.Limit(kLeaksShown);
-  call.wants_json() ? WriteLeaks(process, limit, call.sites(), call.json())
-                    : WriteLeaks(process, limit, call.sites(), call.text());
-  return absl::OkStatus();
+  return call.Report([&](auto& out) { WriteLeaks(process, limit, call.sites(), out); });
 }
 
 }  // namespace

@@ -6,10 +6,10 @@
 #include "absl/strings/str_replace.h"
 #include "common/folders.h"
 #include "common/settings.h"
-#include "reader/analysis/text/units.h"
 #include "reader/cli/verb.h"
 #include "reader/output/reports/pruning.h"
 #include "recorder/pruning.h"
+#include "recorder/size.h"
 
 namespace vramshim {
 namespace {
@@ -19,8 +19,8 @@ absl::StatusOr<uint64_t> MaxTotal(const Arguments& arguments) {
   const std::string_view setting = shim::TextOf(vramshim::setting::Named("VRAMSHIM_MAX_TOTAL"));
   // To the recorder, 0 means no limit. Only the flag may ask to remove all that can go.
   if (const uint64_t size = ParseSize(setting).value_or(0); size != 0) return size;
-  return absl::InvalidArgumentError(absl::StrCat(
-      "VRAMSHIM_MAX_TOTAL is '", setting, "', which is no limit to prune to. Give --max-total."));
+  return Misuse("VRAMSHIM_MAX_TOTAL is '", setting,
+                "', which is no limit to prune to. Give --max-total.");
 }
 
 // A folder as the user wrote it, and the pattern of the roots that it stands for.
@@ -78,8 +78,7 @@ absl::Status RunPrune(Invocation& call) {
       if (run.summary.fate == recorder::Fate::kNotRemovable) call.set_exit_status(1);
     }
   }
-  call.wants_json() ? WritePruning(pruning, call.json()) : WritePruning(pruning, call.text());
-  return absl::OkStatus();
+  return call.Report([&](auto& out) { WritePruning(pruning, out); });
 }
 
 }  // namespace

@@ -26,8 +26,7 @@ absl::Status RunRanks(Invocation& call) {
 Verb RanksVerb() {
   return {"ranks", "Ranks side by side, and the one that failed first",
           ReadingOptions(
-              {{kLimitOption.name, kLimitOption.takes, kLimitOption.value,
-                "Show at most this many rows; 0 for all. JSON has all.", kLimitOption.letter}}),
+              {kLimitOption.WithHelp("Show at most this many rows; 0 for all. JSON has all.")}),
           RunRanks};
 }
 

@@ -15,8 +15,8 @@ absl::Status ReadCount(const Arguments& arguments, std::string_view name,
                        Interval<uint64_t> allowed, uint32_t& count) {
   const uint64_t given = arguments.Number(name).value_or(count);
   if (!allowed.Contains(given)) {
-    return absl::InvalidArgumentError(absl::StrCat(name, " takes a number from ", allowed.lowest,
-                                                   " to ", FormatCount(allowed.highest), "."));
+    return Misuse(name, " takes a number from ", allowed.lowest, " to ",
+                  FormatCount(allowed.highest), ".");
   }
   count = static_cast<uint32_t>(given);
   return absl::OkStatus();
@@ -33,8 +33,7 @@ absl::StatusOr<sample::Plan> ReadPlan(const Arguments& arguments) {
   plan.seed = arguments.Number("--seed").value_or(plan.seed);
   plan.max_size = arguments.Size("--max-size").value_or(plan.max_size);
   if (plan.max_size < recorder::kMinBudget) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--max-size takes at least ", FormatSize(recorder::kMinBudget), "."));
+    return Misuse("--max-size takes at least ", FormatSize(recorder::kMinBudget), ".");
   }
   return plan;
 }
@@ -44,7 +43,7 @@ absl::Status RunSample(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const sample::Plan plan, ReadPlan(arguments));
   const std::string root = arguments.Text("--output").value_or(call.Paths().front());
   if (arguments.paths().size() > (arguments.Has("--output") ? 0U : 1U)) {
-    return absl::InvalidArgumentError("sample writes into one folder. Name only one.");
+    return Misuse("sample writes into one folder. Name only one.");
   }
   ABSL_ASSIGN_OR_RETURN(const sample::Written written, sample::Write(plan, root, [&](double done) {
                           call.progress().Show("Writing", done);

@@ -15,8 +15,7 @@ absl::Status RunSegments(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
                         FindState(call.Read(*source), moment, call.device()));
   const SegmentsReport report{source->info(), state, call.sites(), call.Limit(kSegments)};
-  call.wants_json() ? WriteSegments(report, call.json()) : WriteSegments(report, call.text());
-  return absl::OkStatus();
+  return call.Report([&](auto& out) { WriteSegments(report, out); });
 }
 
 }  // namespace

@@ -15,7 +15,6 @@
 #include "reader/cli/stop_signals.h"
 #include "reader/cli/verb.h"
 #include "reader/output/json/common.h"
-#include "reader/output/server/access.h"
 #include "reader/output/server/server.h"
 #include "reader/output/style/unicode.h"
 
@@ -69,10 +68,9 @@ void Announce(Invocation& call, const std::string& job, const std::string& link,
 
 absl::Status RunServe(Invocation& call) {
   const std::optional<uint64_t> asked = call.arguments().Number("--port");
-  if (asked > kHighestPort) return absl::InvalidArgumentError("--port takes a number up to 65535.");
+  if (asked > kHighestPort) return Misuse("--port takes a number up to 65535.");
   if (call.arguments().Has("--output")) {
-    return absl::InvalidArgumentError(
-        "serve writes no file. For a page to keep, use html -o FILE.");
+    return Misuse("serve writes no file. For a page to keep, use html -o FILE.");
   }
   const std::optional<std::string> token = page::MakeToken();
   if (!token) return absl::UnavailableError("The system gave no random numbers for a token.");

@@ -7,7 +7,7 @@
 #include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/steps/find_steps.h"
 #include "reader/analysis/text/units.h"
-#include "reader/cli/history_filter.h"
+#include "reader/cli/filters.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {
@@ -42,17 +42,16 @@ absl::Status RunSteps(Invocation& call) {
   if (range) {
     ABSL_ASSIGN_OR_RETURN(report.steps, Within(report.steps, *range, source->info()));
   }
-  call.wants_json() ? WriteSteps(report, call.json()) : WriteSteps(report, call.text());
-  return absl::OkStatus();
+  return call.Report([&](auto& out) { WriteSteps(report, out); });
 }
 
 }  // namespace
 
 Verb StepsVerb() {
   return {"steps", "Memory and time for each step and phase of training",
-          ReadingOptions({{"--step", Takes::kText, "N[-M]", "Only these steps, from 1"},
-                          {kLimitOption.name, kLimitOption.takes, kLimitOption.value,
-                           "Fit the text's steps into this many rows; 0 for one each", 'n'}}),
+          ReadingOptions(
+              {{"--step", Takes::kText, "N[-M]", "Only these steps, from 1"},
+               kLimitOption.WithHelp("Fit the text's steps into this many rows; 0 for one each")}),
           RunSteps};
 }
 

@@ -5,10 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/moments/window.h"
+#include "reader/cli/filters.h"
 #include "reader/cli/verb.h"
-#include "reader/cli/window_options.h"
-#include "reader/output/reports/groups.h"
-#include "reader/output/reports/libraries.h"
 
 namespace vramshim {
 namespace {
@@ -22,32 +20,42 @@ constexpr std::pair<std::string_view, Facet> kFacets[] = {{"category", Facet::kC
                                                           {"op", Facet::kOperator},
                                                           {"tensor", Facet::kTensor}};
 
-absl::Status RunByLibrary(Invocation& call, Source& source, const StateAtMoment& state) {
-  LibrariesReport report{source.info(), state, call.sites()};
-  for (const DeviceSnapshot& device : state.devices) {
-    report.devices.push_back(FindByLibrary(
-        device, call.Read(source), state.failure ? state.failure->device_free : std::nullopt,
-        call.Limit(kLinesOfALibrary), call.sites()));
-  }
-  call.wants_json() ? WriteLibraries(report, call.json()) : WriteLibraries(report, call.text());
-  return absl::OkStatus();
-}
-
-absl::Status RunByFacet(Invocation& call, Source& source, const StateAtMoment& state, Facet facet) {
+absl::Status AddUpByFacet(Invocation& call, Source& source, Facet facet, TopReport& report) {
   if (call.arguments().Text("--layer") == "driver") {
-    return absl::InvalidArgumentError("--layer driver goes with --by line, stack or library.");
+    return Misuse("--layer driver goes with --by line, stack or library.");
   }
   std::map<int, OperatorTable> operators;
   if (facet == Facet::kOperator) {
     ABSL_ASSIGN_OR_RETURN(operators, MeasureOperators(call.Read(source)));
   }
-  Grouper grouper(*state.categories, source.info(), call.sites());
-  GroupsReport report{source.info(), state};
-  for (const DeviceSnapshot& device : state.devices) {
-    report.devices.push_back(
+  Grouper grouper(*report.state.categories, source.info(), call.sites());
+  for (const DeviceSnapshot& device : report.state.devices) {
+    report.devices.emplace_back(
         grouper.Group(device, facet, call.Limit(kLines), operators[device.device]));
   }
-  call.wants_json() ? WriteGroups(report, call.json()) : WriteGroups(report, call.text());
+  return absl::OkStatus();
+}
+
+absl::Status AddUp(Invocation& call, Source& source, TopReport& report) {
+  const std::optional<std::string> by = call.arguments().Text("--by");
+  for (const auto& [name, facet] : kFacets) {
+    if (by == name) return AddUpByFacet(call, source, facet, report);
+  }
+  if (by == "stack") report.by = GroupBy::kStack;
+  const std::optional<std::string> layer = call.arguments().Text("--layer");
+  const Layer asked = layer == "driver" ? Layer::kDriver : Layer::kAllocator;
+  const std::optional<Failure>& failure = report.state.failure;
+  for (const DeviceSnapshot& device : report.state.devices) {
+    if (by == "library") {
+      report.devices.emplace_back(FindByLibrary(device, call.Read(source),
+                                                failure ? failure->device_free : std::nullopt,
+                                                call.Limit(kLinesOfALibrary), call.sites()));
+    } else {
+      report.devices.emplace_back(
+          FindHolders(device, layer ? asked : DefaultLayer(device), report.by,
+                      call.Limit(by == "stack" ? kStacks : kLines), call.sites()));
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -55,7 +63,7 @@ absl::Status RunTop(Invocation& call) {
   ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At({Moment::Kind::kPeak}));
   ABSL_ASSIGN_OR_RETURN(const WindowEdges window, ReadWindowEdges(call.arguments()));
   if (window.from && call.arguments().Text("--by") == "library") {
-    return absl::InvalidArgumentError("--by library accounts for the whole device: drop --from.");
+    return Misuse("--by library accounts for the whole device: drop --from.");
   }
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const StateAtMoment state,
@@ -67,21 +75,9 @@ absl::Status RunTop(Invocation& call) {
                                        window.from->kind == Moment::Kind::kTime ? " s" : "",
                                        " is listed."));
   }
-  if (call.arguments().Text("--by") == "library") return RunByLibrary(call, *source, state);
-  for (const auto& [name, facet] : kFacets) {
-    if (call.arguments().Text("--by") == name) return RunByFacet(call, *source, state, facet);
-  }
-  const std::optional<std::string> layer = call.arguments().Text("--layer");
   TopReport report{source->info(), state, call.sites()};
-  if (call.arguments().Text("--by") == "stack") report.by = GroupBy::kStack;
-  const size_t limit = call.Limit(report.by == GroupBy::kStack ? kStacks : kLines);
-  for (const DeviceSnapshot& device : state.devices) {
-    const Layer asked = layer == "driver" ? Layer::kDriver : Layer::kAllocator;
-    report.holders.push_back(
-        FindHolders(device, layer ? asked : DefaultLayer(device), report.by, limit, call.sites()));
-  }
-  call.wants_json() ? WriteTop(report, call.json()) : WriteTop(report, call.text());
-  return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(AddUp(call, *source, report));
+  return call.Report([&](auto& out) { WriteTop(report, out); });
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include "absl/strings/str_cat.h"
 #include "reader/cli/tui/loader.h"
 #include "reader/cli/verb.h"
 #include "reader/output/tui/browser.h"
@@ -35,14 +34,13 @@ absl::Status BrowseUntilQuit(tui::Browser& browser, tui::Loader& loader, const t
 absl::Status RunTui(Invocation& call) {
   for (const std::string_view option : {"--json", "--output"}) {
     if (!call.arguments().Has(option)) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("tui only draws on the terminal. For ", option, ", use explain."));
+    return Misuse("tui only draws on the terminal. For ", option, ", use explain.");
   }
   std::optional<Moment> moment;
   if (call.arguments().Has("--at")) {
     ABSL_ASSIGN_OR_RETURN(moment, call.At());
     if (moment->kind == Moment::Kind::kMark || moment->kind == Moment::Kind::kEvent) {
-      return absl::InvalidArgumentError(
+      return Misuse(
           "tui's cursor goes by time, so give --at the seconds that `history` shows for it.");
     }
   }
@@ -66,8 +64,8 @@ absl::Status RunTui(Invocation& call) {
 Verb TuiVerb() {
   return {.name = "tui",
           .summary = "Browse a recording in the terminal, and follow a live run",
-          .options = ReadingOptions({{kAtOption.name, kAtOption.takes, kAtOption.value,
-                                      "Start at end, peak, oom, oom:N, step:N or seconds"}}),
+          .options = ReadingOptions(
+              {kAtOption.WithHelp("Start at end, peak, oom, oom:N, step:N or seconds")}),
           .run = RunTui,
           .details = "The last row shows the keys of each view, and ? shows them all.",
           .format = [](const Arguments&) { return std::string(); }};

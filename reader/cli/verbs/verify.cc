@@ -1,5 +1,5 @@
 #include "reader/cli/verb.h"
-#include "reader/output/reports/verification.h"
+#include "reader/output/reports/inventory.h"
 
 namespace vramshim {
 namespace {
@@ -11,13 +11,11 @@ absl::Status RunVerify(Invocation& call) {
     sources.insert(sources.end(), job.processes.begin(), job.processes.end());
   }
   Verification verification{.unreadable = inventory.unreadable};
-  for (size_t i = 0; i < sources.size(); ++i) {
-    verification.processes.push_back(Verify(call.Read(*sources[i], i, sources.size())));
+  for (const Reading& reading : call.ReadEach(sources)) {
+    verification.processes.push_back(Verify(reading));
   }
-  call.wants_json() ? WriteVerification(verification, call.json())
-                    : WriteVerification(verification, call.text());
   call.set_exit_status(verification.intact() ? 0 : 1);
-  return absl::OkStatus();
+  return call.Report([&](auto& out) { WriteVerification(verification, out); });
 }
 
 }  // namespace

@@ -13,6 +13,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "reader/analysis/text/units.h"
+#include "reader/cli/stop_signals.h"
 #include "reader/cli/verb.h"
 #include "reader/cli/watch/alert_command.h"
 #include "reader/cli/watch/devices.h"
@@ -21,7 +23,6 @@
 namespace vramshim {
 namespace {
 
-constexpr int64_t kSecond = 1'000'000'000;
 constexpr size_t kDefaultLines = 8;
 
 int64_t MonotonicNs() {
@@ -32,12 +33,10 @@ int64_t MonotonicNs() {
 class Sleeper {
  public:
   Sleeper() {
-    sigemptyset(&signals_);
+    // These two end it even where a shell has switched them off, as for a command in the
+    // background.
     sigaddset(&signals_, SIGINT);
     sigaddset(&signals_, SIGTERM);
-    struct sigaction hangup = {};
-    sigaction(SIGHUP, nullptr, &hangup);
-    if (hangup.sa_handler != SIG_IGN) sigaddset(&signals_, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   }
 
@@ -52,7 +51,7 @@ class Sleeper {
   }
 
  private:
-  sigset_t signals_ = {};
+  sigset_t signals_ = StopSignals();
 };
 
 absl::Status ReadShare(const Arguments& arguments, std::string_view option, double& share) {
@@ -62,8 +61,7 @@ absl::Status ReadShare(const Arguments& arguments, std::string_view option, doub
   const bool has_sign = text->ends_with('%');
   if (!absl::SimpleAtod(absl::StripSuffix(*text, "%"), &percent) ||
       !(percent > (has_sign ? 0 : 1) && percent <= 100)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        option, " takes a percentage of the device, such as 80 or 92.5%, not '", *text, "'."));
+    return BadValue(option, "a percentage of the device, such as 80 or 92.5%", *text);
   }
   share = percent / 100;
   return absl::OkStatus();
@@ -74,8 +72,7 @@ absl::StatusOr<watch::Limits> ReadLimits(const Arguments& arguments) {
   ABSL_RETURN_IF_ERROR(ReadShare(arguments, "--warning", limits.warning));
   ABSL_RETURN_IF_ERROR(ReadShare(arguments, "--critical", limits.critical));
   if (arguments.Has("--warning") && limits.warning >= limits.critical) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--warning must be below --critical, which is ", limits.critical * 100, "%."));
+    return Misuse("--warning must be below --critical, which is ", limits.critical * 100, "%.");
   }
   limits.horizon_ns = arguments.Nanoseconds("--horizon").value_or(limits.horizon_ns);
   return limits;
@@ -94,10 +91,9 @@ absl::Status CheckEarlierHeader(const Invocation& call) {
   std::ostringstream header;
   const watch::Rows rows(RowFormat::kCsv, header);
   if (earlier.empty() || earlier.starts_with(header.str())) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(call.arguments().Text("--output").value_or(""),
-                   " holds something other than watch's table, and is never overwritten. Give -o "
-                   "another name."));
+  return Misuse(call.arguments().Text("--output").value_or(""),
+                " holds something other than watch's table, and is never overwritten. Give -o "
+                "another name.");
 }
 
 // The recording, or until there is one the machine's devices.
@@ -150,7 +146,7 @@ absl::Status RunWatch(Invocation& call) {
   const Arguments& arguments = call.arguments();
   ABSL_ASSIGN_OR_RETURN(const watch::Limits limits, ReadLimits(arguments));
   const int64_t interval = arguments.Nanoseconds("--interval").value_or(2 * kSecond);
-  if (interval < kSecond / 100) return absl::InvalidArgumentError("--interval is at least 0.01.");
+  if (interval < kSecond / 100) return Misuse("--interval is at least 0.01.");
   const Sleeper sleeper;
   Subject subject(call);
   ABSL_RETURN_IF_ERROR(subject.Start());
@@ -210,8 +206,7 @@ Verb WatchVerb() {
             'f'},
            {"--wait", Takes::kNothing, "", "Wait for jobs, and go on after they end"},
            {"--devices", Takes::kNothing, "", "Watch this machine's GPUs, and no recording"},
-           {kLimitOption.name, kLimitOption.takes, kLimitOption.value,
-            "Show the fullest N as text (default: 8); 0 for all", kLimitOption.letter}}),
+           kLimitOption.WithHelp("Show the fullest N as text (default: 8); 0 for all")}),
       .run = RunWatch,
       .details =
           "COMMAND finds the alert in the variables VRAMSHIM_ALERT_KIND, _MESSAGE, _JOB, _RANK, "

@@ -1,7 +1,6 @@
 #include "reader/output/reports/whatif.h"
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "reader/analysis/verdict/setting.h"
 #include "reader/cli/verb.h"
@@ -20,16 +19,12 @@ absl::Status RunWhatif(Invocation& call) {
     const bool is_number = absl::SimpleAtod(absl::StripSuffix(*text, "%"), &fraction);
     if (text->ends_with('%')) fraction /= 100;
     const bool is_valid = is_number && fraction > 0 && fraction <= 1;
-    if (!is_valid) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "--memory-fraction takes a share above 0, up to 1 or 100%, not '", *text, "'."));
-    }
+    if (!is_valid) return BadValue("--memory-fraction", "a share above 0, up to 1 or 100%", *text);
   }
   ABSL_ASSIGN_OR_RETURN(Source * source, call.SelectProcess());
   ABSL_ASSIGN_OR_RETURN(const WhatIf answer,
                         AskInLightOfVerdict(call.Read(*source), question, call.sites()));
-  call.wants_json() ? WriteWhatIf(answer, call.json()) : WriteWhatIf(answer, call.text());
-  return absl::OkStatus();
+  return call.Report([&](auto& out) { WriteWhatIf(answer, out); });
 }
 
 }  // namespace

@@ -32,10 +32,7 @@ void JsonWriter::Value(std::string_view text) {
 }
 
 void JsonWriter::Value(double number) {
-  if (!std::isfinite(number)) {
-    Null();
-    return;
-  }
+  if (!std::isfinite(number)) return Null();
   std::array<char, 32> digits{};
   Scalar({digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr});
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <concepts>
-#include <cstdint>
 #include <iosfwd>
 #include <optional>
 #include <string>
@@ -26,6 +25,9 @@ class JsonWriter {
   void Array(Body body) { Nest('[', body, ']'); }
   // What `body` writes stays on one line.
   void OneLine(Body body);
+  void OneLineObject(Body body) {
+    OneLine([&] { Object(body); });
+  }
 
   void Null() { Scalar("null"); }
   void Value(std::string_view text);
@@ -68,10 +70,18 @@ class JsonWriter {
   }
 
   // An array with an object for each item, whose fields `write(item)` gives.
-  template <typename Items, typename Write>
-  void Objects(std::string_view key, const Items& items, Write write) {
-    Key(key).Array([&] {
+  void Objects(const auto& items, auto write) {
+    Array([&] {
       for (const auto& item : items) Object([&] { write(item); });
+    });
+  }
+  void Objects(std::string_view key, const auto& items, auto write) {
+    Key(key).Objects(items, write);
+  }
+  // The same, with a line for each.
+  void OneLineObjects(std::string_view key, const auto& items, auto write) {
+    Key(key).Array([&] {
+      for (const auto& item : items) OneLineObject([&] { write(item); });
     });
   }
 

@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
-#include "reader/output/reports/labels.h"
 
 namespace vramshim::page {
 

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
 #include "reader/output/reports/diff.h"
@@ -40,9 +41,8 @@ void WriteCheck(const CheckReport& report, TextWriter& out) {
       words.style);
   out.Gap();
   for (const Budget& budget : report.budgets) {
-    std::string label(WordsFor(budget.result).label);
-    label.resize(TextWriter::kLabelWidth, ' ');
-    out.Labelled(absl::StrCat(label, budget.name), budget.text, Style::kPlain, kBudgetMargin);
+    out.Labelled(absl::StrFormat("%-8s%s", WordsFor(budget.result).label, budget.name), budget.text,
+                 Style::kPlain, kBudgetMargin);
     if (budget.result == BudgetResult::kBroken && budget.site.frame && budget.name != "oom") {
       out.Labelled("", "The most from " + DescribeSite(budget.site), Style::kPlain, kBudgetMargin);
     }
@@ -70,9 +70,9 @@ void WriteCheck(const CheckReport& report, JsonWriter& json) {
       WriteFrame(budget.site.frame, json.Key("site"));
       json.Field("summary", budget.text);
     });
-    json.Key("regression");
-    report.regression ? json.Object([&] { AddDiff(*report.regression, SIZE_MAX, json); })
-                      : json.Null();
+    json.Key("regression").ObjectOrNull(report.regression, [&](const Diff& diff) {
+      AddDiff(diff, SIZE_MAX, json);
+    });
     json.Field("notes", report.notes);
   });
 }

@@ -16,11 +16,6 @@
 namespace vramshim {
 namespace {
 
-std::string Signed(const ByteChange& change) {
-  if (change.magnitude() == 0) return "0 B";
-  return (change.after > change.before ? "+" : "-") + FormatSize(change.magnitude());
-}
-
 template <typename Item>
 ByteChange Sum(std::span<const Item> changes) {
   ByteChange sum;
@@ -53,13 +48,12 @@ void WriteTable(std::string_view title, const std::optional<std::vector<Item>>& 
       std::ranges::count_if(all, [](const ByteChange& each) { return each.magnitude() != 0; });
   if (changed == 0) return;
   const size_t shown = std::min(changed, limit);
-  Table table({{"Change", Align::kRight},
-               {"A", Align::kRight},
-               {"B", Align::kRight},
-               {std::string(title)}});
+  Table table({Right("Change"), Right("A"), Right("B"), Left(std::string(title))});
   const auto add = [&](const ByteChange& change, std::string name, Style style) {
     const auto size = [](uint64_t bytes) { return bytes == 0 ? "-" : FormatSize(bytes); };
-    table.Add({Signed(change), size(change.before), size(change.after), std::move(name)}, style);
+    table.Add({FormatChange(change.before, change.after), size(change.before), size(change.after),
+               std::move(name)},
+              style);
   };
   for (const Item& change : all.first(shown)) add(change, NameOf(change), Style::kPlain);
   if (shown != all.size()) {
@@ -101,10 +95,7 @@ void AddSide(const DiffSide& side, JsonWriter& json) {
 
 void AddNamed(std::string_view key, const std::optional<std::vector<NamedChange>>& parts,
               JsonWriter& json) {
-  if (!parts) {
-    json.Key(key).Null();
-    return;
-  }
+  if (!parts) return json.Key(key).Null();
   json.Objects(key, *parts, [&](const NamedChange& part) {
     if (!part.key.empty()) json.Field("kind", part.key);
     json.Field("name", IfAny(part.name));

@@ -1,27 +1,24 @@
-// What `top` shows by category, phase, module, operator or tensor.
+// Memory by category, phase, module, operator or tensor.
 #pragma once
 
-#include <string_view>
-#include <vector>
+#include <string>
 
 #include "reader/analysis/moments/groups.h"
-#include "reader/analysis/moments/moment.h"
+#include "reader/analysis/verdict/names.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 
 namespace vramshim {
 
-struct GroupsReport {
-  const ProcessInfo& process;
-  const StateAtMoment& state;
-  std::vector<BlockGroups> devices;  // For each of state.devices.
-};
-
-void WriteGroups(const GroupsReport& report, JsonWriter& json);
-void WriteGroups(const GroupsReport& report, TextWriter& out);
-// One device's table.
+// One device's table, or its fields in the object under way.
 void WriteGroups(const BlockGroups& groups, TextWriter& out);
-// The same, as a list in the object under way.
-void AddGroups(std::string_view key, const BlockGroups& groups, JsonWriter& json);
+void AddGroups(const BlockGroups& groups, JsonWriter& json);
+
+// A table for each kind of name that was given.
+void WriteNames(const NamedMemory& names, TextWriter& out);
+// "head:output [8, 512] float32", or "from layers.3.mlp (40%), and others". Empty without names.
+std::string DescribeNames(const NamedMemory& names);
+// Adds "modules" and "tensors" to the object under way.
+void AddNames(const NamedMemory& names, JsonWriter& json);
 
 }  // namespace vramshim

@@ -6,7 +6,6 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "reader/output/json/common.h"
-#include "reader/output/reports/labels.h"
 #include "reader/output/style/unicode.h"
 #include "reader/output/text/common.h"
 
@@ -100,13 +99,13 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
   const auto if_set = [&](std::string_view key, const auto& value) {
     if (value) json.Field(key, *value);
   };
-  const auto fields = [&] {
+  json.OneLineObject([&] {
     json.Field("kind", KindName(entry.kind));
     json.Field("sequence", entry.sequence);
     json.Field("seconds", Seconds(entry.elapsed_ns));
     json.Field("steps_completed", entry.step);
     json.Field("thread", entry.thread);
-    json.Field("device", If(entry.device < format::kHostDevice, entry.device));
+    json.Field("device", IfGpu(entry.device));
     json.Field("address", entry.address);
     json.Field("size_bytes", entry.size);
     if_set("requested_bytes", entry.requested);
@@ -118,11 +117,7 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
     if (!entry.flag_names.empty()) json.Field("flags", entry.flag_names);
     if_set("error", entry.error);
     for (const auto& [name, value] : entry.numbers) json.Field(name, value);
-    if (!entry.figures.empty()) {
-      json.Key("figures").Object([&] {
-        for (const auto& [name, value] : entry.figures) json.Field(name, value);
-      });
-    }
+    if (!entry.figures.empty()) json.Entries("figures", entry.figures);
     if (entry.device == format::kHostDevice) json.Field("host", true);
     if (entry.thinned) json.Field("thinned", true);
     if ((entry.flags & format::kInBackward) != 0) json.Field("in_backward", true);
@@ -137,8 +132,7 @@ void WriteHistoryEntry(const HistoryEntry& entry, Sites& sites, bool with_stack,
     if (entry.scope != 0) json.Field("scopes", sites.ScopeNames(entry.scope));
     WriteFrame(sites.SiteOf(entry.stack).frame, json.Key("site"));
     if (with_stack) WriteStack(sites.Frames(entry.stack), json.Key("stack"));
-  };
-  json.OneLine([&] { json.Object(fields); });
+  });
 }
 
 absl::Status WriteHistory(const HistoryReport& report, JsonWriter& json) {

@@ -19,6 +19,13 @@ namespace {
 
 constexpr size_t kMargin = 12;
 
+void AddDamage(std::string_view key, const std::vector<Damage>& damage, JsonWriter& json) {
+  json.Objects(key, damage, [&](const Damage& each) {
+    json.Field("path", each.path);
+    json.Field("description", each.description);
+  });
+}
+
 void AddProcess(const Source& source, JsonWriter& json) {
   const ProcessInfo& info = source.info();
   const Facts facts = MaskFacts(info.facts);
@@ -37,13 +44,8 @@ void AddProcess(const Source& source, JsonWriter& json) {
   json.Field("events", info.events);
   json.Field("allocator_ooms", If(SeesOoms(info) && SeesGpus(info) && HasHistory(info), info.ooms));
   AddCoverage(info, AssessCoverage(source, nullptr), json);
-  json.Objects("devices", info.device_facts, [&](const auto& entry) {
-    const DeviceIdentity device = IdentifyDevice(info, entry.first);
-    json.Field("index", device.index);
-    json.Field("name", device.name);
-    json.Field("uuid", device.uuid);
-    json.Field("total_bytes", device.total_bytes);
-  });
+  json.Objects("devices", info.device_facts,
+               [&](const auto& entry) { AddDevice(IdentifyDevice(info, entry.first), json); });
   json.Entries("versions", FactsUnder(info.facts, fact::kVersion));
   json.Entries("layers", FactsUnder(info.facts, fact::kLayer));
   json.Entries("environment", FactsUnder(facts, fact::kEnvironment));
@@ -54,7 +56,7 @@ void WriteDetails(const Source& source, TextWriter& out) {
   const ProcessInfo& info = source.info();
   const Facts masked = MaskFacts(info.facts);
   const auto row = [&](std::string_view label, std::string_view text) {
-    if (!text.empty()) out.Labelled(label, text, Style::kPlain, kMargin);
+    out.LabelledIfAny(label, text, Style::kPlain, kMargin);
   };
   const auto joined = [&](std::string_view prefix, const char* within, const char* between) {
     return absl::StrJoin(FactsUnder(masked, prefix), between, absl::PairFormatter(within));
@@ -110,11 +112,7 @@ std::string DescribeOutcome(const std::vector<Source*>& processes) {
 void WriteJobs(const Inventory& inventory, TextWriter& out) {
   out.Heading(absl::StrCat(Counted(inventory.jobs.size(), "job"),
                            ", newest first. --job shows another in full."));
-  Table table({{"Job"},
-               {"Started", Align::kRight},
-               {"Procs", Align::kRight},
-               {"Size", Align::kRight},
-               {"Outcome"}});
+  Table table({Left("Job"), Right("Started"), Right("Procs"), Right("Size"), Left("Outcome")});
   for (const Inventory::Entry& job : inventory.jobs) {
     uint64_t bytes = 0;
     int64_t start = INT64_MAX;
@@ -132,22 +130,15 @@ void WriteJobs(const Inventory& inventory, TextWriter& out) {
 void WriteProcesses(const Inventory::Entry& job, TextWriter& out) {
   out.Heading(absl::StrCat("Job ", job.id, ": ", Counted(job.processes.size(), "process"),
                            ". --rank or --pid shows another in full."));
-  std::vector<Column> columns = {
-      {"Rank", Align::kRight},   {"Pid", Align::kRight},     {"Host"},
-      {"Events", Align::kRight}, {"Ran for", Align::kRight}, {"Outcome"}};
-  if (job.attempt_count > 1) columns.insert(columns.begin(), {"Attempt", Align::kRight});
-  Table table(std::move(columns));
+  Table table({Right("Attempt", job.attempt_count > 1), Right("Rank"), Right("Pid"), Left("Host"),
+               Right("Events"), Right("Ran for"), Left("Outcome")});
   for (size_t i = 0; i < job.processes.size(); ++i) {
     Source* const process = job.processes[i];
     const ProcessInfo& info = process->info();
-    std::vector<std::string> cells = {info.rank ? absl::StrCat(*info.rank) : "-",
-                                      info.pid ? absl::StrCat(*info.pid) : "-",
-                                      FindFact(info.facts, fact::kHost).value_or("-"),
-                                      FormatCount(info.events),
-                                      FormatDuration(info.duration_ns),
-                                      DescribeOutcome({process})};
-    if (job.attempt_count > 1) cells.insert(cells.begin(), absl::StrCat(job.attempts[i]));
-    table.Add(std::move(cells));
+    table.Add({absl::StrCat(job.attempts[i]), info.rank ? absl::StrCat(*info.rank) : "-",
+               info.pid ? absl::StrCat(*info.pid) : "-",
+               FindFact(info.facts, fact::kHost).value_or("-"), FormatCount(info.events),
+               FormatDuration(info.duration_ns), DescribeOutcome({process})});
   }
   table.Write(out, 0);
 }
@@ -157,12 +148,7 @@ void WriteProcesses(const Inventory::Entry& job, TextWriter& out) {
 void WriteInventory(const Inventory& inventory, JsonWriter& json) {
   WriteDocument(json, [&] {
     json.Objects("jobs", inventory.jobs, [&](const Inventory::Entry& job) {
-      const ProcessInfo& member = job.processes.front()->info();
-      json.Field("id", member.job);
-      json.Field("selector", job.id);
-      json.Field("user", FindFact(member.facts, fact::kUser));
-      json.Field("array_task", ArrayTaskOf(member));
-      json.Field("attempts", job.attempt_count);
+      AddJobName(job.id, job.processes.front()->info(), job.attempt_count, json);
       json.Field("present_ranks", job.ranks.present);
       json.Field("missing_ranks", job.ranks.missing);
       size_t index = 0;
@@ -171,7 +157,7 @@ void WriteInventory(const Inventory& inventory, JsonWriter& json) {
         json.Field("attempt", job.attempts[index++]);
       });
     });
-    WriteDamage(inventory.unreadable, json.Key("unreadable"));
+    AddDamage("unreadable", inventory.unreadable, json);
   });
 }
 
@@ -188,6 +174,46 @@ void WriteInventory(const Inventory& inventory, TextWriter& out) {
     out.Labelled("Unreadable", absl::StrCat(file.path, " ", file.description), Style::kYellow,
                  kMargin);
   }
+}
+
+void WriteVerification(const Verification& verification, JsonWriter& json) {
+  WriteDocument(json, [&] {
+    json.Field("intact", verification.intact());
+    json.Objects("processes", verification.processes, [&](const VerifiedProcess& process) {
+      AddProcessName(*process.info, json);
+      json.Field("path", process.info->path);
+      AddEnding(*process.info, json);
+      json.Field("events", process.info->events);
+      AddCoverage(*process.info, process.coverage, json);
+      json.Field("self_checks", process.coverage.self_checks);
+      AddDamage("damage", process.damage, json);
+    });
+    AddDamage("unreadable", verification.unreadable, json);
+  });
+}
+
+void WriteVerification(const Verification& verification, TextWriter& out) {
+  for (const VerifiedProcess& process : verification.processes) {
+    const ProcessInfo& info = *process.info;
+    const bool intact = process.damage.empty();
+    out.Labelled(intact ? "Intact" : "DAMAGED", DescribeProcess(info),
+                 intact ? Style::kPlain : Style::kRed);
+    out.Labelled("", absl::StrCat(Counted(info.events, "event"),
+                                  TellsEnding(info) ? "; it " + DescribeEnding(info) : "", "."));
+    for (const Damage& damage : process.damage) {
+      out.Labelled("", absl::StrCat(damage.path, ": ", damage.description));
+    }
+    for (const Caveat& caveat : process.coverage.caveats) {
+      if (caveat.kind != "damage") out.Labelled("", caveat.text, Style::kYellow);
+    }
+  }
+  for (const Damage& file : verification.unreadable) {
+    out.Labelled("DAMAGED", absl::StrCat(file.path, " ", file.description), Style::kRed);
+  }
+  out.Heading(
+      verification.intact()
+          ? absl::StrCat("No damage in ", Counted(verification.processes.size(), "process"), ".")
+          : "Damage was found. The other verbs still read all that is intact.");
 }
 
 }  // namespace vramshim

@@ -1,4 +1,4 @@
-// What `info` shows.
+// What `info` and `verify` show.
 #pragma once
 
 #include "reader/analysis/process/inventory.h"
@@ -9,5 +9,8 @@ namespace vramshim {
 
 void WriteInventory(const Inventory& inventory, JsonWriter& json);
 void WriteInventory(const Inventory& inventory, TextWriter& out);
+
+void WriteVerification(const Verification& verification, JsonWriter& json);
+void WriteVerification(const Verification& verification, TextWriter& out);
 
 }  // namespace vramshim

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
-#include "reader/output/reports/names.h"
+#include "reader/output/reports/groups.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {
@@ -71,8 +71,7 @@ void WriteLeak(const Leak& leak, const DeviceLeaks& device, const ProcessSummary
                    leak.blocks == 0 ? "" : " in " + Counted(leak.blocks, "block"),
                    leak.kind == LeakKind::kDriver ? " from the driver" : "",
                    process.leaks.devices.size() > 1 ? " (" + NameOf(device) + ")" : "", "."));
-  const std::string names = DescribeNames(NamesOfLeak(process, device.device, leak.stack));
-  if (!names.empty()) out.Labelled("Tensors", names);
+  out.LabelledIfAny("Tensors", DescribeNames(NamesOfLeak(process, device.device, leak.stack)));
 }
 
 void AddRate(const Rate& rate, JsonWriter& json) {
@@ -90,8 +89,7 @@ void AddLeak(const Leak& leak, const ProcessSummary& process, Sites& sites, Json
   };
   json.Field("kind", NameOf(leak.kind));
   json.Field("slight", leak.is_slight);
-  WriteFrame(leak.site.frame, json.Key("site"));
-  WriteFrame(leak.site.library, json.Key("library_frame"));
+  AddSite(leak.site, json);
   json.Field("bytes", leak.bytes);
   json.Field("blocks", If(leak.blocks != 0, leak.blocks));
   AddRate(leak.rate, json);
@@ -99,23 +97,11 @@ void AddLeak(const Leak& leak, const ProcessSummary& process, Sites& sites, Json
   json.Field("advice", AdviceFor(leak));
   WriteStack(sites.Frames(leak.stack), json.Key("stack"));
   json.Key("levels").OneLine([&] {
-    json.Array([&] {
-      for (const Holding& level : leak.levels) {
-        json.Object([&] {
-          add_moment(level);
-          json.Field("bytes", level.bytes);
-        });
-      }
+    json.Objects(leak.levels, [&](const Holding& level) {
+      add_moment(level);
+      json.Field("bytes", level.bytes);
     });
   });
-}
-
-void AddForecast(const Forecast& forecast, JsonWriter& json) {
-  json.Field("room_bytes", forecast.room);
-  json.Field("full_at_step", forecast.step);
-  json.Field("more_iterations", forecast.more_iterations);
-  json.Field("seconds_after_end",
-             forecast.after_ns ? std::optional(Seconds(*forecast.after_ns)) : std::nullopt);
 }
 
 }  // namespace
@@ -159,11 +145,15 @@ void WriteLeaks(const ProcessSummary& process, size_t limit, Sites& sites, JsonW
     json.Field("not_measured", report.unmeasured);
     AddCoverage(*process.info, process.coverage, json);
     json.Objects("devices", report.devices, [&](const DeviceLeaks& device) {
-      json.Field("index", If(device.device < format::kHostDevice, device.device));
+      json.Field("index", IfGpu(device.device));
       json.Field("bytes", device.bytes);
       AddRate(device.rate, json);
-      json.Key("forecast");
-      device.forecast ? json.Object([&] { AddForecast(*device.forecast, json); }) : json.Null();
+      json.Key("forecast").ObjectOrNull(device.forecast, [&](const Forecast& forecast) {
+        json.Field("room_bytes", forecast.room);
+        json.Field("full_at_step", forecast.step);
+        json.Field("more_iterations", forecast.more_iterations);
+        json.Field("seconds_after_end", Seconds(forecast.after_ns));
+      });
       json.Objects("leaks", std::span(device.leaks).first(std::min(limit, device.leaks.size())),
                    [&](const Leak& leak) {
                      AddLeak(leak, process, sites, json);

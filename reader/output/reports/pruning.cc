@@ -46,16 +46,12 @@ uint64_t Bytes(const Pruning::Folder& folder, bool removed) {
 
 void WriteFolder(const Pruning& pruning, const Pruning::Folder& folder, TextWriter& out) {
   if (folder.runs.empty()) {
-    out.Heading(absl::StrCat(folder.path,
-                             " holds no job's folder that can be read, so nothing was "
-                             "removed. Give the folder as VRAMSHIM_DIR named it, with any %j."));
-    return;
+    return out.Heading(
+        absl::StrCat(folder.path,
+                     " holds no job's folder that can be read, so nothing was "
+                     "removed. Give the folder as VRAMSHIM_DIR named it, with any %j."));
   }
-  Table table({{"Job"},
-               {"Last active", Align::kRight},
-               {"Size", Align::kRight},
-               {"Outcome", Align::kRight},
-               {"Fate", Align::kRight}});
+  Table table({Left("Job"), Right("Last active"), Right("Size"), Right("Outcome"), Right("Fate")});
   for (const Pruning::Run& run : folder.runs) {
     table.Add({run.job, FormatDate(static_cast<int64_t>(run.summary.last_active_unix_ns)),
                FormatSize(run.summary.bytes), DescribeOutcome(run.summary),

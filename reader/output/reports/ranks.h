@@ -1,7 +1,6 @@
 // The `ranks` verb, and the parts of it that `explain` shows.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,8 +19,8 @@ std::string BriefEnding(const RankRow& row);  // "OOM, exit 1"
 void WriteRanks(const RankComparison& comparison, JsonWriter& json);
 // Adds the fields of "job" to the object under way.
 void AddJob(const RankComparison& comparison, JsonWriter& json);
-// Adds present_ranks, missing_ranks, first_failure and their kin to the object under way.
-void AddAttempt(const RankComparison& comparison, const Attempt& attempt, JsonWriter& json);
+// The first fields of a process, here and in `explain`.
+void AddProcessOpening(const ProcessInfo& info, const Coverage& coverage, JsonWriter& json);
 // The fields of a process in `explain` that its digest can answer.
 void AddBriefProcess(const RankRow& row, JsonWriter& json);
 

@@ -9,7 +9,6 @@
 #include "reader/analysis/program/categories.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
-#include "reader/output/reports/labels.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
 
@@ -18,6 +17,8 @@ namespace {
 
 constexpr size_t kMapWidth = 38;
 constexpr size_t kPinsShown = 5;
+// What pins a segment matters once more than one part in this many of it is free.
+constexpr uint64_t kFreePartWorthNaming = 4;
 
 // By address.
 std::vector<const SegmentLayout*> MostFree(const SegmentMap& map, size_t limit) {
@@ -34,10 +35,7 @@ std::vector<const SegmentLayout*> MostFree(const SegmentMap& map, size_t limit) 
 void AddPiece(const Piece& piece, const SegmentsReport& report, JsonWriter& json) {
   json.Field("address", piece.address);
   json.Field("size_bytes", piece.size);
-  if (piece.block == nullptr) {
-    json.Field("state", "free");
-    return;
-  }
+  if (piece.block == nullptr) return json.Field("state", "free");
   json.Field("state", piece.block->waiting() ? "waiting" : "allocated");
   json.Field("requested_bytes", piece.block->requested);
   WriteFrame(report.sites.SiteOf(piece.block->origin.stack).frame, json.Key("site"));
@@ -68,11 +66,7 @@ void AddSegment(const SegmentLayout& layout, const DeviceSnapshot& device,
   json.Field("waiting_bytes", layout.waiting);
   json.Field("free_bytes", layout.free);
   json.Field("largest_hole_bytes", layout.largest_hole);
-  json.Key("blocks").Array([&] {
-    for (const Piece& piece : layout.pieces) {
-      json.OneLine([&] { json.Object([&] { AddPiece(piece, report, json); }); });
-    }
-  });
+  json.OneLineObjects("blocks", layout.pieces, [&](auto& piece) { AddPiece(piece, report, json); });
 }
 
 // A cell that covers different things is mixed, so that no block or hole is too small to see.
@@ -93,10 +87,7 @@ std::string Draw(const SegmentLayout& layout) {
 
 void WriteMap(const SegmentMap& map, const DeviceSnapshot& device, const SegmentsReport& report,
               TextWriter& out) {
-  Table table({{"Address", Align::kRight},
-               {"Size", Align::kRight},
-               {"Free", Align::kRight},
-               {"Map, each to its own scale"}});
+  Table table({Right("Address"), Right("Size"), Right("Free"), Left("Map, each to its own scale")});
   const std::vector<const SegmentLayout*> shown = MostFree(map, report.limit);
   for (const SegmentLayout* layout : shown) {
     const Segment& segment = *layout->segment;
@@ -104,7 +95,8 @@ void WriteMap(const SegmentMap& map, const DeviceSnapshot& device, const Segment
                layout->free == 0 ? "-" : FormatSize(layout->free), Draw(*layout)});
     if (const std::string traits = DescribeTraits(segment, device); !traits.empty())
       table.AddNote(traits);
-    if (const Block* pin = LargestPin(*layout); pin != nullptr && layout->free > segment.size / 4) {
+    if (const Block* pin = LargestPin(*layout);
+        pin != nullptr && layout->free > segment.size / kFreePartWorthNaming) {
       const auto others = std::ranges::count_if(layout->pieces, &Piece::block) - 1;
       table.AddNote(absl::StrCat("pinned by ",
                                  NameBlock(*pin, *report.state.categories, report.sites),
@@ -124,10 +116,8 @@ void WritePins(const SegmentMap& map, Sites& sites, TextWriter& out) {
   if (pins.empty()) return;
   pins.resize(std::min(pins.size(), kPinsShown));
   out.Heading("What keeps the holes from being released");
-  Table table({{"Holes", Align::kRight},
-               {"Segments", Align::kRight},
-               {"Blocks", Align::kRight},
-               {"Each segment's largest block is from"}});
+  Table table({Right("Holes"), Right("Segments"), Right("Blocks"),
+               Left("Each segment's largest block is from")});
   for (const Pin& pin : pins) {
     table.Add({FormatSize(pin.bytes), FormatCount(pin.segments), FormatSize(pin.block_bytes),
                DescribeSite(pin.site)});
@@ -160,23 +150,21 @@ std::string NameBlock(const Block& block, const Categories& categories, Sites& s
 }
 
 void WriteSegments(const SegmentsReport& report, JsonWriter& json) {
-  WriteDocument(json, [&] {
-    AddState(report.process, report.state, json, [&](size_t i) {
-      const DeviceSnapshot& device = report.state.devices[i];
-      const SegmentMap map = MapSegments(device);
-      json.Field("largest_hole_bytes", If(device.basis == Basis::kBlocks, map.largest_hole));
-      json.Field("pinned_free_bytes", If(device.basis == Basis::kBlocks, map.pinned_free));
-      json.Field("stray_blocks", map.stray_blocks);
-      json.Field("segment_count", map.segments.size());
-      json.Objects("pins", FindPins(map, report.sites), [&](const Pin& pin) {
-        WriteFrame(pin.site.frame, json.Key("site"));
-        json.Field("free_bytes", pin.bytes);
-        json.Field("block_bytes", pin.block_bytes);
-        json.Field("segments", pin.segments);
-      });
-      json.Objects("segments", MostFree(map, report.limit),
-                   [&](const SegmentLayout* layout) { AddSegment(*layout, device, report, json); });
+  WriteState(report.process, report.state, json, [&](size_t i) {
+    const DeviceSnapshot& device = report.state.devices[i];
+    const SegmentMap map = MapSegments(device);
+    json.Field("largest_hole_bytes", If(device.basis == Basis::kBlocks, map.largest_hole));
+    json.Field("pinned_free_bytes", If(device.basis == Basis::kBlocks, map.pinned_free));
+    json.Field("stray_blocks", map.stray_blocks);
+    json.Field("segment_count", map.segments.size());
+    json.Objects("pins", FindPins(map, report.sites), [&](const Pin& pin) {
+      WriteFrame(pin.site.frame, json.Key("site"));
+      json.Field("free_bytes", pin.bytes);
+      json.Field("block_bytes", pin.block_bytes);
+      json.Field("segments", pin.segments);
     });
+    json.Objects("segments", MostFree(map, report.limit),
+                 [&](const SegmentLayout* layout) { AddSegment(*layout, device, report, json); });
   });
 }
 
@@ -185,8 +173,7 @@ void WriteSegments(const SegmentsReport& report, TextWriter& out) {
     const DeviceSnapshot& device = report.state.devices[i];
     const SegmentMap map = MapSegments(device);
     if (device.basis == Basis::kCounters || device.basis == Basis::kSamples) {
-      out.Paragraph("Not measured: the source has totals, but no segments.");
-      return;
+      return out.Paragraph("Not measured: the source has totals, but no segments.");
     }
     if (map.segments.empty()) {
       out.Paragraph(device.has_allocator ? "No segments were recorded at this moment."

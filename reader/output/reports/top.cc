@@ -3,7 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
-#include "reader/output/reports/names.h"
+#include "reader/output/reports/groups.h"
+#include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {
@@ -24,45 +25,69 @@ void WriteStacks(const Holders& holders, Sites& sites, TextWriter& out) {
                            Counted(holders.other_holders, "other stack")));
 }
 
-NamedMemory NamesOnDevice(const TopReport& report, size_t index) {
-  if (report.holders[index].layer == Layer::kDriver) return {};
+NamedMemory NamesOnDevice(const Holders& holders, const TopReport& report, size_t index) {
+  if (holders.layer == Layer::kDriver) return {};
   return FindNamedMemory(report.state.devices[index], *report.state.categories, report.process,
                          report.sites);
+}
+
+void AddTop(const Holders& holders, const TopReport& report, size_t index, JsonWriter& json) {
+  json.Field("by", report.by == GroupBy::kStack ? "stack" : "line");
+  json.Field("layer", holders.layer == Layer::kDriver ? "driver" : "allocator");
+  json.Field("held_bytes", holders.total_bytes);
+  AddHolders(holders, json, report.by == GroupBy::kStack ? &report.sites : nullptr);
+  json.Field("other_bytes", holders.other_bytes);
+  AddNames(NamesOnDevice(holders, report, index), json);
+}
+
+void WriteTop(const Holders& holders, const TopReport& report, size_t index, TextWriter& out) {
+  if (holders.layer != DefaultLayer(report.state.devices[index]) &&
+      holders.layer == Layer::kDriver) {
+    out.Paragraph(absl::StrCat(FormatSize(holders.total_bytes),
+                               " held from the driver, the allocator's segments included:"));
+  }
+  if (report.by == GroupBy::kStack && !holders.largest.empty()) {
+    WriteStacks(holders, report.sites, out);
+  } else {
+    WriteHolders(holders, report.process, out);
+  }
+  WriteNames(NamesOnDevice(holders, report, index), out);
+  if (const auto& failure = report.state.failure; failure && failure->stack != 0) {
+    out.Heading("The request that failed, innermost frame first");
+    WriteStack(failure->stack, report.sites, 4, out);
+  }
 }
 
 }  // namespace
 
 void WriteTop(const TopReport& report, JsonWriter& json) {
-  WriteDocument(json, [&] {
-    AddState(report.process, report.state, json, [&](size_t i) {
-      const Holders& holders = report.holders[i];
-      json.Field("by", report.by == GroupBy::kStack ? "stack" : "line");
-      json.Field("layer", holders.layer == Layer::kDriver ? "driver" : "allocator");
-      json.Field("held_bytes", holders.total_bytes);
-      WriteHolders(holders, report.by == GroupBy::kStack ? &report.sites : nullptr,
-                   json.Key("holders"));
-      json.Field("other_bytes", holders.other_bytes);
-      AddNames(NamesOnDevice(report, i), json);
+  WriteState(report.process, report.state, json, [&](size_t i) {
+    const auto* device = &report.devices[i];
+    if (const auto* holders = std::get_if<Holders>(device))
+      return AddTop(*holders, report, i, json);
+    if (const auto* groups = std::get_if<BlockGroups>(device)) return AddGroups(*groups, json);
+    const auto& [account, libraries] = std::get<ByLibrary>(*device);
+    WriteAccount(account, json.Key("account"));
+    json.Objects("libraries", libraries, [&](const LibraryHolders& library) {
+      json.Field("name", library.owner.name);
+      json.Field("bytes", library.holders.total_bytes);
+      AddHolders(library.holders, json, &report.sites);
+      json.Field("other_bytes", library.holders.other_bytes);
     });
   });
 }
 
 void WriteTop(const TopReport& report, TextWriter& out) {
   WriteState(report.process, report.state, out, [&](size_t i) {
-    const Holders& holders = report.holders[i];
-    if (holders.layer != DefaultLayer(report.state.devices[i]) && holders.layer == Layer::kDriver) {
-      out.Paragraph(absl::StrCat(FormatSize(holders.total_bytes),
-                                 " held from the driver, the allocator's segments included:"));
-    }
-    if (report.by == GroupBy::kStack && !holders.largest.empty()) {
-      WriteStacks(holders, report.sites, out);
-    } else {
-      WriteHolders(holders, report.process, out);
-    }
-    WriteNames(NamesOnDevice(report, i), out);
-    if (const auto& failure = report.state.failure; failure && failure->stack != 0) {
-      out.Heading("The request that failed, innermost frame first");
-      WriteStack(failure->stack, report.sites, 4, out);
+    const auto* device = &report.devices[i];
+    if (const auto* holders = std::get_if<Holders>(device))
+      return WriteTop(*holders, report, i, out);
+    if (const auto* groups = std::get_if<BlockGroups>(device)) return WriteGroups(*groups, out);
+    const auto& [account, libraries] = std::get<ByLibrary>(*device);
+    WriteAccount(account, out);
+    for (const LibraryHolders& library : libraries) {
+      out.Heading(absl::StrCat(library.owner.name, ": ", FormatSize(library.holders.total_bytes)));
+      WriteHolders(library.holders, report.process, out);
     }
   });
 }

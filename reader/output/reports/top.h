@@ -1,7 +1,10 @@
 // What `top` shows.
 #pragma once
 
-#include "reader/analysis/moments/holders.h"
+#include <variant>
+
+#include "reader/analysis/moments/groups.h"
+#include "reader/analysis/moments/library_holders.h"
 #include "reader/analysis/moments/moment.h"
 #include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
@@ -12,8 +15,8 @@ struct TopReport {
   const ProcessInfo& process;
   const StateAtMoment& state;
   Sites& sites;
-  GroupBy by = GroupBy::kLine;
-  std::vector<Holders> holders;  // For each of state.devices.
+  GroupBy by = GroupBy::kLine;                                         // Of Holders.
+  std::vector<std::variant<Holders, BlockGroups, ByLibrary>> devices;  // For each of state.devices.
 };
 
 void WriteTop(const TopReport& report, JsonWriter& json);

@@ -80,9 +80,9 @@ void Rows::WriteRow(std::string_view time, std::string_view kind, const Status& 
 
 void Lines::Write(const Update& update, absl::Time now) {
   constexpr size_t kIndent = 10;
+  constexpr absl::Duration kRepeatAfter = absl::Minutes(1);  // So a quiet job is seen to live.
   const std::string time = absl::FormatTime("%H:%M:%S", now, absl::LocalTimeZone());
   std::vector<const Status*> statuses;
-  statuses.reserve(update.statuses.size());
   for (const Status& status : update.statuses) statuses.push_back(&status);
   if (statuses.size() > limit_) {
     std::ranges::stable_sort(statuses, std::ranges::greater(), Fullness);
@@ -92,7 +92,7 @@ void Lines::Write(const Update& update, absl::Time now) {
   for (const Status* status : statuses) {
     const std::string figures = Figures(*status);
     Shown& shown = shown_[absl::StrCat(OrEmpty(status->pid), NameOf(*status))];
-    if (shown.figures == figures && now - shown.at < absl::Minutes(1)) continue;
+    if (shown.figures == figures && now - shown.at < kRepeatAfter) continue;
     shown = {figures, now};
     wrote = true;
     if (!std::exchange(has_heading_, true)) {
@@ -103,9 +103,7 @@ void Lines::Write(const Update& update, absl::Time now) {
     const std::string line = absl::StrFormat(kRow, time, NameOf(*status),
                                              status->steps ? absl::StrCat(*status->steps) : "-");
     out_.Line({{line + figures}, {status->is_new_peak ? " new" : "", Style::kYellow}});
-    if (const std::string remarks = Remarks(*status); !remarks.empty()) {
-      out_.Paragraph(remarks, Style::kYellow, kIndent);
-    }
+    out_.LabelledIfAny("", Remarks(*status), Style::kYellow, kIndent);
   }
   if (wrote && update.statuses.size() > limit_) {
     out_.Paragraph(absl::StrCat("and ", update.statuses.size() - limit_, " less full; see --limit"),
@@ -120,7 +118,6 @@ void Lines::Write(const Update& update, absl::Time now) {
 
 std::vector<std::string> VariablesOf(const Alert& alert) {
   const Status& status = alert.status;
-  constexpr int64_t kSecond = 1'000'000'000;
   std::vector<std::string> variables = {
       absl::StrCat("KIND=", NameOf(alert.kind)),
       "MESSAGE=" + Printable(alert.message),

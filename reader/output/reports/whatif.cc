@@ -1,7 +1,6 @@
 #include "reader/output/reports/whatif.h"
 
 #include <algorithm>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -27,36 +26,15 @@ void AddScenario(const Scenario& scenario, const WhatIf& answer, JsonWriter& jso
   json.Field("retries", outcome.retries);
   json.Field("ooms_served", outcome.ooms_served);
   json.Field("spare_bytes", outcome.spare);
-  json.Key("failure");
-  if (const auto& failure = outcome.failure()) {
-    json.Object([&] {
-      json.Field("device", failure->device);
-      AddMark(failure->mark, answer.coverage, json);
-      json.Field("requested_bytes", failure->bytes);
-      json.Field("shortfall_bytes", failure->shortfall);
-      json.Field("by_library", failure->by_library);
-      json.Field("failed_in_recording", !outcome.new_failure);
-    });
-  } else {
-    json.Null();
-  }
+  json.Key("failure").ObjectOrNull(outcome.failure(), [&](const whatif::FailedRequest& failure) {
+    json.Field("device", failure.device);
+    AddMark(failure.mark, answer.coverage, json);
+    json.Field("requested_bytes", failure.bytes);
+    json.Field("shortfall_bytes", failure.shortfall);
+    json.Field("by_library", failure.by_library);
+    json.Field("failed_in_recording", !outcome.new_failure);
+  });
   json.Field("warnings", scenario.warnings);
-}
-
-// How it differs from the recorded run.
-std::string NameOf(const Scenario& scenario, const WhatIf& answer) {
-  const std::vector<std::string> before = SplitAllocatorOptions(answer.recorded.conf);
-  const std::vector<std::string> after = SplitAllocatorOptions(scenario.conf);
-  const auto name = [](const std::string& option) { return option.substr(0, option.find(':')); };
-  std::vector<std::string> parts;
-  for (const std::string& option : after) {
-    if (std::ranges::count(before, option) == 0) parts.push_back(option);
-  }
-  for (const std::string& option : before) {
-    if (std::ranges::count(after, name(option), name) == 0) parts.push_back("no " + name(option));
-  }
-  if (scenario.device_size) parts.push_back("a GPU of " + FormatSize(*scenario.device_size));
-  return parts.empty() ? "the recorded settings" : absl::StrJoin(parts, ", ");
 }
 
 std::string Margin(const Outcome& outcome) {
@@ -64,60 +42,26 @@ std::string Margin(const Outcome& outcome) {
   return outcome.spare ? FormatSize(*outcome.spare) + " spare" : "";
 }
 
-std::string Headline(const WhatIf& answer) {
-  const auto fits = [](const Scenario& scenario) { return scenario.outcome.fits(); };
-  if (answer.failed_of_leak) {
-    return "The job leaks, so whatever fits here would only put its failure off.";
-  }
-  if (!answer.ranked && answer.scenarios.size() == 1) {
-    const Scenario& only = answer.scenarios.front();
-    return absl::StrCat("With ", NameOf(only, answer), ", ",
-                        fits(only) ? "every recorded request fits." : "the job does not fit.");
-  }
-  if (answer.recommended) {
-    const Scenario& best = answer.scenarios[*answer.recommended];
-    const Outcome& now = answer.recorded.outcome;
-    const std::string with = absl::StrCat("With ", NameOf(best, answer), ", ");
-    if (answer.ooms != 0) return with + "every recorded request fits.";
-    if (now.retries != 0 && best.outcome.retries == 0) {
-      return with + "the allocator never has to empty its cache and retry.";
-    }
-    return absl::StrCat(with, "the job reserves ",
-                        FormatSize(now.peak_reserved - best.outcome.peak_reserved), " less.");
-  }
-  const auto fitting = std::ranges::count_if(answer.scenarios, fits);
-  if (!answer.ranked) {
-    return absl::StrCat("The job fits in ", fitting, " of ", answer.scenarios.size(), " cases.");
-  }
-  if (answer.ooms == 0) return "The job fitted, and needs no other setting.";
-  return fitting == 0 ? "None of these settings would have made the job fit."
-                      : "No setting can be recommended, although some fit in the replay.";
-}
-
 void WriteTable(const WhatIf& answer, TextWriter& out) {
   const bool has_margins =
       answer.ooms != 0 || std::ranges::any_of(answer.scenarios, [](const Scenario& scenario) {
         return !scenario.outcome.fits();
       });
-  std::vector<Column> columns = {
-      {"With"}, {"Fits"}, {"Reserved", Align::kRight}, {"Retries", Align::kRight}};
-  if (answer.ooms > 1) columns.push_back({"OOMs", Align::kRight});
-  if (has_margins) columns.push_back({"Margin", Align::kRight});
-  Table table(std::move(columns));
+  Table table({Left("With"), Left("Fits"), Right("Reserved"), Right("Retries"),
+               Right("OOMs", answer.ooms > 1), Right("Margin", has_margins)});
   const auto add = [&](std::string name, const Scenario& scenario, Style style) {
     const Outcome& outcome = scenario.outcome;
     std::string fits = outcome.fits() ? "yes" : "no";
     if (outcome.new_failure && answer.ooms != 0) fits += "*";
     if (!scenario.warnings.empty()) fits += "!";
-    std::vector<std::string> cells = {std::move(name), fits, FormatSize(outcome.peak_reserved),
-                                      FormatCount(outcome.retries)};
-    if (answer.ooms > 1)
-      cells.push_back(outcome.new_failure ? "" : FormatCount(answer.ooms - outcome.ooms_served));
-    if (has_margins) cells.push_back(Margin(outcome));
-    table.Add(std::move(cells), style);
+    table.Add(
+        {std::move(name), fits, FormatSize(outcome.peak_reserved), FormatCount(outcome.retries),
+         outcome.new_failure ? "" : FormatCount(answer.ooms - outcome.ooms_served),
+         Margin(outcome)},
+        style);
   };
   for (size_t i = 0; i < answer.scenarios.size(); ++i) {
-    add(NameOf(answer.scenarios[i], answer), answer.scenarios[i],
+    add(NameScenario(answer.scenarios[i], answer), answer.scenarios[i],
         answer.recommended == i ? Style::kGreen : Style::kPlain);
   }
   add("as recorded", answer.recorded, Style::kDim);
@@ -169,10 +113,49 @@ void WriteMethod(const WhatIf& answer, TextWriter& out) {
 
 }  // namespace
 
-std::string WhatIfHeadline(const WhatIf& answer) { return Headline(answer); }
-
 std::string NameScenario(const Scenario& scenario, const WhatIf& answer) {
-  return NameOf(scenario, answer);
+  const std::vector<std::string> before = SplitAllocatorOptions(answer.recorded.conf);
+  const std::vector<std::string> after = SplitAllocatorOptions(scenario.conf);
+  const auto name = [](const std::string& option) { return option.substr(0, option.find(':')); };
+  std::vector<std::string> parts;
+  for (const std::string& option : after) {
+    if (std::ranges::count(before, option) == 0) parts.push_back(option);
+  }
+  for (const std::string& option : before) {
+    if (std::ranges::count(after, name(option), name) == 0) parts.push_back("no " + name(option));
+  }
+  if (scenario.device_size) parts.push_back("a GPU of " + FormatSize(*scenario.device_size));
+  return parts.empty() ? "the recorded settings" : absl::StrJoin(parts, ", ");
+}
+
+std::string WhatIfHeadline(const WhatIf& answer) {
+  const auto fits = [](const Scenario& scenario) { return scenario.outcome.fits(); };
+  if (answer.failed_of_leak) {
+    return "The job leaks, so whatever fits here would only put its failure off.";
+  }
+  if (!answer.ranked && answer.scenarios.size() == 1) {
+    const Scenario& only = answer.scenarios.front();
+    return absl::StrCat("With ", NameScenario(only, answer), ", ",
+                        fits(only) ? "every recorded request fits." : "the job does not fit.");
+  }
+  if (answer.recommended) {
+    const Scenario& best = answer.scenarios[*answer.recommended];
+    const Outcome& now = answer.recorded.outcome;
+    const std::string with = absl::StrCat("With ", NameScenario(best, answer), ", ");
+    if (answer.ooms != 0) return with + "every recorded request fits.";
+    if (now.retries != 0 && best.outcome.retries == 0) {
+      return with + "the allocator never has to empty its cache and retry.";
+    }
+    return absl::StrCat(with, "the job reserves ",
+                        FormatSize(now.peak_reserved - best.outcome.peak_reserved), " less.");
+  }
+  const auto fitting = std::ranges::count_if(answer.scenarios, fits);
+  if (!answer.ranked) {
+    return absl::StrCat("The job fits in ", fitting, " of ", answer.scenarios.size(), " cases.");
+  }
+  if (answer.ooms == 0) return "The job fitted, and needs no other setting.";
+  return fitting == 0 ? "None of these settings would have made the job fit."
+                      : "No setting can be recommended, although some fit in the replay.";
 }
 
 void WriteWhatIf(const WhatIf& answer, JsonWriter& json) {
@@ -209,8 +192,9 @@ void WriteWhatIf(const WhatIf& answer, TextWriter& out) {
     out.Paragraph("whatif does not apply: it replays PyTorch's caching allocator.", Style::kBold);
     out.Paragraph(*answer.inapplicable);
   } else {
-    out.Paragraph(Headline(answer) + (answer.estimates.empty() ? "" : " This is an estimate."),
-                  Style::kBold);
+    out.Paragraph(
+        WhatIfHeadline(answer) + (answer.estimates.empty() ? "" : " This is an estimate."),
+        Style::kBold);
   }
   out.Paragraph(DescribeProcess(*answer.info));
   out.Gap();

@@ -1,5 +1,6 @@
 // The HTTP of `serve`. It listens on loopback, opens no file, and answers only a request that
-// has its token. Only server.cc includes cpp-httplib.
+// has its token: other users of a login node can reach its port, and so can any web page in its
+// owner's browser. Only server.cc includes cpp-httplib.
 #pragma once
 
 #include <functional>
@@ -34,5 +35,8 @@ class Server {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// 192 random bits in hexadecimal. Nothing if the system gives none.
+std::optional<std::string> MakeToken();
 
 }  // namespace vramshim::page

@@ -1,7 +1,5 @@
 #include "reader/output/text/common.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "reader/analysis/process/process.h"
@@ -69,6 +67,14 @@ std::string DescribeSite(const Site& site) {
   return site.frame ? DescribeFrame(*site.frame) : "(no stack recorded)";
 }
 
+std::string DescribeLabel(const Label& label) {
+  std::string text(label.name);
+  for (const std::string_view part : {label.shape, label.dtype}) {
+    if (!part.empty()) absl::StrAppend(&text, text.empty() ? "" : " ", part);
+  }
+  return text;
+}
+
 std::string DescribeDevice(const ProcessInfo& info, int index) {
   if (index >= format::kHostDevice) return index == format::kHostDevice ? "Host" : "Unknown GPU";
   const DeviceIdentity device = IdentifyDevice(info, index);
@@ -133,19 +139,12 @@ void WriteStack(StackId stack, Sites& sites, size_t indent, TextWriter& out) {
 }
 
 void WriteHolders(const Holders& holders, const ProcessInfo& info, TextWriter& out) {
-  if (!holders.measured) {
-    out.Paragraph("Not measured: the source has totals, but no single allocations.", Style::kPlain,
-                  2);
-    return;
-  }
-  if (holders.largest.empty()) {
-    out.Paragraph("Nothing was allocated.", Style::kPlain, 2);
-    return;
-  }
-  Table table({{"Size", Align::kRight},
-               {"Share", Align::kRight},
-               {holders.layer == Layer::kAllocator ? "Blocks" : "Count", Align::kRight},
-               {"Allocated at"}});
+  if (!holders.measured)
+    return out.Indented("Not measured: the source has totals, but no single allocations.");
+  if (holders.largest.empty()) return out.Indented("Nothing was allocated.");
+  Table table({Right("Size"), Right("Share"),
+               Right(holders.layer == Layer::kAllocator ? "Blocks" : "Count"),
+               Left("Allocated at")});
   const auto add = [&](uint64_t bytes, uint64_t count, const std::string& place) {
     table.Add({FormatSize(bytes), Percent(bytes, holders.total_bytes), FormatCount(count), place});
   };

@@ -1,19 +1,19 @@
 // The parts that the text of many verbs shares.
 #pragma once
 
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "reader/analysis/moments/holders.h"
 #include "reader/analysis/moments/moment.h"
+#include "reader/analysis/program/label.h"
 #include "reader/output/text/writer.h"
 
 namespace vramshim {
 
 std::string DescribeFrame(const CodeFrame& frame);  // "torch/optim/adam.py:88 in step"
 std::string DescribeSite(const Site& site);
+std::string DescribeLabel(const Label& label);  // "head.weight [10, 64] float32"
 // "GPU 2 (NVIDIA H100, 79.10 GiB)"
 std::string DescribeDevice(const ProcessInfo& info, int index);
 // "Job 481516, rank 2 (pid 77) on gpu017"

@@ -25,10 +25,18 @@ std::string Fit(std::string_view cell, size_t width) {
 
 }  // namespace
 
+Table::Table(std::vector<Column> columns) {
+  for (size_t place = 0; place < columns.size(); ++place) {
+    if (!columns[place].is_shown) continue;
+    columns_.push_back(std::move(columns[place]));
+    places_.push_back(place);
+  }
+}
+
 void Table::Add(std::vector<std::string> cells, Style style) {
-  cells.resize(columns_.size());
-  for (std::string& cell : cells) cell = Printable(cell);
-  rows_.push_back({std::move(cells), style});
+  cells.resize(places_.back() + 1);
+  Row& row = rows_.emplace_back(Row{.style = style});
+  for (const size_t place : places_) row.cells.push_back(Printable(cells[place]));
 }
 
 std::vector<size_t> Table::FitWidths(size_t room) const {

@@ -14,13 +14,21 @@ enum class Align : uint8_t { kLeft, kRight };
 struct Column {
   std::string title;
   Align align = Align::kLeft;
+  bool is_shown = true;  // Otherwise its cells are given all the same, and left out.
 };
+
+inline Column Left(std::string title, bool is_shown = true) {
+  return {std::move(title), Align::kLeft, is_shown};
+}
+inline Column Right(std::string title, bool is_shown = true) {
+  return {std::move(title), Align::kRight, is_shown};
+}
 
 // When a row is too wide, the widest left-aligned column loses its middle. A table whose
 // titles are all empty has no header.
 class Table {
  public:
-  explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
+  explicit Table(std::vector<Column> columns);
 
   void Add(std::vector<std::string> cells, Style style = Style::kPlain);
   // A line under the last row, from its last column on.
@@ -39,6 +47,7 @@ class Table {
                 size_t indent) const;
 
   std::vector<Column> columns_;
+  std::vector<size_t> places_;  // Of each shown column, among the cells that are given.
   std::vector<Row> rows_;
 };
 

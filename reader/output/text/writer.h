@@ -32,9 +32,15 @@ class TextWriter {
   void Heading(std::string_view text);
   // Wrapped between words.
   void Paragraph(std::string_view text, Style style = Style::kPlain, size_t indent = 0);
+  // The same, in line with a table.
+  void Indented(std::string_view text, Style style = Style::kPlain) { Paragraph(text, style, 2); }
   // A paragraph with a label in its margin. An empty label continues the one above.
   void Labelled(std::string_view label, std::string_view text, Style style = Style::kPlain,
                 size_t margin = kLabelWidth);
+  void LabelledIfAny(std::string_view label, std::string_view text, Style style = Style::kPlain,
+                     size_t margin = kLabelWidth) {
+    if (!text.empty()) Labelled(label, text, style, margin);
+  }
   // A shell command, continued with backslashes so that it can be pasted.
   void Command(std::string_view label, const std::vector<std::string>& words);
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "reader/input/catalog.h"
-#include "reader/output/text/explain/explain.h"
+#include "reader/output/reports/explain/explain.h"
 #include "reader/output/tui/content.h"
 
 namespace vramshim::tui {

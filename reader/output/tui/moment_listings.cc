@@ -8,7 +8,6 @@
 #include "reader/analysis/moments/groups.h"
 #include "reader/analysis/moments/holders.h"
 #include "reader/analysis/moments/segment_map.h"
-#include "reader/output/reports/labels.h"
 #include "reader/output/reports/segments.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"

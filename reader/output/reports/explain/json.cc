@@ -1,23 +1,54 @@
-#include "reader/output/json/explain.h"
+#include "reader/output/reports/explain/explain.h"
 
 #include <algorithm>
 
-#include "reader/output/json/account.h"
 #include "reader/output/json/common.h"
-#include "reader/output/reports/names.h"
+#include "reader/output/reports/groups.h"
 #include "reader/output/reports/ranks.h"
-#include "reader/output/reports/review.h"
 #include "reader/output/style/unicode.h"
-#include "recorder/fact_names.h"
 
 namespace vramshim {
 namespace {
 
+void AddReading(const HostReading& reading, JsonWriter& json) {
+  json.Field("resident_bytes", reading.resident);
+  json.Field("shared_bytes", reading.shared);
+  json.Field("locked_bytes", reading.pinned);
+  json.Field("children_bytes", reading.children);
+  json.Field("children", reading.child_count);
+  json.Field("machine_available_bytes", reading.available);
+  json.Field("machine_total_bytes", reading.total);
+}
+
+void AddReading(const CgroupReading& reading, JsonWriter& json) {
+  json.Field("used_bytes", reading.used);
+  json.Field("reclaimable_bytes", reading.reclaimable);
+  json.Field("limit_bytes", reading.limit);
+  json.Field("oom_kills", reading.oom_kills);
+}
+
+void WriteHost(const ProcessSummary& process, JsonWriter& json) {
+  const auto add_extremes = [&](const auto& extremes) {
+    for (const auto& [key, reading] :
+         {std::pair("peak", &extremes.peak), {"end", &extremes.last}}) {
+      json.Key(key).Object([&] {
+        AddMark(reading->mark, process.coverage, json);
+        AddReading(*reading, json);
+      });
+    }
+  };
+  json.Object([&] {
+    json.Field("pinned_bytes", If(process.driver_recorded, process.host.pinned));
+    json.Field("peak_pinned_bytes", If(process.driver_recorded, process.host.peak_pinned));
+    json.Key("process").ObjectOrNull(process.host.process, add_extremes);
+    json.Key("cgroup").ObjectOrNull(process.host.cgroup, add_extremes);
+  });
+}
+
 void AddVerdict(const Verdict& verdict, JsonWriter& json) {
   json.Field("cause", verdict.cause);
   json.Field("summary", verdict.summary);
-  WriteFrame(verdict.site.frame, json.Key("site"));
-  WriteFrame(verdict.site.library, json.Key("library_frame"));
+  AddSite(verdict.site, json);
   json.Field("detail", IfAny(verdict.text));
   json.Field("advice", IfAny(verdict.advice));
   json.Field("command", IfAny(ShellLine(verdict.command)));
@@ -29,20 +60,15 @@ void AddFinding(const Finding& finding, const Explanation& explanation, JsonWrit
   json.Field("severity", SeverityKey(finding.severity));
   AddRankAndPid(*explanation.processes[finding.process].info, json);
   json.Field("bytes", finding.bytes);
-  json.Field("device", If(finding.device.value_or(format::kHostDevice) < format::kHostDevice,
-                          finding.device.value_or(0)));
-  WriteFrame(finding.site.frame, json.Key("site"));
-  WriteFrame(finding.site.library, json.Key("library_frame"));
+  json.Field("device", IfGpu(finding.device.value_or(format::kHostDevice)));
+  AddSite(finding.site, json);
   json.Field("summary", finding.text);
   json.Entries("evidence", finding.evidence);
   json.Field("advice", finding.advice);
 }
 
-void AddDevice(const DeviceSummary& device, const ProcessSummary& process, JsonWriter& json) {
-  json.Field("index", device.identity.index);
-  json.Field("name", device.identity.name);
-  json.Field("uuid", device.identity.uuid);
-  json.Field("total_bytes", device.identity.total_bytes);
+void AddSummary(const DeviceSummary& device, const ProcessSummary& process, JsonWriter& json) {
+  AddDevice(device.identity, json);
   json.Field("basis", BasisKey(device.basis));
   const bool has_reserved = device.peak_reserved != 0 || device.at_peak.allocated == 0;
   AddAllocatorUsage(device.at_end, device.has_allocator, json, has_reserved);
@@ -54,17 +80,15 @@ void AddDevice(const DeviceSummary& device, const ProcessSummary& process, JsonW
   json.Field("peak_sampled_bytes", If(device.basis == Basis::kSamples, device.at_peak.polled));
   json.Key("peak").Object([&] {
     AddMark(device.peak, process.coverage, json);
-    WriteHolders(device.peak_holders, nullptr, json.Key("holders"));
+    AddHolders(device.peak_holders, json);
     AddNames(NamesAtPeak(process, device.identity.index), json);
     WriteAccount(device.peak_account, json.Key("account"));
   });
   WriteAccount(device.end_account, json.Key("account"));
-  json.Key("never_freed");
-  if (!device.never_freed) return json.Null();
-  json.Object([&] {
-    json.Field("bytes", device.never_freed->total_bytes);
-    WriteHolders(*device.never_freed, nullptr, json.Key("holders"));
-    json.Field("other_bytes", device.never_freed->other_bytes);
+  json.Key("never_freed").ObjectOrNull(device.never_freed, [&](const Holders& holders) {
+    json.Field("bytes", holders.total_bytes);
+    AddHolders(holders, json);
+    json.Field("other_bytes", holders.other_bytes);
   });
 }
 
@@ -72,7 +96,7 @@ void AddOom(const OomSummary& oom, const ProcessSummary& process, const Sites& s
             JsonWriter& json) {
   const Failure& failure = oom.failure;
   json.Field("number", oom.number);
-  json.Field("device", If(failure.device < format::kHostDevice, failure.device));
+  json.Field("device", IfGpu(failure.device));
   json.Field("layer", failure.in_allocator ? "allocator" : "driver");
   json.Field("caught", oom.caught);
   AddMark(failure.mark, process.coverage, json);
@@ -80,28 +104,21 @@ void AddOom(const OomSummary& oom, const ProcessSummary& process, const Sites& s
   AddAllocatorUsage(failure.usage, oom.has_allocator, json);
   json.Field("driver_bytes", If(process.driver_recorded, failure.usage.driver));
   json.Field("device_free_bytes", failure.device_free);
-  json.Field("largest_hole_bytes", oom.state ? If(oom.has_allocator && oom.state->holders.measured,
-                                                  oom.state->largest_hole)
-                                             : std::nullopt);
+  json.Field("largest_hole_bytes", LargestHoleAt(oom));
   WriteFrame(oom.site.frame, json.Key("site"));
   WriteStack(sites.Frames(failure.stack), json.Key("stack"));
-  json.Key("holders");
-  oom.state ? WriteHolders(oom.state->holders, nullptr, json) : json.Null();
+  oom.state ? AddHolders(oom.state->holders, json) : json.Key("holders").Null();
   AddNames(NamesAtOom(process, oom.number), json);
   json.Key("account");
   oom.state&& oom.state->account ? WriteAccount(*oom.state->account, json) : json.Null();
 }
 
 void AddProcess(const ProcessSummary& process, const Sites& sites, JsonWriter& json) {
-  const ProcessInfo& info = *process.info;
-  AddRankAndPid(info, json);
-  json.Field("host", FindFact(info.facts, fact::kHost));
-  AddEnding(info, json);
-  json.Field("events", info.events);
-  AddCoverage(info, process.coverage, json);
+  AddProcessOpening(*process.info, process.coverage, json);
   json.Field("self_checks", process.coverage.self_checks);
   json.Field("steps", process.steps);
-  json.Objects("devices", process.devices, [&](auto& device) { AddDevice(device, process, json); });
+  json.Objects("devices", process.devices,
+               [&](auto& device) { AddSummary(device, process, json); });
   json.Objects("ooms", process.ooms, [&](auto& oom) { AddOom(oom, process, sites, json); });
   json.Field("trimmed_ooms", process.trimmed_ooms);
   WriteHost(process, json.Key("host_memory"));

@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "reader/analysis/steps/step_totals.h"
 #include "reader/analysis/text/units.h"
+#include "reader/output/json/common.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
 
@@ -80,14 +80,13 @@ void WriteRemarks(const StepsReport& report, const StepTotals& all, TextWriter& 
 }
 
 void WriteRuns(const StepsReport& report, const StepTotals& all, TextWriter& out) {
-  std::vector<Column> columns = {{"Step", Align::kRight}, {"Time", Align::kRight},
-                                 {"Data", Align::kRight}, {"GPU", Align::kRight},
-                                 {"Peak", Align::kRight}, {"Growth", Align::kRight}};
+  std::vector<Column> columns = {Right("Step"), Right("Time"), Right("Data"),
+                                 Right("GPU"),  Right("Peak"), Right("Growth")};
   std::vector<std::string_view> shown;
   for (const ValueRange& value : all.values) {
     if (shown.size() == kValueColumns || value.name.size() > kLongestValueTitle) continue;
     shown.push_back(value.name);
-    columns.push_back({std::string(value.name), Align::kRight});
+    columns.push_back(Right(std::string(value.name)));
   }
   Table table(std::move(columns));
   const std::vector<StepTotals> runs = Condense(report.steps, report.limit);
@@ -111,19 +110,15 @@ void WriteRuns(const StepsReport& report, const StepTotals& all, TextWriter& out
   if (runs.size() < report.steps.size()) {
     legend += " A range has the mean of its steps, and the highest peak. --limit 0 shows each.";
   }
-  out.Paragraph(legend, Style::kDim, 2);
+  out.Indented(legend, Style::kDim);
 }
 
 void WritePhases(const StepsReport& report, const StepTotals& totals, TextWriter& out) {
   out.Heading(!HasSteps(report.table) ? "The whole run"
               : totals.count == 1     ? "Step " + Numbers(totals)
                                       : "The mean of steps " + Numbers(totals));
-  Table table({{"Phase"},
-               {"Time", Align::kRight},
-               {"Share", Align::kRight},
-               {"GPU", Align::kRight},
-               {"Highest peak", Align::kRight},
-               {"Growth", Align::kRight}});
+  Table table({Left("Phase"), Right("Time"), Right("Share"), Right("GPU"), Right("Highest peak"),
+               Right("Growth")});
   const auto add = [&](std::string name, const Stretch& stretch, Style style) {
     if (stretch.entries == 0) return;
     table.Add({std::move(name), FormatShortDuration(stretch.time_ns / totals.count),
@@ -148,8 +143,7 @@ void WritePhases(const StepsReport& report, const StepTotals& totals, TextWriter
   }
   table.Write(out);
   if (const size_t hidden = totals.named_phases.size() - named.size(); hidden != 0) {
-    out.Paragraph(absl::StrCat("And ", Counted(hidden, "shorter named phase"), "."), Style::kDim,
-                  2);
+    out.Indented(absl::StrCat("And ", Counted(hidden, "shorter named phase"), "."), Style::kDim);
   }
 }
 
@@ -163,7 +157,7 @@ void WriteValuesAndMarks(const StepsReport& report, const StepTotals& all, TextW
     values.push_back(absl::StrCat(value.name, " ", Show(value.first),
                                   value.first == value.last ? "" : " to " + Show(value.last)));
   }
-  if (!values.empty()) out.Labelled("Values", absl::StrJoin(values, ", "));
+  out.LabelledIfAny("Values", absl::StrJoin(values, ", "));
   const std::vector<NamedMoment>& marks = report.table.marks;
   const size_t first = marks.size() - std::min(marks.size(), kMarksListed);
   if (first != 0) out.Labelled("Marks", absl::StrCat(FormatCount(first), " earlier, and then:"));
@@ -173,6 +167,23 @@ void WriteValuesAndMarks(const StepsReport& report, const StepTotals& all, TextW
                               marks[i].text.size() > kLongestMark ? "..." : "", "\", ",
                               DescribeMark(marks[i].mark, report.coverage.first_time_ns)));
   }
+}
+
+void AddStretch(const Stretch& stretch, JsonWriter& json) {
+  json.Field("seconds", Seconds(stretch.time_ns));
+  json.Field("peak_bytes", stretch.peak);
+  json.Field("growth_bytes", stretch.growth);
+  json.Field("utilisation", stretch.utilisation());
+}
+
+void AddStep(const Step& step, const StepsReport& report, JsonWriter& json) {
+  json.Field("step", step.number);
+  json.Field("complete", step.complete);
+  json.Field("end_seconds", Seconds(step.end.time_ns - report.coverage.first_time_ns));
+  json.Field("end_bytes", step.bytes_at_end);
+  json.Field("peak_reserved_bytes", If(step.peak_reserved != 0, step.peak_reserved));
+  AddStepTotals(AddUp({&step, 1}), report.table, json);
+  json.Entries("values", step.values);
 }
 
 }  // namespace
@@ -195,6 +206,48 @@ void WriteSteps(const StepsReport& report, TextWriter& out) {
   out.Gap();
   WriteValuesAndMarks(report, all, out);
   WriteCoverage(report.process, report.coverage, out);
+}
+
+void AddStepTotals(const StepTotals& totals, const StepTable& table, JsonWriter& json) {
+  AddStretch(totals.whole, json);
+  json.Field("data_wait_share", table.has_loader ? totals.data_wait_share() : std::nullopt);
+  json.Field("backward_passes", totals.backward_passes);
+  json.Field("skipped_updates", totals.skipped_updates);
+  const auto add = [&](std::string_view name, const Stretch& stretch) {
+    if (stretch.entries == 0) return;
+    json.Key(name).OneLineObject([&] { AddStretch(stretch, json); });
+  };
+  json.Key("phases").Object([&] {
+    for (size_t i = 0; i < kPhaseCount; ++i) add(PhaseKey(static_cast<Phase>(i)), totals.phases[i]);
+  });
+  json.Key("named_phases").Object([&] {
+    for (const auto& [path, stretch] : totals.named_phases) add(table.path_names[path], stretch);
+  });
+}
+
+void WriteSteps(const StepsReport& report, JsonWriter& json) {
+  const StepTable& table = report.table;
+  WriteDocument(json, [&] {
+    AddProcessName(report.process, json);
+    json.Field("devices", table.devices);
+    json.Field("layer", table.has_allocator ? "allocator" : "driver");
+    json.Field("found_from_pattern", table.found_from_pattern);
+    if (const StepTotals typical = AddUp(TypicalSteps(report.steps)); typical.count != 0) {
+      json.Key("totals").Object([&] {
+        json.Field("first_step", typical.first);
+        json.Field("last_step", typical.last);
+        AddStepTotals(typical, table, json);
+      });
+    } else {
+      json.Key("totals").Null();
+    }
+    json.OneLineObjects("steps", report.steps, [&](auto& step) { AddStep(step, report, json); });
+    json.Objects("marks", table.marks, [&](const NamedMoment& moment) {
+      json.Field("text", moment.text);
+      AddMark(moment.mark, report.coverage, json);
+    });
+    AddCoverage(report.process, report.coverage, json);
+  });
 }
 
 }  // namespace vramshim

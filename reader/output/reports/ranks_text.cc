@@ -20,7 +20,6 @@ namespace {
 using Group = std::vector<size_t>;
 
 constexpr size_t kFew = 2;
-constexpr int64_t kMillisecond = 1'000'000;
 
 std::string CollectiveOf(const RankRow& row) {
   return std::string(absl::StripPrefix(NameLastCollective(row.digest), "nccl"));
@@ -114,11 +113,6 @@ std::string DescribeJob(const RankComparison& comparison) {
       ".");
 }
 
-void WriteIfAny(std::string_view label, const std::string& text, TextWriter& out,
-                Style style = Style::kPlain) {
-  if (!text.empty()) out.Labelled(label, text, style);
-}
-
 void WriteRest(size_t count, std::string_view noun, TextWriter& out) {
   if (count <= kFew) return;
   out.Labelled("", absl::StrCat("--json has ", Counted(count - kFew, noun), "."), Style::kDim);
@@ -133,10 +127,7 @@ void WriteOutliers(const RankComparison& comparison, TextWriter& out) {
                                 : share.site.frame
                                     ? absl::StrCat(share.library, ", at ", DescribeSite(share.site))
                                     : share.library;
-      out.Labelled("", absl::StrCat(share.bytes > typical ? "+" : "-",
-                                    FormatSize(std::max(share.bytes, typical) -
-                                               std::min(share.bytes, typical)),
-                                    " at ", place));
+      out.Labelled("", absl::StrCat(FormatChange(typical, share.bytes), " at ", place));
     }
   }
   WriteRest(outliers.size(), "more outlier", out);
@@ -238,20 +229,12 @@ void WriteRankTable(const RankComparison& comparison, size_t limit, TextWriter& 
   const Attempt& attempt = comparison.focused();
   const bool has_collectives = std::ranges::any_of(
       attempt.rows, [&](size_t row) { return !CollectiveOf(comparison.rows[row]).empty(); });
-  std::vector<Column> columns = {{"Rank", Align::kRight},
-                                 {"Peak", Align::kRight},
-                                 {"Outside", Align::kRight},
-                                 {"Steps", Align::kRight},
-                                 {"Ending"},
-                                 {"Active", Align::kRight}};
-  if (has_collectives) columns.push_back({"Last collective"});
-  Table table(columns);
+  Table table({Right("Rank"), Right("Peak"), Right("Outside"), Right("Steps"), Left("Ending"),
+               Right("Active"), Left("Last collective", has_collectives)});
   const std::vector<Group> groups = FoldRows(comparison, limit);
   for (const Group& group : groups) {
-    std::vector<std::string> cells = CellsOf(comparison, group);
-    cells.resize(columns.size());
     const bool is_cause = attempt.first_failure && group == Group{attempt.first_failure->row};
-    table.Add(std::move(cells), is_cause ? Style::kRed : Style::kPlain);
+    table.Add(CellsOf(comparison, group), is_cause ? Style::kRed : Style::kPlain);
   }
   table.Write(out, 0);
   out.Paragraph(absl::StrCat("Outside: held outside the allocator. Active: the last event, ",
@@ -273,11 +256,11 @@ void WriteRanks(const RankComparison& comparison, size_t limit,
   out.Gap();
   WriteRankTable(comparison, limit, out);
   out.Gap();
-  WriteIfAny("Missing", DescribeMissing(attempt), out, Style::kYellow);
-  WriteIfAny("Then", DescribeAftermath(comparison, attempt), out);
-  WriteIfAny("Order", DescribeOrder(comparison, attempt), out);
-  WriteIfAny("Behind", DescribeStragglers(comparison, attempt), out);
-  WriteIfAny("Restart", DescribeAttempts(comparison), out);
+  out.LabelledIfAny("Missing", DescribeMissing(attempt), Style::kYellow);
+  out.LabelledIfAny("Then", DescribeAftermath(comparison, attempt));
+  out.LabelledIfAny("Order", DescribeOrder(comparison, attempt));
+  out.LabelledIfAny("Behind", DescribeStragglers(comparison, attempt));
+  out.LabelledIfAny("Restart", DescribeAttempts(comparison));
   WriteOutliers(comparison, out);
   WriteSharing(comparison, out);
   WriteCollectiveGrowth(comparison, out);

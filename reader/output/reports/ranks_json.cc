@@ -4,7 +4,6 @@
 
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/narrative.h"
-#include "reader/input/jobs.h"
 #include "reader/output/json/common.h"
 #include "recorder/fact_names.h"
 
@@ -27,10 +26,8 @@ void WriteCause(const RankComparison& comparison, const std::optional<FirstCause
     WriteFrame(oom != nullptr ? row.digest.stacks[oom->stack].site.frame : std::nullopt,
                json.Key("site"));
     json.Field("certainty", NameOf(cause.certainty));
-    json.Key("lead_seconds");
-    cause.lead_ns ? json.Value(Seconds(*cause.lead_ns)) : json.Null();
+    json.Field("lead_seconds", Seconds(cause.lead_ns));
     std::vector<std::optional<int>> rivals;
-    rivals.reserve(cause.rivals.size());
     for (const size_t rival : cause.rivals) rivals.push_back(comparison.rows[rival].info().rank);
     json.Field("too_close_to_tell", rivals);
   });
@@ -39,8 +36,7 @@ void WriteCause(const RankComparison& comparison, const std::optional<FirstCause
 void AddClocks(const Clocks& clocks, JsonWriter& json) {
   json.Field("hosts", clocks.hosts);
   json.Field("in_step", clocks.in_step);
-  json.Key("tolerance_seconds");
-  clocks.tolerance_ns ? json.Value(Seconds(*clocks.tolerance_ns)) : json.Null();
+  json.Field("tolerance_seconds", Seconds(clocks.tolerance_ns));
   json.Objects("corrected", clocks.corrected, [&](const HostClock& clock) {
     json.Field("host", clock.host);
     json.Field("ahead_seconds", Seconds(clock.ahead_ns));
@@ -108,8 +104,6 @@ void AddRow(const RankComparison& comparison, const RankRow& row, JsonWriter& js
   AddCollectives(row, json);
 }
 
-}  // namespace
-
 void AddAttempt(const RankComparison& comparison, const Attempt& attempt, JsonWriter& json) {
   const RankList& ranks = attempt.ranks;
   json.Field("attempt", attempt.number);
@@ -124,18 +118,14 @@ void AddAttempt(const RankComparison& comparison, const Attempt& attempt, JsonWr
   WriteCause(comparison, attempt.ended_by, json.Key("ended_by"));
   json.Field("stop_signal", attempt.stop_signal);
   json.Field("summary", DescribeOutcome(comparison, attempt));
-  const std::string order = DescribeOrder(comparison, attempt);
-  json.Field("order", IfAny(order));
+  json.Field("order", IfAny(DescribeOrder(comparison, attempt)));
   json.Key("clocks").Object([&] { AddClocks(attempt.clocks, json); });
 }
 
+}  // namespace
+
 void AddJob(const RankComparison& comparison, JsonWriter& json) {
-  const ProcessInfo& member = comparison.rows.front().info();
-  json.Field("id", member.job);
-  json.Field("selector", comparison.job);
-  json.Field("user", FindFact(member.facts, fact::kUser));
-  json.Field("array_task", ArrayTaskOf(member));
-  json.Field("attempts", comparison.attempt_count);
+  AddJobName(comparison.job, comparison.rows.front().info(), comparison.attempt_count, json);
   size_t number = 0;
   json.Objects("all_attempts", comparison.outlines, [&](const AttemptOutline& outline) {
     json.Field("attempt", ++number);
@@ -146,13 +136,17 @@ void AddJob(const RankComparison& comparison, JsonWriter& json) {
   AddAttempt(comparison, comparison.focused(), json);
 }
 
+void AddProcessOpening(const ProcessInfo& info, const Coverage& coverage, JsonWriter& json) {
+  AddRankAndPid(info, json);
+  json.Field("host", FindFact(info.facts, fact::kHost));
+  AddEnding(info, json);
+  json.Field("events", info.events);
+  AddCoverage(info, coverage, json);
+}
+
 void AddBriefProcess(const RankRow& row, JsonWriter& json) {
   const Digest& digest = row.digest;
-  AddRankAndPid(row.info(), json);
-  json.Field("host", IfAny(row.host));
-  AddEnding(row.info(), json);
-  json.Field("events", row.info().events);
-  AddCoverage(row.info(), digest.coverage, json);
+  AddProcessOpening(row.info(), digest.coverage, json);
   json.Field("steps", digest.steps);
   json.Objects("devices", digest.devices, [&](const DeviceDigest& device) {
     const bool has_reserved = device.peak_reserved != 0 || device.peak == 0;
@@ -166,7 +160,7 @@ void AddBriefProcess(const RankRow& row, JsonWriter& json) {
   });
   json.Objects("ooms", digest.ooms, [&](const OomDigest& oom) {
     const auto device = std::ranges::find(digest.devices, oom.device, &DeviceDigest::index);
-    json.Field("device", If(oom.device < format::kHostDevice, oom.device));
+    json.Field("device", IfGpu(oom.device));
     json.Field("caught", oom.caught);
     AddMark(oom.mark, digest.coverage, json);
     json.Field("requested_bytes", IfKnown(oom.requested));

@@ -1,13 +1,13 @@
-#include "reader/cli/history_filter.h"
+#include "reader/cli/filters.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/text/units.h"
 #include "reader/cli/verb.h"
-#include "reader/cli/window_options.h"
 
 namespace vramshim {
 namespace {
@@ -23,10 +23,7 @@ absl::Status AddKinds(const Arguments& arguments, const Source& source, HistoryF
   for (const std::string& list : lists) {
     for (const std::string_view name : absl::StrSplit(list, ',')) {
       const std::vector<format::Kind> kinds = KindsNamed(name);
-      if (kinds.empty()) {
-        return absl::InvalidArgumentError(
-            absl::StrCat("--kind takes ", kKinds, ", not '", name, "'."));
-      }
+      if (kinds.empty()) return BadValue("--kind", kKinds, name);
       filter.kinds.insert(filter.kinds.end(), kinds.begin(), kinds.end());
     }
   }
@@ -35,12 +32,53 @@ absl::Status AddKinds(const Arguments& arguments, const Source& source, HistoryF
 
 }  // namespace
 
+absl::StatusOr<WindowEdges> ReadWindowEdges(const Arguments& arguments) {
+  WindowEdges window;
+  for (const auto& [option, edge] : {std::pair("--from", &window.from), {"--to", &window.to}}) {
+    if (const std::optional<std::string> text = arguments.Text(option)) {
+      ABSL_ASSIGN_OR_RETURN(*edge, ParseMoment(*text, option));
+    }
+  }
+  if (window.from && window.to && window.from->kind == window.to->kind && window.to->is_passed() &&
+      window.from->number > window.to->number) {
+    return Misuse("--from is later than --to, which leaves nothing. Swap them.");
+  }
+  return window;
+}
+
+absl::StatusOr<Interval<int64_t>> ReadWindow(Invocation& call, Source& source) {
+  ABSL_ASSIGN_OR_RETURN(const WindowEdges edges, ReadWindowEdges(call.arguments()));
+  if (const auto times = TimesOf(edges)) return *times;
+  ABSL_ASSIGN_OR_RETURN(const FoundWindow found,
+                        FindWindow(call.Read(source), edges, call.device()));
+  return found.elapsed_ns;
+}
+
+absl::StatusOr<std::vector<Interval<int64_t>>> ReadWindows(Invocation& call,
+                                                           const Selection& selection) {
+  const bool is_one = selection.processes.size() == 1;
+  std::vector<Interval<int64_t>> windows;
+  for (Source* source : selection.processes) {
+    absl::StatusOr<Interval<int64_t>> window = ReadWindow(call, *source);
+    if (!is_one && absl::IsNotFound(window.status())) {
+      if (!call.device() || source->info().device_facts.contains(*call.device())) {
+        return absl::NotFoundError(absl::StrCat(window.status().message(),
+                                                " Each process is cut at its own moment: choose "
+                                                "among them with --rank, or give seconds."));
+      }
+      window = Interval<int64_t>{0, INT64_MAX};  // It has nothing on that GPU to cut.
+    }
+    if (!window.ok()) return window.status();
+    windows.push_back(*window);
+  }
+  return windows;
+}
+
 absl::StatusOr<std::optional<Interval<uint64_t>>> ReadStepRange(const Arguments& arguments) {
   const std::optional<std::string> text = arguments.Text("--step");
   const std::optional<Interval<uint64_t>> range = ParseInterval(text.value_or(""));
   if (!text || range) return range;
-  return absl::InvalidArgumentError(
-      absl::StrCat("--step takes steps such as 7 or 7-9, not '", *text, "'."));
+  return BadValue("--step", "steps such as 7 or 7-9", *text);
 }
 
 std::vector<Option> HistoryFilterOptions(const std::vector<Option>& own) {
@@ -55,8 +93,7 @@ std::vector<Option> HistoryFilterOptions(const std::vector<Option>& own) {
       {"--step", Takes::kText, "N[-M]", "Only during these steps, from 1"},
       kFromOption,
       kToOption,
-      {kAtOption.name, kAtOption.takes, kAtOption.value,
-       "Stop at end, peak, oom, oom:N, step:N, mark:TEXT, event:N or seconds"}};
+      kAtOption.WithHelp("Stop at end, peak, oom, oom:N, step:N, mark:TEXT, event:N or seconds")};
   options.insert(options.end(), own.begin(), own.end());
   return options;
 }
@@ -76,7 +113,7 @@ absl::StatusOr<HistoryFilter> MakeHistoryFilter(Invocation& call, Source& source
   ABSL_ASSIGN_OR_RETURN(const WindowEdges edges, ReadWindowEdges(arguments));
   ABSL_ASSIGN_OR_RETURN(filter.step, ReadStepRange(arguments));
   if (edges.to && arguments.Has("--at")) {
-    return absl::InvalidArgumentError("--to and --at both say where to stop. Give only one.");
+    return Misuse("--to and --at both say where to stop. Give only one.");
   }
   Moment end;
   if (const auto times = TimesOf(edges)) {

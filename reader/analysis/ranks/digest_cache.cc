@@ -1,20 +1,45 @@
-#include "reader/analysis/ranks/read_digests.h"
+#include "reader/analysis/ranks/digest_cache.h"
 
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/source_limits.h"
-#include "reader/analysis/ranks/digest_bytes.h"
 #include "reader/input/cache.h"
 #include "reader/input/packed_info.h"
+#include "reader/input/packing.h"
 #include "reader/input/parallel.h"
 #include "recorder/hash.h"
 
 namespace vramshim {
+
+VRAMSHIM_PACKED(Mark, position, time_ns, step)
+VRAMSHIM_PACKED(Usage, allocated, waiting, reserved, driver, pool_cache, contexts, exports, polled)
+VRAMSHIM_PACKED(CodeFrame, file, function, line, role, address, is_near, is_inlined, library,
+                build_id)
+VRAMSHIM_PACKED(Site, frame, library, autograd_node)
+VRAMSHIM_PACKED(Caveat, kind, text)
+VRAMSHIM_PACKED(Coverage, exact, caveats, full_detail_from, first_time_ns, self_checks)
+VRAMSHIM_PACKED(CollectiveCall, function, communicator, number, bytes, time_ns, step, stack,
+                returned, error)
+VRAMSHIM_PACKED(Share, site, library, bytes)
+VRAMSHIM_PACKED(DeviceDigest, index, has_allocator, at_end, peak, peak_reserved, growth,
+                allocations, outside, context, holders, libraries, loaded, context_site)
+VRAMSHIM_PACKED(OomDigest, mark, device, requested, usage, caught, stack)
+VRAMSHIM_PACKED(StackDigest, site, frames)
+VRAMSHIM_PACKED(CollectiveGrowth, function, bytes, site, step)
+
 namespace {
+
+void AllButInfo(auto& archive, auto& digest) {
+  auto& [info, coverage, steps, driver_recorded, last_activity, allocations, allocated_after,
+         step_ends, devices, ooms, stacks, collective, site, unfinished, growth] = digest;
+  archive(coverage, steps, driver_recorded, last_activity, allocations, allocated_after, step_ends,
+          devices, ooms, stacks, collective, site, unfinished, growth);
+}
 
 // The description is part of it, since the files alone do not say how a process ended.
 std::optional<uint64_t> StampOf(const Source& source) {
@@ -40,9 +65,8 @@ absl::StatusOr<std::string> ReadPacked(Source& source, const DigestOptions& opti
   if (auto known = stamp ? cache.Find(key, *stamp) : std::nullopt) return *std::move(known);
   Symbols symbols;
   Sites sites(symbols, options.user_code);
-  const absl::StatusOr<Digest> digest = MakeDigest({source, symbols}, options.device, sites);
-  if (!digest.ok()) return digest.status();
-  std::string bytes = PackDigest(*digest);
+  ABSL_ASSIGN_OR_RETURN(const Digest digest, MakeDigest({source, symbols}, options.device, sites));
+  std::string bytes = PackDigest(digest);
   // Damage may be a failed read, which the next run would not meet.
   if (stamp && source.damage().empty() && StampOf(source) == stamp) cache.Store(key, *stamp, bytes);
   return bytes;
@@ -76,6 +100,22 @@ absl::StatusOr<std::vector<Digest>> ReadDigests(const std::vector<Source*>& sour
     digests.push_back(*std::move(digest));
   }
   return digests;
+}
+
+std::string PackDigest(const Digest& digest) {
+  Packer packer;
+  AllButInfo(packer, digest);
+  return std::move(packer).Take();
+}
+
+std::optional<Digest> UnpackDigest(std::string_view bytes, const ProcessInfo& info,
+                                   Symbols& symbols) {
+  Unpacker unpacker(bytes, &symbols);
+  Digest digest{.info = &info};
+  AllButInfo(unpacker, digest);
+  const auto has_stack = [&](const OomDigest& oom) { return oom.stack < digest.stacks.size(); };
+  if (!unpacker.done() || !std::ranges::all_of(digest.ooms, has_stack)) return std::nullopt;
+  return digest;
 }
 
 }  // namespace vramshim

@@ -1,4 +1,4 @@
-// The text of `explain`: the answer first, then the figures behind it. A file for each section.
+// What `explain` shows: the answer first, then the figures behind it.
 #pragma once
 
 #include <functional>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "reader/analysis/verdict/explain.h"
+#include "reader/output/json/writer.h"
 #include "reader/output/text/writer.h"
 
 namespace vramshim {
@@ -24,16 +25,22 @@ struct ExplainReport {
 };
 
 void WriteExplanation(const ExplainReport& report, TextWriter& out);
+// Users' scripts rely on these names.
+void WriteExplanation(const Explanation& explanation, const Sites& sites, JsonWriter& json);
 
-// The sections, in order. One that has nothing to say writes nothing.
+// Nothing unless the allocator's blocks were kept for that moment.
+inline std::optional<uint64_t> LargestHoleAt(const OomSummary& oom) {
+  if (!oom.has_allocator || !oom.state || !oom.state->holders.measured) return std::nullopt;
+  return oom.state->largest_hole;
+}
+
+// The sections that have a file of their own. One that has nothing to say writes nothing.
 void WriteVerdictSection(const ExplainReport& report, TextWriter& out);
 void WriteOomSection(const ExplainReport& report, TextWriter& out);
 void WritePeakSection(const ExplainReport& report, TextWriter& out);
-void WriteNeverFreedSection(const ExplainReport& report, TextWriter& out);
-void WriteHostSection(const ExplainReport& report, TextWriter& out);
-void WriteProcessesSection(const ExplainReport& report, TextWriter& out);
-void WriteWatchdogSection(const ExplainReport& report, TextWriter& out);
-void WriteRecordSection(const ExplainReport& report, TextWriter& out);
-void WriteNextSection(const ExplainReport& report, TextWriter& out);
+// The score, and for a healthy run the one thing that is most worth doing.
+void WriteReview(const Explanation& explanation, TextWriter& out);
+// Adds "advice" and "score" to the object under way.
+void AddReview(const Explanation& explanation, JsonWriter& json);
 
 }  // namespace vramshim

@@ -3,8 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/text/units.h"
+#include "reader/output/reports/explain/explain.h"
 #include "reader/output/text/common.h"
-#include "reader/output/text/explain/explain.h"
 
 namespace vramshim {
 namespace {
@@ -86,8 +86,7 @@ void WriteVerdictSection(const ExplainReport& report, TextWriter& out) {
                verdict.site, verdict.text, *process.info, out);
   }
   if (!verdict.command.empty()) out.Command("Try", verdict.command);
-  if (!verdict.advice.empty())
-    out.Labelled(verdict.command.empty() ? "Try" : "", verdict.advice, Style::kGreen);
+  out.LabelledIfAny(verdict.command.empty() ? "Try" : "", verdict.advice, Style::kGreen);
   WriteFindings(report, out);
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -22,5 +23,11 @@ struct DigestOptions {
 // In the order of `sources`, which are of one job. Their text lasts as long as `symbols`.
 absl::StatusOr<std::vector<Digest>> ReadDigests(const std::vector<Source*>& sources,
                                                 const DigestOptions& options, Symbols& symbols);
+
+// Bytes carry a digest out of a thread's own Symbols, and into the cache.
+std::string PackDigest(const Digest& digest);
+// Its text goes into `symbols`. Nothing if these are not such bytes.
+std::optional<Digest> UnpackDigest(std::string_view bytes, const ProcessInfo& info,
+                                   Symbols& symbols);
 
 }  // namespace vramshim

@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
-#include "reader/output/reports/names.h"
+#include "reader/output/reports/explain/explain.h"
+#include "reader/output/reports/groups.h"
 #include "reader/output/style/charset.h"
 #include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
-#include "reader/output/text/explain/explain.h"
 
 namespace vramshim {
 namespace {

@@ -1,9 +1,9 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
-#include "reader/output/reports/names.h"
+#include "reader/output/reports/explain/explain.h"
+#include "reader/output/reports/groups.h"
 #include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
-#include "reader/output/text/explain/explain.h"
 #include "reader/output/text/table.h"
 
 namespace vramshim {
@@ -30,14 +30,13 @@ void WriteRequest(const OomSummary& oom, const ExplainReport& report, TextWriter
   WriteStack(failure.stack, report.sites, TextWriter::kLabelWidth, out);
 }
 
-void WriteState(const OomState& state, const Failure& failure, const ProcessInfo& info,
-                TextWriter& out) {
+void WriteOomState(const OomState& state, const Failure& failure, const ProcessInfo& info,
+                   TextWriter& out) {
   if (const std::optional<Account>& account = state.account) {
     out.Heading(DescribeDevice(info, failure.device) + " when the request failed");
     WriteAccount(*account, out);
     if (failure.limit && failure.limit < IdentifyDevice(info, failure.device).total_bytes) {
-      out.Paragraph(absl::StrCat("The allocator was capped at ", FormatSize(*failure.limit), "."),
-                    Style::kPlain, 2);
+      out.Indented(absl::StrCat("The allocator was capped at ", FormatSize(*failure.limit), "."));
     }
   }
   out.Heading("Who held it");
@@ -47,13 +46,8 @@ void WriteState(const OomState& state, const Failure& failure, const ProcessInfo
 void WriteList(const ProcessSummary& process, TextWriter& out) {
   const size_t count = process.ooms.size();
   out.Heading(absl::StrCat("All ", Counted(count, "OOM")));
-  Table table({{"N", Align::kRight},
-               {"After", Align::kRight},
-               {"Request", Align::kRight},
-               {"Free cache", Align::kRight},
-               {"Max hole", Align::kRight},
-               {"Caught"},
-               {"At"}});
+  Table table({Right("N"), Right("After"), Right("Request"), Right("Free cache"), Right("Max hole"),
+               Left("Caught"), Left("At")});
   for (size_t i = 0; i < count; ++i) {
     if (i == kListedAtEachEnd && count > 2 * kListedAtEachEnd) {
       table.Add({"..."});
@@ -65,10 +59,7 @@ void WriteList(const ProcessSummary& process, TextWriter& out) {
                FormatDuration(failure.mark.time_ns - process.coverage.first_time_ns),
                IfKnown(failure.requested) ? FormatSize(failure.requested) : "?",
                oom.has_allocator ? FormatSize(failure.usage.free_cache()) : "-",
-               oom.has_allocator && oom.state && oom.state->holders.measured
-                   ? FormatSize(oom.state->largest_hole)
-                   : "-",
-               !oom.caught ? "?" : (*oom.caught ? "yes" : "no"),
+               SizeOrDash(LargestHoleAt(oom)), !oom.caught ? "?" : (*oom.caught ? "yes" : "no"),
                oom.site.frame ? Place(*oom.site.frame) : "-"});
   }
   table.Write(out);
@@ -82,7 +73,7 @@ void WriteOomSection(const ExplainReport& report, TextWriter& out) {
   if (!index) return;
   const OomSummary& oom = process.ooms[*index];
   WriteRequest(oom, report, out);
-  if (oom.state) WriteState(*oom.state, oom.failure, *process.info, out);
+  if (oom.state) WriteOomState(*oom.state, oom.failure, *process.info, out);
   WriteNames(NamesAtOom(process, oom.number), out);
   if (process.ooms.size() > 1) WriteList(process, out);
 }

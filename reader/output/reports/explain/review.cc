@@ -1,4 +1,4 @@
-#include "reader/output/reports/review.h"
+#include "reader/output/reports/explain/explain.h"
 
 #include <span>
 #include <string>
