@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/text/units.h"
 #include "reader/cli/verb.h"
 

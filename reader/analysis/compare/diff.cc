@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/compare/match_lines.h"
 #include "reader/analysis/moments/account.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/verdict/names.h"
 

@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "reader/analysis/process/full_detail.h"
+#include "reader/analysis/process/coverage.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/program/categories.h"
 #include "reader/analysis/text/units.h"

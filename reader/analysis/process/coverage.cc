@@ -114,6 +114,14 @@ Coverage AssessCoverage(const Source& source, const Model* model) {
   return coverage;
 }
 
+std::string DescribeTooEarly(const ProcessInfo& info, const Mark& from, int64_t first_time_ns,
+                             std::string_view remedy) {
+  if (!HasHistory(info)) return "has no trace, only its last state; choose no moment, or --at end";
+  return absl::StrCat(info.trimmed ? "was trimmed" : "was traced from mid-run",
+                      ", and has full detail only from ", DescribeMark(from, first_time_ns), "; ",
+                      remedy);
+}
+
 std::string DescribeMark(const Mark& mark, int64_t first_time_ns) {
   std::string text = absl::StrCat(FormatDuration(mark.time_ns - first_time_ns), " in");
   if (mark.step != 0) absl::StrAppend(&text, ", after ", Counted(mark.step, "step"));

@@ -26,6 +26,10 @@ struct Coverage {
 // `model` is null if the events were not read.
 Coverage AssessCoverage(const Source& source, const Model* model);
 
+// Why a process has nothing to show of a moment before `from`, in words that follow its name.
+std::string DescribeTooEarly(const ProcessInfo& info, const Mark& from, int64_t first_time_ns,
+                             std::string_view remedy);
+
 // Such as "4.21 s in, after 12 steps".
 std::string DescribeMark(const Mark& mark, int64_t first_time_ns);
 

@@ -1,7 +1,9 @@
 #include "reader/analysis/process/process.h"
 
+#include <cmath>
 #include <csignal>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
 #include "reader/input/vseg/suspension.h"
@@ -72,6 +74,43 @@ bool Crashed(const ProcessInfo& info) {
   if (info.ending != Ending::kKilled) return EndedBadly(info);
   const int signal = info.signal.value_or(SIGKILL);
   return signal != SIGKILL && signal != SIGTERM && signal != SIGINT && signal != SIGHUP;
+}
+
+bool IsPolled(const ProcessInfo& info) {
+  return info.facts.contains(absl::StrCat(fact::kLayer, "blocks"));
+}
+
+bool SeesOoms(const ProcessInfo& info) {
+  return !info.facts.contains(absl::StrCat(fact::kLayer, "ooms"));
+}
+
+bool SeesGpus(const ProcessInfo& info) {
+  return !info.facts.contains(absl::StrCat(fact::kLayer, "gpu_memory"));
+}
+
+bool IsImported(const ProcessInfo& info) { return !info.format.starts_with("vramshim"); }
+
+bool TellsEnding(const ProcessInfo& info) {
+  return info.ending != Ending::kUnknown || !IsImported(info);
+}
+
+std::optional<double> RecordedMemoryFraction(const ProcessInfo& info, int device) {
+  const auto facts = info.device_facts.find(device);
+  if (facts == info.device_facts.end()) return std::nullopt;
+  double fraction = 0;
+  if (!absl::SimpleAtod(FindFact(facts->second, fact::kMemoryFraction).value_or(""), &fraction)) {
+    return std::nullopt;
+  }
+  return fraction >= 0 && fraction <= 1 ? std::optional(fraction) : std::nullopt;
+}
+
+std::optional<double> MemoryFractionBehind(const ProcessInfo& info, int device, uint64_t limit) {
+  const std::optional<double> fraction = RecordedMemoryFraction(info, device);
+  const std::optional<uint64_t> total = IdentifyDevice(info, device).total_bytes;
+  if (!fraction || !total || *fraction == 1) return std::nullopt;
+  const double cap = *fraction * static_cast<double>(*total);
+  constexpr double kRoundingBytes = 2;  // PyTorch cuts the product off to a whole byte.
+  return std::abs(cap - static_cast<double>(limit)) < kRoundingBytes ? fraction : std::nullopt;
 }
 
 }  // namespace vramshim

@@ -36,4 +36,22 @@ bool EndedBadly(const ProcessInfo& info);
 // It ended badly, and not as a process does that someone else stops.
 bool Crashed(const ProcessInfo& info);
 
+// What a source can tell at all, so that its silence is not taken for a finding.
+
+// Whether another tool wrote it. Those keep no count of what they lose.
+bool IsImported(const ProcessInfo& info);
+// Whether that tool reads totals now and then, and knows no blocks.
+bool IsPolled(const ProcessInfo& info);
+bool SeesOoms(const ProcessInfo& info);
+// False for a tool that watched only host memory.
+bool SeesGpus(const ProcessInfo& info);
+// False where silence about the ending means nothing, as in a snapshot.
+bool TellsEnding(const ProcessInfo& info);
+
+// What the program last gave set_per_process_memory_fraction() for this device, if anything.
+std::optional<double> RecordedMemoryFraction(const ProcessInfo& info, int device);
+
+// The same, if it is below 1 and is what capped the allocator at `limit` bytes.
+std::optional<double> MemoryFractionBehind(const ProcessInfo& info, int device, uint64_t limit);
+
 }  // namespace vramshim

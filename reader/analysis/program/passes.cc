@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 
 namespace vramshim {
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 
 namespace vramshim {
 namespace {

@@ -10,7 +10,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/text/units.h"
 #include "recorder/fact_names.h"
 

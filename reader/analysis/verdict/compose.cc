@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/remedies/review.h"

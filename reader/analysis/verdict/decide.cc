@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 
 namespace vramshim {
 namespace {

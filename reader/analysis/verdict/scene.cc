@@ -1,9 +1,9 @@
 #include "reader/analysis/verdict/scene.h"
-#include "reader/analysis/verdict/limits.h"
 
 #include <algorithm>
 
-#include "reader/analysis/process/memory_fraction.h"
+#include "reader/analysis/process/process.h"
+#include "reader/analysis/verdict/limits.h"
 
 namespace vramshim {
 

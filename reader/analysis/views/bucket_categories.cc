@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/status_macros.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/views/category_timeline.h"
 #include "reader/analysis/views/hindsight.h"
 

@@ -6,7 +6,6 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "reader/analysis/process/memory_fraction.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/whatif/pools.h"
 #include "reader/analysis/whatif/requests.h"

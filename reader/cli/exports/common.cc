@@ -6,7 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 
 namespace vramshim {
 

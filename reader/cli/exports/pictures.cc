@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/cli/comparing.h"
 #include "reader/cli/exports/common.h"

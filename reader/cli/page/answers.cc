@@ -5,7 +5,7 @@
 #include <climits>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/verdict/setting.h"
 #include "reader/analysis/views/strict_clock.h"
 #include "reader/cli/comparing.h"

@@ -11,7 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "common/text.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/program/packages.h"
 #include "reader/bundle/archive.h"
 #include "reader/bundle/import_copy.h"

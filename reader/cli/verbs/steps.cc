@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/steps/find_steps.h"
 #include "reader/analysis/text/units.h"
 #include "reader/cli/filters.h"

@@ -11,7 +11,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/views/category_timeline.h"
 #include "reader/analysis/views/hindsight.h"
 #include "reader/output/exports/protobuf.h"

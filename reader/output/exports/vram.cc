@@ -10,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/views/polls.h"
 #include "reader/input/vramwatch/importer.h"
 #include "recorder/fact_names.h"

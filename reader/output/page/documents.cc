@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/steps/step_totals.h"

@@ -5,7 +5,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/text/units.h"
 #include "reader/input/jobs.h"
 #include "reader/input/secrets/masking.h"

@@ -3,7 +3,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/style/unicode.h"

@@ -1,7 +1,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process/memory_fraction.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/scene.h"
 

@@ -5,7 +5,7 @@
 
 #include "reader/analysis/evidence/growth/forecast.h"
 #include "reader/analysis/evidence/step_log.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/verdict/case.h"
 
 namespace vramshim {

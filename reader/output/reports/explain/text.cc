@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/reports/explain/explain.h"

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/reports/explain/explain.h"
 #include "reader/output/text/common.h"
