@@ -120,7 +120,7 @@ Owner OwnerOfStack(const Symbols& symbols, StackId stack) {
       owner = OwnerOfModule(file);
     } else if (frame.kind == FrameKind::kAutograd) {
       owner = Owner{kFramework, framework::kPyTorch};
-    } else if (OwnerOfPythonFile(file, {}) != CodeOwner::kPython) {
+    } else if (KindOfPythonFile(file, {}) != CodeKind::kPython) {
       owner = OwnerByFolder(file);
     }
     if (owner) return *owner;

@@ -33,31 +33,31 @@ std::optional<std::string_view> WithinStandardLibrary(std::string_view file) {
   return std::nullopt;
 }
 
-CodeOwner OwnerByPath(std::string_view file) {
+CodeKind KindByPath(std::string_view file) {
   if (absl::StrContains(file, '\\')) {  // From a snapshot that was taken on Windows.
     const std::string path = absl::StrReplaceAll(file, {{"\\", "/"}});
     const bool is_python = ContainsAny(path, {"/Lib/", "/lib/"}) && !WithinPackages(path);
-    return is_python ? CodeOwner::kPython : OwnerByPath(path);
+    return is_python ? CodeKind::kPython : KindByPath(path);
   }
   // torch.profiler gives paths from where they were imported.
-  if (file.starts_with("torch/")) return CodeOwner::kFramework;
+  if (file.starts_with("torch/")) return CodeKind::kFramework;
   if (const auto inner = WithinPackages(file)) {
     return StartsWithAny(*inner, {"torch/", "functorch/", "triton/", "tensorflow/", "jax/",
                                   "jaxlib/", "cupy/", "vramshim/"})
-               ? CodeOwner::kFramework
-               : CodeOwner::kPackage;
+               ? CodeKind::kFramework
+               : CodeKind::kPackage;
   }
   // Both `python -c` and exec() give this name.
-  if (file == "<string>") return CodeOwner::kPerhapsUser;
-  if (StartsWithAny(file, {"<stdin>", "<ipython-input", "<python-input"})) return CodeOwner::kUser;
+  if (file == "<string>") return CodeKind::kPerhapsUser;
+  if (StartsWithAny(file, {"<stdin>", "<ipython-input", "<python-input"})) return CodeKind::kUser;
   if (file.empty() || file.starts_with('<') || WithinStandardLibrary(file) ||
       IsGeneratedCode(file)) {
-    return CodeOwner::kPython;
+    return CodeKind::kPython;
   }
   const std::string_view name = BaseName(file);
   const bool is_entry_point =
       file.substr(0, file.size() - name.size()).ends_with("/bin/") && !absl::StrContains(name, '.');
-  return is_entry_point ? CodeOwner::kPackage : CodeOwner::kUser;
+  return is_entry_point ? CodeKind::kPackage : CodeKind::kUser;
 }
 
 bool MatchesAny(std::string_view file, const std::vector<std::string>& patterns) {
@@ -78,15 +78,15 @@ bool IsLinkedIn(const CodeFrame& frame) {
                      {"/usr/include/", "/include/c++/", "/include/thrust/", "/cuda_runtime.h"});
 }
 
-CodeOwner OwnerOfNativeFrame(const CodeFrame& frame) {
+CodeKind KindOfNativeFrame(const CodeFrame& frame) {
   // A PyTorch snapshot's C++ frames come with a name in place of a module and an address.
-  if (frame.address == 0 && !frame.function.empty()) return CodeOwner::kPlumbing;
+  if (frame.address == 0 && !frame.function.empty()) return CodeKind::kPlumbing;
   const std::optional<Owner> owner = OwnerOfModule(frame.module);
-  if (!owner || frame.function == "_start") return CodeOwner::kPlumbing;
+  if (!owner || frame.function == "_start") return CodeKind::kPlumbing;
   const bool is_library = owner->kind == OwnerKind::kNvidia ||
                           owner->kind == OwnerKind::kFramework ||
                           StartsWithAny(frame.module, {"/lib/", "/lib64/", "/usr/lib"});
-  return is_library || IsLinkedIn(frame) ? CodeOwner::kNativeLibrary : CodeOwner::kNative;
+  return is_library || IsLinkedIn(frame) ? CodeKind::kNativeLibrary : CodeKind::kNative;
 }
 
 // One frame becomes several where calls were inlined.
@@ -107,10 +107,10 @@ void AppendResolved(const CodeFrame& frame, std::vector<CodeFrame>& frames) {
 
 }  // namespace
 
-CodeOwner OwnerOfPythonFile(std::string_view file, const std::vector<std::string>& user_code) {
-  const CodeOwner owner = OwnerByPath(file);
-  if (user_code.empty()) return owner;
-  return MatchesAny(file, user_code) ? CodeOwner::kUser : std::max(owner, CodeOwner::kPerhapsUser);
+CodeKind KindOfPythonFile(std::string_view file, const std::vector<std::string>& user_code) {
+  const CodeKind kind = KindByPath(file);
+  if (user_code.empty()) return kind;
+  return MatchesAny(file, user_code) ? CodeKind::kUser : std::max(kind, CodeKind::kPerhapsUser);
 }
 
 std::optional<std::string_view> WithinPackages(std::string_view file) {
@@ -171,13 +171,13 @@ std::vector<CodeFrame> Sites::RecordedFrames(StackId stack) const {
   return frames;
 }
 
-CodeOwner Sites::OwnerOf(const CodeFrame& frame) {
-  if (frame.role == FrameRole::kAutogradNode) return CodeOwner::kFramework;
+CodeKind Sites::KindOf(const CodeFrame& frame) {
+  if (frame.role == FrameRole::kAutogradNode) return CodeKind::kFramework;
   if (frame.role == FrameRole::kNative) {
-    return MatchesAny(frame.file, user_code_) ? CodeOwner::kUser : OwnerOfNativeFrame(frame);
+    return MatchesAny(frame.file, user_code_) ? CodeKind::kUser : KindOfNativeFrame(frame);
   }
-  const auto [entry, added] = owners_.try_emplace(frame.file);
-  if (added) entry->second = OwnerOfPythonFile(frame.file, user_code_);
+  const auto [entry, added] = kinds_.try_emplace(frame.file);
+  if (added) entry->second = KindOfPythonFile(frame.file, user_code_);
   return entry->second;
 }
 
@@ -185,19 +185,19 @@ const Site& Sites::SiteOf(StackId stack) {
   const auto [entry, added] = sites_.try_emplace(stack);
   Site& site = entry->second;
   if (!added || stack == 0) return site;
-  const auto owner = [&](const CodeFrame& frame) { return OwnerOf(frame); };
+  const auto kind = [&](const CodeFrame& frame) { return KindOf(frame); };
   const std::vector<CodeFrame> recorded = RecordedFrames(stack);
   // Only the binaries that may hold the site are opened.
-  const CodeOwner likeliest = owner(std::ranges::min(recorded, {}, owner));
+  const CodeKind likeliest = kind(std::ranges::min(recorded, {}, kind));
   std::vector<CodeFrame> frames;
   for (const CodeFrame& frame : recorded) {
-    if (owner(frame) == likeliest) {
+    if (kind(frame) == likeliest) {
       AppendResolved(frame, frames);
     } else {
       frames.push_back(frame);
     }
   }
-  const auto best = std::ranges::min_element(frames, {}, owner);
+  const auto best = std::ranges::min_element(frames, {}, kind);
   site.frame = *best;
   const auto inner = std::ranges::find(frames.begin(), best, best->role, &CodeFrame::role);
   if (inner != best && best->role != FrameRole::kNative) site.library = *inner;

@@ -44,7 +44,7 @@ struct Site {
 };
 
 // From the most to the least likely to be what its user wants to see.
-enum class CodeOwner : uint8_t {
+enum class CodeKind : uint8_t {
   kUser,
   kPerhapsUser,
   kPackage,
@@ -56,7 +56,7 @@ enum class CodeOwner : uint8_t {
 };
 
 // `user_code` are parts of paths, or globs. If there are any, they alone say what is the user's.
-CodeOwner OwnerOfPythonFile(std::string_view file, const std::vector<std::string>& user_code);
+CodeKind KindOfPythonFile(std::string_view file, const std::vector<std::string>& user_code);
 // What follows site-packages/ in a path.
 std::optional<std::string_view> WithinPackages(std::string_view file);
 // "torch/optim/adam.py" for a file of an installed package or of Python, and otherwise the whole.
@@ -81,7 +81,7 @@ class Sites {
     const CodeFrame frame = SiteOf(stack).frame.value_or(CodeFrame{});
     return {frame.file, frame.line, frame.line == 0 ? frame.address : 0};
   }
-  CodeOwner OwnerOf(const CodeFrame& frame);
+  CodeKind KindOf(const CodeFrame& frame);
   // Outermost first, such as "Optimizer.step#AdamW.step".
   std::vector<std::string_view> ScopeNames(ScopeId scope) const;
 
@@ -92,7 +92,7 @@ class Sites {
   const Symbols& symbols_;
   std::vector<std::string> user_code_;
   absl::node_hash_map<StackId, Site> sites_;
-  absl::flat_hash_map<std::string_view, CodeOwner> owners_;
+  absl::flat_hash_map<std::string_view, CodeKind> kinds_;
 };
 
 // Adds up parts that have a `stack`, `bytes` and `+=` into one for each line, the largest first.

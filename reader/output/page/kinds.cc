@@ -87,8 +87,8 @@ void KindTable::AddFrame(const CodeFrame& frame, JsonWriter& json) const {
   if (frame.role == FrameRole::kNative) json.Field("address", frame.address);
   AddRole(frame, json);
   if (frame.is_near) json.Field("is_near", true);
-  const CodeOwner owner = sites_.OwnerOf(frame);
-  const bool is_users = owner <= CodeOwner::kPerhapsUser || owner == CodeOwner::kNative;
+  const CodeKind owner = sites_.KindOf(frame);
+  const bool is_users = owner <= CodeKind::kPerhapsUser || owner == CodeKind::kNative;
   json.Field("is_users", is_users);
   if (!is_users) return;
   if (const auto line = ReadSourceLine(frame, info_)) WriteSourceLine(*line, json.Key("source"));

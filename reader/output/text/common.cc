@@ -109,16 +109,16 @@ void WriteSite(std::string_view label, const Site& site, const ProcessInfo& info
 void WriteStack(StackId stack, Sites& sites, size_t indent, TextWriter& out) {
   const std::vector<CodeFrame> frames = sites.Frames(stack);
   const auto is_plumbing = [&](const CodeFrame& frame) {
-    return sites.OwnerOf(frame) >= CodeOwner::kPython && frame.role != FrameRole::kAutogradNode;
+    return sites.KindOf(frame) >= CodeKind::kPython && frame.role != FrameRole::kAutogradNode;
   };
   size_t shown = 0;
   size_t folded = 0;
   for (size_t i = 0; i < frames.size(); ++i) {
     const CodeFrame& frame = frames[i];
     const bool begins_part = i == 0 || frames[i - 1].role != frame.role;
-    const bool is_users = sites.OwnerOf(frame) <= CodeOwner::kPerhapsUser;
-    const bool names_library = i > 0 && sites.OwnerOf(frames[i - 1]) == CodeOwner::kPlumbing &&
-                               sites.OwnerOf(frame) == CodeOwner::kNativeLibrary;
+    const bool is_users = sites.KindOf(frame) <= CodeKind::kPerhapsUser;
+    const bool names_library = i > 0 && sites.KindOf(frames[i - 1]) == CodeKind::kPlumbing &&
+                               sites.KindOf(frame) == CodeKind::kNativeLibrary;
     if ((is_plumbing(frame) && !begins_part && !names_library) ||
         shown >= kMaxStackLines * (is_users ? 2 : 1)) {
       ++folded;

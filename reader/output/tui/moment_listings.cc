@@ -108,7 +108,7 @@ void AddStack(StackId stack, Sites& sites, Rows& rows) {
   if (!hides_some) return;
   rows.insert(rows.end(), {{}, {{"All " + Counted(frames.size(), "frame"), Style::kBold}}});
   for (const CodeFrame& frame : frames) {
-    const bool is_users = sites.OwnerOf(frame) <= CodeOwner::kPerhapsUser;
+    const bool is_users = sites.KindOf(frame) <= CodeKind::kPerhapsUser;
     rows.push_back({{"  " + DescribeFrame(frame), is_users ? Style::kPlain : Style::kDim}});
   }
 }
