@@ -39,7 +39,7 @@ target_link_libraries(vramshim-report PRIVATE
   vramshim_bundle vramshim_sample vramshim_settings CLI11::CLI11 absl::status_macros)
 target_link_libraries(vramshim-report PRIVATE vramshim_pictures vramshim_tui)
 # It runs once on a few words, and optimising CLI11 takes longer than any other file.
-set_source_files_properties(cli/command_line.cc PROPERTIES
+set_source_files_properties(cli/arguments/command_line.cc PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(cli/large_allocations.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 vramshim_use_profile(vramshim-report cold)

@@ -13,7 +13,7 @@
 #include "reader/analysis/program/iterations.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/text/units.h"
-#include "reader/cli/comparing.h"
+#include "reader/cli/selection/comparing.h"
 #include "reader/input/bundle/redaction.h"
 #include "reader/input/native/symbolizer.h"
 #include "reader/output/style/unicode.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "reader/cli/file_names.h"
+#include "reader/cli/destination/file_names.h"
 #include "reader/cli/invocation.h"
 
 namespace vramshim {

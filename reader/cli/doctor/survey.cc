@@ -27,7 +27,7 @@
 #include "common/settings.h"
 #include "common/site_file.h"
 #include "reader/analysis/text/units.h"
-#include "reader/cli/arguments.h"
+#include "reader/cli/arguments/arguments.h"
 #include "recorder/files.h"
 
 namespace vramshim::doctor {

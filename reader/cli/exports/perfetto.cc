@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "reader/cli/exports/common.h"
-#include "reader/cli/filters.h"
+#include "reader/cli/selection/filters.h"
 
 namespace vramshim {
 namespace {

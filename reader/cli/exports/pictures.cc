@@ -6,9 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/narrative.h"
-#include "reader/cli/comparing.h"
 #include "reader/cli/exports/common.h"
-#include "reader/cli/filters.h"
+#include "reader/cli/selection/comparing.h"
+#include "reader/cli/selection/filters.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {

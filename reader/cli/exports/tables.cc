@@ -1,7 +1,7 @@
 #include "reader/output/exports/tables.h"
 
 #include "reader/cli/exports/common.h"
-#include "reader/cli/filters.h"
+#include "reader/cli/selection/filters.h"
 
 namespace vramshim {
 namespace {

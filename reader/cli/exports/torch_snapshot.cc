@@ -2,7 +2,7 @@
 
 #include "reader/analysis/views/hindsight.h"
 #include "reader/cli/exports/common.h"
-#include "reader/cli/filters.h"
+#include "reader/cli/selection/filters.h"
 
 namespace vramshim {
 namespace {

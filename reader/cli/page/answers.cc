@@ -8,7 +8,7 @@
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/verdict/setting.h"
 #include "reader/analysis/views/strict_clock.h"
-#include "reader/cli/comparing.h"
+#include "reader/cli/selection/comparing.h"
 #include "reader/input/parallel.h"
 #include "reader/output/page/detail.h"
 #include "reader/output/page/parcel.h"

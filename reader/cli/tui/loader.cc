@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/cli/progress.h"
+#include "reader/cli/destination/progress.h"
 
 namespace vramshim::tui {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/steps/find_steps.h"
-#include "reader/cli/comparing.h"
+#include "reader/cli/selection/comparing.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {

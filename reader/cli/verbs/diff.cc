@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "reader/cli/comparing.h"
+#include "reader/cli/selection/comparing.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {

@@ -3,7 +3,7 @@
 #include <deque>
 #include <ostream>
 
-#include "reader/cli/filters.h"
+#include "reader/cli/selection/filters.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {

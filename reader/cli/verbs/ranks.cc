@@ -1,6 +1,6 @@
 #include "reader/output/reports/ranks.h"
 
-#include "reader/cli/comparing.h"
+#include "reader/cli/selection/comparing.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {

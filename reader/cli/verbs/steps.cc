@@ -6,7 +6,7 @@
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/steps/find_steps.h"
 #include "reader/analysis/text/units.h"
-#include "reader/cli/filters.h"
+#include "reader/cli/selection/filters.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {

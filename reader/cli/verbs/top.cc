@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/moments/window.h"
-#include "reader/cli/filters.h"
+#include "reader/cli/selection/filters.h"
 #include "reader/cli/verb.h"
 
 namespace vramshim {

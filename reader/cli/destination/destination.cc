@@ -1,4 +1,4 @@
-#include "reader/cli/destination.h"
+#include "reader/cli/destination/destination.h"
 
 #include <fcntl.h>
 
@@ -13,8 +13,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "reader/cli/file_names.h"
-#include "reader/cli/open_files.h"
+#include "reader/cli/destination/file_names.h"
+#include "reader/cli/destination/open_files.h"
 #include "reader/input/bundle/unpack.h"
 #include "reader/input/import/byte_reader.h"
 #include "recorder/format.h"

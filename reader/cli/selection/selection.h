@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "reader/analysis/process/inventory.h"
-#include "reader/cli/arguments.h"
+#include "reader/cli/arguments/arguments.h"
 #include "reader/input/catalog.h"
 
 namespace vramshim {

@@ -1,4 +1,4 @@
-#include "reader/cli/progress.h"
+#include "reader/cli/destination/progress.h"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "reader/cli/destination.h"
+#include "reader/cli/destination/destination.h"
 #include "reader/output/style/unicode.h"
 #include "reader/output/text/writer.h"
 

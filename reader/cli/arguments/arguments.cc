@@ -1,4 +1,4 @@
-#include "reader/cli/arguments.h"
+#include "reader/cli/arguments/arguments.h"
 
 #include <algorithm>
 #include <climits>

@@ -1,4 +1,4 @@
-#include "reader/cli/selection.h"
+#include "reader/cli/selection/selection.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -1,4 +1,4 @@
-#include "reader/cli/file_names.h"
+#include "reader/cli/destination/file_names.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -1,4 +1,4 @@
-#include "reader/cli/filters.h"
+#include "reader/cli/selection/filters.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "reader/cli/comparing.h"
+#include "reader/cli/selection/comparing.h"
 
 #include <algorithm>
 #include <utility>

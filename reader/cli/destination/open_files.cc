@@ -1,4 +1,4 @@
-#include "reader/cli/open_files.h"
+#include "reader/cli/destination/open_files.h"
 
 #include <fcntl.h>
 #include <unistd.h>
