@@ -189,6 +189,27 @@ TEST_CASE("Lines that each run once leak together") {
   CHECK(program.LeakingLines().size() >= 38);
 }
 
+TEST_CASE("A few models that a run keeps to its end are an ensemble") {
+  CheckTwins(2, [](ScriptedProgram& program, bool is_leak) {
+    for (int member = 0; member < (is_leak ? 20 : 5); ++member) {
+      program.Weights(2).Keep();
+      for (int step = 0; step < 4; ++step) program.Model(3).Temporary().Step();
+    }
+  });
+}
+
+TEST_CASE("A copy that is one level deeper each time is a leak") {
+  CheckTwins(2, [](ScriptedProgram& program, bool is_leak) {
+    for (uint32_t epoch = 1; epoch <= 20; ++epoch) {
+      program.Clear(2);
+      for (uint32_t depth = 1; depth <= (is_leak ? epoch : 3); ++depth) {
+        program.Line(2).Within("torch/nn/parameter.py", "__deepcopy__", depth).Keep();
+      }
+      for (int step = 0; step < 3; ++step) program.Model(3).Temporary().Step();
+    }
+  });
+}
+
 TEST_CASE("Too little evidence is said to be so") {
   ScriptedProgram program;
   for (int i = 0; i < 2; ++i) program.Line(2).Temporary().Line(3).Keep().Step();

@@ -26,8 +26,10 @@ Habit HabitOf(const Tally& tally, bool in_checkpoint) {
               .mean_request = earlier == 0 ? 0 : tally.request_sum / earlier,
               .most_request = earlier == 0 ? 0 : tally.request_most,
               .was_rising = earlier >= 3 && 4 * tally.larger_rounds >= 3 * (earlier - 1)};
-  // Of rounds that were trimmed away only the blocks are known, and each stands for one.
-  if (tally.past && tally.layer == Layer::kAllocator && (earlier == 0 || in_checkpoint)) {
+  // Of rounds that were trimmed away only the blocks are known, and each stands for one. A line
+  // that has not yet freed several times what it holds at once may be in its first.
+  if (tally.past && tally.layer == Layer::kAllocator && (earlier == 0 || in_checkpoint) &&
+      tally.past->freed / kFewestIterations >= tally.past->most) {
     const format::SitePast& past = *tally.past;
     habit.earlier_rounds = past.freed;
     habit.mean_request = past.freed_bytes / past.freed;

@@ -51,7 +51,7 @@ class StepLogger {
   StepLogger(const Categories& categories, std::optional<int> device)
       : categories_(categories), device_(device) {}
 
-  // Call from Replay's visitor, after that of `categories`, and Finish after the last event.
+  // It observes after `categories`. Call Finish after the last event.
   void Before(const Event& event, const Model& model) {
     if (event.kind > format::Kind::kBlockFree || model.thinned()) [[unlikely]]
       return NoteRare(event, model);

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "reader/analysis/moments/libraries.h"
-#include "reader/model/driver_errors.h"
+#include "reader/model/failures.h"
 
 namespace vramshim {
 namespace {
@@ -215,6 +215,7 @@ void Tallies::RecallPasts(Kind kind) {
     // A stack that was defined anew has several.
     if (!tally.past) tally.past = past;
     tally.past->largest = std::max(tally.past->largest, past.largest);
+    if (kind == Kind::kSitePast) tally.past->largest = std::max(tally.past->largest, tally.request);
     tally.past->most = std::max(tally.past->most, past.most);
     tally.past->most_then = std::max(tally.past->most_then, past.most_then);
     tally.most_blocks = std::max(tally.most_blocks, past.most);

@@ -1,7 +1,5 @@
 #include "reader/analysis/process/coverage.h"
 
-#include <utility>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "reader/analysis/process/process.h"
@@ -114,6 +112,14 @@ Coverage AssessCoverage(const Source& source, const Model* model) {
   if (source.info().trimmed)
     coverage.caveats.push_back({"trimmed", DescribeTrimming(source.info(), model)});
   return coverage;
+}
+
+std::string DescribeTooEarly(const ProcessInfo& info, const Mark& from, int64_t first_time_ns,
+                             std::string_view remedy) {
+  if (!HasHistory(info)) return "has no trace, only its last state; choose no moment, or --at end";
+  return absl::StrCat(info.trimmed ? "was trimmed" : "was traced from mid-run",
+                      ", and has full detail only from ", DescribeMark(from, first_time_ns), "; ",
+                      remedy);
 }
 
 std::string DescribeMark(const Mark& mark, int64_t first_time_ns) {

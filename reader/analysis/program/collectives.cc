@@ -8,7 +8,7 @@ namespace vramshim {
 
 using format::Kind;
 
-void CollectiveTracker::Observe(const Event& event, const Model& model) {
+void CollectiveTracker::Before(const Event& event, const Model& model) {
   switch (event.kind) {
     case Kind::kCollective:
       Begin(event);

@@ -45,8 +45,7 @@ class CollectiveTracker {
  public:
   explicit CollectiveTracker(const Symbols& symbols) : symbols_(symbols) {}
 
-  // Call it before the model applies the event, as Replay's visitor is.
-  void Observe(const Event& event, const Model& model);
+  void Before(const Event& event, const Model& model);
 
   Collectives Result() const;
 

@@ -34,7 +34,6 @@ class Phases {
  public:
   Phases(const Symbols& symbols, const ProcessInfo& info);
 
-  // From Replay's visitor, for each event.
   void Before(const Event& event, const Model& model) {
     if (event.kind == format::Kind::kBlockAlloc) {
       ObserveAllocation(event, model);

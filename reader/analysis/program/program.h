@@ -11,7 +11,7 @@ class Program {
  public:
   Program(const Symbols& symbols, const ProcessInfo& info);
 
-  // From Replay's visitor, before any other observer.
+  // It must be the first of a replay's observers.
   void Before(const Event& event, const Model& model) {
     categories_.Before(event, model);
     if (Passes::IsAllocation(event)) {

@@ -6,7 +6,6 @@
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/match.h"
 #include "reader/analysis/moments/account.h"
 #include "reader/analysis/moments/holders.h"
 #include "reader/analysis/moments/libraries.h"
@@ -18,8 +17,8 @@ namespace {
 
 using format::Kind;
 
-constexpr size_t kHolders = 24;
-constexpr size_t kLatestSteps = 16;
+constexpr size_t kHolders = 24;      // Enough to find the lines in which two ranks differ.
+constexpr size_t kLatestSteps = 16;  // Ranks that stop a few steps apart then still share some.
 
 bool IsActivity(Kind kind) {
   return !IsSummary(kind) && kind != Kind::kAllocatorSample &&
@@ -97,7 +96,7 @@ std::optional<bool> WasCaught(const Failure& failure, const Model& model, const 
 void Digester::NoteRare(const Event& event, const Model& model) {
   if (!IsActivity(event.kind)) return;
   NoteActivity(event, model);
-  collectives_.Observe(event, model);
+  collectives_.Before(event, model);
   if (event.kind == Kind::kStepEnd) NoteStep(event, model);
   if (event.kind == Kind::kDriverAlloc) ++allocations_[event.device];
   std::optional<StackId>& context = devices_[event.device].context_stack;
@@ -191,7 +190,7 @@ Digest Digester::Result(const Model& model, std::optional<int> device, Sites& si
 absl::StatusOr<Digest> MakeDigest(const Reading& reading, std::optional<int> device, Sites& sites) {
   Digester digester(reading);
   const auto model = Replay(reading, [&](const Event& event, const Model& state) {
-    digester.Note(event, state);
+    digester.Before(event, state);
     return true;
   });
   if (!model.ok()) return model.status();

@@ -1,5 +1,5 @@
 // The few kilobytes about one process that it takes to compare it with a thousand others.
-// digest_bytes.cc lists every field, for the cache.
+// digest_cache.cc lists every field, for the cache.
 #pragma once
 
 #include <array>
@@ -87,7 +87,7 @@ class Digester {
   explicit Digester(const Reading& reading) : reading_(reading), collectives_(reading.symbols) {}
 
   // Call before the model applies the event.
-  void Note(const Event& event, const Model& model) {
+  void Before(const Event& event, const Model& model) {
     if (event.kind > format::Kind::kBlockFree) [[unlikely]]
       return NoteRare(event, model);
     allocations_[event.device] += event.kind == format::Kind::kBlockAlloc ? 1 : 0;

@@ -127,7 +127,7 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     program.Before(event, model);
     evidence.Before(event, model);
-    digester.Note(event, model);
+    digester.Before(event, model);
     logger.Before(event, model);
     return true;
   });

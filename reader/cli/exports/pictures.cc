@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/ranks/narrative.h"
-#include "reader/cli/comparing.h"
 #include "reader/cli/exports/common.h"
-#include "reader/cli/window_options.h"
+#include "reader/cli/selection/comparing.h"
+#include "reader/cli/selection/filters.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {

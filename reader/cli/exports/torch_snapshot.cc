@@ -2,8 +2,7 @@
 
 #include "reader/analysis/views/timeline_survey.h"
 #include "reader/cli/exports/common.h"
-#include "reader/cli/history_filter.h"
-#include "reader/cli/window_options.h"
+#include "reader/cli/selection/filters.h"
 
 namespace vramshim {
 namespace {

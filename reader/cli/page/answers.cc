@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/verdict/setting.h"
 #include "reader/analysis/views/strict_clock.h"
-#include "reader/cli/sides.h"
+#include "reader/cli/selection/comparing.h"
 #include "reader/output/page/detail.h"
 #include "reader/output/page/parcel.h"
 

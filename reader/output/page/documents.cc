@@ -6,16 +6,16 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "reader/analysis/process/source_limits.h"
+#include "reader/analysis/process/process.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/ranks/narrative.h"
 #include "reader/analysis/steps/step_totals.h"
 #include "reader/output/json/common.h"
-#include "reader/output/json/explain.h"
 #include "reader/output/page/inks.h"
 #include "reader/output/page/kinds.h"
 #include "reader/output/page/parcel.h"
 #include "reader/output/reports/diff.h"
+#include "reader/output/reports/explain/explain.h"
 #include "reader/output/reports/leaks.h"
 #include "reader/output/reports/ranks.h"
 #include "reader/output/reports/steps.h"

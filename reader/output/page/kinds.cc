@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
-#include "reader/output/reports/labels.h"
 
 namespace vramshim::page {
 namespace {
@@ -92,8 +91,8 @@ void KindTable::AddFrame(const CodeFrame& frame, JsonWriter& json) const {
   if (frame.role == FrameRole::kNative) json.Field("address", frame.address);
   AddRole(frame, json);
   if (frame.is_near) json.Field("is_near", true);
-  const CodeOwner owner = sites_.OwnerOf(frame);
-  const bool is_users = owner <= CodeOwner::kPerhapsUser || owner == CodeOwner::kNative;
+  const CodeKind owner = sites_.KindOf(frame);
+  const bool is_users = owner <= CodeKind::kPerhapsUser || owner == CodeKind::kNative;
   json.Field("is_users", is_users);
   if (!is_users) return;
   if (const auto line = ReadSourceLine(frame, info_)) WriteSourceLine(*line, json.Key("source"));

@@ -1,11 +1,8 @@
 #include "reader/output/text/common.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "reader/analysis/process/process.h"
-#include "reader/analysis/process/source_limits.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/style/unicode.h"
@@ -69,6 +66,14 @@ std::string DescribeSite(const Site& site) {
   return site.frame ? DescribeFrame(*site.frame) : "(no stack recorded)";
 }
 
+std::string DescribeLabel(const Label& label) {
+  std::string text(label.name);
+  for (const std::string_view part : {label.shape, label.dtype}) {
+    if (!part.empty()) absl::StrAppend(&text, text.empty() ? "" : " ", part);
+  }
+  return text;
+}
+
 std::string DescribeDevice(const ProcessInfo& info, int index) {
   if (index >= format::kHostDevice) return index == format::kHostDevice ? "Host" : "Unknown GPU";
   const DeviceIdentity device = IdentifyDevice(info, index);
@@ -101,19 +106,19 @@ void WriteSite(std::string_view label, const Site& site, const ProcessInfo& info
   }
 }
 
-void WriteStack(StackId stack, Sites& sites, size_t indent, TextWriter& out) {
+bool WriteStack(StackId stack, Sites& sites, size_t indent, TextWriter& out) {
   const std::vector<CodeFrame> frames = sites.Frames(stack);
   const auto is_plumbing = [&](const CodeFrame& frame) {
-    return sites.OwnerOf(frame) >= CodeOwner::kPython && frame.role != FrameRole::kAutogradNode;
+    return sites.KindOf(frame) >= CodeKind::kPython && frame.role != FrameRole::kAutogradNode;
   };
   size_t shown = 0;
   size_t folded = 0;
   for (size_t i = 0; i < frames.size(); ++i) {
     const CodeFrame& frame = frames[i];
     const bool begins_part = i == 0 || frames[i - 1].role != frame.role;
-    const bool is_users = sites.OwnerOf(frame) <= CodeOwner::kPerhapsUser;
-    const bool names_library = i > 0 && sites.OwnerOf(frames[i - 1]) == CodeOwner::kPlumbing &&
-                               sites.OwnerOf(frame) == CodeOwner::kNativeLibrary;
+    const bool is_users = sites.KindOf(frame) <= CodeKind::kPerhapsUser;
+    const bool names_library = i > 0 && sites.KindOf(frames[i - 1]) == CodeKind::kPlumbing &&
+                               sites.KindOf(frame) == CodeKind::kNativeLibrary;
     if ((is_plumbing(frame) && !begins_part && !names_library) ||
         shown >= kMaxStackLines * (is_users ? 2 : 1)) {
       ++folded;
@@ -130,22 +135,16 @@ void WriteStack(StackId stack, Sites& sites, size_t indent, TextWriter& out) {
     WriteFitted(absl::StrCat("(", Counted(folded, "frame"), " not shown; --json has all)"), indent,
                 Style::kDim, out);
   }
+  return folded != 0;
 }
 
 void WriteHolders(const Holders& holders, const ProcessInfo& info, TextWriter& out) {
-  if (!holders.measured) {
-    out.Paragraph("Not measured: the source has totals, but no single allocations.", Style::kPlain,
-                  2);
-    return;
-  }
-  if (holders.largest.empty()) {
-    out.Paragraph("Nothing was allocated.", Style::kPlain, 2);
-    return;
-  }
-  Table table({{"Size", Align::kRight},
-               {"Share", Align::kRight},
-               {holders.layer == Layer::kAllocator ? "Blocks" : "Count", Align::kRight},
-               {"Allocated at"}});
+  if (!holders.measured)
+    return out.Indented("Not measured: the source has totals, but no single allocations.");
+  if (holders.largest.empty()) return out.Indented("Nothing was allocated.");
+  Table table({Right("Size"), Right("Share"),
+               Right(holders.layer == Layer::kAllocator ? "Blocks" : "Count"),
+               Left("Allocated at")});
   const auto add = [&](uint64_t bytes, uint64_t count, const std::string& place) {
     table.Add({FormatSize(bytes), Percent(bytes, holders.total_bytes), FormatCount(count), place});
   };

@@ -8,7 +8,6 @@
 #include "reader/analysis/moments/groups.h"
 #include "reader/analysis/moments/holders.h"
 #include "reader/analysis/moments/segment_map.h"
-#include "reader/output/reports/labels.h"
 #include "reader/output/reports/segments.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
@@ -93,10 +92,10 @@ void WriteSegmentDetail(const SegmentLayout& layout, const DeviceSnapshot& devic
 void AddStack(StackId stack, Sites& sites, Rows& rows) {
   const std::vector<CodeFrame> frames = sites.Frames(stack);
   if (frames.empty()) return;
-  Rows folded =
-      Capture([&](TextWriter& out) { WriteStack(stack, sites, TextWriter::kLabelWidth, out); });
-  const bool hides_some = std::ranges::any_of(
-      folded.back(), [](const Run& run) { return run.text.ends_with("--json has all)"); });
+  bool hides_some = false;
+  Rows folded = Capture([&](TextWriter& out) {
+    hides_some = WriteStack(stack, sites, TextWriter::kLabelWidth, out);
+  });
   if (hides_some) folded.pop_back();
   Row& first = folded.front();
   first.front().text.erase(0, TextWriter::kLabelWidth);
@@ -105,7 +104,7 @@ void AddStack(StackId stack, Sites& sites, Rows& rows) {
   if (!hides_some) return;
   rows.insert(rows.end(), {{}, {{"All " + Counted(frames.size(), "frame"), Style::kBold}}});
   for (const CodeFrame& frame : frames) {
-    const bool is_users = sites.OwnerOf(frame) <= CodeOwner::kPerhapsUser;
+    const bool is_users = sites.KindOf(frame) <= CodeKind::kPerhapsUser;
     rows.push_back({{"  " + DescribeFrame(frame), is_users ? Style::kPlain : Style::kDim}});
   }
 }

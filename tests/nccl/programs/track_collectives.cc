@@ -16,7 +16,7 @@ int main(int, char** arguments) {
   Symbols symbols;
   CollectiveTracker tracker(symbols);
   const auto observe = [&](const Event& event, const Model& model) {
-    tracker.Observe(event, model);
+    tracker.Before(event, model);
     return true;
   };
   if (!Replay({*catalog->jobs[0].processes[0], symbols}, observe).ok()) return 1;

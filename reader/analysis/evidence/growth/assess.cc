@@ -22,6 +22,10 @@ constexpr uint32_t kMinPolledSteps = 3;
 constexpr double kSlightRate = 4 << 10;
 constexpr uint64_t kSlightBytes = 256 << 10;
 constexpr uint64_t kSlightPolledBytes = 64 << 20;
+// What may well have an end is allowed a larger part of the device, in a run that did not fail.
+constexpr uint64_t kBoundedPart = 5;
+constexpr uint64_t kCachePart = 50;
+constexpr size_t kLargestEnsemble = 10;
 constexpr uint64_t kAssumedDevice = uint64_t{16} << 30;
 
 Rate RateOf(const Rise& rise) {
@@ -142,18 +146,19 @@ void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, 
     const auto [place, added] =
         places.try_emplace({tally.device, tally.layer, sites.LineOf(tally.stack)}, leaks.size());
     if (added) {
-      leaks.push_back(
-          {.kind = KindOf(growth, graphs, tallies),
-           .stack = tally.stack,
-           .site = site,
-           .statement = tally.statement.activity == Activity::kForward
-                            ? sites.SiteOf(tally.statement.stack)
-                            : Site{},
-           .since = growth.since,
-           .levels = tally.carried ? tally.carried->floors.levels() : std::vector<Holding>(),
-           .is_hoard = growth.pattern == Pattern::kHoard,
-           .in_private_pool = tally.in_private_pool,
-           .is_of_models = IsLasting(tally.statement.activity)});
+      leaks.push_back({.kind = KindOf(growth, graphs, tallies),
+                       .stack = tally.stack,
+                       .site = site,
+                       .statement = tally.statement.activity == Activity::kForward
+                                        ? sites.SiteOf(tally.statement.stack)
+                                        : Site{},
+                       .since = growth.since,
+                       .levels = tally.carried && growth.pattern != Pattern::kScattered
+                                     ? tally.carried->floors.levels()
+                                     : std::vector<Holding>(),
+                       .is_hoard = growth.pattern == Pattern::kHoard,
+                       .in_private_pool = tally.in_private_pool,
+                       .is_of_models = IsLasting(tally.statement.activity)});
     }
     Leak& leak = leaks[place->second];
     leak.bytes += growth.bytes;
@@ -185,11 +190,16 @@ void AddPolled(const Floors& floors, LeakKind kind, uint64_t total, uint32_t ste
 
 bool IsSlight(const Leak& leak, uint64_t total, uint32_t steps, Occasion occasion) {
   if (leak.kind == LeakKind::kCounters || leak.kind == LeakKind::kUnrecorded) return false;
+  // An ensemble, or the folds of a validation, keep a few models on purpose.
+  if (occasion == Occasion::kEnd && leak.is_of_models && !leak.levels.empty() &&
+      leak.levels.size() <= kLargestEnsemble) {
+    return leak.bytes < total / kBoundedPart;
+  }
   // A last evaluation may well collect its results, and generation extends its cache.
   const bool may_be_bounded =
       !leak.rate.per_step && (steps != 0 || leak.kind == LeakKind::kConcatenation);
   if (may_be_bounded && occasion == Occasion::kEnd && leak.kind != LeakKind::kEvaluation) {
-    return leak.bytes < total / (steps != 0 ? 5 : 50);
+    return leak.bytes < total / (steps != 0 ? kBoundedPart : kCachePart);
   }
   const double rate = leak.rate.per_step.value_or(leak.rate.per_iteration.value_or(
       static_cast<double>(leak.bytes) / static_cast<double>(std::max<uint64_t>(1, leak.blocks))));
@@ -254,7 +264,8 @@ std::vector<std::string> FindUnmeasured(const Tallies& tallies, const Model& mod
   if (std::ranges::any_of(model.devices(), is_polled)) {
     sentences.emplace_back(
         "Only polled totals were recorded. A small leak would not show in them.");
-  } else if ((rounds <= kMinLoopRounds && !info.trimmed) || (model.steps() != 0 && model.steps() <= kMinLoopRounds)) {
+  } else if ((rounds <= kMinLoopRounds && !info.trimmed) ||
+             (model.steps() != 0 && model.steps() <= kMinLoopRounds)) {
     sentences.emplace_back("The recording has too few steps or iterations for a leak to show.");
   }
   return sentences;

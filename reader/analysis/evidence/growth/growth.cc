@@ -256,21 +256,22 @@ void AddScattered(int device, const Gauges& gauges, const WholeRun& run,
   uint64_t held = 0;
   for (const Tally& tally : run.tallies.all()) {
     if (tally.device != device || tally.layer != Layer::kAllocator ||
-        IsLasting(tally.statement.activity) || tally.statement.activity == Activity::kBackward ||
+        tally.statement.activity == Activity::kOptimizer ||
+        tally.statement.activity == Activity::kBackward ||
         std::ranges::count(found, &tally, &Growth::tally) != 0) {
       continue;
     }
     const Holding last = HeldInTheEnd(tally, *floor, run);
-    const bool is_left_behind = tally.first_step != 0 && last.bytes <= risen / 4 &&
-                                tally.latest_step < run.now.step &&
-                                tally.latest_step == tally.first_step;
+    const bool ran_once = tally.latest_step == tally.first_step && tally.latest_step < run.now.step;
+    const bool is_one_more = tally.first_step != 0 && last.bytes <= risen / 4 &&
+                             (ran_once || tally.first_step > floor->from.step);
     // Its rounds make more and more blocks of one size, and the latest's are all that it holds.
     const bool makes_ever_more = tally.busier_rounds >= kMinRises &&
                                  kFallDivisor * tally.quieter_rounds <= tally.busier_rounds &&
                                  tally.request <= tally.first_request &&
                                  last.blocks >= kMinConcatenations &&
                                  last.blocks <= 2 * tally.previous_made;
-    if (last.bytes == 0 || (!is_left_behind && !makes_ever_more)) continue;
+    if (last.bytes == 0 || (!is_one_more && !makes_ever_more)) continue;
     scattered.push_back(
         {&tally, Pattern::kScattered, *floor, last.bytes, last.blocks, floor->from});
     held += last.bytes;
