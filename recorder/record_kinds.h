@@ -33,6 +33,10 @@ enum class Kind : uint8_t {
   kBlockLabel = 27,
   kCacheRelease = 28,
   kAllocatorCall = 29,
+  kWalkBegin = 30,
+  kBlockHolder = 31,
+  kGraphRoot = 32,
+  kWalkEnd = 33,
 
   kDriverAlloc = 48,
   kDriverFree = 49,
@@ -206,6 +210,45 @@ struct BlockLabel {
   uint64_t address;
   uint64_t name, shape, dtype;  // Strings.
   uint64_t role;
+};
+
+// A walk over the interpreter's objects, to find what holds each live block. Its records lie
+// between these two, on one thread.
+enum class WalkReason : uint8_t { kFailure, kAsked };
+struct WalkBegin {
+  static constexpr Layout kLayout{Kind::kWalkBegin};
+  uint64_t reason;
+  uint64_t request;  // With kAsked, the number that the asker chose.
+};
+
+struct WalkEnd {
+  static constexpr Layout kLayout{Kind::kWalkEnd};
+  uint64_t is_complete;  // Otherwise it ran out of time, and says nothing of other blocks.
+  uint64_t objects;      // That it visited.
+};
+
+enum class Hold : uint8_t {
+  kVariable,
+  kGraph,    // The path is that of the tensor whose autograd graph keeps the block.
+  kGarbage,  // Only a cycle does, which the collector would free.
+};
+enum TensorTraits : uint8_t { kRequiresGrad = 1, kHasGraph = 2, kIsSmallView = 4 };
+
+// What holds the block that is live at this address.
+struct BlockHolder {
+  static constexpr Layout kLayout{Kind::kBlockHolder, Role::kEvent, Space::kNone, 0b11110};
+  uint64_t address;
+  uint64_t path, shape, dtype, other_path;  // Strings. The last holds it too, if any does.
+  uint64_t hold;
+  uint64_t role;  // A TensorRole, or kUnknown.
+  uint64_t traits;
+};
+
+// A tensor that the walk reached, and that has an autograd graph.
+struct GraphRoot {
+  static constexpr Layout kLayout{Kind::kGraphRoot, Role::kEvent, Space::kNone, 0b1};
+  uint64_t path;  // A string.
+  uint64_t nodes;
 };
 
 // The watchdog had the allocator release its free cache.

@@ -57,6 +57,8 @@ constexpr FrameRule kTorchRules[] = {
     {"nn/modules/batchnorm.py", "", {kNone, kHasBatchNorm}},
     {"", "batch_norm", {kNone, kHasBatchNorm}},
     {"nn/functional.py", "*dropout", {kNone, kHasDropout}},
+    {"nn/functional.py", "cross_entropy nll_loss log_softmax kl_div", {kNone, kComputesLoss}},
+    {"nn/functional.py", "multi_head_attention_forward", {kNone, kComputesAttention}},
 };
 
 constexpr FrameRule kOtherRules[] = {
@@ -75,6 +77,17 @@ constexpr FrameRule kOtherRules[] = {
     {"torchao/quantization/", "quantize_", {kBuildingModel}},
     {"copy.py", "deepcopy", {kNone, kCopies}},
     {"transformers/trainer.py", "", {kNone, kInTrainer}},
+    {"transformers/trainer.py", "evaluation_loop prediction_loop", {kNone, kEvaluates}},
+    {"transformers/trainer_pt_utils.py", "nested_concat", {kNone, kGathersPredictions}},
+    {"transformers/loss/", "", {kNone, kComputesLoss}},
+    {"transformers/cache_utils.py", "", {kNone, kExtendsCache}},
+    {"transformers/", "*attention_forward", {kNone, kComputesAttention}},
+    {"peft/", "", {kNone, kInPeft}},
+    {"accelerate/accelerator.py accelerate/optimizer.py", "", {kNone, kInAccelerate}},
+    {"lightning/pytorch/loops/ pytorch_lightning/loops/", "", {kNone, kInLightning}},
+    {"lightning/pytorch/loops/evaluation_loop lightning/pytorch/loops/prediction_loop "
+     "pytorch_lightning/loops/evaluation_loop pytorch_lightning/loops/prediction_loop", "",
+     {kNone, kEvaluates}},
     {"deepspeed/runtime/", "", {kNone, kInDeepSpeed}},
     {"deepspeed/runtime/zero/", "", {kNone, kShards}},
     {"deepspeed/runtime/fp16/ deepspeed/runtime/bf16_", "", {kNone, kCasts}},
@@ -90,6 +103,7 @@ constexpr FrameRule kNodeRules[] = {
     {"", "*ToCopyBackward", {kNone, kCasts}},
     {"", "*CompiledFunction", {kNone, kIsCompiled}},
     {"", "*CheckpointFunction", {kNone, kCheckpoints}},
+    {"", "*LogSoftmaxBackward *NllLossBackward", {kNone, kComputesLoss}},
     {"", "*BatchNorm", {kNone, kHasBatchNorm}},
 };
 

@@ -56,6 +56,14 @@ enum Trait : uint32_t {
   kInFsdp = 1U << 21,
   kInSequential = 1U << 22,   // Whose layers all have one stack.
   kRestoresState = 1U << 23,  // An optimizer's.
+  kInLightning = 1U << 24,
+  kInAccelerate = 1U << 25,
+  kInPeft = 1U << 26,
+  kComputesLoss = 1U << 27,        // Over classes or a vocabulary, from logits.
+  kExtendsCache = 1U << 28,        // Of keys and values.
+  kEvaluates = 1U << 29,           // In a framework's own loop for that.
+  kGathersPredictions = 1U << 30,  // For metrics.
+  kComputesAttention = 1U << 31,
 };
 
 struct FrameMeaning {

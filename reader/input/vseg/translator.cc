@@ -16,6 +16,7 @@ const std::array<bool, 256> Translator::kIsPlainEvent = [] {
   add({kCommunicator, kCollective, kCollectiveEnd});
   add({kDriverAlloc, kDriverFree, kDriverFailure, kDriverMap, kDriverUnmap});
   add({kDriverPool, kDriverContexts, kDriverExport});
+  add({kWalkBegin, kWalkEnd});
   add({kScopeEnter, kScopeExit, kStepEnd});
   add({kDeviceSample, kNeighbourSample, kHostSample, kCgroupSample});
   add({kCurvePoint, kSiteTotal, kTally, kSitePast, kSitePastAtOom});
@@ -32,6 +33,10 @@ bool Translator::TranslateRare(uint8_t kind, std::string_view text, Event& event
     case Kind::kBlockLabel:
       for (size_t field = 1; field <= 3; ++field) event.fields[field] = string(event.fields[field]);
       return true;
+    case Kind::kBlockHolder:
+      for (size_t field = 1; field <= 4; ++field) event.fields[field] = string(event.fields[field]);
+      return true;
+    case Kind::kGraphRoot:
     case Kind::kUserMark:
     case Kind::kDriverCall:
     case Kind::kStepValue:
