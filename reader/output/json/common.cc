@@ -1,5 +1,7 @@
 #include "reader/output/json/common.h"
 
+#include "reader/analysis/moments/row_names.h"
+
 #include <algorithm>
 
 #include "reader/input/jobs.h"
