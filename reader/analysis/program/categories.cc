@@ -76,7 +76,14 @@ void Categories::NoteRare(const Event& event, const Model& model) {
     case Kind::kBlockLabel:
       NoteLabel(event, model);
       break;
+    case Kind::kWalkBegin:
+    case Kind::kBlockHolder:
+    case Kind::kGraphRoot:
+    case Kind::kWalkEnd:
+      walks_.Note(event, model);
+      break;
     case Kind::kOom:
+      walks_.Note(event, model);
       lifetimes_.NoteFailure(std::max(phases_.backward_ended(), phases_.optimizer_ended()),
                              position);
       made_in_backward_.clear();
@@ -193,6 +200,7 @@ Category Categories::CategoryOf(const Block& block) const {
   if (const Label* const label = LabelOf(block); label != nullptr && label->role) {
     return CategoryOfRole(*label->role);
   }
+  if (const auto role = walks_.RoleOf(block)) return CategoryOfRole(*role);
   const Origin& origin = block.origin;
   const Activity activity = phases_.ActivityOf(origin);
   const bool is_brief = lifetimes_.Get(origin.position) == Fate::kBrief;

@@ -12,6 +12,7 @@
 #include "reader/analysis/program/label.h"
 #include "reader/analysis/program/lifetimes.h"
 #include "reader/analysis/program/phases.h"
+#include "reader/analysis/program/walks.h"
 #include "reader/analysis/program/workspaces.h"
 
 namespace vramshim {
@@ -20,7 +21,8 @@ namespace vramshim {
 // or about those of another replay of the same source. The more it has seen, the better it knows.
 class Categories {
  public:
-  Categories(const Symbols& symbols, const ProcessInfo& info) : phases_(symbols, info) {}
+  Categories(const Symbols& symbols, const ProcessInfo& info)
+      : phases_(symbols, info), walks_(symbols) {}
 
   void Before(const Event& event, const Model& model) {
     step_ = std::max(step_, event.step);
@@ -38,6 +40,8 @@ class Categories {
   // Also keeps those of the blocks that are live at this position, which is the present one.
   void KeepLabelsAt(Position position) { kept_position_ = position; }
   const Phases& phases() const { return phases_; }
+  // Which variable holds a block.
+  const Walks& walks() const { return walks_; }
 
  private:
   using Shape = std::pair<StackId, uint64_t>;  // With the size.
@@ -61,6 +65,7 @@ class Categories {
   Category WithoutClue(const Block& block) const;
 
   Phases phases_;
+  Walks walks_;
   Lifetimes lifetimes_;
   Workspaces workspaces_;
   uint32_t step_ = 0;

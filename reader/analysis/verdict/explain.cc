@@ -7,6 +7,7 @@
 #include "reader/analysis/verdict/compose.h"
 #include "reader/analysis/verdict/decide.h"
 #include "reader/analysis/verdict/setting.h"
+#include "reader/analysis/verdict/variables.h"
 
 namespace vramshim {
 
@@ -40,6 +41,7 @@ absl::StatusOr<Explanation> ExplainJob(JobQuestion question) {
                                                        result.processes[choices.process]));
   }
   Compose(choices, result);
+  NameVerdictsVariable(result);
 #define JOB_RULE(name) name(result, result.findings);
 #include "reader/analysis/verdict/rules.def"
   std::ranges::stable_sort(result.findings, std::greater(), [&](const Finding& finding) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "reader/analysis/program/sites.h"
+#include "reader/analysis/program/variable.h"
 
 namespace vramshim {
 
@@ -44,7 +45,8 @@ struct Finding {
   // For a cause, what follows "Out of memory: ". For a mistake, what follows that of its cause.
   std::string headline;
   bool is_mistake = false;
-  bool is_verdict = false;  // Among a job's findings, the one that the verdict repeats.
+  bool is_verdict = false;           // Among a job's findings, the one that the verdict repeats.
+  std::optional<Variable> variable;  // What holds the memory, if the job said.
 };
 
 // What is chosen about one process in which something went wrong. Its rules wrote the findings, and
@@ -71,6 +73,7 @@ struct Verdict {
   std::string advice;
   std::optional<uint64_t> shortfall;  // How much more the failed request needed.
   std::vector<std::string> command;   // The words of a shell line that replay shows to help.
+  std::optional<Variable> variable;   // What holds the blamed memory, if the job said.
 };
 
 }  // namespace vramshim

@@ -10,6 +10,7 @@
 #include "reader/analysis/verdict/diagnose.h"
 #include "reader/analysis/verdict/names.h"
 #include "reader/analysis/verdict/remedies/advise.h"
+#include "reader/analysis/verdict/variables.h"
 #include "recorder/fact_names.h"
 
 namespace vramshim {
@@ -153,6 +154,7 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
     summary.ooms.push_back(SummarizeOom(i, model, reading, categories, sites));
   }
   Diagnose({summary, model, program, evidence, reading.symbols, sites}, device, summary);
+  NameVariables({summary, model, program, evidence, reading.symbols, sites}, summary);
   logger.Finish(model);
   Advise({summary, model, program, evidence, reading.symbols, sites}, logger, summary);
   summary.names =

@@ -41,7 +41,8 @@ struct DeviceSummary {
 struct OomState {
   uint64_t largest_hole = 0;
   Holders holders;
-  std::optional<Account> account;  // Unless it was host memory that ran out.
+  std::optional<Account> account;   // Unless it was host memory that ran out.
+  std::vector<Variable> variables;  // The largest first. Empty if no walk followed.
 };
 
 struct HostSummary {

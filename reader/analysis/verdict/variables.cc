@@ -1,0 +1,113 @@
+#include "reader/analysis/verdict/variables.h"
+
+#include <algorithm>
+
+namespace vramshim {
+namespace {
+
+// A variable that holds less of what is blamed would send its reader to the wrong place.
+constexpr uint64_t kLeastShareOfBlame = 4;
+
+struct WalkedMoment {
+  std::vector<Block> blocks;
+  Position position = 0;
+};
+
+// At that OOM, or else as the latest walk found it.
+WalkedMoment FindWalkedMoment(const Case& facts, std::optional<size_t> oom, int device) {
+  if (oom) {
+    const Failure& failure = facts.model.failures()[facts.process.ooms[*oom].number - 1];
+    if (failure.state && failure.device == device) {
+      return {facts.model.FindDevice(failure.device)->Snapshot(*failure.state).blocks,
+              failure.mark.position};
+    }
+  }
+  const Walk& walk = facts.program.categories().walks().all().back();
+  const auto blocks = walk.blocks.find(device);
+  return {blocks == walk.blocks.end() ? std::vector<Block>() : blocks->second, walk.mark.position};
+}
+
+bool IsSameLine(const Site& one, const Site& other) {
+  return one.frame && other.frame && one.frame->file == other.frame->file &&
+         one.frame->line == other.frame->line;
+}
+
+std::vector<Block> BlocksFrom(const Site& site, const WalkedMoment& moment, Sites& sites) {
+  std::vector<Block> blocks = moment.blocks;
+  std::erase_if(blocks, [&](const Block& block) {
+    return !IsSameLine(sites.SiteOf(block.origin.stack), site);
+  });
+  return blocks;
+}
+
+// With all that it holds on the device, from whichever line.
+std::optional<Variable> MainHolderOf(const std::vector<Block>& blamed, const WalkedMoment& moment,
+                                     const Walks& walks) {
+  const std::vector<Variable> parts = walks.AddUp(blamed, moment.position);
+  uint64_t total = 0;
+  for (const Variable& part : parts) total += part.bytes;
+  const auto main =
+      std::ranges::find_if(parts, [](const Variable& part) { return part.hold != Hold::kUnknown; });
+  if (main == parts.end() || main->bytes < total / kLeastShareOfBlame) return std::nullopt;
+  if (main->path.empty()) return *main;
+  for (Variable& whole : walks.AddUp(moment.blocks, moment.position)) {
+    if (whole.hold == main->hold && whole.path == main->path) return std::move(whole);
+  }
+  return std::nullopt;
+}
+
+bool BlamesLiveTensors(FindingKind kind) {
+  using enum FindingKind;
+  return std::ranges::count(
+             std::initializer_list<FindingKind>{kFragmentation, kOversizedRequest, kDelayedFree,
+                                                kOutsideAllocator, kCacheStarvation, kOtherProcess,
+                                                kHostMemory, kUnknown},
+             kind) == 0;
+}
+
+}  // namespace
+
+void NameVariables(const Case& facts, ProcessSummary& process) {
+  const Walks& walks = facts.program.categories().walks();
+  if (walks.all().empty()) return;
+  for (size_t index = 0; index < process.ooms.size(); ++index) {
+    OomSummary& oom = process.ooms[index];
+    const Position position = oom.failure.mark.position;
+    if (!oom.state || walks.Nearest(position)->failure != position) continue;
+    oom.state->variables =
+        walks.AddUp(FindWalkedMoment(facts, index, oom.failure.device).blocks, position);
+  }
+  for (DeviceLeaks& device : process.leaks.devices) {
+    const WalkedMoment moment = FindWalkedMoment(facts, process.leaks.oom, device.device);
+    for (Leak& leak : device.leaks) {
+      leak.variable = MainHolderOf(BlocksFrom(leak.site, moment, facts.sites), moment, walks);
+    }
+  }
+  const std::optional<size_t> oom = process.decision ? process.decision->oom : std::nullopt;
+  for (Finding& finding : process.findings) {
+    if (!finding.device || !BlamesLiveTensors(finding.kind)) continue;
+    const WalkedMoment moment = FindWalkedMoment(facts, oom, *finding.device);
+    const std::vector<Block> blamed = BlocksFrom(finding.site, moment, facts.sites);
+    finding.variable = MainHolderOf(blamed, moment, walks);
+    // These two are about all that is live, and their line is only the largest part.
+    if (!finding.variable &&
+        (finding.kind == FindingKind::kCapacity || finding.kind == FindingKind::kMemoryFraction)) {
+      finding.variable = MainHolderOf(moment.blocks, moment, walks);
+    }
+  }
+}
+
+void NameVerdictsVariable(Explanation& explanation) {
+  const auto cause = std::ranges::find(explanation.findings, true, &Finding::is_verdict);
+  if (cause == explanation.findings.end()) return;
+  const ProcessSummary& process = explanation.processes[cause->process];
+  if (const std::optional<size_t> index = process.decision->mistake) {
+    const Finding& mistake = process.findings[*index];
+    if (mistake.variable && IsSameLine(mistake.site, cause->site)) {
+      cause->variable = mistake.variable;
+    }
+  }
+  explanation.verdict.variable = cause->variable;
+}
+
+}  // namespace vramshim
