@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from followers import OF_SCRIPTS, assert_completed, follow_all
 from incident_runs import SCRIPTS, Run, blamed_line, record
 
 from harness import GIB, MIB, Machine, SimulatedGpu, environment
@@ -162,6 +163,22 @@ def test_fixed_twin_is_quiet(runs, name):
         assert alarms(run) == set()
 
 
+@pytest.fixture(scope="module")
+def followed(runs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("followed")
+    shutil.copy(SCRIPTS / "library.py", folder)
+    return follow_all(OF_SCRIPTS, runs, folder)
+
+
+def test_every_script_that_dies_of_an_error_is_followed(runs):
+    assert {name for name in INCIDENTS if "Traceback" in runs(name).stderr} == set(OF_SCRIPTS)
+
+
+@pytest.mark.parametrize("name", OF_SCRIPTS)
+def test_the_first_advice_gets_the_job_through(followed, name):
+    assert_completed(followed[name])
+
+
 @pytest.mark.parametrize("name", HEALTHY)
 def test_healthy_run_is_quiet(runs, name):
     run = runs(name)
@@ -202,11 +219,14 @@ def test_the_verdict_does_not_depend_on_trimming(runs, name, tmp_path):
     if any(run.folder.rglob("*.live.vseg")):
         pytest.skip("was killed, and so is not in sealed files alone")
 
+    # A run of a few steps is checked step by step, and no real budget would trim one.
+    is_long_enough = run.json("leaks")["status"] != "not_measured"
+
     def answers(folder):
         verdict = run.machine.report_json("explain", folder)["verdict"]
         budget = ("--allow-oom", "--max-growth", "256K")
         check = run.machine.report_json("check", folder, *budget, status=None)
-        return verdict["cause"], verdict["site"], check["result"]
+        return verdict["cause"], verdict["site"], is_long_enough and check["result"]
 
     whole = answers(run.folder / "recording")
     for percent in ("30", "60"):

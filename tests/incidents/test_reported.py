@@ -4,6 +4,7 @@ The right answers are model-labelled.
 """
 
 import pytest
+from followers import OF_REPORTED, assert_completed, follow_all
 from incident_runs import HERE, Run, record
 
 from harness import GIB, MIB, Machine, SimulatedGpu, environment
@@ -64,6 +65,16 @@ def test_cause_and_site(runs, name):
 def test_the_healthy_twin_has_no_leak(runs, name):
     report = runs[name, True].explained
     assert (report["verdict"]["cause"], "leak" in kinds(report)) == ("none", False)
+
+
+@pytest.fixture(scope="module")
+def followed(runs, tmp_path_factory):
+    return follow_all(OF_REPORTED, lambda name: runs[name, False], tmp_path_factory.mktemp("next"))
+
+
+@pytest.mark.parametrize("name", CAUSES)
+def test_the_first_advice_gets_the_job_through(followed, name):
+    assert_completed(followed[name])
 
 
 def test_concatenation_is_a_leak_though_the_allocator_retries(tmp_path):

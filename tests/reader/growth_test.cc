@@ -210,6 +210,14 @@ TEST_CASE("A copy that is one level deeper each time is a leak") {
   });
 }
 
+TEST_CASE("Results that were joined after their loop are no leak, whatever fails next") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    for (int i = 0; i < 32; ++i) program.Model(2).Temporary().Line(3).Keep();
+    if (!is_leak) program.Line(4).Keep(2 * kGiB);
+    program.Line(5).RunOut();
+  });
+}
+
 TEST_CASE("Too little evidence is said to be so") {
   ScriptedProgram program;
   for (int i = 0; i < 2; ++i) program.Line(2).Temporary().Line(3).Keep().Step();

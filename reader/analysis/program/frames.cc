@@ -209,4 +209,11 @@ bool IsComprehension(std::string_view function) {
   return IsAny(function, {"<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>"});
 }
 
+bool IsEmbedding(std::string_view function) { return function == "embedding"; }
+
+bool IsTransformersModel(std::string_view file) {
+  return absl::StrContains(file, "transformers/") &&
+         (absl::StrContains(file, "/modeling_") || absl::StrContains(file, "_model_loading"));
+}
+
 }  // namespace vramshim

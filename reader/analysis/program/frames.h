@@ -83,5 +83,7 @@ std::string_view OptimizerOfFile(std::string_view file);
 // Whether a compiler wrote the file, in whichever folder it keeps its cache.
 bool IsGeneratedCode(std::string_view file);
 bool IsComprehension(std::string_view function);
+bool IsEmbedding(std::string_view function);
+bool IsTransformersModel(std::string_view file);
 
 }  // namespace vramshim

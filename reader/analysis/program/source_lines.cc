@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -96,6 +97,23 @@ std::optional<SourceLine> ReadSourceLine(const CodeFrame& frame, const ProcessIn
   const std::string_view line = absl::StripAsciiWhitespace(beginning->lines.back());
   if (line.empty()) return std::nullopt;
   return SourceLine{MaskPythonLine(line.substr(0, kLongestLine)), beginning->changed_since_run};
+}
+
+std::optional<bool> MentionsAnywhere(Sites& sites, StackId stack, const ProcessInfo& process,
+                                     std::initializer_list<std::string_view> words) {
+  std::optional<bool> answer;
+  bool has_read_all = true;
+  for (const CodeFrame& frame : sites.Frames(stack)) {
+    if (frame.line == 0 || sites.KindOf(frame) > CodeKind::kPerhapsUser) continue;
+    const std::optional<Beginning> beginning = ReadUpTo(frame, process);
+    has_read_all &= beginning.has_value();
+    if (!beginning) continue;
+    answer = false;
+    for (const std::string_view word : words) {
+      if (absl::StrContains(beginning->file->text, word)) return true;
+    }
+  }
+  return has_read_all ? answer : std::nullopt;
 }
 
 std::optional<std::string> ReadEnclosingClass(const CodeFrame& frame, const ProcessInfo& process) {

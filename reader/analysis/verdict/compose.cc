@@ -49,13 +49,13 @@ std::string Caveats(const std::vector<Advice>& list) {
 // A spike's own advice stays in front, and whatever of it changes the results comes last.
 std::string DescribeCure(const Cure& cure, const Finding& cause) {
   const std::string saving =
-      absl::StrCat(". That saves about ", FormatSize(cure.saving),
-                   " up to the failed request. What follows it may need more.");
-  if (cause.kind == FindingKind::kSpike) {
+      absl::StrCat(". That saves about ", FormatSize(cure.saving), ".",
+                   cure.is_hopeful ? " It is not enough if every weight trains, with Adam." : "");
+  if (cause.kind != FindingKind::kCapacity && !cure.chosen.front().is_specific) {
     return Sentences({cause.advice, "Or " + Uncapitalised(Actions(cure.chosen)) + saving,
                       Caveats(cure.chosen), cause.last_resort});
   }
-  // The batch's size is not recorded.
+  // Without a walk, the batch's size is not known.
   const std::string otherwise =
       !cure.without_batch ? ""
                           : absl::StrCat("If the batch is already one, ",
@@ -89,10 +89,37 @@ std::string WithSetting(const SettingTrial& trial, const Finding& cause) {
 
 // Findings.
 
+void AddNeed(const Need& need, Finding& cause) {
+  const std::string reached =
+      need.layers_run == 0 || need.layers_run + 1 >= need.depth
+          ? ""
+          : absl::StrCat(", at about layer ", need.layers_run + 1, " of ", need.depth);
+  const std::string range =
+      need.is_open || need.most <= need.least + (need.least / 50)
+          ? absl::StrCat(need.is_open ? "at least " : "about ", FormatSize(need.least))
+          : absl::StrCat("about ", FormatSize(need.least), " to ", FormatSize(need.most));
+  absl::StrAppend(&cause.text, " This work was cut short the first time", reached,
+                  ". All of it needs ", range, ".");
+  cause.evidence.insert(
+      cause.evidence.end(),
+      {{"need_least_bytes", need.least},
+       {"need_most_bytes", need.is_open ? std::nullopt : std::optional(need.most)}});
+}
+
 // The finding that decided a process's verdict takes its advice from a mistake or a cure.
 Finding ComposeCause(const ProcessSummary& process) {
   Finding cause = *process.cause();
-  if (const std::optional<size_t> index = process.decision->mistake) {
+  if (const std::optional<Need>& need = process.review->need;
+      need && cause.kind == FindingKind::kCapacity) {
+    AddNeed(*need, cause);
+  }
+  const auto leaks = std::ranges::find(process.leaks.devices, cause.device, &DeviceLeaks::device);
+  if (cause.kind == FindingKind::kLeak && leaks != process.leaks.devices.end() &&
+      leaks->leaks.front().variable && leaks->leaks.front().variable->hold <= Hold::kGarbage) {
+    cause.advice =
+        Sentences({AdviceFor(leaks->leaks.front()),
+                   process.decision->oom ? "A smaller batch would only delay the failure." : ""});
+  } else if (const std::optional<size_t> index = process.decision->mistake) {
     const Finding& mistake = process.findings[*index];
     cause.advice = Sentences({mistake.advice, mistake.last_resort});
     if (cause.kind == FindingKind::kCapacity) {
@@ -126,7 +153,13 @@ void AddSiblings(const Siblings& siblings, const RankComparison& job, Finding& f
                   names, " of this same job.");
   absl::StrReplaceAll({{"another process", names}}, &finding.headline);
   finding.site = largest.site;
-  finding.advice = "Give each rank a GPU of its own, with torch.cuda.set_device(local_rank).";
+  finding.advice =
+      row.info().rank
+          ? "Give each rank a GPU of its own, with torch.cuda.set_device(local_rank)."
+          : absl::StrCat(
+                "Run fewer workers or other processes on this GPU at once: ", siblings.users.size(),
+                " fitted. Or give each a GPU of its own with CUDA_VISIBLE_DEVICES, or let "
+                "one hold the model and serve the others.");
   for (const Intruders& group : FindIntruders(job, job.attempts[row.attempt])) {
     if (group.kind != largest.intrusion) continue;
     finding.advice = group.advice;
@@ -260,6 +293,7 @@ void Compose(const Choices& choices, Explanation& explanation) {
     verdict.severity = cause.severity;
     verdict.oom = process.decision->oom;
     verdict.shortfall = process.decision->shortfall;
+    if (const std::optional<Need>& need = process.review->need) verdict.least_need = need->least;
     verdict.site = cause.site;
     verdict.text = cause.text;
     verdict.advice = cause.advice;

@@ -71,9 +71,10 @@ struct Verdict {
   Site site;
   std::string text;
   std::string advice;
-  std::optional<uint64_t> shortfall;  // How much more the failed request needed.
-  std::vector<std::string> command;   // The words of a shell line that replay shows to help.
-  std::optional<Variable> variable;   // What holds the blamed memory, if the job said.
+  std::optional<uint64_t> shortfall;   // How much more the failed request needed.
+  std::optional<uint64_t> least_need;  // Of work that the failure cut short the first time.
+  std::vector<std::string> command;    // The words of a shell line that replay shows to help.
+  std::optional<Variable> variable;    // What holds the blamed memory, if the job said.
 };
 
 }  // namespace vramshim

@@ -1,6 +1,7 @@
 #include "reader/analysis/verdict/scene.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/verdict/limits.h"
@@ -43,6 +44,14 @@ uint64_t Scene::usable() const {
                             ? std::max(failure.usage.reserved, failure.usage.allocated)
                             : failure.usage.driver;
   return binding_cap().value_or(held - std::min(held, account.asleep) + free().value_or(0));
+}
+
+uint64_t Scene::PiecesFor(uint64_t bytes) const {
+  // What is computed from a tensor takes a few times its size again.
+  constexpr uint64_t kCopies = 4;
+  const uint64_t room = std::max<uint64_t>(
+      kCopies, bytes - std::min(bytes, shortfall()) + failure.usage.free_cache());
+  return std::bit_ceil(std::clamp<uint64_t>(bytes / (room / kCopies), 2, uint64_t{1} << 40));
 }
 
 bool FailedBesideLoop(const Situation& situation, const Failure& failure) {

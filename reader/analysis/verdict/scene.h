@@ -27,6 +27,8 @@ struct Scene : Case {
   uint64_t shortfall() const;
   // What the job's own allocations could have had.
   uint64_t usable() const;
+  // Into how many to cut work that takes these bytes, the failed request among them.
+  uint64_t PiecesFor(uint64_t bytes) const;
 };
 
 // Among claims that cover the shortfall, the highest standing wins, and then the most bytes.

@@ -25,8 +25,9 @@ bool SettingMightCure(const ProcessSummary& process) {
   }
   // Work of this size has never been finished, so the failed request is hardly its last.
   const Failure& failure = process.ooms[*decision.oom].failure;
-  if (process.IsCausedBy(FindingKind::kSpike) ||
-      (process.IsCausedBy(FindingKind::kCapacity) && failure.mark.step < 2)) {
+  const bool is_of_holes = process.IsCausedBy(FindingKind::kFragmentation);
+  if (process.IsCausedBy(FindingKind::kSpike) || process.IsCausedBy(FindingKind::kMemoryFraction) ||
+      (process.review->failed_in_new_work && !is_of_holes)) {
     return false;
   }
   const Usage& usage = failure.usage;
@@ -47,12 +48,9 @@ absl::StatusOr<std::optional<SettingTrial>> TrySettings(const Reading& reading,
       .none_fits = !answer.inapplicable && std::ranges::none_of(answer.scenarios, Fits)};
   if (answer.recommended && answer.ooms != 0) {
     const Scenario& best = answer.scenarios[*answer.recommended];
-    const uint64_t yet_to_come = process.review->yet_to_come;
-    if (best.outcome.spare.value_or(yet_to_come) >= yet_to_come) {
-      trial.cure = best.conf;
-      trial.command = answer.CommandFor(best);
-      trial.spare = best.outcome.spare.value_or(0);
-    }
+    trial.cure = best.conf;
+    trial.command = answer.CommandFor(best);
+    trial.spare = best.outcome.spare.value_or(0);
   }
   for (const Scenario& scenario : answer.scenarios) {
     if (Fits(scenario) && !scenario.warnings.empty() && !trial.risk) {
@@ -67,6 +65,10 @@ absl::StatusOr<WhatIf> AskInLightOfVerdict(const Reading& reading, const WhatIfQ
   ABSL_ASSIGN_OR_RETURN(WhatIf answer, AskWhatIf(reading, question));
   if (answer.ooms == 0 || std::ranges::none_of(answer.scenarios, Fits)) return answer;
   ABSL_ASSIGN_OR_RETURN(const Verdict verdict, ExplainProcess(reading, question.device, sites));
+  if (verdict.least_need) {
+    answer.least_need = verdict.least_need;
+    answer.recommended.reset();
+  }
   if (verdict.cause != "leak" || !verdict.oom) return answer;
   answer.failed_of_leak = true;
   answer.recommended.reset();

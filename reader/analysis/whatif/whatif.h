@@ -45,7 +45,9 @@ struct WhatIf {
   std::vector<Scenario> scenarios;
   bool ranked = false;
   std::optional<size_t> recommended;
-  bool failed_of_leak = false;         // Then nothing is recommended.
+  bool failed_of_leak = false;  // Then nothing is recommended.
+  // The same, if the failure cut short work that is projected to need at least this much.
+  std::optional<uint64_t> least_need;
   std::vector<std::string> estimates;  // Why the outcomes are estimates, if they are.
   std::vector<std::string> notes;
 

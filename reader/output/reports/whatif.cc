@@ -133,6 +133,12 @@ std::string WhatIfHeadline(const WhatIf& answer) {
   if (answer.failed_of_leak) {
     return "The job leaks, so whatever fits here would only put its failure off.";
   }
+  if (answer.least_need) {
+    return absl::StrCat(
+        "The recording ends before the job's work does, so what fits here may still fail. That "
+        "work needs at least ",
+        FormatSize(*answer.least_need), ", and `explain` gives a range.");
+  }
   if (!answer.ranked && answer.scenarios.size() == 1) {
     const Scenario& only = answer.scenarios.front();
     return absl::StrCat("With ", NameScenario(only, answer), ", ",

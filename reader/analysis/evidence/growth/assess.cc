@@ -95,6 +95,35 @@ LeakKind KindOf(const Growth& growth, const std::set<StackId>& graphs, const Tal
   return tallies.last_backward() > lately ? LeakKind::kGraph : LeakKind::kEvaluation;
 }
 
+Keeper KeeperOf(const Tally& tally, const std::vector<Growth>& found, const Tallies& tallies) {
+  const Program& program = tallies.program();
+  const Code code = program.CodeOf(tally.stack);
+  if (code.Has(kGathersPredictions)) return Keeper::kMetrics;
+  if (tally.collected != 0) return Keeper::kCycle;
+  // Gradients themselves pile up, and were made with gradients on.
+  const bool creates_graph = std::ranges::any_of(found, [&](const Growth& other) {
+    return (other.tally->flags & format::kGradEnabled) != 0 &&
+           (other.tally->flags & format::kInBackward) != 0 &&
+           program.CodeOf(other.tally->stack).activity == Activity::kBackward;
+  });
+  if (creates_graph) return Keeper::kCreateGraph;
+  // Recent releases call such a function's forward() from C++, with gradients off and no frame.
+  const Symbols& symbols = program.code().symbols();
+  const Frame& frame = symbols.frame(tally.stack);
+  const bool is_bare_forward =
+      symbols.text(frame.function) == "forward" &&
+      WithinTorch(symbols.text(symbols.frame(frame.parent).file)).empty() &&
+      (tally.flags & format::kGradEnabled) == 0 && tallies.last_backward() != 0;
+  if ((code.Has(kInCustomFunction) || is_bare_forward) && !code.Has(kIsCompiled) &&
+      !code.Has(kCheckpoints))
+    return Keeper::kContext;
+  const bool runs_ever_more = tally.busier_rounds >= kFewestIterations && tally.quieter_rounds == 0;
+  const Activity work = tally.statement.activity;
+  return runs_ever_more && (work == Activity::kForward || work == Activity::kBackward)
+             ? Keeper::kHooks
+             : Keeper::kUnknown;
+}
+
 // Without its comment. Empty if the file is not at hand as it was.
 std::string CodeAt(const Site& site, const ProcessInfo& info) {
   const std::optional<SourceLine> line =
@@ -147,6 +176,7 @@ void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, 
         places.try_emplace({tally.device, tally.layer, sites.LineOf(tally.stack)}, leaks.size());
     if (added) {
       leaks.push_back({.kind = KindOf(growth, graphs, tallies),
+                       .keeper = KeeperOf(tally, found, tallies),
                        .stack = tally.stack,
                        .site = site,
                        .statement = tally.statement.activity == Activity::kForward
@@ -256,7 +286,12 @@ std::vector<std::string> FindUnmeasured(const Tallies& tallies, const Model& mod
                                         const ProcessInfo& info) {
   if (!HasHistory(info)) return {"This snapshot shows one moment, so nothing is seen to grow."};
   uint64_t rounds = 0;
-  for (const Tally& tally : tallies.all()) rounds = std::max(rounds, tally.rounds);
+  for (const Tally& tally : tallies.all()) {
+    // A round frees no more than a line ever holds at once.
+    const uint64_t trimmed =
+        tally.past ? tally.past->freed / std::max<uint64_t>(1, tally.past->most) : 0;
+    rounds = std::max(rounds, tally.rounds + trimmed);
+  }
   std::vector<std::string> sentences;
   const auto is_polled = [](const Device* device) {
     return device->basis() == Basis::kCounters || device->basis() == Basis::kSamples;
@@ -264,8 +299,7 @@ std::vector<std::string> FindUnmeasured(const Tallies& tallies, const Model& mod
   if (std::ranges::any_of(model.devices(), is_polled)) {
     sentences.emplace_back(
         "Only polled totals were recorded. A small leak would not show in them.");
-  } else if ((rounds <= kMinLoopRounds && !info.trimmed) ||
-             (model.steps() != 0 && model.steps() <= kMinLoopRounds)) {
+  } else if ((model.steps() != 0 ? model.steps() : rounds) <= kMinLoopRounds) {
     sentences.emplace_back("The recording has too few steps or iterations for a leak to show.");
   }
   return sentences;

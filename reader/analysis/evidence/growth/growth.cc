@@ -234,7 +234,7 @@ std::optional<Growth> Assess(const Tally& tally, const WholeRun& run) {
   growth->blocks = held.blocks;
   if (WasGivenBackBeforeTrimming(*growth) || HasKnownEnd(*growth, run)) return {};
   growth->may_be_refill = MayHaveBeenGivenBack(*growth, run);
-  growth->is_joined = !run.failed && tally.layer == Layer::kAllocator && WasJoined(*growth, run);
+  growth->is_joined = tally.layer == Layer::kAllocator && WasJoined(*growth, run);
   return growth;
 }
 

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "reader/analysis/text/units.h"
 
 namespace vramshim {
@@ -42,7 +44,74 @@ std::string DescribeForecast(const Forecast& forecast) {
   return text;
 }
 
+namespace {
+
+// The walk may show what the events did not.
+Keeper KeeperWithWalk(const Leak& leak) {
+  if (!leak.variable || leak.keeper != Keeper::kUnknown) return leak.keeper;
+  if (leak.variable->hold == Hold::kGarbage) return Keeper::kCycle;
+  const bool has_many_hooks =
+      absl::StrContains(leak.variable->path, "_hooks[*]") && !leak.variable->path.ends_with("[*]");
+  return has_many_hooks ? Keeper::kHooks : Keeper::kUnknown;
+}
+
+std::optional<std::string> AdviceOnVariable(const Leak& leak) {
+  if (!leak.variable || leak.variable->path.empty() || leak.kind == LeakKind::kEvaluation)
+    return {};
+  const Variable& variable = *leak.variable;
+  const std::string_view name = absl::StripSuffix(variable.path, "[*]");
+  const std::string also =
+      variable.other_path.empty() ? "" : absl::StrCat(" So does ", variable.other_path, ".");
+  if (variable.hold == Hold::kGraph) {
+    return absl::StrCat(name, " keeps the autograd graph of every iteration.", also,
+                        " Give it .detach() or .item() of each result. That changes the results if "
+                        "a later backward() needs that graph.");
+  }
+  if (leak.kind == LeakKind::kConcatenation) {
+    return absl::StrCat(name,
+                        " grows without end. Collect its pieces on the host, with .cpu(), and join "
+                        "them once after the loop.");
+  }
+  if (leak.is_of_models) {
+    return absl::StrCat(
+        name, " keeps every earlier model or copy.", also,
+        " Delete each when it has served, or keep a copy of its state_dict() on the host.");
+  }
+  if (variable.is_small_view) {
+    return absl::StrCat(name, " holds slices, and each keeps its whole tensor.", also,
+                        " Keep .detach().cpu() or .detach().clone() of each slice.");
+  }
+  return absl::StrCat(
+      name, " keeps them all.", also,
+      " Clear it when they have served, or keep .detach().cpu() of each.",
+      variable.has_graph ? " Detaching changes the results if a later backward() needs them." : "");
+}
+
+}  // namespace
+
 std::string AdviceFor(const Leak& leak) {
+  switch (KeeperWithWalk(leak)) {
+    case Keeper::kHooks:
+      return "Hooks are piling up, one more with each pass. Register the hook "
+             "once, or call remove() on its handle when it has served.";
+    case Keeper::kCreateGraph:
+      return "Gradients are made with create_graph=True, and keep their graphs. Use "
+             "torch.autograd.grad in place of backward(create_graph=True), and detach what is "
+             "carried to the next iteration, unless a later backward() needs it.";
+    case Keeper::kContext:
+      return "A custom autograd function may keep these on its ctx, which is never freed if that "
+             "holds its own output. Pass them to ctx.save_for_backward() instead.";
+    case Keeper::kCycle:
+      return "Only a reference cycle keeps these. Break it, with del or weakref, or call "
+             "gc.collect() in each iteration.";
+    case Keeper::kMetrics:
+      return "Evaluation keeps every batch's logits. Keep only what compute_metrics needs, with "
+             "preprocess_logits_for_metrics, or move them to the host with "
+             "eval_accumulation_steps=1.";
+    case Keeper::kUnknown:
+      break;
+  }
+  if (std::optional<std::string> named = AdviceOnVariable(leak)) return *std::move(named);
   const std::string call =
       leak.statement.frame ? "the call at " + Place(*leak.statement.frame) : "the model";
   switch (leak.kind) {

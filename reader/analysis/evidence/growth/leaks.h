@@ -33,8 +33,19 @@ enum class LeakKind : uint8_t {
   kUnrecorded,     // Samples show a rise that no recorded call explains.
 };
 
+// How tensors come to be kept, where the events show it.
+enum class Keeper : uint8_t {
+  kUnknown,
+  kHooks,        // The line runs more often in each pass.
+  kCreateGraph,  // backward(create_graph=True) ties each leaf to its own gradient.
+  kContext,      // Of a custom autograd function.
+  kCycle,
+  kMetrics,  // A framework gathers predictions.
+};
+
 struct Leak {
   LeakKind kind = LeakKind::kTensors;
+  Keeper keeper = Keeper::kUnknown;
   StackId stack = 0;  // Of a line's stacks, the one that holds the most.
   Site site;
   Site statement;      // For a model's activations, the line that called the model.
@@ -79,6 +90,7 @@ std::string_view NameOf(LeakKind kind);
 std::string DescribeRate(const Rate& rate);
 // "full at about step 2,801, 7h 19m after the end of the recording"
 std::string DescribeForecast(const Forecast& forecast);
+// Names its variable, if that is known.
 std::string AdviceFor(const Leak& leak);
 
 }  // namespace vramshim

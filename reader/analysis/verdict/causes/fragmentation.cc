@@ -16,9 +16,15 @@ bool IsWellPacked(const SegmentLayout& layout, const Block& largest) {
          3 * layout.free <= segment.size;
 }
 
-std::string Advise(bool on_other_streams) {
+std::string Advise(bool on_other_streams, uint64_t pins) {
   if (on_other_streams) {
     return "Each stream has a cache of its own. Allocate these tensors on one stream.";
+  }
+  // More than a few were hardly made at the wrong moment. They are what is left of many.
+  constexpr uint64_t kManyPins = 16;
+  if (pins >= kManyPins) {
+    return "Pack this line's surviving tensors together: move them all to the host, call "
+           "torch.cuda.empty_cache(), and move them back.";
   }
   return "Make the long-lived tensors of this line before the large temporary ones. Running the "
          "largest batch first also helps, but a new order changes the results.";
@@ -70,7 +76,7 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
                     {"largest_hole_bytes", largest_hole},
                     {"site_bytes", pin.bytes},
                     {"other_streams_bytes", on_other_streams}},
-       .advice = Advise(2 * on_other_streams > pieces)},
+       .advice = Advise(2 * on_other_streams > pieces, pin.count)},
       absl::StrCat("fragmentation left ", FormatSize(pieces),
                    " free, but no piece that could serve ", FormatSize(failure.requested)),
       would_hold && pieces >= limits::kOutOfReach.Of(scene.usable()) ? Standing::kImmediate

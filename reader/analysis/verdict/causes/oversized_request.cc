@@ -21,8 +21,10 @@ std::optional<Claim> ClaimOversizedRequest(const Scene& scene) {
        .evidence = {{"device_bytes", total}},
        .advice = is_absurd ? "Check where this size comes from. One so large is usually garbage, "
                              "such as that left by an earlier error or a collective's timeout."
-                           : "Check the shapes here for an unintended broadcast. If they are "
-                             "right, compute the result in pieces."},
+                           : absl::StrCat("Check the shapes here for an unintended broadcast. If "
+                                          "they are right, compute the result in ",
+                                          scene.PiecesFor(requested),
+                                          " pieces, and reduce each at once.")},
       absl::StrCat("one request", At(scene.oom.site), " is larger than the whole GPU"),
       Standing::kImpossible};
 }

@@ -60,7 +60,7 @@ std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
                             {"usual_request_bytes", worst->mean_request},
                             {"earlier_rounds", worst->earlier_rounds}};
   claim.finding.advice =
-      "Split the largest batches, and weight each piece by its share. The usual inputs fit.";
+      "Split the largest batches into pieces of the usual size, and weight each by its share.";
   claim.finding.last_resort =
       "Limiting or skipping the largest changes the results, as does splitting under batch norm.";
   return claim;
@@ -129,8 +129,9 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
                    FormatSize(giants.total()), ", where the job's others take at most ",
                    FormatSize(ordinary), " each.");
   claim.finding.evidence = {{"request_bytes", largest}, {"usual_request_bytes", ordinary}};
-  claim.finding.advice =
-      "Compute this in chunks, or keep only the part that is needed. The rest of the job fits.";
+  claim.finding.advice = absl::StrCat("Compute this in ", scene.PiecesFor(giants.total()),
+                                      " chunks, and reduce each at once or keep only the part that "
+                                      "is needed. The rest of the job fits.");
   claim.finding.last_resort = "Leaving out a copy to a wider type changes the results.";
   // One as large has fitted, so whatever has changed since then is more to blame.
   if (situation.largest_served >= largest) claim.standing = Standing::kDoubtful;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/limits.h"
@@ -15,6 +17,9 @@ void FindOptimizerState(const Scene& scene, std::vector<Finding>& findings) {
   }
   if (blame.total() < scene.shortfall() || blame.total() < limits::kWorthMending.Of(scene.usable()))
     return;
+  const bool has_temporaries = std::ranges::any_of(scene.situation.habits, [&](const Habit& habit) {
+    return scene.program.CodeOf(habit.stack).Has(kUsesForeach);
+  });
   findings.push_back(
       {.kind = FindingKind::kOptimizerState,
        .severity = Severity::kWarning,
@@ -24,8 +29,11 @@ void FindOptimizerState(const Scene& scene, std::vector<Finding>& findings) {
                             "first step wanted ",
                             FormatSize(blame.total()), " for its state and temporaries."),
        .evidence = {{"optimizer_bytes", blame.total()}},
-       .advice = "Pass the optimizer fused=True or foreach=False, for fewer temporaries. An 8-bit "
-                 "optimizer has less state, but changes the results."});
+       .advice = absl::StrCat(
+           has_temporaries
+               ? "Pass the optimizer fused=True or foreach=False, for fewer temporaries. "
+               : "",
+           "An 8-bit optimizer has less state, but changes the results.")});
 }
 
 }  // namespace vramshim

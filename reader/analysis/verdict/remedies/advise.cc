@@ -11,14 +11,15 @@
 #include "absl/strings/str_format.h"
 #include "reader/analysis/evidence/growth/forecast.h"
 #include "reader/analysis/text/units.h"
-#include "reader/analysis/verdict/remedies/remedies.h"
+#include "reader/analysis/verdict/remedies/estimator.h"
 #include "reader/analysis/verdict/remedies/score.h"
+#include "reader/analysis/verdict/remedies/settings.h"
+#include "reader/analysis/verdict/remedies/slips.h"
 #include "reader/analysis/verdict/scene.h"
 
 namespace vramshim {
 namespace {
 
-constexpr uint64_t kMostPieces = 16;
 constexpr uint64_t kMostGrowth = 8;
 constexpr uint64_t kFewestSteps = 3;
 constexpr uint64_t kBatchesAWorker = 2;
@@ -29,82 +30,21 @@ constexpr double kWorthwhile = 0.1;
 // Shares of the room: what a larger batch may fill, and from where a run is tight.
 constexpr double kComfortable = 0.8;
 constexpr double kTight = 0.9;
-
-uint64_t Bytes(double bytes) { return static_cast<uint64_t>(std::clamp(bytes, 0.0, 1e18)); }
+// Of what was held: from here on the weights themselves are what does not fit.
+constexpr double kMostlyWeights = 0.7;
 
 bool CostsNothing(const Advice& advice) {
   return advice.kind == "ddp_buckets" || advice.kind == "fused_optimizer";
 }
 
-bool CutsBatch(const Remedy& remedy) { return remedy.scaling.factors[Portion::kInput] != 1; }
-
-std::string WithCaveat(std::string text, std::string_view caveat) {
-  if (!caveat.empty()) absl::StrAppend(&text, " ", caveat);
-  return text;
-}
-
-class Estimator {
- public:
-  Estimator(Profile profile, const Practices& practices)
-      : profile_(std::move(profile)), practices_(practices), peak_(profile_.PeakWith({})) {}
-
-  const Profile& profile() const { return profile_; }
-  double peak() const { return peak_; }
-  uint64_t Saving(const Scaling& scaling) const {
-    return Bytes(peak_ - profile_.PeakWith(scaling));
-  }
-
-  std::vector<Remedy> Remedies(uint64_t pieces) const {
-    std::vector<Remedy> remedies = ListRemedies(profile_, practices_, pieces);
-    for (auto& [advice, scaling] : remedies) {
-      advice.bytes = Saving(scaling);
-      advice.text = WithCaveat(
-          absl::StrCat(advice.action, ". That saves about ", FormatSize(advice.bytes), "."),
-          advice.caveat);
-    }
-    return remedies;
-  }
-
-  // What saves `needed`. It changes the results only if nothing else will do.
-  std::vector<Remedy> Cover(uint64_t needed, bool may_cut_batch) const {
-    const std::vector<Remedy> keeping = Cheapest(needed, may_cut_batch, false);
-    return keeping.empty() ? Cheapest(needed, may_cut_batch, true) : keeping;
-  }
-
- private:
-  // The cheapest one that saves `needed`, or else the first two that do so together.
-  std::vector<Remedy> Cheapest(uint64_t needed, bool may_cut_batch, bool may_change_results) const {
-    for (const size_t count : {1, 2}) {
-      for (uint64_t pieces = 2; pieces <= kMostPieces; pieces *= 2) {
-        std::vector<Remedy> remedies = Remedies(pieces);
-        std::erase_if(remedies, [&](const Remedy& remedy) {
-          return (!may_cut_batch && CutsBatch(remedy)) ||
-                 (!may_change_results && remedy.advice.changes_results);
-        });
-        for (size_t i = 0; i < remedies.size(); ++i) {
-          if (remedies[i].advice.bytes >= needed) return {remedies[i]};
-          for (size_t j = 0; count == 2 && j < i; ++j) {
-            Scaling both = remedies[j].scaling;
-            if (Saving(both *= remedies[i].scaling) >= needed) return {remedies[j], remedies[i]};
-          }
-        }
-      }
-    }
-    return {};
-  }
-
-  Profile profile_;
-  const Practices& practices_;
-  double peak_;
-};
-
 std::vector<Advice> ListNotable(const Estimator& estimator, uint64_t pieces,
                                 const std::vector<Remedy>& chosen) {
   std::vector<Advice> list;
-  for (auto& [advice, scaling] : estimator.Remedies(pieces)) {
+  for (Remedy& remedy : estimator.Remedies(pieces)) {
+    Advice& advice = remedy.advice;
     advice.recommended = std::ranges::any_of(
         chosen, [kind = advice.kind](const Remedy& each) { return each.advice.kind == kind; });
-    if (advice.recommended || advice.bytes > Bytes(kNotable * estimator.peak())) {
+    if (advice.recommended || advice.bytes > WholeBytes(kNotable * estimator.peak())) {
       list.push_back(std::move(advice));
     }
   }
@@ -117,26 +57,102 @@ std::vector<Advice> AdviceOf(const std::vector<Remedy>& remedies) {
   return list;
 }
 
-uint64_t YetToCome(const Profile& profile, const Failure& failure) {
-  // A first pass that was cut short had its gradients yet to make.
-  const bool lacks_gradients =
-      failure.mark.step == 0 && profile.is_training && profile.highest[Portion::kGradient] == 0;
-  return profile.yet_to_come + (lacks_gradients ? Bytes(profile.highest[Portion::kParameter]) : 0);
+std::optional<Need> NeedOf(Profile profile, const Projection& projection) {
+  if (!projection.is_first) return std::nullopt;
+  const auto peak = [&](const Outlook& outlook) {
+    profile.outlook = outlook;
+    return WholeBytes(profile.PeakWith({}));
+  };
+  return Need{peak(projection.least), peak(projection.outlooks.front()), projection.layers_run,
+              projection.depth.value_or(0), projection.is_open};
 }
 
-std::vector<Advice> AdviseOnFailure(const Estimator& estimator, const Failure& failure,
-                                    uint64_t shortfall, Review& review) {
-  const uint64_t needed =
-      std::max<uint64_t>(1, shortfall + YetToCome(estimator.profile(), failure));
-  const std::vector<Remedy> chosen = estimator.Cover(needed, true);
-  if (chosen.empty()) return ListNotable(estimator, 2, chosen);
-  const auto cut = std::ranges::find_if(chosen, CutsBatch);
-  const uint64_t pieces = cut == chosen.end() ? 2 : cut->advice.factor.value_or(2);
+// `hopeful` has the cheapest outlook.
+Cure CureOf(const Estimator& estimator, const Estimator& hopeful, const std::vector<Remedy>& chosen,
+            double limit, const Practices& practices) {
   Scaling together;
   for (const Remedy& remedy : chosen) together *= remedy.scaling;
-  review.cure = {AdviceOf(chosen), estimator.Saving(together)};
-  if (cut != chosen.end()) review.cure->without_batch = AdviceOf(estimator.Cover(needed, false));
-  return ListNotable(estimator, pieces, chosen);
+  Cure cure{AdviceOf(chosen), estimator.Saving(together)};
+  if (!practices.batch && std::ranges::any_of(chosen, &Remedy::cuts_batch)) {
+    std::vector<Remedy> others = estimator.Cover(limit, false, false);
+    if (others.empty()) others = hopeful.Cover(limit, false, false);
+    cure.without_batch = AdviceOf(others.empty() ? estimator.Cover(limit, false, true) : others);
+  }
+  return cure;
+}
+
+// Nothing that is made later can be cut instead, and how many more were to come is not known.
+std::vector<Advice> AdviseOnWeights(const Profile& profile, double room, const Practices& practices,
+                                    Review& review) {
+  const std::string elsewhere =
+      Action("Offload the weights to the host or spread them over several GPUs",
+             Change::kOffloadWeights, practices);
+  Advice advice{.kind = "offload_weights", .action = elsewhere, .recommended = true};
+  advice.text =
+      absl::StrCat("The weights are the bulk, so a smaller batch will hardly help. ", elsewhere,
+                   ". Quantising them to 8 or 4 bits also saves room, but changes the results.");
+  if (practices.has_wide_weights != false) {
+    advice = NarrowWeights(practices).advice;
+    advice.recommended = true;
+    advice.text = absl::StrCat(
+        advice.action, ". That is enough for a model of under ", FormatSize(WholeBytes(2 * room)),
+        " in float32, and changes the results. For a larger one, or to keep the results, o",
+        elsewhere.substr(1), ".");
+  }
+  advice.bytes = WholeBytes(profile.at_failure[Portion::kParameter] / 2);
+  review.replacement = 0;
+  return {advice};
+}
+
+// Takes the dearest outlook that can be met, with a margin if one can be had. It changes the
+// results only if nothing else will do.
+std::vector<Advice> AdviseOnFailure(const Case& facts, const Failure& failure, uint64_t shortfall,
+                                    Profile profile, const Practices& practices, Review& review) {
+  const Situation* const situation = facts.evidence.SituationOf(failure);
+  const Projection projection =
+      Project(profile, failure, situation ? &situation->habits.back() : nullptr, practices,
+              facts.program.categories());
+  profile.layers = projection.layers;
+  review.need = NeedOf(profile, projection);
+  const double tight =
+      profile.at_failure.total() - static_cast<double>(std::max<uint64_t>(1, shortfall));
+  const double room = tight + static_cast<double>(failure.usage.free_cache());
+  const Wreck wreck{facts, failure, profile, projection, practices, room};
+  const std::vector<Remedy> slips = ListSlips(wreck);
+  std::vector<Remedy> rewrites = ListRewrites(wreck);
+  const bool is_of_weights =
+      profile.at_failure[Portion::kParameter] > kMostlyWeights * profile.at_failure.total();
+  const bool makes_weights = MakesWeights(facts.program.CodeOf(failure.stack).statement.activity);
+  // A smaller batch is beside the point for a line that comes on top of a loop that has fitted.
+  const bool may_cut_batch =
+      !makes_weights && (situation == nullptr || !FailedBesideLoop(*situation, failure));
+
+  for (const bool may_change_results : {false, true}) {
+    for (const Outlook& outlook : projection.outlooks) {
+      profile.outlook = outlook;
+      const Estimator estimator(profile, practices, slips, rewrites);
+      for (const double limit : {std::min(tight, kTight * room), tight}) {
+        const std::vector<Remedy> chosen =
+            estimator.Cover(limit, may_cut_batch, may_change_results);
+        if (chosen.empty() || (!may_cut_batch && !chosen.front().advice.is_specific)) continue;
+        Profile cheapest = profile;
+        cheapest.outlook = projection.outlooks.back();
+        review.cure = CureOf(estimator, Estimator(cheapest, practices, slips, rewrites), chosen,
+                             tight, practices);
+        review.cure->is_hopeful =
+            outlook.moments.back().total() < projection.outlooks.front().moments.back().total();
+        const auto cut = std::ranges::find(chosen, true, &Remedy::cuts_batch);
+        return ListNotable(estimator, cut == chosen.end() ? 2 : cut->advice.factor.value_or(2),
+                           chosen);
+      }
+    }
+  }
+  if (is_of_weights && (may_cut_batch || failure.mark.step == 0))
+    return AdviseOnWeights(profile, kTight * room, practices, review);
+  profile.outlook = projection.least;
+  std::vector<Advice> list = ListNotable(Estimator(profile, practices, slips, rewrites), 2, {});
+  if (!may_cut_batch) std::erase_if(list, [](const Advice& advice) { return !advice.is_specific; });
+  return list;
 }
 
 std::optional<Advice> AdviseLargerBatch(const Estimator& estimator, const Practices& practices,
@@ -145,12 +161,13 @@ std::optional<Advice> AdviseLargerBatch(const Estimator& estimator, const Practi
   if (!profile.is_training || !practices.calls_model) return std::nullopt;
   const auto cache = static_cast<double>(device.peak_reserved()) - estimator.peak();
   for (uint64_t factor = kMostGrowth; factor >= 2; factor /= 2) {
-    auto [advice, scaling] = LargerBatch(practices, factor);
+    auto [advice, scaling, cuts_batch] = LargerBatch(practices, factor);
     const double peak = profile.PeakWith(scaling);
     if (peak + std::max(cache, 0.0) > kComfortable * static_cast<double>(room)) continue;
-    advice.bytes = Bytes(peak - estimator.peak());
-    advice.text = absl::StrCat(advice.action, ". The peak would be about ", FormatSize(Bytes(peak)),
-                               " of ", FormatSize(room), ". ", advice.caveat);
+    advice.bytes = WholeBytes(peak - estimator.peak());
+    advice.text =
+        absl::StrCat(advice.action, ". The peak would be about ", FormatSize(WholeBytes(peak)),
+                     " of ", FormatSize(room), ". ", advice.caveat);
     return advice;
   }
   return std::nullopt;
@@ -166,7 +183,7 @@ std::vector<Advice> AdviseOnHealthyRun(const Estimator& estimator, const Practic
     larger = AdviseLargerBatch(estimator, practices, device, *room);
   const auto best = std::ranges::find_if(list, [&](const Advice& advice) {
     return (is_tight || CostsNothing(advice)) &&
-           advice.bytes > Bytes(kWorthwhile * estimator.peak());
+           advice.bytes > WholeBytes(kWorthwhile * estimator.peak());
   });
   if (best != list.end()) {
     best->recommended = true;
@@ -186,7 +203,7 @@ std::optional<Advice> AdviseOnLoader(const Case& facts, const StepLogger& logger
   Advice advice{.kind = "data_loader",
                 .action = ActionForLoader(practices, !absl::StrContains(scope, "SingleProcess"),
                                           facts.process.host.peak_pinned > (uint64_t{4} << 10)),
-                .bytes = kWorkers * kBatchesAWorker * Bytes(profile.highest[Portion::kInput]),
+                .bytes = kWorkers * kBatchesAWorker * WholeBytes(profile.highest[Portion::kInput]),
                 .effect = "adds_host",
                 .recommended = true};
   advice.text = absl::StrFormat(
@@ -194,22 +211,24 @@ std::optional<Advice> AdviseOnLoader(const Case& facts, const StepLogger& logger
       "the "
       "host.",
       100 * share, advice.action, kWorkers, FormatSize(advice.bytes));
-  advice.text = WithCaveat(advice.text, kLoaderCaveat);
+  absl::StrAppend(&advice.text, " ", kLoaderCaveat);
   return advice;
 }
 
 // What is live in such a pool would be allocated elsewhere, but the rest is of use to no one else.
 std::optional<Advice> AdviseOnGraphPools(const DeviceSnapshot& snapshot, const Practices& practices,
                                          std::optional<uint64_t> shortfall) {
-  if (!practices.captures_graphs) return std::nullopt;
+  if (!practices.Has(kCapturesGraphs)) return std::nullopt;
   uint64_t idle = 0;
   for (const Segment& segment : snapshot.segments)
     idle += IsPrivate(segment.pool) ? segment.size : 0;
   for (const Block& block : snapshot.blocks) {
     if (IsPrivate(block.pool)) idle -= std::min(idle, block.size);
   }
-  if (idle <= Bytes(kNotable * static_cast<double>(snapshot.usage.reserved))) return std::nullopt;
-  Advice advice{"graph_pools", ActionForGraphPools(practices), idle, "saves_reserved"};
+  if (idle <= WholeBytes(kNotable * static_cast<double>(snapshot.usage.reserved)))
+    return std::nullopt;
+  Advice advice{"graph_pools", Action("Do without CUDA graphs", Change::kNoGraphs, practices), idle,
+                "saves_reserved"};
   advice.recommended = shortfall && idle >= *shortfall;
   advice.text = absl::StrCat(advice.action, ". Their pools hold ", FormatSize(idle),
                              " that nothing else can use.");
@@ -219,33 +238,40 @@ std::optional<Advice> AdviseOnGraphPools(const DeviceSnapshot& snapshot, const P
 std::vector<Advice> ListAdvice(const Case& facts, const StepLogger& logger, const Device& device,
                                const Failure* failure, const ProcessSummary& process,
                                Review& review) {
-  const Practices practices = FindPractices(facts.evidence.tallies(), logger);
+  const Practices practices =
+      FindPractices(facts.evidence.tallies(), logger, facts.info(), failure);
   const DeviceSnapshot snapshot = device.Snapshot(failure ? *failure->state : device.peak());
-  const Estimator estimator(
+  const Profile profile =
       MakeProfile(snapshot, failure ? logger.AtFailure(failure->mark.position) : logger.at_peak(),
-                  failure, logger.categories(), practices),
-      practices);
-  if (failure != nullptr) review.yet_to_come = YetToCome(estimator.profile(), *failure);
+                  failure, logger.categories(), practices);
+  if (failure != nullptr) {
+    const Situation* const situation = facts.evidence.SituationOf(*failure);
+    review.failed_in_new_work =
+        failure->mark.step < 2 || (situation != nullptr && situation->habits.back().is_new);
+  }
   const std::optional<Decision>& decision = process.decision;
   const auto is_trouble = [](const Finding& finding) { return finding.severity > Severity::kInfo; };
   const bool is_healthy =
       !decision && !EndedBadly(facts.info()) && std::ranges::none_of(process.findings, is_trouble);
+  // A request for more than any device has is no batch that is too large.
+  constexpr uint64_t kLargestCut = 32;
+  const bool is_of_model = failure != nullptr &&
+                           process.IsCausedBy(FindingKind::kOversizedRequest) &&
+                           facts.program.CodeOf(failure->stack).outermost_call != 0 &&
+                           failure->requested / kLargestCut < failure->device_free.value_or(0);
   std::vector<Advice> list;
   if (is_healthy) {
-    list = AdviseOnHealthyRun(estimator, practices, device,
+    list = AdviseOnHealthyRun(Estimator(profile, practices), practices, device,
                               RoomOn(device, facts.evidence.tallies(), facts.info()),
                               facts.model.steps());
-    if (const auto loader = AdviseOnLoader(facts, logger, practices, estimator.profile())) {
+    if (const auto loader = AdviseOnLoader(facts, logger, practices, profile)) {
       for (Advice& other : list) other.recommended = false;
       list.insert(list.begin(), *loader);
     }
   } else if (failure && decision->shortfall && !decision->mistake &&
-             (process.IsCausedBy(FindingKind::kCapacity) ||
+             (process.IsCausedBy(FindingKind::kCapacity) || is_of_model ||
               process.IsCausedBy(FindingKind::kSpike))) {
-    const Situation* const situation = facts.evidence.SituationOf(*failure);
-    const bool is_beside_loop = situation != nullptr && FailedBesideLoop(*situation, *failure);
-    list = is_beside_loop ? ListNotable(estimator, 2, {})
-                          : AdviseOnFailure(estimator, *failure, *decision->shortfall, review);
+    list = AdviseOnFailure(facts, *failure, *decision->shortfall, profile, practices, review);
   }
   const bool blames_pools = process.IsCausedBy(FindingKind::kPrivatePool);
   if (is_healthy || blames_pools) {

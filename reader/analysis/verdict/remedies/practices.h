@@ -1,8 +1,9 @@
-// What a program already does, as far as the stacks of its allocations show.
+// What a program already does, as the stacks of its allocations show, or a walk over its variables.
 #pragma once
 
 #include <cstdint>
-#include <string_view>
+#include <optional>
+#include <string>
 
 #include "reader/analysis/evidence/step_log.h"
 #include "reader/analysis/evidence/tallies.h"
@@ -10,31 +11,46 @@
 namespace vramshim {
 
 // Whose settings to name. Where one runs within another, the later one here counts.
-enum class Harness : uint8_t { kPlain, kDeepSpeed, kTrainer, kVllm };
+enum class Framework : uint8_t {
+  kPlain,
+  kFsdp,
+  kTransformers,
+  kAccelerate,
+  kDeepSpeed,
+  kLightning,
+  kTrainer,
+  kGenerate,  // Only if that is where it failed.
+  kVllm,
+};
 
 struct Practices {
-  Harness harness = Harness::kPlain;
+  Code all;  // Has the traits of every stack.
+  bool in_transformers = false;
+  bool generates = false;
   bool calls_model = false;
+  bool looks_up_tokens = false;
   bool checkpoints = false;
-  bool has_batch_norm = false;
-  bool has_dropout = false;
-  bool casts = false;           // Between types, as autocast does.
-  bool hides_casts = false;     // Compiled code would not show them.
-  bool names_backward = false;  // Autograd's nodes were recorded.
-  uint64_t loss_bytes = 0;      // See StepLogger.
-  std::string_view optimizer;   // PyTorch's file for it, such as "adam".
-  bool uses_foreach = false;
-  bool has_small_state = false;  // Quantised or sharded.
-  bool shards = false;           // Parameters, so their sizes say nothing of gradients.
-  bool uses_ddp = false;
-  bool captures_graphs = false;  // In torch.compile or vLLM.
+  uint64_t loss_bytes = 0;  // See StepLogger.
+  std::string optimizer;    // PyTorch's file for it, such as "adam". Empty if it has yet to run.
+  uint64_t ranks = 1;
 
+  // Only a walk can tell these.
+  std::optional<uint64_t> batch;
+  std::optional<uint64_t> layers;
+  std::optional<uint64_t> trainable_bytes;
+  std::optional<bool> has_wide_weights;
+
+  bool Has(Trait trait) const { return all.Has(trait); }
+  bool Uses(Framework framework) const;
+  // Compiled code would not show its casts.
   bool is_all_float32() const {
-    return names_backward && loss_bytes == 4 && !casts && !hides_casts;
+    return Has(kInAutogradNode) && loss_bytes == 4 && !Has(kCasts) && !Has(kIsCompiled) &&
+           has_wide_weights != false;
   }
   bool uses_adam() const { return optimizer == "adam" || optimizer == "adamw"; }
 };
 
-Practices FindPractices(const Tallies& tallies, const StepLogger& logger);
+Practices FindPractices(const Tallies& tallies, const StepLogger& logger, const ProcessInfo& info,
+                        const Failure* failure);
 
 }  // namespace vramshim

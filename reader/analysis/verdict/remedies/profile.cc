@@ -16,10 +16,7 @@ using Shape = std::pair<StackId, uint64_t>;
 
 constexpr uint64_t kFewestLayers = 3;
 constexpr uint64_t kSmallestBlock = 512;
-// Blocks of these sizes are too few bytes to say how many layers there are.
-constexpr double kMinorShare = 0.1;
 
-uint64_t TensorSize(const Block& block) { return IfKnown(block.requested).value_or(block.size); }
 Shape ShapeOf(const Block& block) { return {block.origin.stack, TensorSize(block)}; }
 
 // As an allocation before the logs began.
@@ -57,6 +54,11 @@ std::vector<BlockChange> ListChanges(const DeviceSnapshot& snapshot, const StepP
   changes.reserve(changes.size() + logged + 1);
   for_each_logged([&](const BlockChange& change) { changes.push_back(change); });
   return changes;
+}
+
+// A failure's record does not say whether gradients were on, but the allocation before it does.
+uint8_t FlagsOfLatest(const std::vector<BlockChange>& changes) {
+  return changes.empty() ? 0 : std::ranges::max(changes, {}, &BlockChange::born).flags;
 }
 
 class Sorter {
@@ -133,7 +135,7 @@ class Sorter {
   enum class Maker : uint8_t { kOther, kLoss, kNorm };
 
   bool IsCastWeight(uint64_t size) const {
-    return practices_.casts && parameter_sizes_.contains(2 * size);
+    return practices_.Has(kCasts) && parameter_sizes_.contains(2 * size);
   }
 
   Portion InPass(const Block& block, Activity activity) const {
@@ -141,8 +143,10 @@ class Sorter {
     const bool is_weight_sized =
         IsCastWeight(TensorSize(block)) ||
         (activity == Activity::kBackward && parameter_sizes_.contains(TensorSize(block)));
-    if (is_weight_sized || phase == Phase::kOptimizer || phase == Phase::kSetup ||
-        phase == Phase::kOther) {
+    // What is gathered from every batch does not shrink with each.
+    if (is_weight_sized ||
+        categories_.phases().code().OfStack(block.origin.stack).Has(kGathersPredictions) ||
+        phase == Phase::kOptimizer || phase == Phase::kSetup || phase == Phase::kOther) {
       return Portion::kFixed;
     }
     const bool is_wide =
@@ -214,32 +218,60 @@ bool IsTraining(const DeviceSnapshot& snapshot, const Categories& categories) {
          (training == evaluation && categories.phases().backward_passes() != 0);
 }
 
+// The last of the changes is the failed request.
+void DescribeFailure(const DeviceSnapshot& snapshot, const std::vector<BlockChange>& changes,
+                     const Sorter& sorter, const Categories& categories, Profile& profile) {
+  const auto hold = [&](const Block& block) {
+    const Portion portion = profile.held.emplace_back(block, sorter.PortionOf(block)).portion;
+    profile.at_failure[portion] += static_cast<double>(block.size);
+  };
+  for (const Block& block : snapshot.blocks) {
+    if (!block.waiting()) hold(block);
+  }
+  hold(changes.back().block());
+  Position outside = 0;
+  for (const BlockChange& change : changes) {
+    if (change.is_free()) continue;
+    if (categories.phases().code().OfStack(change.stack).statement.activity != Activity::kForward) {
+      outside = change.position;
+      continue;
+    }
+    profile.first_model_call = std::min(profile.first_model_call, change.born);
+    profile.last_model_call = std::max(profile.last_model_call, change.born);
+    profile.latest_round = outside;
+  }
+}
+
 }  // namespace
 
 Scaling& Scaling::operator*=(const Scaling& other) {
   for (size_t i = 0; i < kPortionCount; ++i) factors.values[i] *= other.factors.values[i];
+  added += other.added;
   keeps_gradients |= other.keeps_gradients;
   casts_weights |= other.casts_weights;
   return *this;
 }
 
-double Profile::PeakWith(const Scaling& scaling) const {
-  ByPortion level = start;
-  const auto total = [&] {
-    ByPortion now = level;
-    if (scaling.keeps_gradients) now[Portion::kGradient] = highest[Portion::kGradient];
-    double sum = 0;
-    for (size_t i = 0; i < kPortionCount; ++i) sum += now.values[i] * scaling.factors.values[i];
-    const Portion saved = highest[Portion::kLayer] > 0 ? Portion::kLayer : Portion::kPass;
-    if (scaling.casts_weights && highest[saved] > 0) {
-      sum += level[Portion::kParameter] / 2 * level[saved] / highest[saved];
+double Profile::PeakWith(const Scaling& scaling, double enough) const {
+  const auto total = [&](ByPortion level, const ByPortion& most, double gradients) {
+    if (scaling.keeps_gradients) level[Portion::kGradient] = gradients;
+    double sum = scaling.added;
+    for (size_t i = 0; i < kPortionCount; ++i) sum += level.values[i] * scaling.factors.values[i];
+    const Portion saved = most[Portion::kLayer] > 0 ? Portion::kLayer : Portion::kPass;
+    if (scaling.casts_weights && most[saved] > 0) {
+      sum += level[Portion::kParameter] / 2 * level[saved] / most[saved];
     }
     return sum;
   };
-  double peak = total();
+  ByPortion level = start;
+  double peak = total(level, highest, highest[Portion::kGradient]);
+  for (const ByPortion& moment : outlook.moments) {
+    peak = std::max(peak, total(moment, moment, outlook.gradients));
+  }
   for (const auto& [portion, bytes] : moves) {
+    if (peak > enough) break;
     level[portion] += bytes;
-    if (bytes > 0) peak = std::max(peak, total());
+    if (bytes > 0) peak = std::max(peak, total(level, highest, highest[Portion::kGradient]));
   }
   return peak;
 }
@@ -250,29 +282,38 @@ Profile MakeProfile(const DeviceSnapshot& snapshot, const StepPair& steps, const
   if (failure != nullptr) {
     const Mark& mark = failure->mark;
     changes.push_back({mark.position, failure->requested, failure->requested, mark.position,
-                       failure->stack, failure->scope, mark.step});
+                       failure->stack, failure->scope, mark.step, FlagsOfLatest(changes)});
   }
   const Sorter sorter(changes, categories, practices);
   Profile profile{.layers = sorter.FindLayers(), .is_training = IsTraining(snapshot, categories)};
   profile.moves.reserve(changes.size() + 1);
+  if (failure != nullptr) DescribeFailure(snapshot, changes, sorter, categories, profile);
+  // A pass is compared with those of the step before, or without gradients with those of its own.
+  const Position step_began = steps[1] ? steps[1]->begin : 0;
+  const bool by_step = profile.is_training && snapshot.mark.step != 0;
+  const bool is_updating =
+      failure != nullptr &&
+      categories.phases().code().OfStack(failure->stack).statement.activity == Activity::kOptimizer;
+  const Position from = profile.is_training ? 0 : step_began;
+  const Position until = is_updating ? ~Position{0} : by_step ? step_began : profile.latest_round;
   ByPortion level;
-  const auto move = [&](Portion portion, double bytes, bool at_start) {
+  double of_batch = 0;
+  double most_of_batch = 0;
+  for (const BlockChange& change : changes) {
+    const Portion portion = sorter.PortionOf(change.block());
+    const double bytes = static_cast<double>(change.size) * (change.is_free() ? -1 : 1);
     level[portion] += bytes;
     profile.highest[portion] = std::max(profile.highest[portion], level[portion]);
-    if (at_start) {
+    if (change.position == 0) {
       profile.start[portion] += bytes;
     } else {
       profile.moves.emplace_back(portion, bytes);
     }
-  };
-  for (const BlockChange& change : changes) {
-    const auto bytes = static_cast<double>(change.size);
-    move(sorter.PortionOf(change.block()), change.is_free() ? -bytes : bytes, change.position == 0);
-  }
-  if (failure != nullptr && failure->mark.step == 0 && practices.uses_adam()) {
-    const double missing = std::max(0.0, (2 * level[Portion::kGradient]) - level[Portion::kState]);
-    move(Portion::kState, missing, false);
-    profile.yet_to_come = static_cast<uint64_t>(std::min(missing, 1e18));
+    if (IsOfBatch(portion) && (of_batch += bytes) > most_of_batch && change.position >= from &&
+        change.position < until) {
+      most_of_batch = of_batch;
+      profile.earlier_pass = level;
+    }
   }
   return profile;
 }

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -30,12 +32,24 @@ enum class Portion : uint8_t {
   kWidePass,
 };
 inline constexpr size_t kPortionCount = 11;
+inline constexpr std::array kBatchPortions = {Portion::kInput, Portion::kLayer, Portion::kPass,
+                                              Portion::kWideLayer, Portion::kWidePass};
+inline bool IsOfBatch(Portion portion) { return portion >= Portion::kInput; }
+
+// Blocks that come to less than this share are too few bytes to say how many layers there are.
+inline constexpr double kMinorShare = 0.1;
+
+// As requested, because equal tensors may get unequal blocks.
+inline uint64_t TensorSize(const Block& block) {
+  return IfKnown(block.requested).value_or(block.size);
+}
 
 struct ByPortion {
   std::array<double, kPortionCount> values = {};
 
   double& operator[](Portion portion) { return values[static_cast<size_t>(portion)]; }
   double operator[](Portion portion) const { return values[static_cast<size_t>(portion)]; }
+  double total() const { return std::reduce(values.begin(), values.end()); }
 };
 
 // What a change to the program does to its blocks.
@@ -44,6 +58,7 @@ struct Scaling {
   Scaling& operator*=(const Scaling& other);
 
   ByPortion factors;
+  double added = 0;
   bool keeps_gradients = false;  // Through the forward pass too.
   bool casts_weights = false;    // To half their size, which last as long as the activations.
 };
@@ -54,16 +69,36 @@ struct Layers {
   double boundary = 0;  // What one passes to the next.
 };
 
+struct Held {
+  Block block;
+  Portion portion;
+};
+
+// Moments that a job which failed had yet to reach.
+struct Outlook {
+  std::vector<ByPortion> moments;
+  double gradients = 0;
+};
+
 struct Profile {
   ByPortion start;
   std::vector<std::pair<Portion, double>> moves;
   ByPortion highest;  // Each at its own peak.
   std::optional<Layers> layers;
   bool is_training = false;  // As opposed to running a model with gradients off.
-  // What a first step that failed had yet to make. It is among the moves.
-  uint64_t yet_to_come = 0;
 
-  double PeakWith(const Scaling& scaling) const;
+  // The rest is about a failure, whose request counts as held.
+  std::vector<Held> held;
+  ByPortion at_failure;
+  ByPortion earlier_pass;  // At the height of the passes before the one that failed.
+  Position first_model_call = ~Position{0};  // Of those that were logged.
+  Position last_model_call = 0;
+  Position latest_round = 0;  // The last allocation outside a model before that.
+  Outlook outlook;
+
+  // May stop as soon as it is above `enough`.
+  double PeakWith(const Scaling& scaling,
+                  double enough = std::numeric_limits<double>::infinity()) const;
 };
 
 // `snapshot` is of a moment within `steps`. With a failure, that is the moment and the end.

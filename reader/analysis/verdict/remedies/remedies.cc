@@ -6,22 +6,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/verdict/remedies/settings.h"
 
 namespace vramshim {
 namespace {
-
-struct Settings {
-  std::string plain, deepspeed, trainer, vllm;
-};
-
-// `what`, followed by the setting that does it in the program's own framework.
-std::string Action(const Practices& practices, std::string_view what, const Settings& settings) {
-  constexpr std::string Settings::* kFields[] = {&Settings::plain, &Settings::deepspeed,
-                                                 &Settings::trainer, &Settings::vllm};
-  const std::string& own = settings.*kFields[static_cast<size_t>(practices.harness)];
-  const std::string& setting = own.empty() ? settings.plain : own;
-  return absl::StrCat(what, setting.empty() ? "" : ": ", setting);
-}
 
 void MarkAsChanging(Advice& advice, std::string_view caveat) {
   advice.changes_results = true;
@@ -30,70 +18,66 @@ void MarkAsChanging(Advice& advice, std::string_view caveat) {
 
 Scaling ScaleBatch(double factor) {
   Scaling scaling;
-  for (const Portion portion : {Portion::kInput, Portion::kLayer, Portion::kPass,
-                                Portion::kWideLayer, Portion::kWidePass}) {
-    scaling.factors[portion] = factor;
-  }
+  for (const Portion portion : kBatchPortions) scaling.factors[portion] = factor;
   return scaling;
+}
+
+double Most(const Profile& profile, Portion portion) {
+  double most = profile.highest[portion];
+  for (const ByPortion& moment : profile.outlook.moments) most = std::max(most, moment[portion]);
+  return most;
 }
 
 std::optional<Remedy> ShareBuckets(const Profile& profile, const Practices& practices) {
   const double gradients = profile.highest[Portion::kGradient];
   // With views, backward hands each gradient over as soon as it is made.
-  if (!practices.uses_ddp || profile.highest[Portion::kBucket] < gradients / 2 ||
+  if (!practices.Has(kUsesDdp) || profile.highest[Portion::kBucket] < gradients / 2 ||
       gradients < profile.highest[Portion::kParameter] / 100) {
     return std::nullopt;
   }
-  Remedy remedy{{"ddp_buckets", Action(practices, "Keep the gradients in DDP's buckets",
-                                       {"DistributedDataParallel(gradient_as_bucket_view=True)"})}};
+  Remedy remedy{{"ddp_buckets",
+                 Action("Keep the gradients in DDP's buckets", Change::kBucketViews, practices)}};
   remedy.scaling.factors[Portion::kGradient] = 0;
   return remedy;
 }
 
 std::optional<Remedy> FuseOptimizer(const Practices& practices) {
-  if (!practices.uses_foreach) return std::nullopt;
-  const bool can_fuse = practices.uses_adam() || practices.optimizer == "sgd";
+  if (!practices.Has(kUsesForeach)) return std::nullopt;
+  const bool can_fuse =
+      practices.uses_adam() || (practices.optimizer == "sgd" && !practices.Has(kInTrainer));
   Remedy remedy{{"fused_optimizer",
-                 Action(practices, "Spare the optimizer's temporaries",
-                        {.plain = can_fuse ? "pass it fused=True" : "pass it foreach=False",
-                         .trainer = practices.uses_adam() ? "optim=\"adamw_torch_fused\"" : ""})}};
+                 Action("Spare the optimizer's temporaries",
+                        can_fuse ? Change::kFuseAdam : Change::kUnbatchOptimizer, practices)}};
   remedy.scaling.factors[Portion::kOptimizerScratch] = 0;
   return remedy;
 }
 
 std::optional<Remedy> CutBatch(const Profile& profile, const Practices& practices,
                                uint64_t pieces) {
-  if (!practices.calls_model) return std::nullopt;
-  Remedy remedy{.scaling = ScaleBatch(1 / static_cast<double>(pieces))};
-  const std::string by = absl::StrCat(" by ", pieces);
+  if (!practices.calls_model || practices.batch == 1U) return std::nullopt;
+  Remedy remedy{.scaling = ScaleBatch(1 / static_cast<double>(pieces)), .cuts_batch = true};
   if (profile.is_training) {
-    const std::string both = absl::StrCat(by, " and multiply gradient_accumulation_steps", by);
-    remedy.advice = {
-        "gradient_accumulation",
-        Action(practices,
-               absl::StrCat("Accumulate gradients over ", pieces, " pieces of each batch"),
-               {.plain = "call backward() on each piece's loss, and step() and zero_grad() once a "
-                         "batch. If the loss is a mean, first multiply it by the piece's share of "
-                         "the samples or tokens",
-                .deepspeed = "divide train_micro_batch_size_per_gpu" + both,
-                .trainer = "divide per_device_train_batch_size" + both})};
+    remedy.advice = {"gradient_accumulation", Action(absl::StrCat("Accumulate gradients over ",
+                                                                  pieces, " pieces of each batch"),
+                                                     Change::kAccumulate, practices, pieces)};
     remedy.scaling.keeps_gradients = true;
-    if (practices.has_batch_norm) {
+    if (practices.Has(kHasBatchNorm)) {
       MarkAsChanging(remedy.advice,
                      "This changes the results: batch norm would see one piece at a time.");
     } else {
       remedy.advice.caveat =
-          absl::StrCat(practices.has_dropout ? "Dropout draws other masks. " : "",
+          absl::StrCat(practices.Has(kHasDropout) ? "Dropout draws other masks. " : "",
                        // Compiled code does not show its layers.
-                       practices.hides_casts ? "With batch norm, or" : "With",
+                       practices.Has(kIsCompiled) ? "With batch norm, or" : "With",
                        " a loss that compares samples, accumulating changes the results.");
     }
   } else {
     remedy.advice = {"smaller_batch",
-                     Action(practices, "Divide the batch" + by,
-                            {.trainer = "per_device_eval_batch_size",
-                             .vllm = "--max-num-batched-tokens and --max-num-seqs"})};
-    if (practices.has_batch_norm) {
+                     Action(absl::StrCat("Divide the batch",
+                                         practices.Has(kInAutogradNode) ? " of the evaluation" : "",
+                                         " by ", pieces),
+                            Change::kSmallerBatch, practices)};
+    if (practices.Has(kHasBatchNorm)) {
       remedy.advice.caveat = "Unless batch norm is in eval() mode, that changes the results.";
     }
   }
@@ -103,10 +87,8 @@ std::optional<Remedy> CutBatch(const Profile& profile, const Practices& practice
 
 std::optional<Remedy> MixPrecision(const Profile& profile, const Practices& practices) {
   if (!profile.is_training || !practices.calls_model || !practices.is_all_float32()) return {};
-  Remedy remedy{{"mixed_precision", Action(practices, "Use mixed precision",
-                                           {.plain = "torch.autocast(\"cuda\", torch.bfloat16)",
-                                            .deepspeed = R"("bf16": {"enabled": true})",
-                                            .trainer = "bf16=True"})}};
+  Remedy remedy{
+      {"mixed_precision", Action("Use mixed precision", Change::kMixPrecision, practices)}};
   remedy.scaling.factors[Portion::kLayer] = remedy.scaling.factors[Portion::kPass] = 0.5;
   remedy.scaling.casts_weights = true;
   MarkAsChanging(remedy.advice, "Mixed precision changes the results: it keeps fewer digits.");
@@ -119,24 +101,18 @@ std::optional<Remedy> Checkpoint(const Profile& profile, const Practices& practi
   if (!profile.is_training || practices.checkpoints || !profile.layers) return std::nullopt;
   const auto [count, saved, boundary] = *profile.layers;
   const auto best = static_cast<uint64_t>(std::lround(std::fmin(std::sqrt(saved / boundary), 1e9)));
-  const bool by_layer = practices.harness == Harness::kTrainer || 2 * best > count;
+  const bool by_layer = practices.in_transformers || practices.Has(kInTrainer) ||
+                        practices.Has(kInFsdp) || 2 * best > count;
   const uint64_t segments = by_layer ? count : best;
   const auto share = static_cast<double>(segments);
   Remedy remedy{
       {.kind = "activation_checkpointing",
-       .action = Action(
-           practices,
-           by_layer ? "Checkpoint each repeated layer"
-                    : absl::StrCat("Checkpoint the layers in ", segments, " segments"),
-           {.plain = by_layer
-                         ? "torch.utils.checkpoint.checkpoint(layer, x, use_reentrant=False)"
-                         : absl::StrCat("torch.utils.checkpoint.checkpoint_sequential(layers, ",
-                                        segments, ", x, use_reentrant=False)"),
-            .deepspeed = "deepspeed.checkpointing.non_reentrant_checkpoint",
-            .trainer =
-                R"(gradient_checkpointing=True, gradient_checkpointing_kwargs={"use_reentrant": False})"}),
+       .action =
+           by_layer ? Action("Checkpoint each repeated layer", Change::kCheckpointLayers, practices)
+                    : Action(absl::StrCat("Checkpoint the layers in ", segments, " segments"),
+                             Change::kCheckpointSegments, practices, segments),
        .factor = segments}};
-  if (practices.has_batch_norm) {
+  if (practices.Has(kHasBatchNorm)) {
     MarkAsChanging(remedy.advice,
                    "The gradients stay the same, but batch norm updates its running statistics "
                    "twice, which changes the results in evaluation.");
@@ -148,14 +124,14 @@ std::optional<Remedy> Checkpoint(const Profile& profile, const Practices& practi
 
 std::optional<Remedy> QuantiseState(const Profile& profile, const Practices& practices) {
   // Adam's two moments take as much as the gradients each, unless they are small already.
-  if (practices.has_small_state || practices.shards ||
-      profile.highest[Portion::kState] < 1.5 * profile.highest[Portion::kGradient] ||
+  if (practices.Has(kHasSmallState) || practices.Has(kShards) ||
+      Most(profile, Portion::kState) <= 0 ||
+      Most(profile, Portion::kState) < 1.5 * Most(profile, Portion::kGradient) ||
       (!practices.uses_adam() && !practices.optimizer.empty())) {
     return std::nullopt;
   }
-  Remedy remedy{{"8bit_optimizer", Action(practices, "Use an 8-bit optimizer",
-                                          {.plain = "bitsandbytes.optim.Adam8bit or AdamW8bit",
-                                           .trainer = "optim=\"adamw_bnb_8bit\""})}};
+  Remedy remedy{
+      {"8bit_optimizer", Action("Use an 8-bit optimizer", Change::kSmallState, practices)}};
   MarkAsChanging(remedy.advice, "An 8-bit optimizer changes the results: it rounds its state.");
   // A byte for each number, and a float32 scale for each 256.
   remedy.scaling.factors[Portion::kState] = (1 + (4.0 / 256)) / (practices.loss_bytes == 2 ? 2 : 4);
@@ -163,7 +139,50 @@ std::optional<Remedy> QuantiseState(const Profile& profile, const Practices& pra
   return remedy;
 }
 
+// Each rank still gathers a layer or two at a time, for which a tenth is allowed.
+std::optional<Remedy> Shard(const Practices& practices) {
+  if (practices.ranks < 2 || practices.Has(kShards) ||
+      !(practices.Has(kUsesDdp) || practices.Has(kInDeepSpeed))) {
+    return std::nullopt;
+  }
+  Remedy remedy{{"sharding", Action(absl::StrCat("Shard the weights and their state over the ",
+                                                 practices.ranks, " ranks"),
+                                    Change::kShard, practices)}};
+  for (const Portion portion :
+       {Portion::kParameter, Portion::kGradient, Portion::kState, Portion::kOptimizerScratch}) {
+    remedy.scaling.factors[portion] = 0.1 + (1 / static_cast<double>(practices.ranks));
+  }
+  remedy.scaling.factors[Portion::kBucket] = 0;
+  return remedy;
+}
+
+// Adapters have about a hundredth as many weights as the model.
+std::optional<Remedy> TrainAdapters(const Profile& profile, const Practices& practices) {
+  if (!practices.in_transformers || practices.Has(kInPeft) ||
+      Most(profile, Portion::kGradient) < Most(profile, Portion::kParameter) / 2) {
+    return std::nullopt;
+  }
+  Remedy remedy{{"lora", Action("Train only LoRA adapters", Change::kAdapters, practices)}};
+  MarkAsChanging(remedy.advice, "LoRA changes the results: the other weights stay as they are.");
+  for (const Portion portion :
+       {Portion::kGradient, Portion::kState, Portion::kOptimizerScratch, Portion::kBucket}) {
+    remedy.scaling.factors[portion] = 0.02;
+  }
+  return remedy;
+}
+
 }  // namespace
+
+Remedy NarrowWeights(const Practices& practices) {
+  Remedy remedy{
+      {"narrow_weights",
+       Action(practices.has_wide_weights ? "Hold the weights in 16 bits"
+                                         : "If the weights are in float32, hold them in 16 bits",
+              Change::kNarrowWeights, practices)}};
+  MarkAsChanging(remedy.advice, "That changes the results: it keeps fewer digits.");
+  remedy.scaling.factors[Portion::kParameter] = 0.5;
+  return remedy;
+}
 
 std::vector<Remedy> ListRemedies(const Profile& profile, const Practices& practices,
                                  uint64_t pieces) {
@@ -171,42 +190,32 @@ std::vector<Remedy> ListRemedies(const Profile& profile, const Practices& practi
   std::optional<Remedy> sooner = CutBatch(profile, practices, pieces);
   std::optional<Remedy> later = Checkpoint(profile, practices);
   // With batch norm both change the results, but checkpointing keeps the gradients.
-  if (practices.has_batch_norm) std::swap(sooner, later);
+  if (practices.Has(kHasBatchNorm)) std::swap(sooner, later);
   for (const std::optional<Remedy>& remedy :
-       {ShareBuckets(profile, practices), FuseOptimizer(practices), sooner, later,
-        MixPrecision(profile, practices), QuantiseState(profile, practices)}) {
+       {ShareBuckets(profile, practices), FuseOptimizer(practices), sooner, later, Shard(practices),
+        MixPrecision(profile, practices), QuantiseState(profile, practices),
+        TrainAdapters(profile, practices)}) {
     if (remedy) remedies.push_back(*remedy);
   }
   return remedies;
 }
 
 Remedy LargerBatch(const Practices& practices, uint64_t factor) {
-  return {
-      {.kind = "larger_batch",
-       .action = Action(practices, absl::StrCat("There is room for ", factor, " times the batch"),
-                        {.deepspeed = "train_micro_batch_size_per_gpu",
-                         .trainer = "per_device_train_batch_size"}),
-       .effect = "adds_allocated",
-       .factor = factor,
-       .caveat = "A larger batch changes the results, and may need another learning rate.",
-       .changes_results = true},
-      ScaleBatch(static_cast<double>(factor))};
+  return {{.kind = "larger_batch",
+           .action = Action(absl::StrCat("There is room for ", factor, " times the batch"),
+                            Change::kLargerBatch, practices),
+           .effect = "adds_allocated",
+           .factor = factor,
+           .caveat = "A larger batch changes the results, and may need another learning rate.",
+           .changes_results = true},
+          ScaleBatch(static_cast<double>(factor))};
 }
 
 std::string ActionForLoader(const Practices& practices, bool has_workers, bool pins) {
-  const auto words = [&](std::string_view prefix) {
-    return absl::StrCat(has_workers ? absl::StrCat("a higher ", prefix, "num_workers")
-                                    : absl::StrCat(prefix, "num_workers=", kWorkers),
-                        pins ? "" : absl::StrCat(" and ", prefix, "pin_memory=True"));
-  };
-  return Action(practices, "Load ahead", {.plain = words(""), .trainer = words("dataloader_")});
-}
-
-std::string ActionForGraphPools(const Practices& practices) {
-  return Action(practices, "Do without CUDA graphs",
-                {.plain = "torch.compile(mode=\"default\")",
-                 .trainer = "torch_compile_mode=\"default\"",
-                 .vllm = "--enforce-eager"});
+  const std::string workers = SettingFor(Change::kLoadAhead, practices);
+  return absl::StrCat(
+      "Load ahead: ", has_workers ? "a higher " + workers : absl::StrCat(workers, "=", kWorkers),
+      pins ? "" : " and " + SettingFor(Change::kPin, practices));
 }
 
 }  // namespace vramshim

@@ -20,7 +20,8 @@ struct Advice {
   std::string caveat;              // What it does to the job's results, in sentences, if anything.
   bool changes_results = false;    // By more than rounding and other random draws.
   std::string text;                // The action with its estimate and its caveat, in sentences.
-  bool recommended = false;        // Otherwise it would work, but this run has no need of it.
+  bool is_specific = false;  // It is for what this job does, and not for any that is too large.
+  bool recommended = false;  // Otherwise it would work, but this run has no need of it.
 };
 
 struct ScorePart {
@@ -36,6 +37,17 @@ struct Cure {
   uint64_t saving = 0;
   // If one of those cuts the batch, what would do instead. Empty if nothing would.
   std::optional<std::vector<Advice>> without_batch;
+  // It is enough only if fewer weights train, or with less state, than may be the case.
+  bool is_hopeful = false;
+};
+
+// Of work that had never been finished when it failed.
+struct Need {
+  uint64_t least = 0;
+  uint64_t most = 0;
+  uint64_t layers_run = 0;  // Zero if it is not known.
+  uint64_t depth = 0;
+  bool is_open = false;  // Nothing says how long a loop would have gone on, so `most` is no bound.
 };
 
 struct Review {
@@ -44,7 +56,8 @@ struct Review {
   std::optional<Cure> cure;
   std::optional<size_t> replacement;  // One of `advice` that is better than the cause's own.
   std::vector<ScorePart> parts;
-  uint64_t yet_to_come = 0;  // Gradients and state that a failed first step had still to make.
+  std::optional<Need> need;
+  bool failed_in_new_work = false;  // A replay would then show only a part of it.
 };
 
 }  // namespace vramshim

@@ -1,0 +1,111 @@
+"""Each function fails on 1 GiB for one reason, and with `followed` does what its advice says."""
+
+import contextlib
+import sys
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.checkpoint import checkpoint
+
+followed = "--fixed" in sys.argv
+
+
+def layers(count, width):
+    return nn.Sequential(*(nn.Linear(width, width, device="cuda") for _ in range(count)))
+
+
+def stale_tensors():
+    model = nn.Sequential(layers(2, 256), nn.Linear(256, 32768, device="cuda"))
+    with torch.no_grad():
+        for _ in range(5):
+            scores = model(torch.randn(3000, 256, device="cuda"))
+            scores.amax()
+            if followed:
+                del scores
+
+
+def old_gradients():
+    model = layers(16, 2048)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    for step in range(6):
+        loss = model(torch.randn(64 if step < 3 else 2048, 2048, device="cuda")).sum()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        if followed:
+            optimizer.zero_grad()
+
+
+class Attention(nn.Module):
+    def __init__(self, attend):
+        super().__init__()
+        self.project, self.attend = nn.Linear(256, 768, device="cuda"), attend
+
+    def forward(self, x):
+        q, k, v = self.project(x).view(*x.shape[:2], 3, 4, 64).permute(2, 0, 3, 1, 4)
+        return self.attend(q, k, v).transpose(1, 2).flatten(2)
+
+
+def train_attention(attend):
+    model = nn.Sequential(*(Attention(attend) for _ in range(4)))
+    model(torch.randn(1, 4096, 256, device="cuda")).sum().backward()
+
+
+def written_attention():
+    def attend(q, k, v):
+        if followed:
+            return F.scaled_dot_product_attention(q, k, v)
+        return (q @ k.transpose(-1, -2)).softmax(-1) @ v
+
+    train_attention(attend)
+
+
+def math_attention():
+    def attend(*inputs):
+        with contextlib.nullcontext() if followed else sdpa_kernel(SDPBackend.MATH):
+            return F.scaled_dot_product_attention(*inputs)
+
+    train_attention(attend)
+
+
+def large_vocabulary():
+    body, head = layers(3, 128), nn.Linear(128, 50_000, device="cuda")
+    hidden = body(torch.randn(2048, 128, device="cuda"))
+    targets = torch.zeros(2048, dtype=torch.long, device="cuda")
+
+    def loss(rows, wanted):
+        return F.cross_entropy(head(rows), wanted, reduction="sum")
+
+    if followed:
+        pieces = zip(hidden.split(256), targets.split(256), strict=True)
+        sum(checkpoint(loss, *piece, use_reentrant=False) for piece in pieces).backward()
+    else:
+        loss(hidden, targets).backward()
+
+
+class Exponential(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        result = x.exp()
+        if followed:
+            ctx.save_for_backward(result)
+        else:
+            ctx.result = result
+        return result
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient * (ctx.saved_tensors[0] if followed else ctx.result)
+
+
+def tensors_on_ctx():
+    model = layers(1, 1024)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    for _ in range(40):
+        Exponential.apply(model(torch.randn(8192, 1024, device="cuda"))).sum().backward()
+        optimizer.step()
+
+
+globals()[sys.argv[1]]()
