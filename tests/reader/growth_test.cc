@@ -115,7 +115,7 @@ TEST_CASE("A concatenation is no leak if it had been larger before the trimming"
     // The cut may fall between the new block and the release of the old.
     program.Keep(792 * kMiB).Step();
     program.Keep(800 * kMiB).Add(format::FullDetail{});
-    program.Clear(3).Keep(800 * kMiB);
+    program.DropOldest().Step();
     for (uint64_t i = 101; i <= 140; ++i)
       program.Line(2).Temporary().Line(3).Replace(i * 8 * kMiB).Step();
   });

@@ -59,9 +59,10 @@ class ScriptedProgram : public Events {
     return *this;
   }
   // A new block takes the place of the oldest that this line has kept.
-  ScriptedProgram& Replace(uint64_t size) {
+  ScriptedProgram& Replace(uint64_t size) { return Keep(size).DropOldest(); }
+  ScriptedProgram& DropOldest() {
     std::vector<uint64_t>& kept = kept_[line_];
-    Keep(size).Free(kept.front());
+    Free(kept.front());
     kept.erase(kept.begin());
     return *this;
   }
