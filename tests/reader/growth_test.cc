@@ -218,6 +218,17 @@ TEST_CASE("Results that were joined after their loop are no leak, whatever fails
   });
 }
 
+TEST_CASE("Members that take the place of others are no leak") {
+  CheckTwins(200, [](ScriptedProgram& program, bool is_leak) {
+    for (uint32_t member = 1; member <= 30; ++member) program.Line(member).Keep();
+    for (uint32_t member = 1; member <= 30; ++member) {
+      program.Line(200).Keep();
+      if (!is_leak) program.Clear(member);
+      program.Model(201).Temporary().Step();
+    }
+  });
+}
+
 TEST_CASE("Too little evidence is said to be so") {
   ScriptedProgram program;
   for (int i = 0; i < 2; ++i) program.Line(2).Temporary().Line(3).Keep().Step();

@@ -37,6 +37,28 @@ bool ReplacesWeights(const Growth& growth, const WholeRun& run) {
          });
 }
 
+// It takes the place of what other lines made, as when a population's members are replaced one by
+// one, so that the device's floor hardly rises. A small leak could hide in that floor's noise.
+bool ReplacesOtherLines(const Growth& growth, const WholeRun& run) {
+  const auto gauges = run.tallies.gauges().find(growth.tally->device);
+  if (gauges == run.tallies.gauges().end() || growth.tally->layer != Layer::kAllocator)
+    return false;
+  const auto& [from, to] = growth.rise;
+  uint64_t early = ~uint64_t{0};
+  uint64_t late = ~uint64_t{0};
+  uint64_t highest = 0;
+  for (const Holding& level : gauges->second.at_steps.levels()) {
+    if (level.step < from.step || level.step > to.step) continue;
+    uint64_t& floor = level.step - from.step < to.step - level.step ? early : late;
+    floor = std::min(floor, level.bytes);
+    highest = std::max(highest, level.bytes);
+  }
+  // Between the two halves, a leak would have raised the floor by half of its whole rise.
+  const uint64_t risen = to.bytes - from.bytes;
+  return std::max(early, late) <= highest && highest - early < risen / 2 &&
+         late < early + (risen / 8) && early < late + (risen / 8);
+}
+
 // The keys and values of each layer grow with every token, until the generation ends.
 bool IsCacheOfOneGeneration(const Growth& growth, const WholeRun& run) {
   const Tally& tally = *growth.tally;
@@ -96,7 +118,7 @@ bool HasKnownEnd(const Growth& growth, const WholeRun& run) {
   const Tally& tally = *growth.tally;
   // Some parameters are used, and get their state, only now and then.
   if (tally.statement.activity == Activity::kOptimizer) return growth.bytes <= run.weights;
-  if (SpansSteps(growth.rise)) return false;
+  if (SpansSteps(growth.rise)) return ReplacesOtherLines(growth, run);
   if (!run.model_ran && tally.layer == Layer::kAllocator) {
     // The data or the cache of a model that has yet to run.
     if (growth.pattern == Pattern::kHoard && run.weights != 0) return true;

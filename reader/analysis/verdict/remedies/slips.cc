@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -210,10 +211,20 @@ std::optional<Remedy> KeepDataOnHost(const Wreck& wreck) {
 std::optional<Remedy> DropStale(const Wreck& wreck) {
   const Program& program = wreck.facts.program;
   const Statement failed = program.CodeOf(wreck.failure.stack).statement;
+  // What is extended from round to round is needed for the next.
+  absl::flat_hash_set<StackId> extended;
+  for (const Tally& tally : wreck.facts.evidence.tallies().all()) {
+    if (program.CodeOf(tally.stack).Has(kExtendsCache) ||
+        (tally.carried && 2 * tally.carried->bytes.count > tally.rounds &&
+         tally.rounds > kFewestIterations)) {
+      extended.insert(tally.stack);
+    }
+  }
   const Selection part = Select(wreck, [&](const Held& held) {
     const Origin& origin = held.block.origin;
     const Statement maker = CodeOfHeld(wreck, held).statement;
     if (program.categories().CategoryOf(held.block) < Category::kActivation ||
+        extended.contains(origin.stack) ||
         program.loops().TurnsOf(maker) + (maker.stack == failed.stack ? 1 : 0) < 2) {
       return false;
     }
