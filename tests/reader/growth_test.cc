@@ -56,6 +56,16 @@ TEST_CASE("Requests that are in flight at once are no leak") {
   });
 }
 
+TEST_CASE("Requests of several sizes that are in flight are no concatenation") {
+  ScriptedProgram program;
+  program.Line(2).Temporary().Line(3).Keep().OnThread(2).Line(2).Temporary().Line(3).Keep();
+  for (uint32_t i = 1; i <= 8; ++i) {
+    program.OnThread(2 + i).Line(2).Temporary().Line(3).Replace(i * 512 * kMiB);
+  }
+  program.RunOut();
+  CHECK(program.LeakingLines().empty());
+}
+
 TEST_CASE("A leak shows though each request has a new thread") {
   ScriptedProgram program;
   for (uint32_t i = 0; i < 300; ++i) program.OnThread(1 + i).Line(2).Temporary().Line(3).Keep();

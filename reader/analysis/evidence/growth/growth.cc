@@ -181,6 +181,8 @@ std::optional<Growth> FindConcatenation(const Tally& tally, const WholeRun& run)
       carried.blocks.count >= kMinRises || HasLevelledOff(tally, records, run)) {
     return std::nullopt;
   }
+  // Requests of several sizes that are in flight set records too.
+  if (records.last.blocks > 1 && IsHeldByThreads(tally, records.last.blocks)) return std::nullopt;
   const uint64_t grown = records.last.bytes - records.first.bytes;
   // It doubles, unless its start was trimmed away. Then it has to grow in most rounds.
   const bool grows_enough = grown >= records.first.bytes || 2 * records.count >= tally.rounds;

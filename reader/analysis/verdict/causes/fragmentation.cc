@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
@@ -57,9 +59,18 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
   const Habit& failed = scene.situation.habits.back();
   const bool has_more_to_come =
       failed.statement.activity == Activity::kForward && failed.earlier_rounds == 0;
+  // Requests that run side by side always leave holes, and a fit on one thread says nothing of
+  // that.
+  const bool is_shared =
+      std::ranges::any_of(scene.evidence.tallies().all(), [&](const Tally& tally) {
+        return tally.stack == failure.stack &&
+               std::cmp_greater_equal(std::popcount(tally.lanes), kFewestIterations) &&
+               tally.most_blocks >= kFewestIterations;
+      });
   const bool is_telling =
-      failure.mark.step >= 2 ||
-      (failure.requested >= limits::kTellingHoles.Of(scene.usable()) && !has_more_to_come);
+      !is_shared &&
+      (failure.mark.step >= 2 ||
+       (failure.requested >= limits::kTellingHoles.Of(scene.usable()) && !has_more_to_come));
   const uint64_t least =
       (would_hold && is_telling ? limits::kTellingHoles : limits::kHoles).Of(scene.usable());
   if (pieces == 0 || pieces < least) return {};
