@@ -12,6 +12,7 @@ pytestmark = [pytest.mark.framework, pytest.mark.simulator]
 FIRST_WORDS = {
     "stale_tensors": "outlives its use",
     "old_gradients": "Call zero_grad()",
+    "widened_weights": "casts the weights to a wider type",
     "written_attention": "Use fused attention",
     "math_attention": "fell back on its math kernel",
     "tensors_on_ctx": "ctx.save_for_backward()",

@@ -239,6 +239,28 @@ TEST_CASE("Members that take the place of others are no leak") {
   });
 }
 
+TEST_CASE("Models that are each used after their loop are no leak") {
+  CheckTwins(2, [](ScriptedProgram& program, bool is_leak) {
+    for (int member = 0; member < 25; ++member) {
+      program.Weights(2).Keep();
+      for (int step = 0; step < 4; ++step) program.Model(3).Temporary().Step();
+    }
+    for (int call = 0; call < (is_leak ? 40 : 25); ++call) program.Model(4).Temporary();
+  });
+}
+
+TEST_CASE("Weights that are cast to a wider type are no leak") {
+  CheckTwins(200, [](ScriptedProgram& program, bool is_leak) {
+    for (uint32_t layer = 1; layer <= 30; ++layer) program.Weights(layer).Keep();
+    program.Model(100).Temporary();
+    for (uint32_t layer = 1; layer <= 25; ++layer) {
+      program.Line(199).Temporary().Line(200).Keep(128 * kMiB);
+      if (!is_leak) program.Clear(layer);
+    }
+    program.RunOut();
+  });
+}
+
 TEST_CASE("Too little evidence is said to be so") {
   ScriptedProgram program;
   for (int i = 0; i < 2; ++i) program.Line(2).Temporary().Line(3).Keep().Step();

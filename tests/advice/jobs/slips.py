@@ -38,6 +38,13 @@ def old_gradients():
             optimizer.zero_grad()
 
 
+def widened_weights():
+    model = nn.Sequential(
+        *(nn.Linear(4096, 4096, device="cuda", dtype=torch.half) for _ in range(14))
+    )
+    (model[-1] if followed else model).float()
+
+
 class Attention(nn.Module):
     def __init__(self, attend):
         super().__init__()

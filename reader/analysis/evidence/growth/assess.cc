@@ -155,7 +155,7 @@ void AddByLine(const Tallies& tallies, const ProcessInfo& info, uint32_t steps, 
     const uint64_t total =
         IdentifyDevice(info, growth.tally->device).total_bytes.value_or(kAssumedDevice);
     // Results that are collected to be put together.
-    if (growth.is_joined && !SpansSteps(growth.rise) && growth.bytes < total / 2) return true;
+    if (growth.is_joined && growth.bytes < total / 2) return true;
     if (growth.may_be_refill) {
       unmeasured.push_back(absl::StrCat(
           "Memory grows at ", Place(sites.SiteOf(growth.tally->stack).frame.value_or(CodeFrame{})),

@@ -7,6 +7,11 @@ namespace {
 
 // The keys and values of two layers. A metric grows only its predictions and its targets.
 constexpr uint64_t kFewestCacheTensors = 4;
+// From 16 bits to 32, with room for the blocks' rounding.
+constexpr uint64_t kWidening = 3;
+// Smaller numbers divide another by chance too often, and so do larger multiples.
+constexpr uint64_t kFewestMembers = 8;
+constexpr uint64_t kMostUsesOfAMember = 4;
 
 // A server captures a graph for each batch size in order, and keeps its inputs and outputs.
 bool CapturesEachSize(const Growth& growth, const WholeRun& run) {
@@ -26,11 +31,15 @@ bool CapturesEachSize(const Growth& growth, const WholeRun& run) {
   return captures && is_in_order;
 }
 
-// Weights that were made beforehand go as fast as these come, as when a model is quantised.
+// Weights that were made beforehand go as fast as these come, as when a model is quantised. If
+// it is cast to a wider type they go half as fast, but there is still one of these for each.
 bool ReplacesWeights(const Growth& growth, const WholeRun& run) {
   const Carried& carried = *growth.tally->carried;
   const uint64_t gone = carried.built_freed_at_last - carried.built_freed_at_first;
-  return gone != 0 && gone + carried.blocks.first.bytes >= carried.blocks.last.bytes &&
+  return gone != 0 &&
+         (kWidening * gone) + carried.blocks.second.bytes >= carried.blocks.last.bytes &&
+         (gone + carried.blocks.first.bytes >= carried.blocks.last.bytes ||
+          carried.blocks.last.blocks <= run.weights_made) &&
          std::ranges::none_of(run.tallies.all(), [&](const Tally& other) {
            return MakesWeights(other.statement.activity) &&
                   other.last_activity >= growth.since.activity;
@@ -135,6 +144,20 @@ bool WasJoined(const Growth& growth, const WholeRun& run) {
   return std::ranges::any_of(run.tallies.all(), [&](const Tally& other) {
     return other.first_activity >= growth.tally->last_activity && &other != growth.tally &&
            !other.backs_segments && other.request >= growth.bytes - (growth.bytes / 8);
+  });
+}
+
+bool WasGoneThrough(const Growth& growth, const WholeRun& run) {
+  const Tally& tally = *growth.tally;
+  if (run.failed || tally.rounds < kFewestMembers || growth.pattern != Pattern::kPile) return false;
+  return std::ranges::any_of(run.tallies.all(), [&](const Tally& other) {
+    // A first member may have been made before the loop.
+    const auto is_for_each = [&](uint64_t members) {
+      return other.allocations % members == 0 && other.allocations <= kMostUsesOfAMember * members;
+    };
+    return other.first_activity > tally.last_activity && other.first_step == run.now.step &&
+           other.allocations != 0 && other.layer == Layer::kAllocator &&
+           (is_for_each(tally.rounds) || is_for_each(tally.rounds + 1));
   });
 }
 

@@ -16,5 +16,7 @@ bool HasKnownEnd(const Growth& growth, const WholeRun& run);
 
 // After its loop, one block took in all of it.
 bool WasJoined(const Growth& growth, const WholeRun& run);
+// After its loop, a line ran once for each of its rounds, as it does over an ensemble or a basis.
+bool WasGoneThrough(const Growth& growth, const WholeRun& run);
 
 }  // namespace vramshim

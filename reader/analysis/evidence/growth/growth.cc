@@ -236,7 +236,12 @@ std::optional<Growth> Assess(const Tally& tally, const WholeRun& run) {
   growth->blocks = held.blocks;
   if (WasGivenBackBeforeTrimming(*growth) || HasKnownEnd(*growth, run)) return {};
   growth->may_be_refill = MayHaveBeenGivenBack(*growth, run);
-  growth->is_joined = tally.layer == Layer::kAllocator && WasJoined(*growth, run);
+  // What each step adds has no end in sight, even if it is used at last. Models have.
+  const bool is_per_step = SpansSteps(growth->rise);
+  growth->is_joined =
+      tally.layer == Layer::kAllocator &&
+      ((!is_per_step && WasJoined(*growth, run)) ||
+       ((!is_per_step || IsLasting(tally.statement.activity)) && WasGoneThrough(*growth, run)));
   return growth;
 }
 

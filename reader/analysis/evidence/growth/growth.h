@@ -22,7 +22,7 @@ struct Growth {
   uint64_t bytes = 0;  // What it held in the end.
   uint64_t blocks = 0;
   Holding since;
-  bool is_joined = false;        // After its loop, one block took in all of it.
+  bool is_joined = false;        // After its loop, all of it was put to use.
   bool others_grow_too = false;  // Other lines' requests rise along with this concatenation.
   bool may_be_refill = false;    // It would be a leak, but for what was trimmed and cannot be told.
 };

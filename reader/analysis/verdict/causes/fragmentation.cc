@@ -63,7 +63,7 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
   // that.
   const bool is_shared =
       std::ranges::any_of(scene.evidence.tallies().all(), [&](const Tally& tally) {
-        return tally.stack == failure.stack &&
+        return tally.statement.stack == failed.statement.stack &&
                std::cmp_greater_equal(std::popcount(tally.lanes), kFewestIterations) &&
                tally.most_blocks >= kFewestIterations;
       });

@@ -118,6 +118,11 @@ std::vector<Advice> AdviseOnFailure(const Case& facts, const Failure& failure, u
       profile.at_failure.total() - static_cast<double>(std::max<uint64_t>(1, shortfall));
   const double room = tight + static_cast<double>(failure.usage.free_cache());
   const Wreck wreck{facts, failure, profile, projection, practices, room};
+  if (const std::optional<Remedy> narrow = KeepWeightsNarrow(wreck)) {
+    review.need.reset();
+    review.cure = {{narrow->advice}, Estimator(profile, practices).Saving(narrow->scaling)};
+    return ListNotable(Estimator(profile, {}, {*narrow}), 2, {*narrow});
+  }
   const std::vector<Remedy> slips = ListSlips(wreck);
   std::vector<Remedy> rewrites = ListRewrites(wreck);
   const bool is_of_weights =

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/text/words.h"
 #include "reader/analysis/verdict/remedies/settings.h"
 
 namespace vramshim {
@@ -389,6 +390,32 @@ std::vector<Remedy> Gather(const Wreck& wreck,
 }
 
 }  // namespace
+
+std::optional<Remedy> KeepWeightsNarrow(const Wreck& wreck) {
+  const auto& tallies = wreck.facts.evidence.tallies().all();
+  const bool replaces_weights = std::ranges::any_of(tallies, [&](const Tally& tally) {
+    const Carried* const carried = tally.carried.get();
+    if (tally.stack != wreck.failure.stack || carried == nullptr) return false;
+    const uint64_t gone = carried->built_freed_at_last - carried->built_freed_at_first;
+    return gone > tally.bytes / 4 && gone < tally.bytes - (tally.bytes / 4);
+  });
+  const auto widens = [](const CodeFrame& frame) {
+    return IsAny(frame.function, {"float", "double", "prepare_model_for_kbit_training"});
+  };
+  if (!replaces_weights &&
+      std::ranges::none_of(wreck.facts.sites.Frames(wreck.failure.stack), widens)) {
+    return std::nullopt;
+  }
+  const Selection part = Select(
+      wreck, [&](const Held& held) { return held.block.origin.stack == wreck.failure.stack; }, 0.5);
+  Remedy remedy = Slip("widened_weights",
+                       "This line casts the weights to a wider type. Cast only those that train, "
+                       "and leave the frozen ones as they are, under torch.autocast",
+                       part.without);
+  remedy.advice.caveat = "That changes the results: the frozen layers keep fewer digits.";
+  remedy.advice.changes_results = true;
+  return remedy;
+}
 
 std::vector<Remedy> ListSlips(const Wreck& wreck) {
   return Gather(wreck,

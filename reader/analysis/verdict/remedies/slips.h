@@ -1,6 +1,7 @@
 // Remedies for one thing that a program does, which show in the blocks that it held as it failed.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "reader/analysis/verdict/case.h"
@@ -18,6 +19,8 @@ struct Wreck {
   double room;  // The bytes that would have fitted.
 };
 
+// For weights that had fitted, and are being cast to a wider type. No other remedy applies then.
+std::optional<Remedy> KeepWeightsNarrow(const Wreck& wreck);
 // The most telling first. They come before those that apply to any job.
 std::vector<Remedy> ListSlips(const Wreck& wreck);
 // Those for a model's large tensors. A smaller batch is less trouble, so they come after it.
