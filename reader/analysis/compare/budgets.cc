@@ -10,6 +10,7 @@
 #include "reader/analysis/compare/diff.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/text/units.h"
+#include "reader/analysis/verdict/names.h"
 
 namespace vramshim {
 namespace {
@@ -60,6 +61,10 @@ Budget Decide(Budget budget, const std::optional<std::string>& blind_spot) {
     budget.result = BudgetResult::kKept;
   }
   return budget;
+}
+
+void LookInside(const Breakdown& breakdown, Budget& budget) {
+  if (const Inside* const inside = breakdown.InsideOf(budget.site)) budget.inside = *inside;
 }
 
 std::string Against(uint64_t measured, uint64_t limit) {
@@ -151,6 +156,10 @@ Budget CheckOoms(const Explanation& job) {
       absl::StrAppend(&budget.text, " ", job.verdict.summary);
       budget.site = job.verdict.site;
     }
+    if (job.verdict.oom) {
+      const ProcessSummary& subject = job.processes[job.verdict.process];
+      LookInside(BreakdownAtOom(subject, subject.ooms[*job.verdict.oom].number), budget);
+    }
   }
   return Decide(budget, blind_spot);
 }
@@ -164,6 +173,7 @@ Budget CheckPeak(const Explanation& job, uint64_t limit) {
                                Whose(job, *budget.process), ", ", Against(peak->bytes, limit), ".");
     if (const auto& holders = peak->device->peak_holders.largest; !holders.empty()) {
       budget.site = holders.front().site;
+      LookInside(BreakdownAtPeak(*peak->process, peak->device->identity.index), budget);
     }
   }
   return Decide(budget, FindBlindSpot(job));
@@ -212,6 +222,7 @@ Budget CheckBaseline(const Explanation& job, const Explanation& baseline, Tolera
       CheckPeak(job, then->bytes + static_cast<uint64_t>(std::fmin(margin, kMostBytes)));
   budget.name = "baseline";
   budget.site = {};
+  budget.inside.reset();
   if (budget.measured) {
     absl::StrAppend(&budget.text, " The baseline's peak was ", FormatSize(then->bytes), ".");
   }

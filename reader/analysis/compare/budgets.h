@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "reader/analysis/moments/breakdown.h"
 #include "reader/analysis/steps/steps.h"
 #include "reader/analysis/verdict/explain.h"
 
@@ -22,7 +23,8 @@ struct Budget {
   std::optional<uint64_t> measured;
   const ProcessInfo* process = nullptr;  // The one with that figure.
   Site site;
-  std::string text;  // The figures, or why there are none.
+  std::optional<Inside> inside;  // What that line holds through a library.
+  std::string text;              // The figures, or why there are none.
 };
 
 struct Tolerance {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/compare/match_lines.h"
 #include "reader/analysis/moments/account.h"
+#include "reader/analysis/moments/breakdown.h"
 #include "reader/analysis/process/process.h"
 #include "reader/analysis/program/source_lines.h"
 #include "reader/analysis/verdict/names.h"
@@ -27,12 +28,9 @@ std::vector<Item> LargestFirst(std::vector<Item> changes) {
   return changes;
 }
 
-std::optional<std::vector<HeldLine>> LinesOf(const DiffSide& side, Sites& sites) {
-  const Holders holders =
-      FindHolders(side.snapshot(), DefaultLayer(side.snapshot()), GroupBy::kLine, SIZE_MAX, sites);
-  if (!holders.measured) return std::nullopt;
+std::vector<HeldLine> WithSource(const std::vector<Holder>& holders, const DiffSide& side) {
   std::vector<HeldLine> lines;
-  for (const Holder& holder : holders.largest) {
+  for (const Holder& holder : holders) {
     HeldLine& line = lines.emplace_back(HeldLine{holder});
     const auto source =
         holder.site.frame ? ReadSourceLine(*holder.site.frame, *side.info) : std::nullopt;
@@ -41,26 +39,74 @@ std::optional<std::vector<HeldLine>> LinesOf(const DiffSide& side, Sites& sites)
   return lines;
 }
 
-std::optional<std::vector<SiteChange>> BySite(const Diff& diff, Sites& sites) {
-  const auto before = LinesOf(diff.before, sites);
-  const auto after = LinesOf(diff.after, sites);
-  if (!before || !after) return std::nullopt;
+std::vector<SiteChange> ByLine(const Diff& diff, const std::vector<Holder>& held_before,
+                               const std::vector<Holder>& held_after) {
+  const std::vector<HeldLine> before = WithSource(held_before, diff.before);
+  const std::vector<HeldLine> after = WithSource(held_after, diff.after);
   const ProcessInfo& one = *diff.before.info;
   const ProcessInfo& other = *diff.after.info;
   const bool same_code = &one == &other || (one.job == other.job && one.rank != other.rank);
   std::vector<SiteChange> changes;
-  for (const LinePair& pair : MatchLines(*before, *after, same_code)) {
+  for (const LinePair& pair : MatchLines(before, after, same_code)) {
     SiteChange& change = changes.emplace_back();
     if (pair.before) {
-      change.before = (*before)[*pair.before].holder.bytes;
-      change.site_before = (*before)[*pair.before].holder.site;
+      change.before = before[*pair.before].holder.bytes;
+      change.site_before = before[*pair.before].holder.site;
     }
     if (pair.after) {
-      change.after = (*after)[*pair.after].holder.bytes;
-      change.site_after = (*after)[*pair.after].holder.site;
+      change.after = after[*pair.after].holder.bytes;
+      change.site_after = after[*pair.after].holder.site;
     }
   }
   return LargestFirst(std::move(changes));
+}
+
+std::optional<std::vector<SiteChange>> BySite(const Diff& diff, Sites& sites) {
+  const auto holders_of = [&](const DeviceSnapshot& snapshot) {
+    return FindHolders(snapshot, DefaultLayer(snapshot), GroupBy::kLine, SIZE_MAX, sites);
+  };
+  const Holders before = holders_of(diff.before.snapshot());
+  const Holders after = holders_of(diff.after.snapshot());
+  if (!before.measured || !after.measured) return std::nullopt;
+  return ByLine(diff, before.largest, after.largest);
+}
+
+void AddInsides(Sites& sites, Diff& diff) {
+  std::map<std::string, ByteChange> modules;
+  const auto lines_of = [&](const DiffSide& side, uint64_t ByteChange::* bytes) {
+    const Inside all = LookInsideAll(side.snapshot(), *side.state.categories, *side.info, sites);
+    for (const ModuleNode& part : all.modules.Parts()) modules[part.path].*bytes = part.bytes;
+    std::vector<Holder> holders;
+    holders.reserve(all.lines.size());
+    for (const LibraryLine& line : all.lines) holders.push_back(line.holder);
+    return holders;
+  };
+  diff.library_lines = ByLine(diff, lines_of(diff.before, &ByteChange::before),
+                              lines_of(diff.after, &ByteChange::after));
+  std::vector<NamedChange> changes;
+  changes.reserve(modules.size());
+  for (const auto& [path, change] : modules) changes.push_back({change, path});
+  diff.module_parts = LargestFirst(std::move(changes));
+}
+
+void AddBreakdowns(Sites& sites, Diff& diff) {
+  const auto break_down = [&](const DiffSide& side) {
+    return BreakDown(side.snapshot(), *side.state.categories, *side.info, sites);
+  };
+  const Breakdown before = break_down(diff.before);
+  const Breakdown after = break_down(diff.after);
+  if (!before.measured || !after.measured) return;
+  std::map<Purpose, ByteChange> parts;
+  for (const NamedPart& part : before.parts) parts[part.purpose].before = part.bytes();
+  for (const NamedPart& part : after.parts) parts[part.purpose].after = part.bytes();
+  std::vector<NamedChange> changes;
+  changes.reserve(parts.size());
+  for (const auto& [purpose, change] : parts) {
+    changes.push_back(
+        {change, std::string(PurposeName(purpose)), std::string(PurposeKey(purpose))});
+  }
+  diff.parts = LargestFirst(std::move(changes));
+  if (!before.insides.empty() || !after.insides.empty()) AddInsides(sites, diff);
 }
 
 std::optional<std::vector<NamedChange>> ByCategory(const Diff& diff) {
@@ -206,6 +252,7 @@ absl::StatusOr<Diff> Compare(DiffSide before, DiffSide after, const Symbols& sym
   diff.sites = BySite(diff, sites);
   diff.categories = ByCategory(diff);
   AddNamedChanges(sites, diff);
+  AddBreakdowns(sites, diff);
   AddLibraries(symbols, diff);
   AddNotes("A", diff.before, diff.notes);
   AddNotes("B", diff.after, diff.notes);

@@ -56,6 +56,12 @@ struct Diff {
   std::optional<std::vector<NamedChange>> categories;
   // So do these, which need the program to have given names on both sides.
   std::optional<std::vector<NamedChange>> modules, tensors;
+  // Where a line of the user's holds much through a library: all memory by the library's lines,
+  // which add up to `total` too, and by the modules that their source names.
+  std::optional<std::vector<SiteChange>> library_lines;
+  std::optional<std::vector<NamedChange>> module_parts;
+  // Logits and the like, which lie within the categories.
+  std::optional<std::vector<NamedChange>> parts;
   // All that the process held, in and outside the allocator, and the parts that add up to it.
   ByteChange held;
   std::optional<std::vector<NamedChange>> libraries;

@@ -102,6 +102,10 @@ void Categories::NoteAllocation(const Event& event, const Model& model) {
   const uint64_t size = TensorSize(fields.requested, fields.size);
   const bool may_be_workspace = Workspaces::HasLikelySize(fields.requested);
   lifetimes_.NoteAllocation(position);
+  if (!model.thinned()) {
+    casts_.NoteAllocation(position, event.stack, size, activity == Activity::kForward,
+                          parameter_sizes_, phases_.code());
+  }
   if (may_be_workspace && phases_.backward_passes() == 0) {
     workspaces_.NoteAllocation(event, position, phases_.PhaseOf(UpcomingOrigin(event, model)));
   }
@@ -137,6 +141,7 @@ void Categories::NoteFree(const Event& event, const Block& block, const Model& m
   lifetimes_.Set(origin.position, DiesYoung(block, activity, event, model.thinned()) ? Fate::kBrief
                                   : event.step > origin.step + kStepsOfABatch ? Fate::kKept
                                                                               : Fate::kLasted);
+  casts_.NoteFree(origin.position, TensorSize(block));
   if (may_be_workspace) workspaces_.NoteFree(block, event);
   if (activity == Activity::kBackward &&
       (!may_be_workspace || parameter_sizes_.contains(block.requested))) {

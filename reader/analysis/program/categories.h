@@ -13,6 +13,7 @@
 #include "reader/analysis/program/lifetimes.h"
 #include "reader/analysis/program/phases.h"
 #include "reader/analysis/program/walks.h"
+#include "reader/analysis/program/weight_casts.h"
 #include "reader/analysis/program/workspaces.h"
 
 namespace vramshim {
@@ -33,6 +34,8 @@ class Categories {
   }
 
   Category CategoryOf(const Block& block) const;
+  // Whether autocast made it. Its category is that of what else the forward pass makes.
+  bool IsCopyOfWeights(const Block& block) const { return casts_.Includes(block.origin.position); }
   // Adds up to the allocated bytes: blocks that are waiting to be freed are left out.
   CategoryBytes Split(const DeviceSnapshot& snapshot) const;
   // Null if it has none. Labels are kept for blocks that are live now, at a peak or at a failure.
@@ -68,6 +71,7 @@ class Categories {
   Walks walks_;
   Lifetimes lifetimes_;
   Workspaces workspaces_;
+  WeightCasts casts_;
   uint32_t step_ = 0;
   Position kept_position_ = 0;
   // Allocated in the backward pass or optimizer call that is under way.

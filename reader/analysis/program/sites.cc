@@ -206,6 +206,21 @@ const Site& Sites::SiteOf(StackId stack) {
   return site;
 }
 
+std::optional<CodeFrame> Sites::PackageLineOf(StackId stack) {
+  for (const CodeFrame& frame : RecordedFrames(stack)) {
+    if (frame.role == FrameRole::kNative) continue;
+    const CodeKind kind = KindOf(frame);
+    if (kind == CodeKind::kPackage) return frame;
+    if (kind < CodeKind::kPackage) break;
+  }
+  return std::nullopt;
+}
+
+std::optional<CodeFrame> Sites::LibraryLineOf(StackId stack) {
+  const std::optional<CodeFrame> frame = PackageLineOf(stack);
+  return frame ? frame : SiteOf(stack).library;
+}
+
 std::vector<std::string_view> Sites::ScopeNames(ScopeId scope) const {
   std::vector<std::string_view> names;
   for (; scope != 0 && names.size() < kMaxFrames; scope = symbols_.scope(scope).parent) {

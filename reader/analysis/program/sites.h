@@ -76,7 +76,13 @@ class Sites {
   // stack and the callers of backward(). Opens the binaries of native frames, so ask only for
   // stacks that are shown.
   std::vector<CodeFrame> Frames(StackId stack) const;
+  // The same without opening any, so native frames have no names.
+  std::vector<CodeFrame> RecordedFrames(StackId stack) const;
   const Site& SiteOf(StackId stack);
+  // The innermost line beneath the site that is of an installed package, but not of the framework.
+  std::optional<CodeFrame> PackageLineOf(StackId stack);
+  // That, or else the framework's.
+  std::optional<CodeFrame> LibraryLineOf(StackId stack);
   LineKey LineOf(StackId stack) {
     const CodeFrame frame = SiteOf(stack).frame.value_or(CodeFrame{});
     if (frame.line != 0) return {frame.file, frame.line, "", 0};
@@ -88,7 +94,6 @@ class Sites {
 
  private:
   CodeFrame Describe(const Frame& frame, FrameRole python_role) const;
-  std::vector<CodeFrame> RecordedFrames(StackId stack) const;
 
   const Symbols& symbols_;
   std::vector<std::string> user_code_;

@@ -116,6 +116,12 @@ std::optional<bool> MentionsAnywhere(Sites& sites, StackId stack, const ProcessI
   return has_read_all ? answer : std::nullopt;
 }
 
+std::optional<SourceText> ReadSourceFile(const CodeFrame& frame, const ProcessInfo& process) {
+  const std::optional<Beginning> beginning = ReadUpTo(frame, process);
+  if (!beginning || beginning->changed_since_run) return std::nullopt;
+  return SourceText{beginning->file, beginning->file->lines};
+}
+
 std::optional<std::string> ReadEnclosingClass(const CodeFrame& frame, const ProcessInfo& process) {
   const std::optional<Beginning> beginning = ReadUpTo(frame, process);
   if (!beginning || beginning->changed_since_run) return std::nullopt;

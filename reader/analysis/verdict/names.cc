@@ -1,6 +1,7 @@
 #include "reader/analysis/verdict/names.h"
 
 #include <algorithm>
+#include <tuple>
 #include <vector>
 
 #include "reader/analysis/verdict/summary.h"
@@ -8,13 +9,14 @@
 namespace vramshim {
 namespace {
 
-template <typename Key>
-NamedMemory NamesAt(const ProcessSummary& process, std::map<Key, NamedMemory> ProcessNames::* list,
-                    const Key& key) {
-  if (!process.names) return {};
+template <typename Key, typename Entry>
+const Entry& NamesAt(const ProcessSummary& process, std::map<Key, Entry> ProcessNames::* list,
+                     const Key& key) {
+  static const Entry kNothing;
+  if (!process.names) return kNothing;
   const auto& entries = *process.names.*list;
   const auto entry = entries.find(key);
-  return entry != entries.end() ? entry->second : NamedMemory{};
+  return entry != entries.end() ? entry->second : kNothing;
 }
 
 DeviceSnapshot BlocksOfLeak(const DeviceSnapshot& snapshot, const Leak& leak, Sites& sites) {
@@ -25,6 +27,52 @@ DeviceSnapshot BlocksOfLeak(const DeviceSnapshot& snapshot, const Leak& leak, Si
     }
   }
   return part;
+}
+
+// A line that leaks may also make what is still in use, and a call of a library makes everything.
+// So the blocks of the stack that grew most come first, and then the oldest of the line's others.
+void AddLeaked(const DeviceSnapshot& snapshot, const Leak& leak, bool is_as_judged,
+               const Categories& categories, Sites& sites, LeakedBlocks& leaked) {
+  std::vector<Block> blocks = BlocksOfLeak(snapshot, leak, sites).blocks;
+  std::erase_if(blocks, [&](const Block& block) {
+    if (block.waiting() || block.origin.stack == leak.stack) return block.waiting();
+    const Category category = categories.CategoryOf(block);
+    const bool lasts = category <= Category::kWorkspace;
+    return (lasts && !leak.is_of_models) ||
+           (!is_as_judged && snapshot.mark.step != 0 && block.origin.step == snapshot.mark.step);
+  });
+  std::ranges::sort(blocks, {}, [&](const Block& block) {
+    return std::tuple(block.origin.stack != leak.stack, block.origin.position);
+  });
+  uint64_t left = leak.bytes;
+  for (const Block& block : blocks) {
+    if (block.size > left) continue;
+    left -= block.size;
+    leaked.insert(block.address);
+  }
+}
+
+// Growth that no finding warns of may be meant, and is not called a leak.
+LeakedBlocks FindLeaked(const ProcessSummary& process, const DeviceSnapshot& snapshot,
+                        bool is_as_judged, const Categories& categories, Sites& sites) {
+  LeakedBlocks leaked;
+  if (std::ranges::none_of(process.findings, [&](const Finding& finding) {
+        return finding.kind == FindingKind::kLeak && finding.severity > Severity::kInfo &&
+               finding.device == snapshot.device;
+      })) {
+    return leaked;
+  }
+  for (const DeviceLeaks& device : process.leaks.devices) {
+    if (device.device != snapshot.device) continue;
+    for (const Leak& leak : device.leaks) {
+      if (leak.kind >= LeakKind::kDriver || leak.is_slight ||
+          leak.since.position > snapshot.mark.position) {
+        continue;
+      }
+      AddLeaked(snapshot, leak, is_as_judged, categories, sites, leaked);
+    }
+  }
+  return leaked;
 }
 
 }  // namespace
@@ -47,8 +95,13 @@ NamedMemory FindNamedMemory(const DeviceSnapshot& snapshot, const Categories& ca
 }
 
 ProcessNames FindProcessNames(const ProcessSummary& process, const Model& model,
-                              const Categories& categories, Sites& sites) {
+                              const Categories& categories, const Doings& doings, Sites& sites) {
   ProcessNames names;
+  if (process.info->ending == Ending::kKilled) names.doing_when_killed = doings.Latest();
+  const auto break_down = [&](const DeviceSnapshot& snapshot, bool is_as_judged) {
+    return BreakDown(snapshot, categories, *process.info, sites,
+                     FindLeaked(process, snapshot, is_as_judged, categories, sites));
+  };
   const auto find = [&](const DeviceSnapshot& snapshot) {
     return FindNamedMemory(snapshot, categories, *process.info, sites);
   };
@@ -67,13 +120,16 @@ ProcessNames FindProcessNames(const ProcessSummary& process, const Model& model,
     const Device& device = *model.FindDevice(summary.identity.index);
     const DeviceSnapshot snapshot = device.Snapshot(device.peak());
     add_leaks(snapshot, names.at_peak[device.index()] = find(snapshot));
+    names.breakdown_at_peak[device.index()] = break_down(snapshot, false);
   }
   for (size_t i = 0; i < process.ooms.size(); ++i) {
     const size_t number = process.ooms[i].number;
     const Failure& failure = model.failures()[number - 1];
+    names.doing_at_oom[number] = doings.At(failure);
     if (!failure.state) continue;
     const DeviceSnapshot snapshot = model.FindDevice(failure.device)->Snapshot(*failure.state);
     names.at_oom[number] = find(snapshot);
+    names.breakdown_at_oom[number] = break_down(snapshot, process.leaks.oom == i);
     if (process.leaks.oom == i) add_leaks(snapshot, names.at_oom[number]);
   }
   return names;
@@ -89,6 +145,18 @@ NamedMemory NamesAtOom(const ProcessSummary& process, size_t number) {
 
 NamedMemory NamesOfLeak(const ProcessSummary& process, int device, StackId stack) {
   return NamesAt(process, &ProcessNames::of_leaks, std::pair(device, stack));
+}
+
+const Breakdown& BreakdownAtPeak(const ProcessSummary& process, int device) {
+  return NamesAt(process, &ProcessNames::breakdown_at_peak, device);
+}
+
+const Breakdown& BreakdownAtOom(const ProcessSummary& process, size_t number) {
+  return NamesAt(process, &ProcessNames::breakdown_at_oom, number);
+}
+
+const Doing& DoingAtOom(const ProcessSummary& process, size_t number) {
+  return NamesAt(process, &ProcessNames::doing_at_oom, number);
 }
 
 }  // namespace vramshim

@@ -125,11 +125,13 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
   Evidence evidence(reading, program, sites);
   Digester digester(reading);
   StepLogger logger(categories, device);
+  Doings doings(categories.phases());
   const auto replayed = Replay(reading, [&](const Event& event, const Model& model) {
     program.Before(event, model);
     evidence.Before(event, model);
     digester.Before(event, model);
     logger.Before(event, model);
+    doings.Before(event, model);
     return true;
   });
   if (!replayed.ok()) return replayed.status();
@@ -158,7 +160,7 @@ absl::StatusOr<ProcessSummary> Summarize(const Reading& reading, std::optional<i
   logger.Finish(model);
   Advise({summary, model, program, evidence, reading.symbols, sites}, logger, summary);
   summary.names =
-      std::make_shared<ProcessNames>(FindProcessNames(summary, model, categories, sites));
+      std::make_shared<ProcessNames>(FindProcessNames(summary, model, categories, doings, sites));
   return summary;
 }
 

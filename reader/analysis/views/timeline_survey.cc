@@ -11,6 +11,14 @@ namespace {
 
 constexpr size_t kCheckpointBuckets = 8192;
 constexpr size_t kMostUserMarks = 10'000;
+// A longer time without allocations may be work, such as the replay of CUDA graphs.
+constexpr int64_t kLongestTeardownNs = 30'000'000'000;
+
+bool IsWork(format::Kind kind) {
+  using enum format::Kind;
+  return kind == kBlockAlloc || kind == kDriverAlloc || kind == kOom || kind == kDriverFailure ||
+         kind == kStepEnd || kind == kUserMark || kind == kScopeEnter || kind == kScopeExit;
+}
 
 void NoteTurn(std::vector<Turn>& turns, int64_t elapsed_ns, uint32_t to) {
   if (turns.empty() || turns.back().to != to) turns.push_back({elapsed_ns, to});
@@ -75,6 +83,7 @@ void TimelineSurveyor::Before(const Event& event, const Model& model) {
     survey_.steps.push_back({now_ns, event.step});
   }
   NoteTurn(survey_.phases, now_ns, static_cast<uint32_t>(phases().current()));
+  if (IsWork(event.kind)) latest_work_ns_ = now_ns;
   FollowNames(event);
 }
 
@@ -103,6 +112,11 @@ TimelineSurvey TimelineSurveyor::Finish(const Model& model) {
       {survey_.end_ns, trimmed.coarse_until_ns, model.now().time_ns - model.first_time_ns()});
   survey_.full_detail_ns = std::max<int64_t>(
       model.full_detail_from().value_or(Mark{}).time_ns - model.first_time_ns(), 0);
+  // Without a framework, a program may allocate once and then compute to its end.
+  if (source_.info().ending == Ending::kExited && LayerIsOn(source_.info(), "allocator") &&
+      latest_work_ns_ && survey_.end_ns - *latest_work_ns_ <= kLongestTeardownNs) {
+    survey_.teardown_ns = latest_work_ns_;
+  }
   survey_.events = model.now().position;
   survey_.failures = model.failures();
   for (Failure& failure : survey_.failures) failure.state.reset();

@@ -47,6 +47,8 @@ uint32_t TurnAt(const std::vector<Turn>& turns, int64_t elapsed_ns, uint32_t oth
 // It must not outlive the Symbols. Reading `categories` fills caches, so threads must take turns.
 struct TimelineSurvey {
   int64_t end_ns = 0;  // Of the last event.
+  // Where the program's work ended, if it then exited and only its teardown follows.
+  std::optional<int64_t> teardown_ns;
   int64_t full_detail_ns = 0;
   Position events = 0;
   std::vector<Failure> failures;  // Without their states.
@@ -80,6 +82,7 @@ class TimelineSurveyor {
   const Symbols& symbols_;
   std::shared_ptr<Categories> categories_;
   std::optional<TimelineBuilder> checkpoint_;
+  std::optional<int64_t> latest_work_ns_;
   TimelineSurvey survey_;
 };
 
