@@ -47,7 +47,7 @@ def test_a_failure_beside_a_neighbour_is_accounted_for(machine):
     assert (host["pinned_bytes"], host["peak_pinned_bytes"]) == (0, 48 * MIB)
     assert host["process"]["peak"]["resident_bytes"] > MIB
 
-    text = machine.report("explain")
+    text = machine.report("explain", "--full")
     assert re.search(rf"Other processes \(pid {pid}\) +~1,000\.0  #", text)
     assert re.search(r"Total +4,096\.0\n  ~ Sampled .* (earlier|later)", text)
     assert "Up to 48.00 MiB pinned." in " ".join(text.split())
@@ -76,7 +76,8 @@ def test_what_was_never_freed_is_listed_by_line(machine, ending):
     (holder,) = never_freed["holders"]
     assert (never_freed["bytes"], holder["count"]) == (40 * MIB, 5)
     assert "The leak" in SOURCE.read_text().splitlines()[holder["site"]["line"] - 1]
-    assert "Never freed on GPU 0: 40.00 MiB" in machine.report("explain")
+    assert "Never freed on GPU 0: 40.00 MiB" in machine.report("explain", "--full")
+    assert "40.00 MiB was never freed" in machine.report("explain")
 
 
 def test_frees_just_before_a_reset_are_the_programs_own(machine):

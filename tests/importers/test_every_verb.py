@@ -20,6 +20,7 @@ UNKNOWN_OOM = "stormlog/v3_mockcuda/rank1.csv"
 HOST_ONLY = "stormlog/killed/sigkill_with_phases"
 GROUPINGS = ("line", "stack", "library", "category", "phase", "module", "op", "tensor")
 REPORTS = [
+    ["explain", "--full"],
     *([verb] for verb in ("explain", "info", "verify", "segments", "leaks", "steps", "whatif")),
     ["history", "--last", "5"],
     *(["top", "--by", by] for by in GROUPINGS),
@@ -84,7 +85,7 @@ def test_totals_are_not_exported_as_allocations(machine, form, name):
 
 
 def test_a_long_function_name_does_not_hide_the_line(machine):
-    text = machine.report(DATA / "torch-snapshots/complete_trace_annotated.pickle")
+    text = machine.report(DATA / "torch-snapshots/complete_trace_annotated.pickle", "--full")
     rows = [line for line in text.splitlines() if "%" in line and "adam_forward" in line]
     assert any("..." in row for row in rows)
     assert all("adam_forward.py:" in row for row in rows)

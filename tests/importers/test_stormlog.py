@@ -73,7 +73,7 @@ def test_every_container_gives_the_same_run(machine, container):
     assert (device["peak_sampled_bytes"], device["driver_bytes"]) == (None, None)
     assert (oom["requested_bytes"], oom["allocated_bytes"]) == (None, 2 * GIB)
     assert report["verdict"]["cause"] != "oversized_request"
-    assert "EiB" not in machine.report(path)
+    assert "EiB" not in machine.report(path, "--full")
     history = machine.report("history", path)
     assert PHASE in history
     assert "allocated=3.00GiB" in history

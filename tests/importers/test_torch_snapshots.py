@@ -59,7 +59,7 @@ def test_real_snapshots_give_the_expected_figures(machine):
         device = machine.report_json("segments", REAL / name, "--at", "end")["devices"][0]
         assert len(device["segments"]) == expected["segments"], name
         assert device["waiting_bytes"] == expected["pending_free_bytes"], name
-        assert "did not fit" not in machine.report(REAL / name)
+        assert "did not fit" not in machine.report(REAL / name, "--full")
 
 
 @needs_real_files

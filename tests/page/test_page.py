@@ -218,6 +218,22 @@ def test_zooming_and_panning_keep_the_true_peak_and_a_link_restores_the_view(tab
     assert "Live tensors" in tab.text(".side")
 
 
+def test_the_axis_leaves_out_the_teardown_until_it_is_asked_for(tab, shop):
+    script = Script(**{"layer.allocator": "on"}).do("wait", 10**9).train().do("wait", 9 * 10**9)
+    recording = script.do("free", BASE).record(shop.folder / "teardown", start_ns=10**18)
+    page = page_of(shop, recording)
+
+    def seconds_in_the_middle(fragment):
+        tab.open(page, fragment)
+        tab.page.mouse.move(*tab.point(0.5, 0.5))
+        expect(tab.page.locator(".tooltip")).to_be_visible()
+        return float(re.match(r"[\d.]+", tab.text(".tooltip"))[0])
+
+    assert (
+        seconds_in_the_middle("view=timeline") < 1.1 < seconds_in_the_middle("view=timeline&at=end")
+    )
+
+
 def test_the_table_and_the_flame_graph_follow_the_moment(tab, shop, leak):
     tab.open(leak, "view=live")
     assert live_rows(tab) == holders(shop, "leak", "oom")

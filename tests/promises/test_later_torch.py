@@ -68,4 +68,4 @@ def test_the_real_layouts_pass_under_a_later_number(torch_machine):
     assert printed[0] in torch_machine.report("info")
     assert process["steps"] == 3
     assert process["devices"][0]["peak_reserved_bytes"] == int(printed[2])
-    assert "lays out" not in torch_machine.report("explain")
+    assert "lays out" not in torch_machine.report("explain", "--full")

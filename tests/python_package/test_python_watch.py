@@ -155,7 +155,7 @@ def test_an_output_is_named_even_where_a_gradient_was(program):
 
 def test_the_other_reports_show_names(program):
     job = program("plain")
-    for arguments in (["explain"], ["top"], ["history", "--kind", "free"]):
+    for arguments in (["explain", "--full"], ["top"], ["history", "--kind", "free"]):
         assert re.search(r"head.weight:grad\s+\[4096, 256\] float32", job.text(*arguments))
     (device,) = job.json("top", "--at", "end")["devices"]
     assert device["modules"][0]["name"] == "head"
@@ -164,7 +164,7 @@ def test_the_other_reports_show_names(program):
     assert {"head", "layers.0.mlp.0"} <= {module["name"] for module in peak["modules"]}
     unwatched = program("traced_without")
     assert unwatched.json("top")["devices"][0]["modules"] is None
-    assert "By module" not in unwatched.text("explain")
+    assert "By module" not in unwatched.text("explain", "--full")
 
 
 def test_diff_names_the_new_layer(program):

@@ -13,7 +13,8 @@ from harness import MIB
 from harness.paths import REPORT, built
 from reader.recordings import Script
 
-READING = ["explain", "info", "top", "top --by stack", "segments", "history --stacks", "verify"]
+READING = ["explain", "explain --full", "info", "top", "top --by stack", "segments", "verify"]
+READING += ["history --stacks"]
 
 
 def run(machine, words, *, status=0, env=None):

@@ -149,6 +149,7 @@ def test_no_view_and_no_bundle_has_a_secret(machine, status):
     script.record(machine.recordings, status=status)
 
     views = ["explain", "top", "top --by tensor", "top --by phase", "history", "steps", "info"]
+    views += ["explain --full"]
     shown = {words: machine.report(*words.split()).encode() for words in views}
     shown |= {
         f"{words} --json": json.dumps(machine.report_json(*words.split())).encode()

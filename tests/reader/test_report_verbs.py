@@ -38,9 +38,10 @@ def test_explain_json_has_the_public_names(failed):
 
 
 def test_explain_shows_the_source_and_a_next_command_that_works(failed):
-    text = failed.report()
+    text = failed.report("--full")
     for part in ("train.py:4", "grow()", "kept.append(loss)", "73,400,320 bytes", "50.00 MiB"):
         assert part in text
+    assert failed.report().split("\nNext")[1] == text.split("\nNext")[1]
     program, *words = shlex.split(text.split("\nNext")[1].replace("\\\n", ""))
     assert program == "vramshim-report"
     assert "at OOM 1" in failed.report(*words)
@@ -172,6 +173,6 @@ def test_a_failure_to_pin_host_memory_is_not_put_on_a_gpu(machine):
     script.do("driver_failure", 900 * MIB, pinned).record(machine.recordings, status=1)
     assert machine.report_json()["verdict"]["cause"] == "host_memory"
     assert "900.0 MiB of pinned host memory" in machine.report()
-    for words in (["explain"], ["top", "--at", "oom"], ["segments"], ["history"]):
+    for words in (["explain"], ["--full"], ["top", "--at", "oom"], ["segments"], ["history"]):
         assert f"GPU {host}" not in machine.report(*words)
         assert f": {host}," not in machine.report(*words, "--json")

@@ -207,7 +207,7 @@ def test_without_a_terminal_it_says_what_to_do(machine):
 @pytest.mark.parametrize(("locale", "marks"), [("C", "_.,-~=*#"), ("en_GB.UTF-8", "▁▂▃▄▅▆▇█")])
 def test_the_trend_of_the_text_report_suits_the_locale(machine, locale, marks):
     record(failing(), machine)
-    text = machine.run([built(REPORT)], shim=False, env={"LC_ALL": locale}).stdout
+    text = machine.run([built(REPORT), "--full"], shim=False, env={"LC_ALL": locale}).stdout
     trend = set(re.search(r"^Trend +(\S+)$", text, re.MULTILINE)[1])
     assert marks[-1] in trend and trend <= set(marks)
 

@@ -11,7 +11,9 @@ absl::Status RunExplain(Invocation& call) {
     WriteExplanation(explanation, call.sites(), call.json());
   } else {
     const auto command_for = std::bind_front(&Invocation::CommandFor, &call);
-    WriteExplanation({explanation, call.sites(), command_for}, call.text());
+    const ExplainReport report{explanation, call.sites(), command_for};
+    call.arguments().Has("--full") ? WriteExplanation(report, call.text())
+                                   : WriteFirstScreen(report, call.text());
   }
   return absl::OkStatus();
 }
@@ -19,7 +21,10 @@ absl::Status RunExplain(Invocation& call) {
 }  // namespace
 
 Verb ExplainVerb() {
-  return {"explain", "What happened, why, where, and what to do", ReadingOptions(), RunExplain};
+  return {"explain", "What happened, why, where, and what to do",
+          ReadingOptions(
+              {{"--full", Takes::kNothing, "", "The whole report, and not only one screen"}}),
+          RunExplain};
 }
 
 }  // namespace vramshim

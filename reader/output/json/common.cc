@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "reader/analysis/moments/row_names.h"
 #include "reader/input/jobs.h"
 #include "recorder/fact_names.h"
 

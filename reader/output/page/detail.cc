@@ -98,6 +98,7 @@ class DetailPacker {
     json.Field("starts_late", info_.starts_late);
     json.Field("full_detail_ns", survey_.full_detail_ns);
     json.Field("last_ns", survey_.end_ns);
+    json.Field("teardown_ns", survey_.teardown_ns);
     json.Field("from_ns", detail_.timeline.begin_ns());
     json.Field("to_ns", detail_.timeline.end_ns());
     json.Key("landmarks").Array([&] { WriteLandmarks(json); });

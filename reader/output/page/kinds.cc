@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "absl/strings/str_cat.h"
+#include "reader/analysis/moments/module_paths.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
 
@@ -34,6 +35,7 @@ KindTable::KindTable(const LifeLog& log, const Categories& categories, const Pro
   using Key = std::tuple<StackId, ScopeId, Category, Phase, uint64_t, uint64_t, uint32_t>;
   absl::flat_hash_map<Key, uint32_t> numbers;
   Grouper grouper(categories, info, sites);
+  ModulePaths paths(categories, info, sites);
   const Symbols& symbols = categories.phases().code().symbols();
   indexes_.reserve(log.blocks.size());
   for (const BlockLife& life : log.blocks) {
@@ -50,6 +52,8 @@ KindTable::KindTable(const LifeLog& log, const Categories& categories, const Pro
         kinds_.emplace_back(NumberStack(origin.stack), std::nullopt, category, phase, origin.scope,
                             grouper.ModuleOf(block), block.stream, block.pool);
     if (const auto& site = sites.SiteOf(origin.stack).frame) kind.site = NumberFrame(*site);
+    if (const auto line = sites.PackageLineOf(origin.stack)) kind.package_line = NumberFrame(*line);
+    kind.module_path = paths.Of(block);
     if (life.label != 0) kind.label = ReadLabel(log.labels[life.label], symbols);
   }
 }
@@ -108,6 +112,8 @@ void KindTable::AddTo(JsonWriter& json) const {
     json.Field("phase", static_cast<int>(kind.phase));
     json.Field("named_phase", phases.NamedPhaseOf(kind.scope));
     json.Field("module", kind.module);
+    json.Field("module_path", kind.module_path);
+    json.Field("package_line", kind.package_line);
     json.Field("operator", code.symbols().text(code.OfScope(kind.scope).outermost_operator));
     json.Field("stream", StreamName(kind.stream));
     json.Field("pool", PoolName(kind.pool));

@@ -44,6 +44,8 @@ class KindTable {
     uint64_t stream = 0;
     uint64_t pool = 0;
     std::optional<Label> label;
+    std::optional<uint32_t> package_line;
+    std::string module_path;
   };
 
   uint32_t NumberFrame(const CodeFrame& frame);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
+#include "reader/output/reports/breakdown.h"
 #include "reader/output/reports/diff.h"
 #include "reader/output/text/common.h"
 
@@ -47,6 +48,14 @@ void WriteCheck(const CheckReport& report, TextWriter& out) {
       out.Labelled("", "The most from " + DescribeSite(budget.site), Style::kPlain, kBudgetMargin);
     }
   }
+  for (const Budget& budget : report.budgets) {
+    if (budget.result != BudgetResult::kBroken || !budget.inside) continue;
+    out.Heading(absl::StrCat("Inside ", DescribeSite(budget.site),
+                             budget.name == "oom" ? " when the request failed" : " at the peak"));
+    WriteLibraryLines(*budget.inside, kRegressionLines, out);
+    WriteModuleTree(budget.inside->modules, budget.inside->holder.bytes, out);
+    break;  // An OOM and the peak before it look much the same.
+  }
   if (report.regression && report.regression->sites) {
     out.Heading("From the baseline (A) to this job (B)");
     WriteChangedLines(*report.regression, kRegressionLines, out);
@@ -68,6 +77,8 @@ void WriteCheck(const CheckReport& report, JsonWriter& json) {
       json.Field("rank", budget.process != nullptr ? budget.process->rank : std::nullopt);
       json.Field("pid", budget.process != nullptr ? budget.process->pid : std::nullopt);
       WriteFrame(budget.site.frame, json.Key("site"));
+      json.Key("inside").ObjectOrNull(budget.inside,
+                                      [&](const Inside& inside) { AddInside(inside, json); });
       json.Field("summary", budget.text);
     });
     json.Key("regression").ObjectOrNull(report.regression, [&](const Diff& diff) {

@@ -103,10 +103,31 @@ void AddNamed(std::string_view key, const std::optional<std::vector<NamedChange>
   });
 }
 
+// Those past the limit are added up under "other_" and the key.
+void AddLineChanges(std::string_view key, const std::optional<std::vector<SiteChange>>& lines,
+                    size_t limit, JsonWriter& json) {
+  const std::string others = absl::StrCat("other_", key);
+  if (!lines) {
+    json.Key(key).Null();
+    return json.Key(others).Null();
+  }
+  const std::span<const SiteChange> all = *lines;
+  const size_t shown = std::min(all.size(), limit);
+  json.Objects(key, all.first(shown), [&](const SiteChange& change) {
+    WriteFrame(change.site().frame, json.Key("site"));
+    WriteFrame(change.site_before.value_or(Site{}).frame, json.Key("a_site"));
+    WriteFrame(change.site_after.value_or(Site{}).frame, json.Key("b_site"));
+    AddChange(change, json);
+  });
+  json.Key(others).Object([&] { AddChange(Sum(all.subspan(shown)), json); });
+}
+
 }  // namespace
 
 void WriteChangedLines(const Diff& diff, size_t limit, TextWriter& out) {
   WriteTable("Line", diff.sites, limit, out);
+  WriteTable("Line, inside libraries", diff.library_lines, limit, out);
+  if (!diff.modules) WriteTable("Module", diff.module_parts, limit, out);
 }
 
 void WriteDiff(const Diff& diff, size_t limit, TextWriter& out) {
@@ -123,6 +144,7 @@ void WriteDiff(const Diff& diff, size_t limit, TextWriter& out) {
   WriteSide("B", diff.after, out);
   WriteChangedLines(diff, limit, out);
   WriteTable("Category", diff.categories, SIZE_MAX, out);
+  WriteTable("Of that", diff.parts, SIZE_MAX, out);
   WriteTable("Module", diff.modules, limit, out);
   WriteTable("Tensor", diff.tensors, limit, out);
   WriteTable("All that the process held", diff.libraries, SIZE_MAX, out);
@@ -137,21 +159,11 @@ void AddDiff(const Diff& diff, size_t limit, JsonWriter& json) {
   json.Key("b").Object([&] { AddSide(diff.after, json); });
   json.Field("measure", WhatIsCounted(diff));
   AddChange(diff.total, json);
-  if (diff.sites) {
-    const std::span<const SiteChange> all = *diff.sites;
-    const size_t shown = std::min(all.size(), limit);
-    json.Objects("sites", all.first(shown), [&](const SiteChange& change) {
-      WriteFrame(change.site().frame, json.Key("site"));
-      WriteFrame(change.site_before.value_or(Site{}).frame, json.Key("a_site"));
-      WriteFrame(change.site_after.value_or(Site{}).frame, json.Key("b_site"));
-      AddChange(change, json);
-    });
-    json.Key("other_sites").Object([&] { AddChange(Sum(all.subspan(shown)), json); });
-  } else {
-    json.Key("sites").Null();
-    json.Key("other_sites").Null();
-  }
+  AddLineChanges("sites", diff.sites, limit, json);
+  AddLineChanges("library_lines", diff.library_lines, limit, json);
   AddNamed("categories", diff.categories, json);
+  AddNamed("parts", diff.parts, json);
+  AddNamed("module_parts", diff.module_parts, json);
   AddNamed("modules", diff.modules, json);
   AddNamed("tensors", diff.tensors, json);
   json.Key("held");

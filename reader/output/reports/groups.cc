@@ -31,14 +31,11 @@ const Words& WordsFor(Facet facet) {
 // A twentieth of something else is not worth a word.
 bool IsNearlyAll(uint64_t part, uint64_t whole) { return part >= whole - (whole / 20); }
 
-// "parameters", or "mostly parameters".
 std::string MainCategory(const BlockGroup& group) {
   const auto& bytes = group.categories.bytes;
   const auto most = std::ranges::max_element(bytes);
-  if (*most == 0) return "";
-  const std::string_view name = CategoryName(static_cast<Category>(most - bytes.begin()));
-  if (IsNearlyAll(*most, group.bytes)) return std::string(name);
-  return absl::StrCat(*most > group.bytes / 2 ? "mostly " : "partly ", name);
+  return DescribeMainShare(CategoryName(static_cast<Category>(most - bytes.begin())), *most,
+                           group.bytes);
 }
 
 std::string NameOf(const BlockGroup& group, Facet facet) {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
+#include "reader/output/reports/breakdown.h"
 #include "reader/output/reports/groups.h"
 #include "reader/output/text/account.h"
 #include "reader/output/text/common.h"
@@ -31,6 +32,34 @@ NamedMemory NamesOnDevice(const Holders& holders, const TopReport& report, size_
                          report.sites);
 }
 
+Breakdown BreakdownOnDevice(const TopReport& report, size_t index) {
+  return BreakDown(report.state.devices[index], *report.state.categories, report.process,
+                   report.sites);
+}
+
+ModuleTree ModulesOnDevice(const TopReport& report, size_t index) {
+  return LookInsideAll(report.state.devices[index], *report.state.categories, report.process,
+                       report.sites)
+      .modules;
+}
+
+void AddTop(const BlockGroups& groups, const TopReport& report, size_t index, JsonWriter& json) {
+  AddGroups(groups, json);
+  if (groups.facet == Facet::kModule) AddModuleTree(ModulesOnDevice(report, index), json);
+  if (groups.facet == Facet::kCategory) AddBreakdown(BreakdownOnDevice(report, index), json);
+}
+
+void WriteTop(const BlockGroups& groups, const TopReport& report, size_t index, TextWriter& out) {
+  WriteGroups(groups, out);
+  if (groups.facet == Facet::kModule) {
+    WriteModuleTree(ModulesOnDevice(report, index), groups.total_bytes, out);
+  } else if (groups.facet == Facet::kCategory) {
+    Breakdown breakdown = BreakdownOnDevice(report, index);
+    breakdown.insides.clear();
+    WriteBreakdown(breakdown, out);
+  }
+}
+
 void AddTop(const Holders& holders, const TopReport& report, size_t index, JsonWriter& json) {
   json.Field("by", report.by == GroupBy::kStack ? "stack" : "line");
   json.Field("layer", holders.layer == Layer::kDriver ? "driver" : "allocator");
@@ -38,6 +67,8 @@ void AddTop(const Holders& holders, const TopReport& report, size_t index, JsonW
   AddHolders(holders, json, report.by == GroupBy::kStack ? &report.sites : nullptr);
   json.Field("other_bytes", holders.other_bytes);
   AddNames(NamesOnDevice(holders, report, index), json);
+  AddBreakdown(holders.layer == Layer::kDriver ? Breakdown{} : BreakdownOnDevice(report, index),
+               json);
 }
 
 void WriteTop(const Holders& holders, const TopReport& report, size_t index, TextWriter& out) {
@@ -50,6 +81,7 @@ void WriteTop(const Holders& holders, const TopReport& report, size_t index, Tex
     WriteStacks(holders, report.sites, out);
   } else {
     WriteHolders(holders, report.process, out);
+    if (holders.layer == Layer::kAllocator) WriteBreakdown(BreakdownOnDevice(report, index), out);
   }
   WriteNames(NamesOnDevice(holders, report, index), out);
   if (const auto& failure = report.state.failure; failure && failure->stack != 0) {
@@ -65,7 +97,8 @@ void WriteTop(const TopReport& report, JsonWriter& json) {
     const auto* device = &report.devices[i];
     if (const auto* holders = std::get_if<Holders>(device))
       return AddTop(*holders, report, i, json);
-    if (const auto* groups = std::get_if<BlockGroups>(device)) return AddGroups(*groups, json);
+    if (const auto* groups = std::get_if<BlockGroups>(device))
+      return AddTop(*groups, report, i, json);
     const auto& [account, libraries] = std::get<ByLibrary>(*device);
     WriteAccount(account, json.Key("account"));
     json.Objects("libraries", libraries, [&](const LibraryHolders& library) {
@@ -82,7 +115,8 @@ void WriteTop(const TopReport& report, TextWriter& out) {
     const auto* device = &report.devices[i];
     if (const auto* holders = std::get_if<Holders>(device))
       return WriteTop(*holders, report, i, out);
-    if (const auto* groups = std::get_if<BlockGroups>(device)) return WriteGroups(*groups, out);
+    if (const auto* groups = std::get_if<BlockGroups>(device))
+      return WriteTop(*groups, report, i, out);
     const auto& [account, libraries] = std::get<ByLibrary>(*device);
     WriteAccount(account, out);
     for (const LibraryHolders& library : libraries) {

@@ -93,7 +93,7 @@ void AddFigures(const Account& account, const Scale& scale, std::vector<Line>& l
 }
 
 // False if nothing is known about its parts.
-bool AddParts(const AccountRow& row, std::vector<Line>& lines) {
+bool AddParts(const AccountRow& row, bool is_rest, std::vector<Line>& lines) {
   using enum Category;
   if (!row.categories) return false;
   const CategoryBytes& of = *row.categories;
@@ -104,7 +104,8 @@ bool AddParts(const AccountRow& row, std::vector<Line>& lines) {
       {NamesOf(kGradient).name, of[kGradient]},
       {NamesOf(kOptimizerState).name, of[kOptimizerState]},
       {NamesOf(kCommunication).name, of[kCommunication]},
-      {"activations and temporaries", of[kActivation] + of[kTemporary]},
+      {is_rest ? "other activations and temporaries" : "activations and temporaries",
+       of[kActivation] + of[kTemporary]},
       {"other live tensors", rest}};
   for (size_t place = 0; place < std::size(parts); ++place) {
     const auto [label, bytes] = parts[place];
@@ -114,19 +115,55 @@ bool AddParts(const AccountRow& row, std::vector<Line>& lines) {
   return true;
 }
 
-// The last is the total.
-std::vector<Line> LinesOf(const Account& account, const Scale& scale) {
+// Returns whether it took anything out of the row.
+bool TakeOutParts(const std::vector<AccountPart>& parts, AccountRow& row,
+                  std::vector<Line>& lines) {
+  if (!row.categories) return false;
+  for (const AccountPart& part : parts) {
+    lines.push_back({kLive, part.label, part.detail, part.categories.total()});
+    *row.bytes -= part.categories.total();
+    for (size_t i = 0; i < kCategoryCount; ++i) {
+      row.categories->bytes[i] -= part.categories.bytes[i];
+    }
+  }
+  return !parts.empty();
+}
+
+std::vector<Line> RowsOf(const Account& account, const std::vector<AccountPart>& parts = {}) {
   std::vector<Line> lines;
-  uint64_t measured = 0;
-  for (const AccountRow& row : account.rows) {
+  for (AccountRow row : account.rows) {
     if (!row.bytes) continue;
-    measured += *row.bytes;
-    if (AddParts(row, lines)) continue;
+    const bool is_rest = TakeOutParts(parts, row, lines);
+    if (AddParts(row, is_rest, lines)) continue;
     auto [label, detail] = LabelOf(row, account);
+    if (is_rest) label = "Other live tensors";
     lines.push_back({row.kind, std::move(label), std::move(detail), *row.bytes, row.sampled});
   }
   FoldSmallest(kFreeCache, "Free cache of other pools", lines);
   FoldSmallest(kLibrary, "Other libraries", lines);
+  return lines;
+}
+
+// What is free stays, however little it is.
+void Shorten(const Scale& scale, size_t most, std::vector<Line>& lines) {
+  std::erase_if(
+      lines, [&](const Line& line) { return line.kind != kFree && scale.Round(line.bytes) == 0; });
+  if (lines.size() <= most) return;
+  Line rest{kUnsplit, Counted(lines.size() - most + 1, "smaller row")};
+  while (lines.size() >= most) {
+    const auto smallest = std::ranges::min_element(
+        lines, {}, [](const Line& line) { return std::pair(line.kind == kFree, line.bytes); });
+    rest.bytes += smallest->bytes;
+    rest.sampled |= smallest->sampled;
+    lines.erase(smallest);
+  }
+  lines.insert(std::ranges::find(lines, kFree, &Line::kind), rest);
+}
+
+// With their figures. The last is the total.
+std::vector<Line> LinesOf(const Account& account, const Scale& scale, std::vector<Line> lines) {
+  uint64_t measured = 0;
+  for (const AccountRow& row : account.rows) measured += row.bytes.value_or(0);
   AddFigures(account, scale, lines);
   if (account.not_resident != 0) {
     lines.push_back({.kind = kFree,
@@ -154,37 +191,63 @@ void WriteWhatIsMissing(const Account& account, TextWriter& out) {
       out);
 }
 
-}  // namespace
-
-void WriteAccount(const Account& account, TextWriter& out) {
-  const Scale scale(LargestOwnFigure(account));
-  Table table({{""}, {scale.unit(), Align::kRight}, {""}});
-  const std::vector<Line> lines = LinesOf(account, scale);
+void WriteAccountLines(const Account& account, const std::vector<Line>& lines, std::string unit,
+                       TextWriter& out) {
+  Table table({{""}, {std::move(unit), Align::kRight}, {""}});
   for (const Line& line : lines) {
     table.Add({line.detail.empty() ? line.label : absl::StrCat(line.label, " (", line.detail, ")"),
                line.figure, Bar(line.bytes, account.total.value_or(0), kBarWidth)},
               &line == &lines.back() ? Style::kBold : Style::kPlain);
   }
   table.Write(out);
+}
+
+std::string DescribeWhen(const SampleUsed& sample) {
+  if (sample.offset_ns == 0) return "at that moment";
+  return FormatDuration(std::abs(sample.offset_ns)) +
+         (sample.offset_ns < 0 ? " earlier" : " later");
+}
+
+void WriteWhatIsAsleep(const Account& account, TextWriter& out) {
+  if (account.asleep == 0) return;
+  WriteNote(absl::StrCat("Asleep, and so in no row: ", FormatSize(account.asleep),
+                         " that was unmapped, though the allocator still counts it."),
+            out);
+}
+
+}  // namespace
+
+void WriteAccount(const Account& account, TextWriter& out) {
+  const Scale scale(LargestOwnFigure(account));
+  WriteAccountLines(account, LinesOf(account, scale, RowsOf(account)), scale.unit(), out);
   if (const std::optional<SampleUsed>& sample = account.sample) {
-    WriteNote(
-        absl::StrCat("~ Sampled ",
-                     sample->offset_ns == 0 ? "at that moment"
-                                            : FormatDuration(std::abs(sample->offset_ns)) +
-                                                  (sample->offset_ns < 0 ? " earlier" : " later"),
-                     sample->correction == 0
-                         ? ""
-                         : absl::StrCat(", and corrected for a recorded change of ",
-                                        FormatSize(std::abs(sample->correction))),
-                     "."),
-        out);
-  }
-  WriteWhatIsMissing(account, out);
-  if (account.asleep != 0) {
-    WriteNote(absl::StrCat("Asleep, and so in no row: ", FormatSize(account.asleep),
-                           " that was unmapped, though the allocator still counts it."),
+    WriteNote(absl::StrCat("~ Sampled ", DescribeWhen(*sample),
+                           sample->correction == 0
+                               ? ""
+                               : absl::StrCat(", and corrected for a recorded change of ",
+                                              FormatSize(std::abs(sample->correction))),
+                           "."),
               out);
   }
+  WriteWhatIsMissing(account, out);
+  WriteWhatIsAsleep(account, out);
+}
+
+void WriteBriefAccount(const Account& account, std::string_view title,
+                       const std::vector<AccountPart>& parts, size_t most_rows, TextWriter& out) {
+  const Scale scale(LargestOwnFigure(account));
+  std::vector<Line> lines = RowsOf(account, parts);
+  Shorten(scale, most_rows, lines);
+  lines = LinesOf(account, scale, std::move(lines));
+  if (account.sample && std::ranges::any_of(lines, &Line::sampled)) {
+    std::string& detail = lines.back().detail;
+    absl::StrAppend(&detail, detail.empty() ? "" : "; ", "~ is sampled ",
+                    DescribeWhen(*account.sample));
+  }
+  out.Heading(absl::StrCat(title, ", in ", scale.unit()));
+  WriteAccountLines(account, lines, "", out);
+  WriteWhatIsMissing(account, out);
+  WriteWhatIsAsleep(account, out);
 }
 
 void WriteAccounts(const std::vector<TitledAccount>& moments, TextWriter& out) {
@@ -203,7 +266,7 @@ void WriteAccounts(const std::vector<TitledAccount>& moments, TextWriter& out) {
   std::vector<Column> columns = {{scale.unit()}};
   std::vector<std::string> ages = {"~ Sampled, from that moment"};
   for (const auto& [title, account] : moments) {
-    for (Line& line : LinesOf(*account, scale)) {
+    for (Line& line : LinesOf(*account, scale, RowsOf(*account))) {
       auto row = std::ranges::find(rows, line.label, [](const Row& each) { return each.cells[0]; });
       if (row == rows.end()) {
         row = rows.insert(

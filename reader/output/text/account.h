@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "reader/analysis/moments/account.h"
@@ -11,6 +12,16 @@ namespace vramshim {
 
 // With bars, and notes on what was sampled or not measured.
 void WriteAccount(const Account& account, TextWriter& out);
+
+// Live tensors that get a row of their own, and leave those of their categories.
+struct AccountPart {
+  std::string label;
+  std::string detail;
+  CategoryBytes categories;
+};
+// With its title. Rows that round to nothing are left out, and the smallest of too many joined.
+void WriteBriefAccount(const Account& account, std::string_view title,
+                       const std::vector<AccountPart>& parts, size_t most_rows, TextWriter& out);
 
 struct TitledAccount {
   std::string title;  // A few characters, such as "OOM 2".

@@ -167,11 +167,15 @@ void WriteHolders(const Holders& holders, const ProcessInfo& info, TextWriter& o
   table.Write(out);
 }
 
-void WriteCoverage(const ProcessInfo& info, const Coverage& coverage, TextWriter& out) {
+void WriteEventCount(const ProcessInfo& info, const Coverage& coverage, TextWriter& out) {
   std::string text = Counted(info.events, "event");
   if (coverage.exact == true && !IsImported(info)) absl::StrAppend(&text, ", none lost");
   if (coverage.exact == false) absl::StrAppend(&text, ". The figures may not be exact");
   out.Labelled("Record", text + ".", coverage.exact == false ? Style::kYellow : Style::kPlain);
+}
+
+void WriteCoverage(const ProcessInfo& info, const Coverage& coverage, TextWriter& out) {
+  WriteEventCount(info, coverage, out);
   for (const Caveat& caveat : coverage.caveats) out.Labelled("", caveat.text, Style::kYellow);
 }
 

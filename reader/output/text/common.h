@@ -27,7 +27,8 @@ void WriteSite(std::string_view label, const Site& site, const ProcessInfo& info
 bool WriteStack(StackId stack, Sites& sites, size_t indent, TextWriter& out);
 void WriteHolders(const Holders& holders, const ProcessInfo& info, TextWriter& out);
 
-// The "Record" lines that end every report.
+// The "Record" lines that end every report: the first, and all of them.
+void WriteEventCount(const ProcessInfo& info, const Coverage& coverage, TextWriter& out);
 void WriteCoverage(const ProcessInfo& info, const Coverage& coverage, TextWriter& out);
 // A heading for each device, followed by what `write(i)` has for state.devices[i], and then
 // the coverage.

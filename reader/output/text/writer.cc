@@ -45,6 +45,21 @@ std::vector<std::string> Wrap(std::string_view text, size_t width) {
   return lines;
 }
 
+void KeepFirstLines(size_t count, size_t width, std::vector<std::string>& lines) {
+  constexpr std::string_view kCut = " ...";
+  if (lines.size() <= count) return;
+  lines.resize(count);
+  for (size_t i = count; i-- != 0;) {
+    const size_t end = (lines[i] + " ").rfind(". ");
+    if (end == std::string::npos) continue;
+    lines.resize(i + 1);
+    lines.back().resize(end + 1);
+    if (Width(lines.back()) + kCut.size() <= width) lines.back() += kCut;
+    return;
+  }
+  lines.back() = ShortenEnd(absl::StrCat(lines.back(), kCut), width);
+}
+
 Span Margin(std::string_view label, size_t width) {
   std::string text = Printable(label);
   const size_t used = Width(text);
@@ -91,7 +106,9 @@ void TextWriter::Paragraph(std::string_view text, Style style, size_t indent) {
 void TextWriter::Labelled(std::string_view label, std::string_view text, Style style,
                           size_t margin) {
   const size_t used = std::min(Width(Margin(label, margin).text), kWidth / 2);
-  for (std::string& line : Wrap(Printable(text), kWidth - used)) {
+  std::vector<std::string> lines = Wrap(Printable(text), kWidth - used);
+  KeepFirstLines(most_lines_, kWidth - used, lines);
+  for (std::string& line : lines) {
     Write({Margin(std::exchange(label, ""), margin), {std::move(line), style}});
   }
 }
@@ -116,6 +133,10 @@ void TextWriter::Command(std::string_view label, const std::vector<std::string>&
     }
   }
   Write({Margin(label, kLabelWidth), {line, Style::kCyan}});
+}
+
+size_t LinesOfParagraph(std::string_view text) {
+  return Wrap(Printable(text), TextWriter::kWidth - TextWriter::kLabelWidth).size();
 }
 
 std::string Bar(uint64_t part, uint64_t whole, size_t width) {

@@ -43,16 +43,21 @@ class TextWriter {
   }
   // A shell command, continued with backslashes so that it can be pasted.
   void Command(std::string_view label, const std::vector<std::string>& words);
+  // From now on a paragraph takes at most this many lines, and loses its last sentences if it must.
+  void LimitParagraphs(size_t lines) { most_lines_ = lines; }
 
  private:
   void Write(const std::vector<Span>& printable);
 
   std::ostream& out_;
   bool colour_;
+  size_t most_lines_ = SIZE_MAX;
   bool started_ = false;
   bool gap_is_due_ = false;
 };
 
+// Of one with a label.
+size_t LinesOfParagraph(std::string_view text);
 // `part` of `whole` as up to `width` marks.
 std::string Bar(uint64_t part, uint64_t whole, size_t width);
 std::string Percent(uint64_t part, uint64_t whole);

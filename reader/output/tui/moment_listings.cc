@@ -8,6 +8,7 @@
 #include "reader/analysis/moments/groups.h"
 #include "reader/analysis/moments/holders.h"
 #include "reader/analysis/moments/segment_map.h"
+#include "reader/output/reports/breakdown.h"
 #include "reader/output/reports/segments.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
@@ -19,6 +20,7 @@ namespace {
 constexpr size_t kMostSites = 200;
 constexpr size_t kMostPieces = 40;
 constexpr size_t kMostLabels = 8;
+constexpr size_t kMostLibraryLines = 12;
 
 // Returns whether there is a device to list.
 bool Introduce(const StateAtMoment& state, std::string_view what, Listing& listing) {
@@ -132,6 +134,27 @@ Item SiteItem(std::string key, const std::string& name, uint64_t bytes, uint64_t
           .cells = {{FormatSize(bytes)}, {Percent(bytes, total)}, {FormatCount(count)}, {name}}};
 }
 
+// Indented, beneath the line of the user's that they are inside.
+void AddLibraryLines(const Inside& inside, const std::string& key, uint64_t total,
+                     const ProcessInfo& process, Sites& sites, Listing& listing) {
+  for (size_t i = 0; i < std::min(inside.lines.size(), kMostLibraryLines); ++i) {
+    const LibraryLine& line = inside.lines[i];
+    const Holder& holder = line.holder;
+    if (holder.bytes < total / 100) break;
+    const std::string name = DescribeSite(holder.site);
+    Item item = SiteItem(absl::StrCat(key, " > ", name),
+                         "  " + (holder.site.frame ? Place(*holder.site.frame) : name),
+                         holder.bytes, holder.count, total);
+    item.strip = {{holder.bytes, Paint{palette::kLive}}};
+    item.detail = Capture([&](TextWriter& out) {
+      WriteSite("At", holder.site, process, out);
+      out.Labelled("Holds", line.what);
+    });
+    AddStack(holder.stack, sites, item.detail);
+    listing.items.push_back(std::move(item));
+  }
+}
+
 void AddHolders(const ProcessInfo& process, const StateAtMoment& state, GroupBy by, Sites& sites,
                 Listing& listing) {
   const DeviceSnapshot& device = state.devices.front();
@@ -153,18 +176,29 @@ void AddHolders(const ProcessInfo& process, const StateAtMoment& state, GroupBy 
     }
   }
   const Holders holders = FindHolders(device, DefaultLayer(device), by, kMostSites, sites);
+  const Breakdown breakdown = BreakDown(device, *state.categories, process, sites);
+  for (const NamedPart& part : breakdown.parts) {
+    if (part.bytes() < breakdown.total_bytes / 100) continue;
+    listing.intro.front().emplace_back(
+        absl::StrCat(", ", PurposeName(part.purpose), " ", FormatSize(part.bytes())), Style::kDim);
+  }
   for (const Holder& holder : holders.largest) {
+    const Inside* const inside = by == GroupBy::kLine ? breakdown.InsideOf(holder.site) : nullptr;
     const Holding& holding = holdings[key_of(holder.stack)];
     Item item = SiteItem(key_of(holder.stack), DescribeSite(holder.site), holder.bytes,
                          holder.count, holders.total_bytes);
     item.strip = holding.categories.total() == holder.bytes
                      ? StripesOf(holding.categories)
                      : std::vector<Stripe>{{holder.bytes, Paint{palette::kLive}}};
-    item.detail =
-        Capture([&](TextWriter& out) { WriteHolding(holding, holder.site, process, out); });
+    item.detail = Capture([&](TextWriter& out) {
+      WriteHolding(holding, holder.site, process, out);
+      if (inside != nullptr) WriteModuleTree(inside->modules, holder.bytes, out);
+    });
     AddStack(holder.stack, sites, item.detail);
     listing.strip_bytes = std::max(listing.strip_bytes, holder.bytes);
     listing.items.push_back(std::move(item));
+    if (inside == nullptr) continue;
+    AddLibraryLines(*inside, key_of(holder.stack), holders.total_bytes, process, sites, listing);
   }
   if (holders.other_holders == 0) return;
   listing.items.push_back(SiteItem("others", Counted(holders.other_holders, "other"),

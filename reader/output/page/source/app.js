@@ -133,19 +133,28 @@ export class App {
     }
   }
 
+  /** The run without its teardown, unless the zoom or the moment lies there.
+   * @param {Detail} whole @returns {[number, number]} */
+  extent(whole) {
+    const { to, at } = this.state;
+    const goesBeyond = at === "end" || [to, at].some((time) => toNs(time) > whole.usualEndNs);
+    return [whole.firstNs, goesBeyond ? whole.head.last_ns : whole.usualEndNs];
+  }
+
   /** The zoom, in whole nanoseconds. @param {Detail} whole @returns {[number, number]} */
   window(whole) {
     const [first, last] = [whole.firstNs, whole.head.last_ns];
     const [from, to] = [toNs(this.state.from), toNs(this.state.to)].map((ns) =>
       clamp(ns, first, last),
     );
-    return from < to ? [from, to] : [first, last];
+    return from < to ? [from, to] : this.extent(whole);
   }
 
   /** @param {Detail} whole @param {number} from @param {number} to */
   setWindow(whole, from, to) {
-    const isAll = from <= whole.firstNs && to >= whole.head.last_ns;
-    this.set(isAll ? { from: "", to: "" } : { from: toSeconds(from), to: toSeconds(to) });
+    const { last_ns } = whole.head;
+    const isUsual = from <= whole.firstNs && to >= last_ns && whole.usualEndNs === last_ns;
+    this.set(isUsual ? { from: "", to: "" } : { from: toSeconds(from), to: toSeconds(to) });
   }
 
   /** The finest that covers the window. @param {Detail} whole */

@@ -70,6 +70,19 @@ interface Holder {
   site: Frame | null;
 }
 
+/** Logits and the like, and what the largest lines hold through a library. */
+interface Breakdown {
+  parts?: { kind: string; name: string; bytes: number; site: Frame | null }[] | null;
+  inside?: Inside[] | null;
+}
+
+interface Inside {
+  site: Frame | null;
+  bytes: number;
+  lines: { frame: Frame | null; bytes: number; summary: string }[];
+  module_tree: { path: string; depth: number; bytes: number }[];
+}
+
 interface ExplainedDevice {
   index: number;
   name?: string | null;
@@ -79,10 +92,11 @@ interface ExplainedDevice {
   peak_reserved_bytes: Known;
   peak_driver_bytes?: Known;
   peak_sampled_bytes?: Known;
-  peak?: Mark & { holders: Holder[] | null; account: Account };
+  peak?: Mark & Breakdown & { holders: Holder[] | null; account: Account };
 }
 
-interface ExplainedOom extends Mark {
+interface ExplainedOom extends Mark, Breakdown {
+  phase?: string | null;
   number?: number;
   device: Known;
   caught: boolean | null;
@@ -189,6 +203,9 @@ interface Comparison extends Change {
   measure: string;
   sites: (Change & { site: Frame | null; a_site: Frame | null; b_site: Frame | null })[] | null;
   other_sites: Change | null;
+  library_lines: Comparison["sites"];
+  module_parts: (Change & { name: string })[] | null;
+  parts: (Change & { name: string })[] | null;
   categories: (Change & { kind: string; name: string })[] | null;
   libraries: (Change & { kind: string; name: string })[] | null;
   notes: string[];
@@ -284,6 +301,10 @@ interface Kind {
   phase: number;
   named_phase: string;
   module: string;
+  /** Such as "layers.*.mlp". */
+  module_path: string;
+  /** An index into the frames: the innermost of an installed package, beneath the site. */
+  package_line: Known;
   operator: string;
   stream: string;
   pool: string;
@@ -322,6 +343,8 @@ interface DetailHead {
   /** Before this, a checkpoint or a trace's beginning stands in for the events. */
   full_detail_ns: number;
   last_ns: number;
+  /** From here on, a program that exited did nothing but free its memory. */
+  teardown_ns: Known;
   from_ns: number;
   to_ns: number;
   landmarks: Landmark[];

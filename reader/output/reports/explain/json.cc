@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "reader/output/json/common.h"
+#include "reader/output/reports/breakdown.h"
 #include "reader/output/reports/groups.h"
 #include "reader/output/reports/ranks.h"
 #include "reader/output/style/unicode.h"
@@ -82,6 +83,7 @@ void AddSummary(const DeviceSummary& device, const ProcessSummary& process, Json
     AddMark(device.peak, process.coverage, json);
     AddHolders(device.peak_holders, json);
     AddNames(NamesAtPeak(process, device.identity.index), json);
+    AddBreakdown(BreakdownAtPeak(process, device.identity.index), json);
     WriteAccount(device.peak_account, json.Key("account"));
   });
   WriteAccount(device.end_account, json.Key("account"));
@@ -109,6 +111,9 @@ void AddOom(const OomSummary& oom, const ProcessSummary& process, const Sites& s
   WriteStack(sites.Frames(failure.stack), json.Key("stack"));
   oom.state ? AddHolders(oom.state->holders, json) : json.Key("holders").Null();
   AddNames(NamesAtOom(process, oom.number), json);
+  AddBreakdown(BreakdownAtOom(process, oom.number), json);
+  json.Field("phase", IfAny(DoingAtOom(process, oom.number).key));
+  json.Field("named_phase", IfAny(DoingAtOom(process, oom.number).named_phase));
   json.Key("account");
   oom.state&& oom.state->account ? WriteAccount(*oom.state->account, json) : json.Null();
 }

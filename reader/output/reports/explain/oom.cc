@@ -1,5 +1,6 @@
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/output/reports/breakdown.h"
 #include "reader/output/reports/explain/explain.h"
 #include "reader/output/reports/groups.h"
 #include "reader/output/text/account.h"
@@ -15,15 +16,7 @@ void WriteRequest(const OomSummary& oom, const ExplainReport& report, TextWriter
   const ProcessSummary& process = report.subject();
   const Failure& failure = oom.failure;
   out.Gap();
-  out.Labelled(
-      "Failed",
-      absl::StrCat(
-          IfKnown(failure.requested) ? FormatSize(failure.requested) : "An unknown amount",
-          failure.device == format::kHostDevice ? " of pinned host memory" : "",
-          failure.in_allocator ? " asked for" : " asked of the driver",
-          failure.device_free ? ", with " + FormatSize(*failure.device_free) + " free" : "", ", ",
-          DescribeMark(failure.mark, process.coverage.first_time_ns), ".",
-          oom.caught == true ? " The program caught it." : ""));
+  out.Labelled("Failed", DescribeRequest(oom, process));
   WriteSite("At", oom.site, *process.info, out);
   if (report.sites.Frames(failure.stack).size() <= (oom.site.library ? 2 : 1)) return;
   out.Labelled("Stack", "innermost first", Style::kDim);
@@ -35,9 +28,7 @@ void WriteOomState(const OomState& state, const Failure& failure, const ProcessI
   if (const std::optional<Account>& account = state.account) {
     out.Heading(DescribeDevice(info, failure.device) + " when the request failed");
     WriteAccount(*account, out);
-    if (failure.limit && failure.limit < IdentifyDevice(info, failure.device).total_bytes) {
-      out.Indented(absl::StrCat("The allocator was capped at ", FormatSize(*failure.limit), "."));
-    }
+    WriteCap(failure, info, out);
   }
   out.Heading("Who held it");
   WriteHolders(state.holders, info, out);
@@ -67,6 +58,26 @@ void WriteList(const ProcessSummary& process, TextWriter& out) {
 
 }  // namespace
 
+std::string DescribeRequest(const OomSummary& oom, const ProcessSummary& process) {
+  const Failure& failure = oom.failure;
+  const Doing& doing = DoingAtOom(process, oom.number);
+  return absl::StrCat(
+      IfKnown(failure.requested) ? FormatSize(failure.requested) : "An unknown amount",
+      failure.device == format::kHostDevice ? " of pinned host memory" : "",
+      failure.in_allocator ? " asked for" : " asked of the driver",
+      failure.device_free ? ", with " + FormatSize(*failure.device_free) + " free" : "",
+      doing.words.empty() ? "" : ", ", doing.words,
+      doing.named_phase.empty() ? "" : absl::StrCat(", within \"", doing.named_phase, "\""), ", ",
+      DescribeMark(failure.mark, process.coverage.first_time_ns), ".",
+      oom.caught == true ? " The program caught it." : "");
+}
+
+void WriteCap(const Failure& failure, const ProcessInfo& info, TextWriter& out) {
+  if (failure.limit && failure.limit < IdentifyDevice(info, failure.device).total_bytes) {
+    out.Indented(absl::StrCat("The allocator was capped at ", FormatSize(*failure.limit), "."));
+  }
+}
+
 void WriteOomSection(const ExplainReport& report, TextWriter& out) {
   const ProcessSummary& process = report.subject();
   const std::optional<size_t> index = report.explanation.verdict.oom;
@@ -74,6 +85,7 @@ void WriteOomSection(const ExplainReport& report, TextWriter& out) {
   const OomSummary& oom = process.ooms[*index];
   WriteRequest(oom, report, out);
   if (oom.state) WriteOomState(*oom.state, oom.failure, *process.info, out);
+  WriteBreakdown(BreakdownAtOom(process, oom.number), out);
   WriteNames(NamesAtOom(process, oom.number), out);
   if (process.ooms.size() > 1) WriteList(process, out);
 }

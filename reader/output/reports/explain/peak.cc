@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/text/units.h"
+#include "reader/output/reports/breakdown.h"
 #include "reader/output/reports/explain/explain.h"
 #include "reader/output/reports/groups.h"
 #include "reader/output/style/charset.h"
@@ -34,6 +35,28 @@ std::string_view WhatPeaked(Basis basis) {
   }
   return "in use at the highest sample";
 }
+
+bool HaveSameRows(const Account& one, const Account& other) {
+  return std::ranges::equal(one.rows, other.rows, {}, &AccountRow::bytes, &AccountRow::bytes);
+}
+
+// The verdict's OOM has its table above. This one is for the other moments, if they differ.
+void WriteBesideOoms(const DeviceSummary& device, const ProcessSummary& process, TextWriter& out) {
+  std::vector<TitledAccount> moments = {{"Peak", &device.peak_account}};
+  for (const OomSummary& oom : process.ooms) {
+    if (oom.failure.device != device.identity.index || !oom.state || !oom.state->account) continue;
+    if (moments.size() > 1 && HaveSameRows(*moments.back().account, *oom.state->account)) continue;
+    moments.push_back({absl::StrCat("OOM ", oom.number), &*oom.state->account});
+  }
+  if (moments.size() == 2 && HaveSameRows(*moments[0].account, *moments[1].account)) return;
+  constexpr size_t kMaxColumns = 5;
+  while (moments.size() > kMaxColumns) moments.erase(moments.begin() + (kMaxColumns / 2) + 1);
+  out.Heading(absl::StrCat("GPU ", device.identity.index, " at the peak",
+                           moments.size() == 1 ? "" : " and when requests failed"));
+  WriteAccounts(moments, out);
+}
+
+}  // namespace
 
 void WritePeak(const DeviceSummary& device, const ProcessSummary& process, TextWriter& out) {
   const uint64_t peak = device.peak_holders.total_bytes;
@@ -68,28 +91,6 @@ void WritePeak(const DeviceSummary& device, const ProcessSummary& process, TextW
   if (peak != 0) out.Labelled("Trend", Sparkline(device.curve));
 }
 
-bool HaveSameRows(const Account& one, const Account& other) {
-  return std::ranges::equal(one.rows, other.rows, {}, &AccountRow::bytes, &AccountRow::bytes);
-}
-
-// The verdict's OOM has its table above. This one is for the other moments, if they differ.
-void WriteBesideOoms(const DeviceSummary& device, const ProcessSummary& process, TextWriter& out) {
-  std::vector<TitledAccount> moments = {{"Peak", &device.peak_account}};
-  for (const OomSummary& oom : process.ooms) {
-    if (oom.failure.device != device.identity.index || !oom.state || !oom.state->account) continue;
-    if (moments.size() > 1 && HaveSameRows(*moments.back().account, *oom.state->account)) continue;
-    moments.push_back({absl::StrCat("OOM ", oom.number), &*oom.state->account});
-  }
-  if (moments.size() == 2 && HaveSameRows(*moments[0].account, *moments[1].account)) return;
-  constexpr size_t kMaxColumns = 5;
-  while (moments.size() > kMaxColumns) moments.erase(moments.begin() + (kMaxColumns / 2) + 1);
-  out.Heading(absl::StrCat("GPU ", device.identity.index, " at the peak",
-                           moments.size() == 1 ? "" : " and when requests failed"));
-  WriteAccounts(moments, out);
-}
-
-}  // namespace
-
 void WritePeakSection(const ExplainReport& report, TextWriter& out) {
   const ProcessSummary& process = report.subject();
   for (const DeviceSummary& device : process.devices) {
@@ -106,6 +107,7 @@ void WritePeakSection(const ExplainReport& report, TextWriter& out) {
     if (device.peak_holders.total_bytes == 0) continue;
     out.Heading(HasHistory(*process.info) ? "Who held it at the peak" : "Who held it");
     WriteHolders(device.peak_holders, *process.info, out);
+    WriteBreakdown(BreakdownAtPeak(process, device.identity.index), out);
     WriteNames(NamesAtPeak(process, device.identity.index), out);
   }
 }

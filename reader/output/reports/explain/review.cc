@@ -1,15 +1,20 @@
 #include "reader/output/reports/explain/explain.h"
 
+#include <algorithm>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "reader/analysis/text/units.h"
 #include "reader/analysis/verdict/remedies/score.h"
 #include "reader/output/json/common.h"
+#include "reader/output/style/unicode.h"
 
 namespace vramshim {
 namespace {
@@ -49,14 +54,58 @@ std::string DescribeScore(const Score& score) {
 
 }  // namespace
 
-void WriteReview(const Explanation& explanation, TextWriter& out) {
-  out.Gap();
+void WriteScore(const Explanation& explanation, TextWriter& out) {
   if (const Score score = ScoreJob(explanation); score.points) {
     out.Labelled("Score", DescribeScore(score));
   }
+}
+
+void WriteTips(const Explanation& explanation, TextWriter& out) {
   if (SubjectOf(explanation).decision) return;
   for (const Advice& advice : AdviceOf(explanation)) {
     if (advice.recommended) out.Labelled("Tip", advice.text);
+  }
+}
+
+std::vector<const Advice*> OtherRemedies(const Explanation& explanation) {
+  std::vector<const Advice*> others;
+  for (const Advice& advice : AdviceOf(explanation)) {
+    // Within a sentence, its first letter may be in lower case.
+    const bool is_given = advice.recommended ||
+                          absl::StrContainsIgnoreCase(explanation.verdict.advice, advice.action);
+    if (!is_given && advice.effect.starts_with("saves")) others.push_back(&advice);
+  }
+  return others;
+}
+
+std::string_view LabelOfOtherRemedies(const Explanation& explanation) {
+  const bool has_tip = std::ranges::any_of(AdviceOf(explanation), [](const Advice& advice) {
+    return advice.recommended && advice.effect.starts_with("saves");
+  });
+  return has_tip || !explanation.verdict.advice.empty() ? "Or" : "Savings";
+}
+
+std::string DescribeBriefly(const Advice& advice, size_t lines) {
+  const std::string saving = absl::StrCat("~", FormatSize(advice.bytes), " less: ");
+  const std::string_view ending = advice.changes_results ? " (changes the results)." : ".";
+  std::string_view action = advice.action;
+  const auto fits = [&] { return LinesOfParagraph(absl::StrCat(saving, action, ending)) <= lines; };
+  for (const std::string_view joint : {". ", ": ", ", "}) {
+    if (!fits()) action = action.substr(0, action.find(joint));
+  }
+  if (fits()) return absl::StrCat(saving, action, ending);
+  const size_t room = TextWriter::kWidth - TextWriter::kLabelWidth - saving.size() - ending.size();
+  return absl::StrCat(saving, ShortenEnd(Printable(action), room),
+                      advice.changes_results ? ending : "");
+}
+
+void WriteReview(const Explanation& explanation, TextWriter& out) {
+  out.Gap();
+  WriteScore(explanation, out);
+  WriteTips(explanation, out);
+  std::string_view label = "Savings";
+  for (const Advice* advice : OtherRemedies(explanation)) {
+    out.Labelled(std::exchange(label, ""), advice->text);
   }
 }
 

@@ -38,7 +38,7 @@ void WriteNeverFreedSection(const ExplainReport& report, TextWriter& out) {
     const std::string where = absl::StrCat("GPU ", device.identity.index);
     if (holders.largest.empty()) {
       out.Gap();
-      out.Labelled("Freed", absl::StrCat("Nothing was left allocated on ", where, "."));
+      WriteAllFreed(device, out);
       continue;
     }
     out.Heading(absl::StrCat("Never freed on ", where, ": ", FormatSize(holders.total_bytes)));
@@ -46,7 +46,37 @@ void WriteNeverFreedSection(const ExplainReport& report, TextWriter& out) {
   }
 }
 
-void WriteHostSection(const ExplainReport& report, TextWriter& out) {
+void WriteProcessesSection(const ExplainReport& report, TextWriter& out) {
+  constexpr size_t kRows = 8;
+  const RankComparison& job = report.explanation.comparison;
+  const Attempt& attempt = job.focused();
+  out.Gap();
+  WriteRanksInWords(report, out);
+  if (attempt.rows.size() == 1) return;
+  if (const size_t count = report.explanation.processes.size(); count < job.rows.size()) {
+    out.Labelled("",
+                 absl::StrCat("All ", FormatCount(job.rows.size()), " were compared, and ", count,
+                              " examined in full. --rank examines another."),
+                 Style::kDim);
+  }
+  out.Gap();
+  WriteRankTable(job, kRows, out);
+}
+
+void WriteRecordSection(const ExplainReport& report, TextWriter& out) {
+  out.Gap();
+  WriteEventCount(*report.subject().info, report.subject().coverage, out);
+  for (const std::string& caveat : ListCaveats(report)) out.Labelled("", caveat, Style::kYellow);
+}
+
+}  // namespace
+
+void WriteAllFreed(const DeviceSummary& device, TextWriter& out) {
+  out.Labelled("Freed",
+               absl::StrCat("Nothing was left allocated on GPU ", device.identity.index, "."));
+}
+
+void WriteHost(const ExplainReport& report, TextWriter& out) {
   const HostSummary& host = report.subject().host;
   std::vector<std::string> sentences;
   if (host.process && host.process->peak.resident) {
@@ -62,15 +92,12 @@ void WriteHostSection(const ExplainReport& report, TextWriter& out) {
                                      FormatSize(host.cgroup->peak.limit.value_or(0)), "."));
   }
   if (sentences.empty()) return;
-  out.Gap();
   out.Labelled("Host", absl::StrJoin(sentences, " "));
 }
 
-void WriteProcessesSection(const ExplainReport& report, TextWriter& out) {
-  constexpr size_t kRows = 8;
+void WriteRanksInWords(const ExplainReport& report, TextWriter& out) {
   const RankComparison& job = report.explanation.comparison;
   const Attempt& attempt = job.focused();
-  out.Gap();
   if (attempt.rows.size() > 1) {
     std::vector<std::string> sentences = {
         DescribeOutcome(job, attempt), DescribeAftermath(job, attempt), DescribeOrder(job, attempt),
@@ -79,18 +106,9 @@ void WriteProcessesSection(const ExplainReport& report, TextWriter& out) {
     out.Labelled("Ranks", absl::StrJoin(sentences, " "));
   }
   if (job.attempt_count > 1) out.Labelled("Restart", DescribeAttempts(job));
-  if (attempt.rows.size() == 1) return;
-  if (const size_t count = report.explanation.processes.size(); count < job.rows.size()) {
-    out.Labelled("",
-                 absl::StrCat("All ", FormatCount(job.rows.size()), " were compared, and ", count,
-                              " examined in full. --rank examines another."),
-                 Style::kDim);
-  }
-  out.Gap();
-  WriteRankTable(job, kRows, out);
 }
 
-void WriteWatchdogSection(const ExplainReport& report, TextWriter& out) {
+void WriteWatchdog(const ExplainReport& report, TextWriter& out) {
   const Facts& facts = report.subject().info->facts;
   const std::optional<std::string> state = FindFact(facts, fact::kWatchdog);
   if (!state) return;
@@ -103,14 +121,14 @@ void WriteWatchdogSection(const ExplainReport& report, TextWriter& out) {
                         ", ", FormatSize(number(fact::kWatchdogReleasedBytes)),
                         " in all. `history --kind cache_release` shows when.");
   }
-  out.Gap();
   out.Labelled("Cache", text);
 }
 
-void WriteRecordSection(const ExplainReport& report, TextWriter& out) {
+std::vector<std::string> ListCaveats(const ExplainReport& report) {
   const ProcessSummary& subject = report.subject();
-  out.Gap();
-  WriteCoverage(*subject.info, subject.coverage, out);
+  std::vector<std::string> caveats;
+  caveats.reserve(subject.coverage.caveats.size());
+  for (const Caveat& caveat : subject.coverage.caveats) caveats.push_back(caveat.text);
 
   // Of the other processes, one example of each kind of caveat that is not already above.
   struct Example {
@@ -130,9 +148,11 @@ void WriteRecordSection(const ExplainReport& report, TextWriter& out) {
   }
   for (const auto& [kind, example] : examples) {
     const std::string more = absl::StrCat(" (", example.others, " more like it.)");
-    out.Labelled("", example.text + (example.others == 0 ? "" : more), Style::kYellow);
+    caveats.push_back(example.text + (example.others == 0 ? "" : more));
   }
-  out.LabelledIfAny("", DescribeMissing(job.focused()), Style::kYellow);
+  caveats.push_back(DescribeMissing(job.focused()));
+  std::erase(caveats, "");
+  return caveats;
 }
 
 void WriteNextSection(const ExplainReport& report, TextWriter& out) {
@@ -159,16 +179,16 @@ void WriteNextSection(const ExplainReport& report, TextWriter& out) {
   out.Command("Next", words);
 }
 
-}  // namespace
-
 void WriteExplanation(const ExplainReport& report, TextWriter& out) {
   WriteVerdictSection(report, out);
   WriteOomSection(report, out);
   WritePeakSection(report, out);
   WriteNeverFreedSection(report, out);
-  WriteHostSection(report, out);
+  out.Gap();
+  WriteHost(report, out);
   WriteProcessesSection(report, out);
-  WriteWatchdogSection(report, out);
+  out.Gap();
+  WriteWatchdog(report, out);
   WriteReview(report.explanation, out);
   WriteRecordSection(report, out);
   WriteNextSection(report, out);

@@ -109,22 +109,23 @@ export function drawLandmarks(pen, box, ruler, { head }, withFlags = true) {
   pen.font = FONT;
 }
 
-/** @param {Pen} pen @param {Box} box @param {Ruler} ruler @param {number} time */
-export function drawCursor(pen, box, ruler, time) {
+/** Over a chart it is faint, with its arrow at the foot, so that a spike of one pixel still shows.
+ * @param {Pen} pen @param {Box} box @param {Ruler} ruler @param {number} time */
+export function drawCursor(pen, box, ruler, time, isBehind = false) {
   if (time < ruler.fromNs || time > ruler.toNs) return;
   const x = Math.round(clamp(ruler.xOf(time), box.left, box.left + box.width - 1));
   const bottom = box.top + box.height;
-  paint(pen, "surface", x - 2, box.top, 4, box.height);
-  paint(pen, "accent", x - 1, box.top, 2, box.height);
+  pen.globalAlpha = isBehind ? 0.6 : 0.3;
+  paint(pen, "accent", x, box.top, 1, box.height);
+  pen.globalAlpha = 1;
   pen.beginPath();
-  for (const [y, inwards] of [
-    [box.top, 7],
-    [bottom, -7],
-  ]) {
-    pen.moveTo(x - 6, y);
-    pen.lineTo(x + 6, y);
-    pen.lineTo(x, y + inwards);
-  }
+  pen.moveTo(x - 6, bottom);
+  pen.lineTo(x + 7, bottom);
+  pen.lineTo(x + 0.5, bottom - 8);
+  pen.closePath();
+  pen.strokeStyle = colour("surface");
+  pen.lineWidth = 2;
+  pen.stroke();
   pen.fill();
 }
 

@@ -7,6 +7,13 @@ export const BORN = 0;
 export const RELEASED = 1;
 export const ENDED = 2;
 
+/** @param {number} first @param {DetailHead} head */
+function usualEnd(first, { teardown_ns, last_ns }) {
+  if (teardown_ns === null || teardown_ns <= first) return last_ns;
+  const end = Math.ceil(teardown_ns + (teardown_ns - first) / 25);
+  return last_ns - end > (last_ns - first) / 10 ? end : last_ns;
+}
+
 export class Detail {
   /** @type {string[] | undefined} */
   #searchable;
@@ -16,6 +23,8 @@ export class Detail {
     this.head = head;
     /** Where the history begins. */
     this.firstNs = head.starts_late ? Math.min(head.full_detail_ns, head.last_ns) : 0;
+    /** Where the charts end unless more is asked for: just into the teardown, if that is long. */
+    this.usualEndNs = usualEnd(this.firstNs, head);
     this.exactFrom = head.exact.map((span) => span[0]);
 
     // Blocks, in order of birth.
@@ -153,6 +162,12 @@ export class Detail {
   siteOf(block) {
     const { site } = this.kindOf(block);
     return site === null ? null : this.head.frames[site];
+  }
+
+  /** The innermost line of an installed package, or else the site. @param {number} block */
+  libraryLineOf(block) {
+    const { package_line } = this.kindOf(block);
+    return package_line === null ? this.siteOf(block) : this.head.frames[package_line];
   }
 
   /** Innermost first. @param {Kind} kind */

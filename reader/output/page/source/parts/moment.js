@@ -108,17 +108,17 @@ export function overviewStrip(app, chooses) {
       const pen = surface.begin();
       if (surface.width === 0) return;
       const box = chooses === "moment" ? surface.inset(0, 6, 0, 6) : surface.inset(0, 12, 0, 66);
-      ruler = new Ruler(app.axis(whole), [whole.firstNs, whole.head.last_ns], box);
+      ruler = new Ruler(app.axis(whole), app.extent(whole), box);
       const by = app.state.stack === "owner" ? "owner" : "category";
-      if (changed(whole, surface.width, surface.ratio, app.state.axis, by, theme())) {
+      if (changed(whole, ruler.toNs, surface.width, surface.ratio, app.state.axis, by, theme())) {
         paint(pen, "sunken", box.left, 0, box.width, box.height);
+        drawLandmarks(pen, box, ruler, whole, false);
         drawBands(
           pen,
           box,
           reduce(whole, by, ruler.edges(Math.round(box.width * surface.ratio))),
           whole.head.top_bytes,
         );
-        drawLandmarks(pen, box, ruler, whole, false);
         Object.assign(backdrop, { width: surface.canvas.width, height: surface.canvas.height });
         backdrop.getContext("2d")?.drawImage(surface.canvas, 0, 0);
       } else {

@@ -93,12 +93,24 @@ export function compareView(app) {
                 ],
         ),
       ),
+      diff.library_lines &&
+        card(
+          "Inside libraries",
+          changeTable("Line", diff.library_lines, ({ site }) => frameLabel(site)),
+        ),
+      Boolean(diff.module_parts?.length) &&
+        card(
+          "By module",
+          changeTable("Module", diff.module_parts, ({ name }) => name),
+        ),
       h(
         "div",
         "columns",
         card(
           "By category",
           changeTable("Category", diff.categories, ({ name }) => capitalised(name)),
+          Boolean(diff.parts?.length) &&
+            changeTable("Of that", diff.parts, ({ name }) => capitalised(name)),
         ),
         card(
           "By owner",

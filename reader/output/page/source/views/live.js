@@ -20,6 +20,10 @@ import { blank, card, choice, frameLabel, searchBox, stripe, swatch } from "../p
 /** @type {Record<string, Grouping>} */
 const GROUPINGS = {
   line: { title: "Line", nameOf: (detail, block) => describeFrame(detail.siteOf(block)) },
+  library: {
+    title: "Library line",
+    nameOf: (detail, block) => describeFrame(detail.libraryLineOf(block)),
+  },
   category: {
     title: "Category",
     nameOf: (detail, block) => capitalised(detail.categoryOf(block).name),
@@ -34,12 +38,21 @@ const GROUPINGS = {
     title: "Module",
     nameOf: (detail, block) => detail.kindOf(block).module || "in no module",
   },
+  path: {
+    title: "Module path",
+    nameOf: (detail, block) => detail.kindOf(block).module_path || "in no known module",
+  },
   block: {
     title: "Allocation",
     nameOf: (detail, block) =>
       describeLabel(detail.kindOf(block)) || describeFrame(detail.siteOf(block)),
   },
 };
+
+/** @param {Detail} detail @param {number} block @param {string} by */
+function frameOf(detail, block, by) {
+  return by === "library" ? detail.libraryLineOf(block) : detail.siteOf(block);
+}
 
 /** The largest first. @param {Detail} detail @param {number[]} blocks @param {string} by */
 function rowsOf(detail, blocks, by) {
@@ -49,7 +62,7 @@ function rowsOf(detail, blocks, by) {
   const keyOf = (/** @type {number} */ block) => {
     const key =
       keys.get(detail.kind[block]) ??
-      `${nameOf(detail, block)}\n${by === "line" ? detail.siteOf(block)?.file : ""}`;
+      `${nameOf(detail, block)}\n${by === "line" || by === "library" ? frameOf(detail, block, by)?.file : ""}`;
     keys.set(detail.kind[block], key);
     return key;
   };
@@ -102,7 +115,7 @@ export function liveView(app) {
       const age = (/** @type {number} */ born) =>
         `${starts_late && born <= full_detail_ns ? "over " : ""}${duration(time - born)}`;
       const showsSite = (/** @type {number} */ block) =>
-        by === "line" || (by === "block" && !detail.kindOf(block).label);
+        by === "line" || by === "library" || (by === "block" && !detail.kindOf(block).label);
       const stripeOf = (/** @type {number} */ bytes, /** @type {number} */ category) =>
         bytes > 0 && stripe(bytes, most, categories[category].ink);
       const heading = `${size(sum(rows, ({ bytes }) => bytes))} in ${counted(blocks.length, "block")}${blocks.length < all.length ? `, of ${size(total)}` : ""}`;
@@ -114,7 +127,9 @@ export function liveView(app) {
               {
                 title,
                 show: ({ largest }) =>
-                  showsSite(largest) ? frameLabel(detail.siteOf(largest)) : nameOf(detail, largest),
+                  showsSite(largest)
+                    ? frameLabel(frameOf(detail, largest, by))
+                    : nameOf(detail, largest),
                 order: ({ largest }) => nameOf(detail, largest),
                 style: "wide",
               },

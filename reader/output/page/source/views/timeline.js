@@ -147,7 +147,7 @@ export function timelineChart(app, isInteractive) {
       const detail = isInteractive ? app.detailOfWindow(whole) : whole;
       const ruler = new Ruler(
         app.axis(whole),
-        isInteractive ? app.window(whole) : [whole.firstNs, whole.head.last_ns],
+        isInteractive ? app.window(whole) : [whole.firstNs, whole.usualEndNs],
         box,
       );
       const by = isInteractive && app.state.stack === "owner" ? "owner" : "category";
@@ -155,12 +155,14 @@ export function timelineChart(app, isInteractive) {
       const top = whole.head.top_bytes;
       drawn = { whole, ruler, box, columns };
       drawLeftAxis(pen, box, byteTicks(0, top, box.height / 36), top);
+      // Behind the bands, since a line over them would cover the very spike that it points at.
+      drawLandmarks(pen, box, ruler, whole);
+      if (isInteractive) drawCursor(pen, box, ruler, app.moment(whole).time, true);
       drawBands(pen, box, columns, top);
       if (isInteractive) drawUnderChart(pen, box, ruler, whole, detail);
       else drawBottomAxis(pen, box, ruler.ticks(), ruler.axis.title);
       drawCapacity(pen, box, whole.head.capacity_bytes, top);
       if (isInteractive) drawCursor(pen, box, ruler, app.moment(whole).time);
-      drawLandmarks(pen, box, ruler, whole);
       surface.element.dataset.peak = String(columns.peak.reduce((a, b) => Math.max(a, b), 0));
     },
   };

@@ -3,6 +3,7 @@ import { changeDetector, fill, h } from "../base/dom.js";
 import { count, counted, duration, size, titled } from "../base/format.js";
 import { highest } from "../base/numbers.js";
 import { accountTable } from "../parts/account.js";
+import { insideCards, namedParts } from "../parts/breakdown.js";
 import { figures, table } from "../parts/table.js";
 import {
   badge,
@@ -93,6 +94,7 @@ function keyFigures(app) {
       size(oom.requested_bytes),
       free === null ? "" : `with ${size(free)} free`,
     ],
+    typeof oom?.phase === "string" && ["Failed in", titled(oom.phase)],
     [
       allocator ? "Peak allocated" : "Peak in use",
       size(peak),
@@ -122,10 +124,14 @@ function memoryCards(app) {
         : "at the peak";
   const most = highest(state.holders ?? [], ({ bytes }) => bytes);
   const at = state === oom ? `oom:${oom.number}` : "peak";
-  return h(
+  const cards = h(
     "div",
     "columns",
-    card(`GPU ${device.index} ${when}`, accountTable(state.account, app.job.subject.account)),
+    card(
+      `GPU ${device.index} ${when}`,
+      accountTable(state.account, app.job.subject.account),
+      namedParts(state),
+    ),
     card(
       "Largest holders then",
       state.holders
@@ -157,6 +163,7 @@ function memoryCards(app) {
       ],
     ),
   );
+  return [cards, ...(state.inside ?? []).map(insideCards)];
 }
 
 /** @param {App} app @param {Finding[]} findings */
