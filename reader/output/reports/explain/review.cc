@@ -88,6 +88,8 @@ std::string_view LabelOfOtherRemedies(const Explanation& explanation) {
 std::string DescribeBriefly(const Advice& advice, size_t lines) {
   const std::string saving = absl::StrCat("~", FormatSize(advice.bytes), " less: ");
   const std::string_view ending = advice.changes_results ? " (changes the results)." : ".";
+  // What is specific first says what it saw, and its action makes no sense without that.
+  if (advice.is_specific && lines > 1) lines *= 2;
   std::string_view action = advice.action;
   const auto fits = [&] { return LinesOfParagraph(absl::StrCat(saving, action, ending)) <= lines; };
   for (const std::string_view joint : {". ", ": ", ", "}) {
