@@ -397,7 +397,8 @@ std::optional<Remedy> KeepWeightsNarrow(const Wreck& wreck) {
     const Carried* const carried = tally.carried.get();
     if (tally.stack != wreck.failure.stack || carried == nullptr) return false;
     const uint64_t gone = carried->built_freed_at_last - carried->built_freed_at_first;
-    return gone > tally.bytes / 4 && gone < tally.bytes - (tally.bytes / 4);
+    const uint64_t made = carried->blocks.last.bytes;
+    return gone > made / 4 && gone < made - (made / 4);
   });
   const auto widens = [](const CodeFrame& frame) {
     return IsAny(frame.function, {"float", "double", "prepare_model_for_kbit_training"});
