@@ -23,6 +23,8 @@ inline constexpr Setting kTable[] = {
     {"VRAMSHIM_PHASES", "--phases", nullptr, "1", "Record training steps and their phases"},
     {"VRAMSHIM_OPERATORS", "--operators", nullptr, "0",
      "Record PyTorch's operators and their host time"},
+    {"VRAMSHIM_VARIABLES", "--variables", "failure|off", "failure",
+     "Name the variables that hold memory, after an OOM or when asked"},
     {"VRAMSHIM_NVTX", "--nvtx", nullptr, "1", "Record NVTX ranges, unless another tool takes them"},
     {"VRAMSHIM_SAMPLE_MS", "--sample-ms", "NUMBER", "1000",
      "Milliseconds between samples of the device and the host; 0 takes none"},

@@ -31,6 +31,7 @@ constexpr Choice<bool> kSwitch[] = {{"1", true},  {"true", true},   {"yes", true
                                     {"0", false}, {"false", false}, {"no", false}, {"off", false}};
 constexpr Choice<StackMode> kStackModes[] = {
     {"none", StackMode::kNone}, {"python", StackMode::kPython}, {"all", StackMode::kAll}};
+constexpr Choice<bool> kVariableModes[] = {{"failure", true}, {"off", false}};
 constexpr Choice<recorder::Staging> kStagings[] = {
     {"auto", recorder::Staging::kOnNetworkFileSystems},
     {"always", recorder::Staging::kAlways},
@@ -98,6 +99,7 @@ void ReadSettings() {
   read(settings.nvtx, Named("VRAMSHIM_NVTX"), Choose<kSwitch>, kBoolean);
   read(settings.cupti, Named("VRAMSHIM_CUPTI"), Choose<kSwitch>, kBoolean);
   read(settings.stacks, Named("VRAMSHIM_STACKS"), Choose<kStackModes>, "none, python or all");
+  read(settings.variables, Named("VRAMSHIM_VARIABLES"), Choose<kVariableModes>, "failure or off");
   read(settings.staging, Named("VRAMSHIM_STAGING"), Choose<kStagings>, "auto, always or never");
   read(settings.sample_ms, Named("VRAMSHIM_SAMPLE_MS"), ParseNumber, "a number of milliseconds");
   read(settings.max_size, Named("VRAMSHIM_MAX_SIZE"), ParseBudget,

@@ -24,6 +24,7 @@ struct Settings {
   StackMode stacks = {};
   bool phases = {};
   bool operators = {};
+  bool variables = {};
   bool nvtx = {};
   bool cupti = {};
   uint32_t sample_ms = {};
