@@ -9,6 +9,8 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "recorder/walk_request.h"
+
 namespace vramshim::recorder {
 namespace {
 
@@ -86,6 +88,7 @@ bool IsAbandoned(const Path& spool) {
 void RemoveSpool(const Path& spool) {
   // The label goes first, or some of the live files could be collected as if they were all.
   unlink((spool / kLabel).c_str());
+  WithdrawWalkRequest(spool);
   FolderReader reader(spool);
   for (FolderEntry entry{}; reader.Next(entry);) {
     if (entry.name.ends_with(format::kSealedSuffix) ||

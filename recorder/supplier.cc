@@ -5,6 +5,7 @@
 
 #include "recorder/made_up.h"
 #include "recorder/spool.h"
+#include "recorder/walk_request.h"
 
 namespace vramshim::recorder {
 namespace {
@@ -127,6 +128,7 @@ class Supplier {
   void CheckSpool() {
     if (now_ < check_at_) return;
     check_at_ = now_ + kRetryPeriod;
+    CheckForWalkRequest(placement_.spool);
     if (HasLabel(placement_.spool) || !MakeSpool(placement_)) return;
     // The segments that are mapped have no names any more, and would not survive a kill.
     RollPastAll();

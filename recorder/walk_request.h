@@ -13,7 +13,6 @@ inline constexpr uint64_t kWithoutTraceback = 1;
 
 // For the reader. False with errno set.
 bool PostWalkRequest(const Path& spool, uint64_t number);
-bool IsWalkRequestPosted(const Path& spool);
 void WithdrawWalkRequest(const Path& spool);
 
 // For the job. `answer` is called on one of the recorder's threads, and must not wait.

@@ -34,11 +34,6 @@ void WatchCodeDeaths(char* code_type) {
   if (real_code_dealloc.compare_exchange_strong(none, slot.load())) slot.store(CountCodeDeath);
 }
 
-bool HasLayout(Object code_type, const Layout& layout) {
-  if (std::strcmp(Read(code_type, kTypeName), "code") != 0) return false;
-  return layout.minor < 11 || Read<size_t>(code_type, kTypeBasicSize) == layout.code_bytecode;
-}
-
 // Returns the value of the layer's fact. Threads that race here store equal values.
 const char* EnableStacks(const char* version) {
   if (GetSettings().stacks == StackMode::kNone) return "Switched off by VRAMSHIM_STACKS=none.";

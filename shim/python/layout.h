@@ -55,4 +55,9 @@ template <typename T = Object>
   return value;
 }
 
+inline bool HasLayout(Object code_type, const Layout& layout) {
+  if (std::strcmp(Read(code_type, kTypeName), "code") != 0) return false;
+  return layout.minor < 11 || Read<size_t>(code_type, kTypeBasicSize) == layout.code_bytecode;
+}
+
 }  // namespace vramshim::shim::python

@@ -12,6 +12,7 @@
 #include "recorder/recorder.h"
 #include "shim/system/loader.h"
 #include "shim/system/session.h"
+#include "shim/variables/occasions.h"
 
 // What at_quick_exit and pthread_atfork call. musl has none of the three, and no CUDA either.
 extern "C" [[gnu::weak]] int __cxa_at_quick_exit(void (*handler)(), void* library);
@@ -56,6 +57,7 @@ constinit std::atomic<int> quick_exit_status;
 void FinishWith(int status) { recorder::Finish(status & 0xff); }
 
 [[noreturn]] void ExitNow(int status) {
+  variables::BeforeAbruptExit();
   FinishWith(status);
   next_exit.get()(status);
   __builtin_unreachable();

@@ -23,6 +23,7 @@
 #include "shim/system/roll_call.h"
 #include "shim/system/sampler.h"
 #include "shim/system/startup.h"
+#include "shim/variables/occasions.h"
 
 namespace vramshim::shim {
 namespace {
@@ -125,6 +126,7 @@ void OnRecordingStart(void (*describe)()) {
 void ForgetRecordingAfterFork() {
   recorder::DetachAfterFork();
   ForgetSamplingAfterFork();
+  variables::ForgetAfterFork();
   start_mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
   has_tried.store(false);
   has_announced_oom.store(false);
@@ -135,6 +137,7 @@ void AnnounceOom(bool is_pinned_host_memory) {
   if (!recorder::Active()) return;
   const int saved_errno = errno;
   if (!has_announced_oom.load()) recorder::WriteFact(fact::kRanOut, "1");
+  if (!is_pinned_host_memory) variables::NoteFailure();
   SampleNow();
   recorder::Flush();
   if (!(is_pinned_host_memory ? has_announced_pinned_oom : has_announced_oom).exchange(true)) {

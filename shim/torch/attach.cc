@@ -20,6 +20,7 @@
 #include "shim/torch/library.h"
 #include "shim/torch/phases.h"
 #include "shim/torch/watchdog.h"
+#include "shim/variables/occasions.h"
 
 namespace vramshim::shim::torch {
 namespace {
@@ -143,6 +144,7 @@ void Attach(int device_count) {
   ReadAllocatorSettings();
   python::FindInterpreter();
   if (GetSettings().phases) python::WatchCollector();
+  variables::AwaitOccasions();
   facts.phases_layer = WatchPhases(IsKnownRelease(facts.version));
   // Stands if initialisation throws and a later attempt succeeds.
   facts.allocator_layer =

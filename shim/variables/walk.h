@@ -1,0 +1,17 @@
+// One walk over the interpreter's objects, which records what holds each storage on a GPU.
+//
+// It keeps the GIL from start to end and runs no bytecode. So no other thread changes what it
+// reads, it needs no references that would delay a free, and no signal handler, trace function or
+// audit hook of the job's runs within it.
+#pragma once
+
+#include "recorder/record_kinds.h"
+#include "shim/variables/objects.h"
+
+namespace vramshim::shim::variables {
+
+// Needs the GIL, and no exception in flight. Without a traceback, the failure's frames are taken to
+// be those of this thread.
+void Walk(format::WalkBegin occasion, Object traceback, bool writes_facts);
+
+}  // namespace vramshim::shim::variables
