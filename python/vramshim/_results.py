@@ -31,6 +31,7 @@ class Verdict:
     detail: str | None
     advice: str | None
     command: str | None = None
+    variable: str | None = None  # The path to what holds the memory, such as `metric.scores[*]`.
 
     def __str__(self) -> str:
         return self.summary
@@ -48,6 +49,7 @@ class Finding:
     pid: int | None
     device: int | None
     evidence: dict[str, Any]
+    variable: str | None = None
 
     def __str__(self) -> str:
         return self.summary

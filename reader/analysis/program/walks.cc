@@ -52,11 +52,13 @@ void Walks::Note(const Event& event, const Model& model) {
   } else if (event.kind == format::Kind::kWalkBegin) {
     const auto [reason, request] = event.As<format::WalkBegin>();
     const bool was_asked = reason == static_cast<uint64_t>(format::WalkReason::kAsked);
-    open_ =
-        Walk{.began = position,
-             .mark = {.time_ns = event.time_ns},
-             .was_asked = was_asked,
-             .failure = was_asked || request == recorder::kWithoutTraceback ? 0 : last_failure_};
+    // Where the job has gone on allocating, what it freed meanwhile may have had any holder.
+    const bool is_prompt = !was_asked && request != recorder::kWithoutTraceback &&
+                           model.last_allocation() < last_failure_;
+    open_ = Walk{.began = position,
+                 .mark = {.time_ns = event.time_ns},
+                 .was_asked = was_asked,
+                 .failure = is_prompt ? last_failure_ : 0};
   } else if (!open_) {
     return;  // Its beginning was trimmed away.
   } else if (event.kind == format::Kind::kBlockHolder) {

@@ -73,7 +73,7 @@ void NameVariables(const Case& facts, ProcessSummary& process) {
   for (size_t index = 0; index < process.ooms.size(); ++index) {
     OomSummary& oom = process.ooms[index];
     const Position position = oom.failure.mark.position;
-    if (!oom.state || walks.Nearest(position)->failure != position) continue;
+    if (!oom.state || walks.Nearest(position)->began < position) continue;
     oom.state->variables =
         walks.AddUp(FindWalkedMoment(facts, index, oom.failure.device).blocks, position);
   }

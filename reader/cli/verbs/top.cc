@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "reader/analysis/moments/window.h"
+#include "reader/cli/by_variable.h"
 #include "reader/cli/selection/filters.h"
 #include "reader/cli/verb.h"
 
@@ -60,6 +61,9 @@ absl::Status AddUp(Invocation& call, Source& source, TopReport& report) {
 }
 
 absl::Status RunTop(Invocation& call) {
+  if (call.arguments().Text("--by") == "variable" || call.arguments().Has("--now")) {
+    return RunTopByVariable(call);
+  }
   ABSL_ASSIGN_OR_RETURN(const Moment moment, call.At({Moment::Kind::kPeak}));
   ABSL_ASSIGN_OR_RETURN(const WindowEdges window, ReadWindowEdges(call.arguments()));
   if (window.from && call.arguments().Text("--by") == "library") {
@@ -83,18 +87,20 @@ absl::Status RunTop(Invocation& call) {
 }  // namespace
 
 Verb TopVerb() {
-  return {"top", "Who held the memory at a moment, by default the peak",
-          ReadingOptions({
-              kAtOption,
-              kFromOption,
-              kToOption,
-              {"--by", Takes::kChoice, "line|stack|library|category|phase|module|op|tensor",
-               "What to add up by (default: line)"},
-              {"--layer", Takes::kChoice, "allocator|driver",
-               "The framework's blocks (the default), or what the driver handed out"},
-              kLimitOption,
-          }),
-          RunTop};
+  return {
+      "top", "Who held the memory at a moment, by default the peak",
+      ReadingOptions({
+          kAtOption,
+          kFromOption,
+          kToOption,
+          {"--by", Takes::kChoice, "line|stack|library|category|phase|module|op|tensor|variable",
+           "What to add up by (default: line)"},
+          {"--layer", Takes::kChoice, "allocator|driver",
+           "The framework's blocks (the default), or what the driver handed out"},
+          {"--now", Takes::kNothing, "", "Ask a running job which variables hold its memory"},
+          kLimitOption,
+      }),
+      RunTop};
 }
 
 }  // namespace vramshim

@@ -8,6 +8,7 @@
 #include "reader/analysis/text/units.h"
 #include "reader/output/json/common.h"
 #include "reader/output/reports/groups.h"
+#include "reader/output/reports/variables.h"
 #include "reader/output/text/common.h"
 
 namespace vramshim {
@@ -71,6 +72,7 @@ void WriteLeak(const Leak& leak, const DeviceLeaks& device, const ProcessSummary
                    leak.blocks == 0 ? "" : " in " + Counted(leak.blocks, "block"),
                    leak.kind == LeakKind::kDriver ? " from the driver" : "",
                    process.leaks.devices.size() > 1 ? " (" + NameOf(device) + ")" : "", "."));
+  if (leak.variable) out.Labelled("Held by", DescribeVariable(*leak.variable));
   out.LabelledIfAny("Tensors", DescribeNames(NamesOfLeak(process, device.device, leak.stack)));
 }
 
@@ -90,6 +92,7 @@ void AddLeak(const Leak& leak, const ProcessSummary& process, Sites& sites, Json
   json.Field("kind", NameOf(leak.kind));
   json.Field("slight", leak.is_slight);
   AddSite(leak.site, json);
+  AddVariable(leak.variable, json);
   json.Field("bytes", leak.bytes);
   json.Field("blocks", If(leak.blocks != 0, leak.blocks));
   AddRate(leak.rate, json);

@@ -59,8 +59,8 @@ struct ProcessContent {
   StackedTimeline whole;
 };
 
-enum class Grouping : uint8_t { kLine, kStack, kCategory, kModule, kTensor, kPhase };
-inline constexpr size_t kGroupingCount = 6;
+enum class Grouping : uint8_t { kLine, kStack, kCategory, kModule, kTensor, kPhase, kVariable };
+inline constexpr size_t kGroupingCount = 7;
 
 struct Spot {
   int device = 0;

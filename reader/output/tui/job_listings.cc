@@ -93,6 +93,7 @@ Listing ListRanksOf(const RankComparison& comparison) {
 void WriteFindingDetail(const Finding& finding, const ProcessInfo& info, TextWriter& out) {
   out.Labelled("Seen", finding.text);
   if (finding.site.frame) WriteSite("At", finding.site, info, out);
+  if (finding.variable) out.Labelled("Held by", DescribeVariable(*finding.variable));
   if (!finding.advice.empty()) out.Labelled("Try", finding.advice, Style::kGreen);
   out.Labelled("In",
                absl::StrCat(ProcessName(info),

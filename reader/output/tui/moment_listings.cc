@@ -8,6 +8,7 @@
 #include "reader/analysis/moments/groups.h"
 #include "reader/analysis/moments/holders.h"
 #include "reader/analysis/moments/segment_map.h"
+#include "reader/analysis/moments/variables.h"
 #include "reader/output/reports/segments.h"
 #include "reader/output/text/common.h"
 #include "reader/output/text/table.h"
@@ -195,6 +196,33 @@ void AddGroups(const ProcessInfo& process, const StateAtMoment& state, Facet fac
                                    groups.others.bytes, groups.others.count, groups.total_bytes));
 }
 
+void AddVariableItems(const ProcessInfo& process, const StateAtMoment& state, Sites& sites,
+                      Listing& listing) {
+  const VariableGroups groups =
+      GroupByVariable(state.devices.front(), *state.categories, kMostSites, sites);
+  for (auto& line : Capture([&](TextWriter& out) {
+         const std::string limits = DescribeLimitsOfWalk(groups, process);
+         if (!limits.empty()) out.Paragraph(limits);
+       })) {
+    listing.intro.push_back(std::move(line));
+  }
+  for (const VariableGroup& group : groups.largest) {
+    const Variable& variable = group.variable;
+    const std::string name = NameOf(variable);
+    Item item = SiteItem(name, name, variable.bytes, variable.blocks, groups.total_bytes);
+    item.strip = StripesOf(group.categories);
+    item.detail = Capture([&](TextWriter& out) {
+      out.Paragraph(DescribeVariable(variable));
+      WriteHolding({group.categories}, group.site, process, out);
+    });
+    listing.strip_bytes = std::max(listing.strip_bytes, variable.bytes);
+    listing.items.push_back(std::move(item));
+  }
+  if (groups.other_groups == 0) return;
+  listing.items.push_back(SiteItem("others", Counted(groups.other_groups, "other"),
+                                   groups.other_bytes, groups.other_blocks, groups.total_bytes));
+}
+
 }  // namespace
 
 Listing ListSegments(const StateAtMoment& state, Sites& sites, const Look& look) {
@@ -251,7 +279,8 @@ Listing ListSegments(const StateAtMoment& state, Sites& sites, const Look& look)
 
 Listing ListSites(const ProcessInfo& process, const StateAtMoment& state, Grouping grouping,
                   Sites& sites, const Look& look) {
-  constexpr std::string_view kTitles[] = {"Line", "Stack", "Category", "Module", "Tensor", "Phase"};
+  constexpr std::string_view kTitles[] = {"Line",   "Stack", "Category", "Module",
+                                          "Tensor", "Phase", "Variable"};
   constexpr Facet kFacets[] = {Facet::kCategory, Facet::kModule, Facet::kTensor, Facet::kPhase};
   const auto index = static_cast<size_t>(grouping);
   Listing listing{.columns = {{"Size"},
@@ -267,6 +296,8 @@ Listing ListSites(const ProcessInfo& process, const StateAtMoment& state, Groupi
   if (grouping == Grouping::kLine || grouping == Grouping::kStack) {
     AddHolders(process, state, grouping == Grouping::kLine ? GroupBy::kLine : GroupBy::kStack,
                sites, listing);
+  } else if (grouping == Grouping::kVariable) {
+    AddVariableItems(process, state, sites, listing);
   } else if (device.has_allocator) {
     AddGroups(process, state, kFacets[index - 2], sites, listing);
   } else {

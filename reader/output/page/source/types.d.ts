@@ -86,6 +86,7 @@ interface ExplainedOom extends Mark {
   number?: number;
   device: Known;
   caught: boolean | null;
+  variables?: Variable[] | null;
   requested_bytes: Known;
   device_free_bytes?: Known;
   largest_hole_bytes?: Known;
@@ -105,7 +106,17 @@ interface ExplainedProcess extends Coverage {
   ooms: ExplainedOom[];
 }
 
+interface Variable {
+  title: string;
+  summary: string;
+  bytes: number;
+  count: number;
+  shape: string | null;
+  dtype: string | null;
+}
+
 interface Finding {
+  held_by?: Variable | null;
   kind: string;
   severity: Severity;
   rank: Known;
@@ -119,6 +130,7 @@ interface Explanation {
   job: { id: string };
   verdict: {
     cause: string;
+    held_by?: Variable | null;
     summary: string;
     site: Frame | null;
     library_frame: Frame | null;
@@ -202,6 +214,7 @@ interface Rate {
 }
 
 interface Leak extends Rate {
+  held_by: Variable | null;
   slight: boolean;
   site: Frame | null;
   bytes: number;

@@ -5,6 +5,7 @@
 #include "reader/output/json/common.h"
 #include "reader/output/reports/groups.h"
 #include "reader/output/reports/ranks.h"
+#include "reader/output/reports/variables.h"
 #include "reader/output/style/unicode.h"
 
 namespace vramshim {
@@ -49,6 +50,7 @@ void AddVerdict(const Verdict& verdict, JsonWriter& json) {
   json.Field("cause", verdict.cause);
   json.Field("summary", verdict.summary);
   AddSite(verdict.site, json);
+  AddVariable(verdict.variable, json);
   json.Field("detail", IfAny(verdict.text));
   json.Field("advice", IfAny(verdict.advice));
   json.Field("command", IfAny(ShellLine(verdict.command)));
@@ -62,6 +64,7 @@ void AddFinding(const Finding& finding, const Explanation& explanation, JsonWrit
   json.Field("bytes", finding.bytes);
   json.Field("device", IfGpu(finding.device.value_or(format::kHostDevice)));
   AddSite(finding.site, json);
+  AddVariable(finding.variable, json);
   json.Field("summary", finding.text);
   json.Entries("evidence", finding.evidence);
   json.Field("advice", finding.advice);
@@ -107,6 +110,7 @@ void AddOom(const OomSummary& oom, const ProcessSummary& process, const Sites& s
   json.Field("largest_hole_bytes", LargestHoleAt(oom));
   WriteFrame(oom.site.frame, json.Key("site"));
   WriteStack(sites.Frames(failure.stack), json.Key("stack"));
+  AddLargestVariables(oom.state ? oom.state->variables : std::vector<Variable>(), json);
   oom.state ? AddHolders(oom.state->holders, json) : json.Key("holders").Null();
   AddNames(NamesAtOom(process, oom.number), json);
   json.Key("account");

@@ -4,6 +4,7 @@ import { count, counted, duration, place, size } from "../base/format.js";
 import { plot } from "../charts/plot.js";
 import { stackList } from "../parts/frames.js";
 import { documentView } from "../parts/shapes.js";
+import { heldBy } from "../parts/variables.js";
 import { badge, blank, button, card, note, siteBlock, tiles } from "../parts/widgets.js";
 
 /** By the best of its clocks. @param {Rate} rate @returns {[string, string]} */
@@ -37,6 +38,7 @@ function leakCard(app, leak) {
           h("b", {}, rateOf(leak).join(" ")),
           `, ${size(leak.bytes)} held${leak.blocks ? ` in ${counted(leak.blocks, "block")}` : ""}.`,
         ),
+        heldBy(leak.held_by),
         !leak.slight && h("p", {}, leak.advice),
         leak.stack.length > 0 &&
           h(

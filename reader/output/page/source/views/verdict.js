@@ -4,6 +4,7 @@ import { count, counted, duration, size, titled } from "../base/format.js";
 import { highest } from "../base/numbers.js";
 import { accountTable } from "../parts/account.js";
 import { figures, table } from "../parts/table.js";
+import { heldBy, variablesCard } from "../parts/variables.js";
 import {
   badge,
   bar,
@@ -66,6 +67,7 @@ function headline(app) {
           verdict.site && siteBlock(app, verdict.site),
           verdict.library_frame && h("p", "note", "through ", frameLabel(verdict.library_frame)),
           verdict.detail && h("p", {}, verdict.detail),
+          heldBy(verdict.held_by),
         ),
         h(
           "div",
@@ -192,6 +194,7 @@ function findingList(app, findings) {
         site && frameLabel(site),
       ),
       h("p", {}, summary),
+      heldBy(same[0].held_by),
       advice && h("p", "faint", advice),
     );
   };
@@ -220,6 +223,7 @@ export function verdictView(app) {
         fill(above, headline(app), keyFigures(app));
         fill(
           below,
+          variablesCard(subjectOf(app).oom?.variables),
           memoryCards(app),
           notes.length > 0 &&
             card(
