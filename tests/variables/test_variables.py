@@ -1,0 +1,318 @@
+"""A job names the variables that hold its memory, and is none the worse for it."""
+
+import json
+import re
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness import (
+    DEFAULT_TORCH,
+    GIB,
+    MIB,
+    TORCH_MATRIX,
+    Machine,
+    SimulatedGpu,
+    environment,
+    finish,
+)
+from harness.paths import CMAKE_BUILD, REPORT, SHIM, built
+
+pytestmark = [pytest.mark.simulator, pytest.mark.framework]
+JOB = Path(__file__).parent / "jobs" / "cases.py"
+LEAK = "trainer.metric.scores[*]"
+# With the exit status of each.
+ENDINGS = {
+    "uncaught": 1,
+    "own_excepthook": 1,
+    "wrapped": 1,
+    "thread": 0,
+    "pool": 1,
+    "pool_unread": 0,
+    "child_process": 1,
+    "process_pool": 1,
+    "prints_and_returns": 0,
+    "exits_in_loop": 3,
+    "breaks": 0,
+    "logs_in_loop": 0,
+    "abrupt_exit": 4,
+    "gives_up": 1,
+    "tidied_away": 1,
+}
+OTHERS = ["healthy", "retries", "training", "holders", "hostile", "keeps_nothing"]
+# Between them, these have every Python from 3.9 to 3.15.
+PYTHONS = [
+    pytest.param(name, marks=() if name == DEFAULT_TORCH else pytest.mark.long)
+    for name in (*TORCH_MATRIX, "torch-2.16.0-python-3.14", "torch-2.16.0-python-3.15")
+]
+
+
+class Cases:
+    def __init__(self, folder, python, names, env=None):
+        self.machine = Machine(folder, SimulatedGpu(capacity=GIB), python)
+        self.statuses = self.machine.python(JOB, *names, env=env).json()
+
+    def output(self, name, suffix):
+        return (self.machine.folder / f"{name}.{suffix}").read_text()
+
+    def top(self, name):
+        (device,) = self.machine.report_json("top", name, "--by", "variable")["devices"]
+        return device
+
+    def groups(self, name):
+        """The largest of each path, or else of each hold."""
+        device = self.top(name)
+        assert device["walk"], self.output(name, "err")
+        assert sum(group["bytes"] for group in device["groups"]) == device["allocated_bytes"]
+        return {group["name"] or group["hold"]: group for group in reversed(device["groups"])}
+
+
+@pytest.fixture(scope="module", params=PYTHONS)
+def cases(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("variables")
+    return Cases(folder, environment(request.param), [*ENDINGS, *OTHERS])
+
+
+def facts_of(machine, *paths):
+    (job,) = machine.report_json("info", *paths)["jobs"]
+    facts = job["processes"][0]["facts"].items()
+    return {key.removeprefix("walk."): value for key, value in facts if key.startswith("walk.")}
+
+
+def holds(group, mib):
+    """A block takes what is left of its segment, if that is no more than 1 MiB."""
+    return mib <= group["bytes"] // MIB <= mib + group["count"]
+
+
+def refusal(machine, *arguments):
+    return machine.run([built(REPORT), *arguments], shim=False, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ENDINGS)
+def test_the_variable_is_named_wherever_the_exception_goes(cases, name):
+    assert cases.statuses[name] == ENDINGS[name], cases.output(name, "err")
+    assert cases.groups(name)[LEAK]["count"] == 11
+    verdict = cases.machine.report_json("explain", name)["verdict"]
+    assert verdict["variable"] == LEAK
+    assert verdict["held_by"]["summary"] == f"{LEAK}: 11 x float32 [64, 262144] = 704.0 MiB"
+
+
+def test_switched_off_the_job_prints_the_same_and_names_nothing(cases, tmp_path):
+    names = ["uncaught", "wrapped", "thread", "exits_in_loop", "tidied_away"]
+    off = Cases(tmp_path, cases.machine.environment, names, {"VRAMSHIM_VARIABLES": "off"})
+    for name in names:
+        with_walk, without = (
+            re.sub(r"vramshim: .*\n|Process \d+", "", run.output(name, "err"))
+            for run in (cases, off)
+        )
+        assert with_walk == without
+        assert off.statuses[name] == ENDINGS[name]
+    assert off.machine.report_json("explain", "uncaught")["verdict"]["variable"] is None
+    assert "VRAMSHIM_VARIABLES=off" in off.machine.report("top", "uncaught", "--by", "variable")
+
+
+@pytest.mark.parametrize("name", ["healthy", "retries"])
+def test_a_job_that_goes_on_is_never_walked(cases, name):
+    assert cases.statuses[name] == 0, cases.output(name, "err")
+    assert cases.top(name)["walk"] is None
+
+
+def test_every_kind_of_holder_is_told_apart(cases):
+    groups = cases.groups("holders")
+    sizes = {
+        "cache[*]": 4,
+        "slotted.kept": 3,
+        "Registry.entries[*]": 5,
+        "window[*]": 6,
+        "hook.seen": 7,
+        "firsts[*]": 16,
+        "one[*]": 18,
+        "by_name.*": 10,
+        "garbage": 11,
+        "total": 12,
+        "custom": 13 + 14,
+        "native": 15,
+        "storage": 17,
+        "errors[*].__traceback__": 19,
+        "unwound": 42,
+    }
+    assert {name for name, group in groups.items() if group["bytes"] >= MIB} == sizes.keys()
+    for name, size in sizes.items():
+        assert holds(groups[name], size), name
+    assert groups["total"]["hold"] == groups["custom"]["hold"] == "graph"
+    assert [name for name, group in groups.items() if group["small_view"]] == ["firsts[*]"]
+    assert groups["one[*]"]["also_held_by"] == "another[*]"
+
+
+def test_no_key_is_recorded_and_redaction_covers_the_names(cases, tmp_path):
+    machine, bundle = cases.machine, tmp_path / "bundle.tar.gz"
+    machine.report(
+        "diagnose", "holders", "--redact", "--redact-word", "slotted", "-o", bundle, status=None
+    )
+    plain = machine.report("top", "holders", "--by", "variable", "--json")
+    assert not re.search("alice|carol|dave", plain)
+    assert "word1.kept" in machine.report("top", bundle, "--by", "variable", "--json")
+    with tarfile.open(bundle) as archive:
+        files = [archive.extractfile(member) for member in archive if member.isfile()]
+        assert not any(b"slotted" in file.read() for file in files)
+
+
+def test_weights_gradients_and_state_are_measured(cases):
+    groups = cases.groups("training")
+    for path, category, count in [
+        ("model.layers[*].up.weight", "parameter", 3),
+        ("model.layers[*].down.weight.grad", "gradient", 2),
+        ("model.table", "parameter", 1),
+        ("optimizer.state[*]['exp_avg']", "optimizer_state", 5),
+    ]:
+        assert groups[path]["count"] == count
+        assert groups[path]["categories"][category] == groups[path]["bytes"]
+    assert facts_of(cases.machine, "training") == {
+        "model.training": "1",
+        "model.dtype": "float32",
+        "model.trainable_bytes": str(10 * MIB),
+        "model.frozen_bytes": str(2 * MIB),
+        "model.layers": "3",
+        "model.count": "2",
+        "model.most_hooks": "4",
+        "optimizer.class": "AdamW",
+        "optimizer.fused": "0",
+        "batch.shape": "[8, 16, 512]",
+        "batch.dtype": "float32",
+    }
+
+
+def test_none_of_the_users_code_runs(cases):
+    assert cases.statuses["hostile"] == 0, cases.output("hostile", "err")
+    assert cases.output("hostile", "out") == ""
+    assert "Warning" not in cases.output("hostile", "err")
+    assert cases.top("hostile")["walk"]["complete"]
+    groups = cases.groups("hostile")
+    for size, path in [
+        (3, "items[*]"),
+        (4, "table[*]"),
+        (5, "watched"),
+        (6, "sized"),
+        (7, "wrapper.inner"),
+        (9, "lazy"),
+        (10, "inferred"),
+    ]:
+        assert holds(groups[path], size), path
+    assert groups["plain.scores"]["shape"] == "[2, 262144]"
+    assert groups["watched"]["shape"] == "[5, 262144]"
+
+
+def test_a_walk_keeps_no_tensor_alive(cases):
+    assert cases.statuses["keeps_nothing"] == 0, cases.output("keeps_nothing", "err")
+    assert cases.groups("keeps_nothing").keys() == {"kept", "local"}
+
+
+def test_the_views_show_the_variable(cases):
+    machine = cases.machine
+    assert LEAK in machine.report("top", "uncaught", "--by", "variable")
+    assert f"Held by {LEAK}: 11 x float32" in machine.report("leaks", "uncaught")
+    explanation = machine.report_json("explain", "uncaught")
+    assert explanation["findings"][0]["variable"] == LEAK
+    assert explanation["processes"][0]["ooms"][0]["variables"][0]["name"] == LEAK
+
+
+def test_a_running_job_answers_while_its_threads_go_on(torch_machine):
+    job = torch_machine.start(torch_machine.python_command(JOB, "--alone", "busy_threads"))
+    try:
+        assert job.stdout.readline() == "ready\n"
+        for _ in range(3):
+            (device,) = torch_machine.report_json("top", "--by", "variable", "--now")["devices"]
+            assert device["walk"]["reason"] == "asked"
+            assert (device["groups"][0]["name"], device["groups"][0]["count"]) == (LEAK, 5)
+    finally:
+        result = finish(job)
+    assert all(line.startswith("vramshim: ") for line in result.stderr.splitlines())
+    assert "when it was asked" in torch_machine.report("top", "--by", "variable")
+    assert "It is not running" in refusal(torch_machine, "top", "--by", "variable", "--now")
+    assert "goes with --by variable" in refusal(torch_machine, "top", "--by", "line", "--now")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["many_records", "long_chains"])
+def test_ten_million_objects_do_not_hide_the_variable(tmp_path, torch_env, name):
+    cases = Cases(tmp_path, torch_env, [name])
+    assert cases.statuses[name] == 1
+    assert cases.groups(name)[LEAK]["count"] == 11
+    if name == "long_chains":
+        assert "reached its limit after" in cases.top(name)["note"]
+
+
+@pytest.mark.long
+def test_a_trainers_settings_are_measured(tmp_path):
+    machine = Machine(tmp_path, SimulatedGpu(capacity=GIB), environment("transformers"))
+    machine.python(
+        """
+        import torch
+        from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainingArguments
+
+        config = LlamaConfig(hidden_size=64, intermediate_size=64, num_hidden_layers=2,
+                             num_attention_heads=2, vocab_size=100_000)
+        ids = torch.zeros(1024, dtype=torch.long)
+        arguments = TrainingArguments("out", per_device_train_batch_size=4, bf16=True,
+                                      optim="adamw_torch_fused", report_to=[])
+        Trainer(LlamaForCausalLM(config), arguments,
+                train_dataset=[{"input_ids": ids, "labels": ids}] * 8).train()
+        """,
+        status=1,
+    )
+    expected = {
+        "trainer.per_device_train_batch_size": "4",
+        "trainer.bf16": "1",
+        "trainer.optim": "adamw_torch_fused",
+        "optimizer.fused": "1",
+        "model.attention": "sdpa",
+        "batch.shape": "[4, 1024]",
+    }
+    assert facts_of(machine).items() >= expected.items()
+
+
+@pytest.mark.long
+def test_lightning_moves_everything_to_the_host_too_late_to_hide_it(tmp_path):
+    machine = Machine(tmp_path, SimulatedGpu(capacity=GIB), environment("lightning"))
+    machine.python(JOB.with_name("lightning_metric.py"), status=1)
+    assert machine.report_json("explain")["verdict"]["variable"] == "model.curve.preds[*]"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("launcher", ["spawn", "torchrun"])
+def test_launchers_workers_name_their_variable(torch_machine, launcher):
+    torch_machine.configure(capacity=GIB)
+    words = {
+        "spawn": [JOB, "--alone", "spawned"],
+        "torchrun": ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1",
+                     JOB, "--alone", "uncaught"],
+    }[launcher]  # fmt: skip
+    preload = f"{built(SHIM)} {built(CMAKE_BUILD / 'tests' / 'ranks' / 'libloopback.so')}"
+    command = [torch_machine.environment.python, *words]
+    torch_machine.run(command, env={"LD_PRELOAD": preload}, status=1)
+    assert torch_machine.report_json("explain")["verdict"]["variable"] == LEAK
+
+
+def test_a_notebooks_cell_names_its_variable_at_once(tmp_path):
+    machine = Machine(tmp_path, SimulatedGpu(capacity=GIB), environment())
+    shown = machine.python(
+        """
+        import os, signal, sys
+        sys.path.append(sys.argv[1])
+        from IPython.core.interactiveshell import InteractiveShell
+
+        shell = InteractiveShell.instance()
+        for cell in ["import torch; photos = []",
+                     "while True: photos.append(torch.empty(1 << 24, device='cuda'))"]:
+            shell.run_cell(cell)
+        sys.stdout.flush()
+        os.kill(os.getpid(), signal.SIGKILL)
+        """,
+        environment("python-extras").as_library()["PYTHONPATH"],
+        env={"IPYTHONDIR": str(tmp_path)},
+        status=-9,
+    )
+    assert "OutOfMemoryError" in shown.stdout
+    (device,) = json.loads(machine.report("top", "--by", "variable", "--json"))["devices"]
+    assert device["groups"][0]["name"] == "photos[*]"
