@@ -61,10 +61,15 @@ void Paths::LearnFrom(Object code, int depth) {
 void Paths::LearnNamesInCode(const recorder::Pages<Frame>& frames, Deadline& deadline) {
   constexpr int kNesting = 6;
   for (const Frame& frame : frames) LearnFrom(frame.code(), kNesting);
-  ForEachTracked([&](Object object) {
+  const auto learn = [&](Object object) {
     if (IsExactly(object, py.PyFunction_Type)) LearnFrom(py.PyFunction_GetCode(object), kNesting);
     return !deadline.HasPassed();
-  });
+  };
+  // The collector does not list what gc.freeze() has set aside, and a search may not have come far.
+  for (uint32_t node = 1; node <= search_.nodes().size() && learn(search_.nodes()[node].key);) {
+    ++node;
+  }
+  if (!search_.is_complete()) ForEachTracked(learn);
 }
 
 bool Paths::IsInCode(std::string_view name) {

@@ -17,7 +17,8 @@ class Paths {
  public:
   explicit Paths(Search& search) : search_(search) {}
 
-  // Call before the rest. The frames add the code that no function has, such as a script's.
+  // Call first, once the search has run. The frames add the code that no function has, such as a
+  // script's.
   void LearnNamesInCode(const recorder::Pages<Frame>& frames, Deadline& deadline);
 
   // A number that equal paths share. Zero for none.

@@ -18,12 +18,12 @@ using recorder::kMillisecond;
 
 // Each part has its own limit, so that what a search has found by then is still written. What
 // remains of 3 s is for letting go of it all.
-constexpr uint64_t kNamesLimit = 600 * kMillisecond;
 constexpr uint64_t kSearchLimit = 1900 * kMillisecond;
-constexpr uint64_t kRolesLimit = 2050 * kMillisecond;
-constexpr uint64_t kPathsLimit = 2300 * kMillisecond;
-constexpr uint64_t kWritingLimit = 2600 * kMillisecond;
-constexpr uint64_t kFactsLimit = 2700 * kMillisecond;
+constexpr uint64_t kNamesLimit = 2200 * kMillisecond;
+constexpr uint64_t kRolesLimit = 2300 * kMillisecond;
+constexpr uint64_t kPathsLimit = 2500 * kMillisecond;
+constexpr uint64_t kWritingLimit = 2700 * kMillisecond;
+constexpr uint64_t kFactsLimit = 2800 * kMillisecond;
 
 // The walk's own objects would otherwise set off a collection, which frees what is to be counted.
 class CollectorPause {
@@ -195,11 +195,11 @@ void Walk(format::WalkBegin occasion, Object traceback, bool writes_facts) {
   Training training(search, tensors, deadline);
   Holders holders(search, paths, tensors, training, deadline);
 
+  deadline.Set(start + kSearchLimit);
+  search.Run(failing);
   Deadline names_deadline;  // Missing it only makes some names vaguer.
   names_deadline.Set(start + kNamesLimit);
   paths.LearnNamesInCode(failing, names_deadline);
-  deadline.Set(start + kSearchLimit);
-  search.Run(failing);
   deadline.Set(start + kRolesLimit);
   training.LearnRoles();
   deadline.Set(start + kPathsLimit);

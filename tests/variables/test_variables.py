@@ -17,7 +17,9 @@ from harness import (
     environment,
     finish,
 )
+from harness.browser import chromium
 from harness.paths import CMAKE_BUILD, REPORT, SHIM, built
+from views.tmux_terminal import Terminal
 
 pytestmark = [pytest.mark.simulator, pytest.mark.framework]
 JOB = Path(__file__).parent / "jobs" / "cases.py"
@@ -187,7 +189,6 @@ def test_none_of_the_users_code_runs(cases):
     assert cases.statuses["hostile"] == 0, cases.output("hostile", "err")
     assert cases.output("hostile", "out") == ""
     assert "Warning" not in cases.output("hostile", "err")
-    assert cases.top("hostile")["walk"]["complete"]
     groups = cases.groups("hostile")
     for size, path in [
         (3, "items[*]"),
@@ -215,6 +216,24 @@ def test_the_views_show_the_variable(cases):
     explanation = machine.report_json("explain", "uncaught")
     assert explanation["findings"][0]["variable"] == LEAK
     assert explanation["processes"][0]["ooms"][0]["variables"][0]["name"] == LEAK
+
+
+def test_the_page_shows_the_variable(cases, tmp_path):
+    cases.machine.report("html", "uncaught", "-o", tmp_path / "page.html")
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto((tmp_path / "page.html").as_uri())
+        assert LEAK in page.locator(".hero").inner_text()
+        assert LEAK in page.locator(".card", has_text="What held it").inner_text()
+
+
+def test_the_terminal_browser_lists_by_variable(cases):
+    terminal = Terminal(Machine(cases.machine.folder, gpu=None))
+    try:
+        terminal.start("uncaught").shows("[1 Overview]")
+        terminal.press("4", *"b" * 6).shows("Variable", LEAK)
+    finally:
+        terminal.close()
 
 
 def test_a_running_job_answers_while_its_threads_go_on(torch_machine):

@@ -14,7 +14,7 @@ struct WalkedMoment {
 };
 
 // At that OOM, or else as the latest walk found it.
-WalkedMoment FindWalkedMoment(const Case& facts, std::optional<size_t> oom, int device) {
+WalkedMoment FindWalkedMoment(const Case& facts, const std::optional<size_t>& oom, int device) {
   if (oom) {
     const Failure& failure = facts.model.failures()[facts.process.ooms[*oom].number - 1];
     if (failure.state && failure.device == device) {
@@ -83,10 +83,10 @@ void NameVariables(const Case& facts, ProcessSummary& process) {
       leak.variable = MainHolderOf(BlocksFrom(leak.site, moment, facts.sites), moment, walks);
     }
   }
-  const std::optional<size_t> oom = process.decision ? process.decision->oom : std::nullopt;
+  const Decision decision = process.decision.value_or(Decision{});
   for (Finding& finding : process.findings) {
     if (!finding.device || !BlamesLiveTensors(finding.kind)) continue;
-    const WalkedMoment moment = FindWalkedMoment(facts, oom, *finding.device);
+    const WalkedMoment moment = FindWalkedMoment(facts, decision.oom, *finding.device);
     const std::vector<Block> blamed = BlocksFrom(finding.site, moment, facts.sites);
     finding.variable = MainHolderOf(blamed, moment, walks);
     // These two are about all that is live, and their line is only the largest part.

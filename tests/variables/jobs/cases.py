@@ -16,7 +16,6 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
-import torch._dynamo  # Or the first optimizer would import it, in each child.
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -225,6 +224,7 @@ class Model(nn.Module):
 
 
 def training():
+    gc.freeze()  # As servers do. It hides the classes' code from the collector.
     model, average = Model().cuda(), Model().cuda().requires_grad_(False)
     parameters = list(model.parameters())
     optimizer = torch.optim.AdamW(parameters)
