@@ -261,6 +261,13 @@ TEST_CASE("Weights that are cast to a wider type are no leak") {
   });
 }
 
+TEST_CASE("What a finished loop left is not blamed for a far larger request") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    for (int i = 0; i < 8; ++i) program.Line(2).Temporary().Line(3).Keep();
+    program.Line(4).Oom(is_leak ? 512 * kMiB : 8 * kGiB).Exit(1);
+  });
+}
+
 TEST_CASE("Too little evidence is said to be so") {
   ScriptedProgram program;
   for (int i = 0; i < 2; ++i) program.Line(2).Temporary().Line(3).Keep().Step();

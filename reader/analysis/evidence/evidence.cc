@@ -70,8 +70,11 @@ void BeginAnotherRound(Habit& habit) {
 }  // namespace
 
 Situation Evidence::Observe(const Event& event, const Model& model) const {
-  Situation situation{
-      AssessLeaks(tallies_, model, reading_.source.info(), Occasion::kFailure, sites_)};
+  const bool has_run = std::ranges::any_of(tallies_.all(), [&](const Tally& tally) {
+    return tally.stack == event.stack && (tally.rounds != 0 || tally.past);
+  });
+  Situation situation{AssessLeaks(tallies_, model, reading_.source.info(), Occasion::kFailure,
+                                  sites_, has_run ? 0 : IfKnown(event.fields[0]).value_or(0))};
   const Layer layer = event.kind == format::Kind::kOom ? Layer::kAllocator : Layer::kDriver;
   const auto is_here = [&](const Tally& tally) {
     return tally.device == event.device && !tally.backs_segments &&

@@ -239,7 +239,7 @@ bool IsSlight(const Leak& leak, uint64_t total, uint32_t steps, Occasion occasio
 }  // namespace
 
 LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const ProcessInfo& info,
-                       Occasion occasion, Sites& sites) {
+                       Occasion occasion, Sites& sites, uint64_t newcomer) {
   std::map<int, DeviceLeaks> devices;
   LeakReport report;
   AddByLine(tallies, info, model.steps(), occasion, sites, devices, report.unmeasured);
@@ -267,6 +267,9 @@ LeakReport AssessLeaks(const Tallies& tallies, const Model& model, const Process
     const std::optional<uint64_t> total = IdentifyDevice(info, index).total_bytes;
     for (Leak& leak : leaks.leaks) {
       leak.is_slight = IsSlight(leak, total.value_or(kAssumedDevice), model.steps(), occasion);
+      // Its loop had ended, and what came next would have failed without it.
+      leak.is_slight |=
+          !leak.rate.per_step && leak.bytes < newcomer / 2 && leak.kind != LeakKind::kEvaluation;
       if (leak.is_slight) continue;
       leaks.bytes += leak.bytes;
       leaks.rate += leak.rate;

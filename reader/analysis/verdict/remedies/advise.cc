@@ -77,6 +77,11 @@ Cure CureOf(const Estimator& estimator, const Estimator& hopeful, const std::vec
     std::vector<Remedy> others = estimator.Cover(limit, false, false);
     if (others.empty()) others = hopeful.Cover(limit, false, false);
     cure.without_batch = AdviceOf(others.empty() ? estimator.Cover(limit, false, true) : others);
+    // What has been advised already is not said twice.
+    const size_t repeated = std::erase_if(*cure.without_batch, [&](const Advice& advice) {
+      return std::ranges::count(cure.chosen, advice.kind, &Advice::kind) != 0;
+    });
+    if (repeated != 0 && cure.without_batch->empty()) cure.without_batch.reset();
   }
   return cure;
 }

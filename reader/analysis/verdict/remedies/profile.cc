@@ -287,6 +287,8 @@ Profile MakeProfile(const DeviceSnapshot& snapshot, const StepPair& steps, const
   const Sorter sorter(changes, categories, practices);
   Profile profile{.layers = sorter.FindLayers(), .is_training = IsTraining(snapshot, categories)};
   profile.moves.reserve(changes.size() + 1);
+  if (failure != nullptr && categories.phases().code().OfStack(failure->stack).Has(kEvaluates))
+    profile.is_training = false;
   if (failure != nullptr) DescribeFailure(snapshot, changes, sorter, categories, profile);
   // A pass is compared with those of the step before, or without gradients with those of its own.
   const Position step_began = steps[1] ? steps[1]->begin : 0;

@@ -100,6 +100,7 @@ interface ExplainedOom extends Mark, Breakdown {
   number?: number;
   device: Known;
   caught: boolean | null;
+  variables?: Variable[] | null;
   requested_bytes: Known;
   device_free_bytes?: Known;
   largest_hole_bytes?: Known;
@@ -119,7 +120,17 @@ interface ExplainedProcess extends Coverage {
   ooms: ExplainedOom[];
 }
 
+interface Variable {
+  title: string;
+  summary: string;
+  bytes: number;
+  count: number;
+  shape: string | null;
+  dtype: string | null;
+}
+
 interface Finding {
+  held_by?: Variable | null;
   kind: string;
   severity: Severity;
   rank: Known;
@@ -133,6 +144,7 @@ interface Explanation {
   job: { id: string };
   verdict: {
     cause: string;
+    held_by?: Variable | null;
     summary: string;
     site: Frame | null;
     library_frame: Frame | null;
@@ -219,6 +231,7 @@ interface Rate {
 }
 
 interface Leak extends Rate {
+  held_by: Variable | null;
   slight: boolean;
   site: Frame | null;
   bytes: number;
