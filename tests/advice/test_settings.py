@@ -1,5 +1,6 @@
 """The settings that advice names exist in the packages, wherever those are installed."""
 
+import functools
 import json
 import re
 from pathlib import Path
@@ -18,9 +19,17 @@ NAMES = sorted({name for _, names in ROWS for name in names.split()})
 
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
-    machine = Machine(tmp_path_factory.mktemp("names"), SimulatedGpu(), environment("transformers"))
-    script = Path(__file__).parent / "jobs" / "look_up.py"
-    return machine.python(script, json.dumps([*NAMES, "torch.optim.SGD:warp"]), shim=False).json()
+    """By environment, what each name came to there."""
+
+    @functools.cache
+    def look_up(chosen):
+        machine = Machine(tmp_path_factory.mktemp("names"), SimulatedGpu(), environment(chosen))
+        script = Path(__file__).parent / "jobs" / "look_up.py"
+        return machine.python(
+            script, json.dumps([*NAMES, "torch.optim.SGD:warp"]), shim=False
+        ).json()
+
+    return look_up
 
 
 def test_every_row_is_read():
@@ -28,12 +37,19 @@ def test_every_row_is_read():
 
 
 def test_a_name_that_does_not_exist_is_noticed(found):
-    assert found["torch.optim.SGD:warp"] is False
+    assert found("transformers")["torch.optim.SGD:warp"] is False
 
 
-@pytest.mark.parametrize("package", sorted({name.split(".")[0] for name in NAMES}))
+@pytest.mark.parametrize(
+    "package",
+    [
+        pytest.param(package, marks=[pytest.mark.long] * (package == "lightning"))
+        for package in sorted({name.split(".")[0] for name in NAMES})
+    ],
+)
 def test_the_names_exist(found, package):
-    answers = {name: found[name] for name in NAMES if name.startswith(f"{package}.")}
+    there = found("lightning" if package == "lightning" else "transformers")
+    answers = {name: there[name] for name in NAMES if name.startswith(f"{package}.")}
     if set(answers.values()) == {None}:
         pytest.skip(f"{package} is not installed")
     assert [name for name, exists in answers.items() if not exists] == []
