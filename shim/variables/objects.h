@@ -77,6 +77,7 @@ struct Getter {
   X(void, PyErr_Fetch, Object*, Object*, Object*)           \
   X(void, PyErr_GetExcInfo, Object*, Object*, Object*)      \
   X(void, PyErr_Restore, Object, Object, Object)            \
+  X(Object, PyException_GetContext, Object)                 \
   X(Object, PyException_GetTraceback, Object)               \
   X(Object, PyFunction_GetClosure, Object)                  \
   X(Object, PyFunction_GetCode, Object)                     \

@@ -54,10 +54,10 @@ struct Slots {
 };
 constinit Slots real = {};
 
-void WalkOnce(format::WalkBegin occasion, Object traceback, bool writes_facts) {
+void WalkOnce(format::WalkBegin occasion, Object exception, bool writes_facts) {
   if (state.is_walking) return;
   state.is_walking = true;
-  Walk(occasion, traceback, writes_facts);
+  Walk(occasion, exception, writes_facts);
   state.is_walking = false;
 }
 
@@ -73,11 +73,9 @@ bool MayAffordWalk() { return state.walks < kFreeWalks || Now() >= state.rested_
 void WalkAfterFailure(Object exception, bool is_last = true) {
   const uint64_t start = Now();
   if (is_last) state.walked = failures;
-  const Object traceback = exception == nullptr ? nullptr : py.PyException_GetTraceback(exception);
   WalkOnce({static_cast<uint64_t>(format::WalkReason::kFailure),
             exception == nullptr ? recorder::kWithoutTraceback : 0},
-           traceback, std::exchange(state.described, failures) != failures);
-  py.Py_DecRef(traceback);
+           exception, std::exchange(state.described, failures) != failures);
   ++state.walks;
   state.rested_at = Now() + ((Now() - start) * kRestFactor);
 }

@@ -175,9 +175,25 @@ class Holders {
   recorder::Pages<uint64_t> totals_;  // Bytes by path.
 };
 
+// After the exception's own come those of any that it was raised in handling, such as an earlier
+// try.
+void ListFailingFrames(Object exception, recorder::Pages<Frame>& frames) {
+  constexpr int kLongestChain = 16;
+  for (int link = 0; exception != nullptr && link < kLongestChain; ++link) {
+    const Object traceback = py.PyException_GetTraceback(exception);
+    const Object context = py.PyException_GetContext(exception);
+    // The exception keeps both.
+    py.Py_DecRef(traceback);
+    py.Py_DecRef(context);
+    ListFramesOf(traceback, frames);
+    exception = Is(context, kIsException) ? context : nullptr;
+  }
+  if (frames.size() == 0) ListFrames(Frame::Current(), frames);
+}
+
 }  // namespace
 
-void Walk(format::WalkBegin occasion, Object traceback, bool writes_facts) {
+void Walk(format::WalkBegin occasion, Object exception, bool writes_facts) {
   const uint64_t start = recorder::internal::Now();
   // The last to go, since other threads may run from then on, and must find all as it was.
   Temporaries temporaries;
@@ -188,7 +204,7 @@ void Walk(format::WalkBegin occasion, Object traceback, bool writes_facts) {
   if (!tensors.are_readable()) return static_cast<void>(recorder::Write({}, format::WalkEnd{}));
 
   recorder::Pages<Frame> failing;
-  traceback != nullptr ? ListFramesOf(traceback, failing) : ListFrames(Frame::Current(), failing);
+  ListFailingFrames(exception, failing);
   Deadline deadline;
   Search search(tensors, deadline);
   Paths paths(search);

@@ -10,8 +10,7 @@
 
 namespace vramshim::shim::variables {
 
-// Needs the GIL, and no exception in flight. Without a traceback, the failure's frames are taken to
-// be those of this thread.
-void Walk(format::WalkBegin occasion, Object traceback, bool writes_facts);
+// Needs the GIL, and no exception in flight. `exception` is that of the failure, or null.
+void Walk(format::WalkBegin occasion, Object exception, bool writes_facts);
 
 }  // namespace vramshim::shim::variables

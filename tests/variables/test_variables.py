@@ -29,6 +29,7 @@ ENDINGS = {
     "uncaught": 1,
     "own_excepthook": 1,
     "wrapped": 1,
+    "retried_in_handler": 1,
     "thread": 0,
     "pool": 1,
     "pool_unread": 0,

@@ -68,6 +68,14 @@ def wrapped():
         raise ValueError("the job failed") from error
 
 
+def retried_in_handler():
+    for _ in range(2):
+        try:
+            leak()
+        except torch.cuda.OutOfMemoryError:
+            mib(64)
+
+
 def thread():
     worker = threading.Thread(target=leak)
     worker.start()
