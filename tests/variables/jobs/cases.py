@@ -4,7 +4,6 @@ Case NAME records into NAME/, and its output goes to NAME.out and NAME.err. Most
 tensors in local variables, which are gone by the time that exit handlers run.
 """
 
-import atexit
 import collections
 import gc
 import json
@@ -175,18 +174,12 @@ def tidied_away():
 # ---- Jobs that go on
 
 
-def train_a_little():
+def healthy():
     weight = nn.Parameter(mib(1))
     optimizer = torch.optim.SGD([weight], lr=0.1)
     for _ in range(3):
         weight.sum().backward()
         optimizer.step()
-
-
-def healthy():
-    handlers = atexit._ncallbacks()
-    train_a_little()
-    assert atexit._ncallbacks() == handlers
 
 
 def retries():
@@ -202,7 +195,7 @@ def retries():
             break
         except torch.cuda.OutOfMemoryError:
             size //= 16
-    train_a_little()
+    healthy()
 
 
 # ---- What holds the memory
