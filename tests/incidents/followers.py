@@ -106,7 +106,7 @@ def accumulate(size):
 
 def split(call, batch, usual):
     return Follow(
-        "^Split the largest batches into pieces of the usual size",
+        "^Split the largest inputs into pieces of the usual size",
         {call: f"[model(piece).sum().backward() for piece in {batch}.split({usual})]"},
     )
 
@@ -181,7 +181,7 @@ OF_SCRIPTS = {
     "retry_in_handler": fixed("^Retry after the `except` block"),
     "spike_long_sample": split("model(batch).sum().backward()", "batch", "250, 1"),
     "spike_mild": Follow(
-        "^Split the largest batches into pieces of the usual size",
+        "^Split the largest inputs into pieces of the usual size",
         {
             'model(torch.randn(length, 1024, device="cuda")).sum().backward()': (
                 "[model(piece).sum().backward() "

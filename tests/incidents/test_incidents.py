@@ -280,13 +280,13 @@ def test_rate_of_leak(runs, name, clock, rate):
     ("name", "words"),
     [
         ("leak_outputs", "A smaller batch would only delay"),
-        ("leak_slices", "If the loop is meant to keep them"),
+        ("leak_slices", "firsts holds slices"),
         ("resumed", "map_location"),
         ("retry_in_handler", "`except` block"),
         ("evaluation_whole_set", "torch.no_grad()"),
         ("optimizer_half_made", "8-bit optimizer"),
-        ("capacity_batch", "If the batch is already one, checkpoint"),
-        ("leak_models", "Earlier models"),
+        ("capacity_batch", "Accumulate gradients over"),
+        ("leak_models", "history keeps every earlier model"),
         ("outside_drift_beside_cache", "Free or limit what is allocated here"),
     ],
 )

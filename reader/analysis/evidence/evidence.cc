@@ -71,7 +71,7 @@ void BeginAnotherRound(Habit& habit) {
 
 Situation Evidence::Observe(const Event& event, const Model& model) const {
   const bool has_run = std::ranges::any_of(tallies_.all(), [&](const Tally& tally) {
-    return tally.stack == event.stack && (tally.rounds != 0 || tally.past);
+    return tally.stack == event.stack && (tally.rounds > 1 || tally.past);
   });
   Situation situation{AssessLeaks(tallies_, model, reading_.source.info(), Occasion::kFailure,
                                   sites_, has_run ? 0 : IfKnown(event.fields[0]).value_or(0))};

@@ -51,7 +51,12 @@ std::string DescribeCure(const Cure& cure, const Finding& cause) {
   const std::string saving =
       absl::StrCat(". That saves about ", FormatSize(cure.saving), ".",
                    cure.is_hopeful ? " It is not enough if every weight trains, with Adam." : "");
-  if (cause.kind != FindingKind::kCapacity && !cure.chosen.front().is_specific) {
+  // An evaluation that is new, and far larger than training, has too large a batch.
+  const bool is_of_evaluation =
+      cure.chosen.front().kind == "smaller_batch" && cause.kind == FindingKind::kSpike &&
+      std::ranges::count(cause.evidence, "earlier_rounds", &Figures::value_type::first) == 0;
+  if (cause.kind != FindingKind::kCapacity && !cure.chosen.front().is_specific &&
+      !is_of_evaluation) {
     return Sentences({cause.advice, "Or " + Uncapitalised(Actions(cure.chosen)) + saving,
                       Caveats(cure.chosen), cause.last_resort});
   }

@@ -59,13 +59,27 @@ std::optional<std::string> AdviceOnVariable(const Leak& leak) {
   if (!leak.variable || leak.variable->path.empty() || leak.kind == LeakKind::kEvaluation)
     return {};
   const Variable& variable = *leak.variable;
-  const std::string_view name = absl::StripSuffix(variable.path, "[*]");
+  // A library's local is nothing that its user could clear, but an attribute that it leads to is.
+  std::string_view name = variable.path;
+  if (const size_t local = name.find("():"); local != name.npos) {
+    name.remove_prefix(local + 3);
+    if (!absl::StrContains(name, '.')) return std::nullopt;
+  }
+  if (leak.is_of_models) name = name.substr(0, name.find('['));
+  while (absl::ConsumeSuffix(&name, "[*]")) {
+  }
   const std::string also =
       variable.other_path.empty() ? "" : absl::StrCat(" So does ", variable.other_path, ".");
   if (variable.hold == Hold::kGraph) {
-    return absl::StrCat(name, " keeps the autograd graph of every iteration.", also,
-                        " Give it .detach() or .item() of each result. That changes the results if "
-                        "a later backward() needs that graph.");
+    // Before any step, one backward pass may be meant to go through all of it.
+    return absl::StrCat(
+        name, " keeps the autograd graph of every iteration.", also,
+        leak.rate.per_step || leak.since.step != 0
+            ? " Between iterations, keep only its .detach(), or the .item() of a loss. That "
+              "changes the results if a later backward() needs that graph."
+            : " If one backward() is to go through them all, run them in a few windows, each under "
+              "checkpoint(use_reentrant=False). If not, keep only its .detach() between "
+              "iterations.");
   }
   if (leak.kind == LeakKind::kConcatenation) {
     return absl::StrCat(name,
@@ -83,7 +97,7 @@ std::optional<std::string> AdviceOnVariable(const Leak& leak) {
   }
   return absl::StrCat(
       name, " keeps them all.", also,
-      " Clear it when they have served, or keep .detach().cpu() of each.",
+      " Clear it once they are used, or keep .detach().cpu() of each.",
       variable.has_graph ? " Detaching changes the results if a later backward() needs them." : "");
 }
 

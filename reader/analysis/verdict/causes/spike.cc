@@ -59,10 +59,14 @@ std::optional<Claim> ClaimUnusualInput(const Scene& scene) {
   claim.finding.evidence = {{"request_bytes", worst->request},
                             {"usual_request_bytes", worst->mean_request},
                             {"earlier_rounds", worst->earlier_rounds}};
-  claim.finding.advice =
-      "Split the largest batches into pieces of the usual size, and weight each by its share.";
+  claim.finding.advice = absl::StrCat(
+      "Split the largest inputs into pieces of the usual size: a batch by its rows, a single image "
+      "into tiles, a sequence into windows.",
+      scene.evidence.tallies().last_backward() != 0 ? " Weight each piece's loss by its share."
+                                                    : "");
   claim.finding.last_resort =
-      "Limiting or skipping the largest changes the results, as does splitting under batch norm.";
+      "Truncating or capping the largest is simpler. That changes the results, as do tiles, "
+      "windows and splitting under batch norm.";
   return claim;
 }
 
@@ -123,6 +127,9 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
                                              ordinary_in_model != 0 && count <= kMaxGiantsInModel;
   if (!stands_out || largest < limits::kWorthMending.Of(scene.usable())) return {};
   const Holder line = giants.Largest(scene.sites);
+  const bool is_plain = scene.program.CodeOf(line.stack).statement.activity == Activity::kNone;
+  // A tensor that was made before the model ran, and stays, is data and no spike.
+  if (is_plain && !has_baseline && situation.habits.back().request < largest / 4) return {};
   Claim claim = ClaimOf(giants, line.site, "a giant tensor caused a spike");
   claim.finding.text =
       absl::StrCat(Counted(count, "tensor"), " of up to ", FormatSize(largest), " needed ",
@@ -132,9 +139,14 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
   claim.finding.advice = absl::StrCat("Compute this in ", scene.PiecesFor(giants.total()),
                                       " chunks, and reduce each at once or keep only the part that "
                                       "is needed. The rest of the job fits.");
-  claim.finding.last_resort = "Leaving out a copy to a wider type changes the results.";
+  claim.finding.last_resort =
+      "If it is a copy in a wider type, leaving that out helps too, but changes the results.";
   // One as large has fitted, so whatever has changed since then is more to blame.
-  if (situation.largest_served >= largest) claim.standing = Standing::kDoubtful;
+  // So is a cache that had room for one result, but only in pieces.
+  const bool had_room = is_plain && count == 1 &&
+                        scene.failure.usage.free_cache() >=
+                            std::max(scene.shortfall(), limits::kHoles.Of(scene.usable()));
+  if (situation.largest_served >= largest || had_room) claim.standing = Standing::kDoubtful;
   return claim;
 }
 

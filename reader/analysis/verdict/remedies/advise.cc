@@ -100,7 +100,8 @@ std::vector<Advice> AdviseOnWeights(const Profile& profile, double room, const P
     advice = NarrowWeights(practices).advice;
     advice.recommended = true;
     advice.text = absl::StrCat(
-        advice.action, ". That is enough for a model of under ", FormatSize(WholeBytes(2 * room)),
+        advice.action, ". That is enough to load a model of under ",
+        FormatSize(WholeBytes(2 * room)),
         " in float32, and changes the results. For a larger one, or to keep the results, o",
         elsewhere.substr(1), ".");
   }
@@ -152,12 +153,21 @@ std::vector<Advice> AdviseOnFailure(const Case& facts, const Failure& failure, u
         review.cure->is_hopeful =
             outlook.moments.back().total() < projection.outlooks.front().moments.back().total();
         const auto cut = std::ranges::find(chosen, true, &Remedy::cuts_batch);
-        return ListNotable(estimator, cut == chosen.end() ? 2 : cut->advice.factor.value_or(2),
-                           chosen);
+        // Room that is left for a guess is no saving, so those count only what is sure.
+        Profile sure = profile;
+        if (!review.need || review.need->is_open) sure.outlook = projection.least;
+        const Estimator counted(sure, practices, slips, rewrites);
+        Scaling together;
+        for (const Remedy& remedy : chosen) together *= remedy.scaling;
+        const bool is_sure = counted.Saving(together) >= shortfall;
+        if (is_sure) review.cure->saving = counted.Saving(together);
+        return ListNotable(is_sure ? counted : estimator,
+                           cut == chosen.end() ? 2 : cut->advice.factor.value_or(2), chosen);
       }
     }
   }
-  if (is_of_weights && (may_cut_batch || failure.mark.step == 0))
+  if (is_of_weights && facts.process.IsCausedBy(FindingKind::kCapacity) &&
+      (may_cut_batch || failure.mark.step == 0))
     return AdviseOnWeights(profile, kTight * room, practices, review);
   profile.outlook = projection.least;
   std::vector<Advice> list = ListNotable(Estimator(profile, practices, slips, rewrites), 2, {});

@@ -54,9 +54,9 @@ std::vector<Remedy> Estimator::Remedies(uint64_t pieces) const {
 std::vector<Remedy> Estimator::Cover(double limit, bool may_cut_batch,
                                      bool may_change_results) const {
   for (const uint64_t most : {kSafePieces, kMostPieces}) {
-    const uint64_t pieces = std::clamp<uint64_t>(practices_.batch.value_or(most), 2, kMostPieces);
+    const uint64_t pieces = std::clamp<uint64_t>(practices_.batch.value_or(most), 2, most);
     std::vector<Remedy> chosen = CoverWithin(pieces, limit, may_cut_batch, may_change_results);
-    if (!chosen.empty() || practices_.batch || !may_cut_batch) return chosen;
+    if (!chosen.empty() || pieces < most || !may_cut_batch) return chosen;
   }
   return {};
 }

@@ -31,8 +31,7 @@ void ReadWalk(const ProcessInfo& info, bool evaluates, Practices& practices) {
   const std::string_view sizes = absl::StripPrefix(shape, "[");
   practices.batch = number(evaluates ? "trainer.per_device_eval_batch_size"
                                      : "trainer.per_device_train_batch_size");
-  // A tensor of one or two rows may be a flattened batch, or have its positions first.
-  if (!practices.batch && practices.in_transformers) {
+  if (!practices.batch) {
     practices.batch = ParseNumber(sizes.substr(0, sizes.find_first_of(",]")));
   }
 }

@@ -17,6 +17,10 @@ constexpr double kUnknownLength = 3;
 // Fewer runs of one layer may be those of a shared one.
 constexpr uint64_t kFewestUnrolled = 12;
 
+// Fewer small blocks may be a stem's, and no layer makes more large ones alike.
+constexpr uint64_t kFewestCounted = 4;
+constexpr uint64_t kMostOfALayer = 4;
+
 using Counts = std::map<std::pair<StackId, uint64_t>, uint64_t>;  // By stack and size.
 
 double BytesOf(const Counts::value_type& group) {
@@ -36,7 +40,14 @@ Counts CountHeld(const Profile& profile, Predicate includes) {
 // a size with the layers', and what is far rarer is no part of them.
 std::optional<uint64_t> FindDepth(const Counts& weights) {
   uint64_t most = 0;
-  for (const auto& [shape, count] : weights) most = std::max(most, count);
+  double repeated = 0;
+  double single = 0;
+  for (const auto& group : weights) {
+    most = std::max(most, group.second);
+    (group.second >= 2 ? repeated : single) += BytesOf(group);
+  }
+  // Stages that each have a width of their own are no like layers. An embedding may be most of it.
+  if (repeated < kMinorShare * single) return std::nullopt;
   constexpr uint64_t kDeepest = 1024;
   for (uint64_t depth = std::min(most, kDeepest); depth >= 2; --depth) {
     const uint64_t spare = std::min<uint64_t>(2, depth / 4);
@@ -94,6 +105,15 @@ Pass MeasurePass(const Profile& profile) {
     pass.runs = count;
     if ((sum += bytes) >= kMinorShare * pass.repeated) break;
   }
+  // A layer may make several large blocks of one size on one line, and only one small one.
+  const uint64_t blocks = pass.runs;
+  for (const auto& [count, bytes] : by_count) {
+    const uint64_t each = (blocks + (count / 2)) / count;
+    if (count >= kFewestCounted && each <= kMostOfALayer && count < pass.runs &&
+        blocks + each >= each * count && blocks <= (each * count) + each) {
+      pass.runs = count;
+    }
+  }
   pass.smallest_saved = pass.largest;
   for (const auto& group : groups) {
     if (BytesOf(group) < kMinorShare * kMinorShare * (pass.repeated + pass.single)) continue;
@@ -116,7 +136,8 @@ void FinishFirstPass(const Profile& profile, bool has_ended_a_pass, const Practi
   const Counts weights =
       CountHeld(profile, [](const Held& held) { return held.portion == Portion::kParameter; });
   const Pass pass = MeasurePass(profile);
-  projection.depth = practices.layers ? practices.layers : FindDepth(weights);
+  projection.depth = FindDepth(weights);
+  if (projection.depth && practices.layers) projection.depth = practices.layers;
   const auto depth = static_cast<double>(projection.depth.value_or(1));
   const auto runs = static_cast<double>(pass.runs);
   const bool saves_all = profile.is_training && !practices.checkpoints;
@@ -257,7 +278,7 @@ Projection Project(const Profile& profile, const Failure& failure, const Habit* 
     }
     // A line that is new may have made only the first few of its tensors.
     if (failed != nullptr && work != Activity::kOptimizer && work != Activity::kBackward &&
-        failed->is_new && !in_pass) {
+        failed->is_new && !in_pass && !MakesWeights(work)) {
       most[Portion::kFixed] += static_cast<double>(failed->bytes) * (kUnknownLength - 1);
     }
     if (work == Activity::kOptimizer) least[Portion::kGradient] = most[Portion::kGradient] = 0;

@@ -63,7 +63,9 @@ std::string MadeAt(const Wreck& wreck, const Selection& part) {
   const std::string place = At(part.blame.Largest(wreck.facts.sites).site);
   const std::vector<Variable> variables =
       wreck.facts.program.categories().walks().AddUp(part.blocks, wreck.failure.mark.position);
-  if (variables.empty() || variables.front().hold != Hold::kVariable) return place;
+  if (variables.empty() || variables.front().hold != Hold::kVariable ||
+      absl::StrContains(variables.front().path, "():"))
+    return place;
   // All of a model's weights are its one variable's.
   const std::string_view path = variables.front().path;
   const bool is_bulk = 2 * static_cast<double>(variables.front().bytes) > part.bytes;
@@ -257,6 +259,35 @@ std::optional<Remedy> ClearGradients(const Wreck& wreck) {
   return remedy;
 }
 
+// Only its name can tell that a model which runs with gradients on is not the one that learns.
+std::optional<Remedy> FreezeTeacher(const Wreck& wreck) {
+  const StackId call = wreck.facts.program.CodeOf(wreck.failure.stack).statement.stack;
+  const Site& site = wreck.facts.sites.SiteOf(wreck.failure.stack);
+  const auto line = site.frame ? ReadSourceLine(*site.frame, wreck.facts.info()) : std::nullopt;
+  if (!line || call == 0 || !wreck.profile.is_training ||
+      !ContainsAny(line->text, {"teacher(", "teacher_model(", "ref_model(", "reference(",
+                                "reference_model(", "target_net(", "frozen(", "reward_model("})) {
+    return std::nullopt;
+  }
+  const LineKey key = wreck.facts.sites.LineOf(wreck.failure.stack);
+  Selection part = Select(
+      wreck,
+      [&](const Held& held) {
+        return IsOfBatch(held.portion) && (held.block.origin.flags & format::kGradEnabled) != 0 &&
+               wreck.facts.sites.LineOf(held.block.origin.stack) == key;
+      },
+      kOnePiece);
+  if (part.share < kBulk) return std::nullopt;
+  // Its later layers would have saved theirs too.
+  part.without.factors[Portion::kLayer] = part.without.factors[Portion::kWideLayer] = 2 * kOnePiece;
+  return Slip(
+      "frozen_with_gradients",
+      absl::StrCat(
+          "If the model called", At(site),
+          " does not learn, run it under torch.no_grad(), and call requires_grad_(False) on it"),
+      part.without);
+}
+
 std::optional<Remedy> ShortenUnrolling(const Wreck& wreck) {
   if (!wreck.projection.is_unrolled) return std::nullopt;
   const Selection part = Select(
@@ -397,7 +428,7 @@ std::optional<Remedy> KeepWeightsNarrow(const Wreck& wreck) {
     const Carried* const carried = tally.carried.get();
     if (tally.stack != wreck.failure.stack || carried == nullptr) return false;
     const uint64_t gone = carried->built_freed_at_last - carried->built_freed_at_first;
-    const uint64_t made = carried->blocks.last.bytes;
+    const uint64_t made = carried->blocks.last.bytes - carried->blocks.first.bytes;
     return gone > made / 4 && gone < made - (made / 4);
   });
   const auto widens = [](const CodeFrame& frame) {
@@ -419,9 +450,9 @@ std::optional<Remedy> KeepWeightsNarrow(const Wreck& wreck) {
 }
 
 std::vector<Remedy> ListSlips(const Wreck& wreck) {
-  return Gather(wreck,
-                {ReducePredictions, FreeEarlierModel, CacheCasts, LimitThreads, ShrinkBesideState,
-                 KeepDataOnHost, ShortenUnrolling, FuseAttention, DropStale, ClearGradients});
+  return Gather(wreck, {ReducePredictions, FreeEarlierModel, CacheCasts, LimitThreads,
+                        ShrinkBesideState, KeepDataOnHost, FreezeTeacher, ShortenUnrolling,
+                        FuseAttention, DropStale, ClearGradients});
 }
 
 std::vector<Remedy> ListRewrites(const Wreck& wreck) {
