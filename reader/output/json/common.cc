@@ -1,7 +1,5 @@
 #include "reader/output/json/common.h"
 
-#include "reader/analysis/moments/row_names.h"
-
 #include <algorithm>
 
 #include "reader/analysis/moments/row_names.h"

@@ -77,9 +77,9 @@ std::optional<std::string> AdviceOnVariable(const Leak& leak) {
         leak.rate.per_step || leak.since.step != 0
             ? " Between iterations, keep only its .detach(), or the .item() of a loss. That "
               "changes the results if a later backward() needs that graph."
-            : " If one backward() is to go through them all, run them in a few windows, each under "
-              "checkpoint(use_reentrant=False). If not, keep only its .detach() between "
-              "iterations.");
+            : " If each has a backward() of its own, or none, keep only its .detach() between "
+              "them. If one backward() is to go through them all, run them in a few windows, each "
+              "under checkpoint(use_reentrant=False).");
   }
   if (leak.kind == LeakKind::kConcatenation) {
     return absl::StrCat(name,
