@@ -81,7 +81,8 @@ def follow_all(table, run_of, folder):
         except AssertionError as error:
             found[name] = error
     runs = [each for each in found.values() if isinstance(each, Run)]
-    record(runs[0].machine, runs)
+    if runs:
+        record(runs[0].machine, runs)
     return found
 
 

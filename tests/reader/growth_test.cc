@@ -268,6 +268,17 @@ TEST_CASE("What a finished loop left is not blamed for a far larger request") {
   });
 }
 
+TEST_CASE("One leap in size is no concatenation") {
+  CheckTwins(3, [](ScriptedProgram& program, bool is_leak) {
+    program.Line(3).Keep(kMiB);
+    for (uint64_t i = 1; i <= 8; ++i) {
+      const uint64_t size = is_leak || i == 8 ? i * 512 * kMiB : i * 8 * kMiB;
+      program.Line(2).Temporary().Line(3).Replace(size);
+    }
+    program.Line(2).Temporary().Line(3).Temporary().RunOut();
+  });
+}
+
 TEST_CASE("Too little evidence is said to be so") {
   ScriptedProgram program;
   for (int i = 0; i < 2; ++i) program.Line(2).Temporary().Line(3).Keep().Step();

@@ -24,6 +24,8 @@ namespace {
 constexpr uint64_t kMinHoard = 20;
 // Setting up takes less than this, so a slower hoard is made by a loop that waits for something.
 constexpr int64_t kSlowHoardNs = 1'000'000'000;
+// A tensor that is extended spends most of its rounds above this part of its last size.
+constexpr uint64_t kLeap = 8;
 // A request that is in flight holds an input and an output of each line, and its thread may have
 // a workspace.
 constexpr uint64_t kBlocksOfAThread = 3;
@@ -181,6 +183,12 @@ std::optional<Growth> FindConcatenation(const Tally& tally, const WholeRun& run)
       carried.blocks.count >= kMinRises || HasLevelledOff(tally, records, run)) {
     return std::nullopt;
   }
+  // A leap at the end is an unusual input. What grows piece by piece was half as large midway.
+  const std::vector<Holding>& levels = carried.floors.levels();
+  const auto is_near = [&](const Holding& level) {
+    return level.bytes >= records.last.bytes / kLeap;
+  };
+  if (3 * static_cast<size_t>(std::ranges::count_if(levels, is_near)) < levels.size()) return {};
   // Requests of several sizes that are in flight set records too.
   if (records.last.blocks > 1 && IsHeldByThreads(tally, records.last.blocks)) return std::nullopt;
   const uint64_t grown = records.last.bytes - records.first.bytes;

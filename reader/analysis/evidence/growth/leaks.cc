@@ -110,8 +110,8 @@ std::string AdviceFor(const Leak& leak) {
              "once, or call remove() on its handle when it has served.";
     case Keeper::kCreateGraph:
       return "Gradients are made with create_graph=True, and keep their graphs. Use "
-             "torch.autograd.grad in place of backward(create_graph=True), and detach what is "
-             "carried to the next iteration, unless a later backward() needs it.";
+             "torch.autograd.grad in place of backward(create_graph=True). If it does so already, "
+             "detach what is carried to the next iteration, unless a later backward() needs it.";
     case Keeper::kContext:
       return "A custom autograd function may keep these on its ctx, which is never freed if that "
              "holds its own output. Pass them to ctx.save_for_backward() instead.";

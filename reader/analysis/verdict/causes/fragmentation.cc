@@ -75,6 +75,9 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
       (would_hold && is_telling ? limits::kTellingHoles : limits::kHoles).Of(scene.usable());
   if (pieces == 0 || pieces < least) return {};
 
+  // Work that is far larger than any before would hardly have ended with this request.
+  const bool is_unusual =
+      failed.earlier_rounds >= kFewestIterations && failed.request / 2 > failed.most_request;
   const Holder pin = pins.Largest(scene.sites);
   return Claim{
       {.kind = FindingKind::kFragmentation,
@@ -90,8 +93,9 @@ std::optional<Claim> ClaimFragmentation(const Scene& scene) {
        .advice = Advise(2 * on_other_streams > pieces, pin.count)},
       absl::StrCat("fragmentation left ", FormatSize(pieces),
                    " free, but no piece that could serve ", FormatSize(failure.requested)),
-      would_hold && pieces >= limits::kOutOfReach.Of(scene.usable()) ? Standing::kImmediate
-                                                                     : Standing::kAbnormal};
+      would_hold && !is_unusual && pieces >= limits::kOutOfReach.Of(scene.usable())
+          ? Standing::kImmediate
+          : Standing::kAbnormal};
 }
 
 }  // namespace vramshim

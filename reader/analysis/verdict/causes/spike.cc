@@ -136,9 +136,10 @@ std::optional<Claim> ClaimGiantTensor(const Scene& scene) {
                    FormatSize(giants.total()), ", where the job's others take at most ",
                    FormatSize(ordinary), " each.");
   claim.finding.evidence = {{"request_bytes", largest}, {"usual_request_bytes", ordinary}};
-  claim.finding.advice = absl::StrCat("Compute this in ", scene.PiecesFor(giants.total()),
-                                      " chunks, and reduce each at once or keep only the part that "
-                                      "is needed. The rest of the job fits.");
+  claim.finding.advice =
+      absl::StrCat("Compute this in ", scene.PiecesFor(giants.total()),
+                   " chunks, and reduce each at once or keep only the part that is needed. With "
+                   "gradients on, run each under checkpoint(use_reentrant=False).");
   claim.finding.last_resort =
       "If it is a copy in a wider type, leaving that out helps too, but changes the results.";
   // One as large has fitted, so whatever has changed since then is more to blame.

@@ -20,15 +20,15 @@ void FindGradientsInEvaluation(const Case& facts, std::vector<Finding>& findings
   if (tallies.last_backward() == 0) return;
   // An attempt at the first step that failed had no backward pass either.
   if (!facts.process.ooms.empty() && facts.process.ooms.front().failure.mark.step == 0) return;
-  std::set<StackId> trained;
+  std::set<LineKey> trained;
   for (const Tally& tally : tallies.all()) {
-    if (tally.freed_in_backward) trained.insert(tally.statement.stack);
+    if (tally.freed_in_backward) trained.insert(facts.sites.LineOf(tally.statement.stack));
   }
   for (const auto& [statement, call] : tallies.ForwardCalls()) {
     const auto device =
         std::ranges::find(facts.process.devices, call.device,
                           [](const DeviceSummary& each) { return each.identity.index; });
-    if (trained.contains(statement) || call.kept_blocks < kMinSavedBlocks ||
+    if (trained.contains(facts.sites.LineOf(statement)) || call.kept_blocks < kMinSavedBlocks ||
         device == facts.process.devices.end() ||
         call.kept_bytes < limits::kWorthMending.Of(device->peak_allocated)) {
       continue;

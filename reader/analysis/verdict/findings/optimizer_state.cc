@@ -26,7 +26,7 @@ void FindOptimizerState(const Scene& scene, std::vector<Finding>& findings) {
        .bytes = blame.total(),
        .site = blame.Largest(scene.sites).site,
        .text = absl::StrCat("The first forward and backward passes fitted. Then the optimizer's "
-                            "first step wanted ",
+                            "first step asked for at least ",
                             FormatSize(blame.total()), " for its state and temporaries."),
        .evidence = {{"optimizer_bytes", blame.total()}},
        .advice = absl::StrCat(

@@ -146,6 +146,14 @@ std::vector<Advice> AdviseOnFailure(const Case& facts, const Failure& failure, u
         const std::vector<Remedy> chosen =
             estimator.Cover(limit, may_cut_batch, may_change_results);
         if (chosen.empty() || (!may_cut_batch && !chosen.front().advice.is_specific)) continue;
+        // Three changes are not asked for the sake of a margin, or of gradients that may be
+        // cleared.
+        const bool keeps_gradients =
+            failure.mark.step == 0 && outlook.gradients > 0 &&
+            outlook.moments.front()[Portion::kGradient] >= outlook.gradients;
+        if (chosen.size() > 2 &&
+            (limit < tight || (keeps_gradients && &outlook != &projection.outlooks.back())))
+          continue;
         Profile cheapest = profile;
         cheapest.outlook = projection.outlooks.back();
         review.cure = CureOf(estimator, Estimator(cheapest, practices, slips, rewrites), chosen,

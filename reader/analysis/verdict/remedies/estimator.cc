@@ -54,7 +54,8 @@ std::vector<Remedy> Estimator::Remedies(uint64_t pieces) const {
 std::vector<Remedy> Estimator::Cover(double limit, bool may_cut_batch,
                                      bool may_change_results) const {
   for (const uint64_t most : {kSafePieces, kMostPieces}) {
-    const uint64_t pieces = std::clamp<uint64_t>(practices_.batch.value_or(most), 2, most);
+    // With a batch of one, the pieces are those of its input.
+    const uint64_t pieces = practices_.batch > 1U ? std::min(*practices_.batch, most) : most;
     std::vector<Remedy> chosen = CoverWithin(pieces, limit, may_cut_batch, may_change_results);
     if (!chosen.empty() || pieces < most || !may_cut_batch) return chosen;
   }
@@ -67,7 +68,11 @@ std::vector<Remedy> Estimator::CoverWithin(uint64_t most_pieces, double limit, b
     for (uint64_t pieces = 2; pieces / 2 < most_pieces; pieces *= 2) {
       std::vector<Remedy> remedies = List(std::min(pieces, most_pieces));
       std::erase_if(remedies, [&](const Remedy& remedy) {
-        return (!may_cut_batch && remedy.cuts_batch) ||
+        // A smaller batch is less trouble than a rewrite, even in many pieces.
+        const bool is_rewrite = std::ranges::any_of(
+            last_, [&](const Remedy& each) { return each.advice.kind == remedy.advice.kind; });
+        return (is_rewrite && may_cut_batch && pieces < most_pieces) ||
+               (!may_cut_batch && remedy.cuts_batch) ||
                (!may_change_results && remedy.advice.changes_results);
       });
       // In the order of their last and so dearest member.

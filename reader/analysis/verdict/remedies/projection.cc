@@ -143,11 +143,15 @@ void FinishFirstPass(const Profile& profile, bool has_ended_a_pass, const Practi
   const bool saves_all = profile.is_training && !practices.checkpoints;
   const double so_far = pass.repeated + pass.single;
   projection.is_unrolled = saves_all && pass.runs >= kFewestUnrolled && runs > 2 * depth;
+  // Keys and values, which have two sizes while a token is added.
+  const auto cached = std::ranges::count_if(profile.held, [&](const Held& held) {
+    return categories.phases().code().OfStack(held.block.origin.stack).Has(kExtendsCache);
+  });
   double low = 0;
   double high = 0;
   if (projection.is_unrolled || (saves_all && !projection.depth)) {
     high = (kUnknownLength - 1) * (projection.is_unrolled ? pass.repeated : so_far);
-  } else if (has_ended_a_pass) {
+  } else if (has_ended_a_pass || static_cast<double>(cached) >= 2 * depth) {
     // Each layer has its part of a generation's cache already.
   } else if (pass.repeated >= kMinorShare * so_far && pass.runs != 0) {
     low = pass.repeated * std::max(0.0, (depth / (runs + 1)) - 1);
@@ -284,6 +288,15 @@ Projection Project(const Profile& profile, const Failure& failure, const Habit* 
     if (work == Activity::kOptimizer) least[Portion::kGradient] = most[Portion::kGradient] = 0;
     projection.layers = profile.layers;
     projection.layers_run = 0;
+  }
+  // A backward pass that builds a graph will be gone through in turn, perhaps more than once.
+  if (work == Activity::kBackward && failure.mark.step == 0 && !practices.checkpoints &&
+      std::ranges::any_of(profile.held, [](const Held& held) {
+        constexpr uint8_t kBoth = format::kInBackward | format::kGradEnabled;
+        return (held.block.origin.flags & kBoth) == kBoth;
+      })) {
+    projection.is_first = projection.is_open = true;
+    for (const Portion portion : kBatchPortions) most[portion] *= kUnknownLength;
   }
   const std::vector<Lasting> list = ListLasting(profile, failure, practices, categories);
   for (const Lasting& lasting : list) {

@@ -139,6 +139,18 @@ std::optional<Remedy> QuantiseState(const Profile& profile, const Practices& pra
   return remedy;
 }
 
+std::optional<Remedy> ShrinkInput(const Practices& practices, uint64_t pieces) {
+  if (!practices.calls_model || practices.batch != 1U) return std::nullopt;
+  Remedy remedy{{"smaller_input",
+                 absl::StrCat("The batch is one already. Work on crops, tiles or windows of 1/",
+                              pieces, " of the input")},
+                ScaleBatch(1 / static_cast<double>(pieces)),
+                true};
+  remedy.advice.factor = pieces;
+  MarkAsChanging(remedy.advice, "That changes the results.");
+  return remedy;
+}
+
 // Each rank still gathers a layer or two at a time, for which a tenth is allowed.
 std::optional<Remedy> Shard(const Practices& practices) {
   if (practices.ranks < 2 || practices.Has(kShards) ||
@@ -194,7 +206,7 @@ std::vector<Remedy> ListRemedies(const Profile& profile, const Practices& practi
   for (const std::optional<Remedy>& remedy :
        {ShareBuckets(profile, practices), FuseOptimizer(practices), sooner, later, Shard(practices),
         MixPrecision(profile, practices), QuantiseState(profile, practices),
-        TrainAdapters(profile, practices)}) {
+        TrainAdapters(profile, practices), ShrinkInput(practices, pieces)}) {
     if (remedy) remedies.push_back(*remedy);
   }
   return remedies;

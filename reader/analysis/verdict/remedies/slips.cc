@@ -211,6 +211,27 @@ std::optional<Remedy> KeepDataOnHost(const Wreck& wreck) {
       part.without);
 }
 
+// Outside generate(), the program passes its own cache from call to call.
+std::optional<Remedy> TrimCache(const Wreck& wreck) {
+  const Selection part = Select(
+      wreck, [&](const Held& held) { return CodeOfHeld(wreck, held).Has(kExtendsCache); },
+      kOnePiece);
+  const auto& tallies = wreck.facts.evidence.tallies().all();
+  const bool grows = std::ranges::any_of(tallies, [&](const Tally& tally) {
+    return tally.carried && tally.carried->bytes.count > kFewestIterations &&
+           wreck.facts.program.CodeOf(tally.stack).Has(kExtendsCache);
+  });
+  if (!grows || part.share < kOversight || wreck.practices.generates || wreck.profile.is_training)
+    return std::nullopt;
+  Remedy remedy = Slip("growing_cache",
+                       absl::StrCat("The KV cache", MadeAt(wreck, part),
+                                    " grows with every call. Start a new one for each request, or "
+                                    "within one long conversation keep only the latest turns"),
+                       part.without);
+  remedy.advice.caveat = "Dropping turns changes the results.";
+  return remedy;
+}
+
 std::optional<Remedy> DropStale(const Wreck& wreck) {
   const Program& program = wreck.facts.program;
   const Statement failed = program.CodeOf(wreck.failure.stack).statement;
@@ -452,7 +473,7 @@ std::optional<Remedy> KeepWeightsNarrow(const Wreck& wreck) {
 std::vector<Remedy> ListSlips(const Wreck& wreck) {
   return Gather(wreck, {ReducePredictions, FreeEarlierModel, CacheCasts, LimitThreads,
                         ShrinkBesideState, KeepDataOnHost, FreezeTeacher, ShortenUnrolling,
-                        FuseAttention, DropStale, ClearGradients});
+                        FuseAttention, TrimCache, DropStale, ClearGradients});
 }
 
 std::vector<Remedy> ListRewrites(const Wreck& wreck) {
