@@ -129,11 +129,12 @@ std::optional<int64_t> FindEndOfLoop(Object code, int64_t place, int64_t handler
 
 }  // namespace
 
-// It passes over the interpreter's own frames, which have no variables.
+// It passes over the interpreter's own frames, which have no variables. From 3.13 one lies beneath
+// __init__ and looks like any other, but its code is read-only and its globals are not set.
 Frame::Frame(Object data, Object frame_object) : data_(data), object_(frame_object) {
   while (py.minor >= 12 && data_ != nullptr &&
          (Read<uint8_t>(data_, Layout().frame_owner) >= kOwnedByInterpreter ||
-          !IsExactly(code(), py.PyCode_Type))) {
+          !IsExactly(code(), py.PyCode_Type) || (py.minor >= 13 && file() == "__init__"))) {
     data_ = object_ != nullptr ? nullptr : Read(data_, Layout().frame_previous);
   }
 }

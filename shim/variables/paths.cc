@@ -111,7 +111,9 @@ Paths::Step Paths::TakeRoot(const Node& node) {
   if (node.edge == Edge::kClass) {
     return {Extend(0, {NameOr(NameOfType(node.key), "<class>")}), Style::kPlain};
   }
-  const std::string_view name = NameOr(variables::TextOf(node.label));
+  const std::string_view text = variables::TextOf(node.label);
+  const std::string_view name =
+      node.edge == Edge::kLooseVariable && !IsInCode(text) ? "*" : NameOr(text);
   if (node.parent == 0) return {Extend(0, {name}), Style::kPlain};
   const Object scope = search_.nodes()[node.parent].label;
   return {Is(scope, kIsString) ? Extend(0, {variables::TextOf(scope), ".", name})
@@ -138,7 +140,8 @@ Paths::Step Paths::TakeEntry(const Node& node, Step from) {
       return {IsInCode(key) ? Extend(from.path, {".", key}) : Extend(from.path, {kAnyItem}),
               Style::kMember};
     case Style::kStates:
-      return {Extend(from.path, {kAnyItem}), Style::kState};
+      return {Extend(from.path, {kAnyItem}),
+              search_.KindOf(node.label) == TypeKind::kTensor ? Style::kState : Style::kPlain};
     case Style::kState:  // These keys are the optimizer's own.
       if (IsIdentifier(key)) return {Extend(from.path, {"['", key, "']"}), Style::kPlain};
       [[fallthrough]];
@@ -182,7 +185,9 @@ Paths::Step Paths::TakeReferent(const Node& node, Step from) {
 }
 
 Paths::Step Paths::Take(const Node& node) {
-  if (node.edge == Edge::kVariable || node.edge == Edge::kClass) return TakeRoot(node);
+  if (node.edge == Edge::kVariable || node.edge == Edge::kLooseVariable ||
+      node.edge == Edge::kClass)
+    return TakeRoot(node);
   if (node.parent == 0) return {0, Style::kSilent};
   const Step from = steps_[node.parent];
   const Object owner = search_.nodes()[node.parent].key;

@@ -176,7 +176,8 @@ void Search::SearchNamespace(Object dictionary, Rank rank) {
   for (const bool is_private : {false, true}) {
     ForEachEntry(dictionary, [&](Object key, Object value) {
       if (IsTracked(value) && TextOf(key).starts_with('_') == is_private) {
-        Reach({value, key, scope, Edge::kVariable, rank, 0});
+        Reach(
+            {value, key, scope, name == nullptr ? Edge::kLooseVariable : Edge::kVariable, rank, 0});
       }
       return !MustStop();
     });

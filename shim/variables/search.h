@@ -47,8 +47,9 @@ enum class TypeKind : uint8_t {
 enum class Rank : uint8_t { kUser, kLibrary, kGraph, kNative, kGarbage };
 
 enum class Edge : uint8_t {
-  kScope,     // No object: `label` is a library's code object, or a module's name.
-  kVariable,  // `label` is its name, and `parent` is its scope, if it has one.
+  kScope,          // No object: `label` is a library's code object, or a module's name.
+  kVariable,       // `label` is its name, and `parent` is its scope, if it has one.
+  kLooseVariable,  // The same, in a dictionary that is no module's, and so may be one of data.
   kClass,
   kEntry,  // `label` is its key in the parent.
   kReferent,

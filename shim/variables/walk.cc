@@ -31,7 +31,12 @@ class CollectorPause {
   CollectorPause() {
     const Object was_enabled = CallBuiltin("gc", "isenabled");
     is_paused_ = was_enabled != nullptr;
-    if (was_enabled == py.true_value) is_paused_ = must_resume_ = Call("disable");
+    if (was_enabled == py.true_value) {
+      // A job may have wrapped gc.enable, and then nothing could turn the collector on again.
+      const bool can_resume =
+          IsExactly(AttributeOf(ImportedModule("gc"), "enable"), py.PyCFunction_Type);
+      is_paused_ = must_resume_ = can_resume && Call("disable");
+    }
     py.Py_DecRef(was_enabled);
   }
   CollectorPause(const CollectorPause&) = delete;

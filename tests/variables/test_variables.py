@@ -42,8 +42,10 @@ ENDINGS = {
     "abrupt_exit": 4,
     "gives_up": 1,
     "tidied_away": 1,
+    "threads_in_constructors": 1,
 }
 OTHERS = ["healthy", "retries", "training", "holders", "hostile", "keeps_nothing"]
+OTHERS += ["caught_in_constructor", "wrapped_collector", "keys_of_data"]
 # Between them, these have every Python from 3.9 to 3.15.
 PYTHONS = [
     pytest.param(name, marks=() if name == DEFAULT_TORCH else pytest.mark.long)
@@ -119,6 +121,17 @@ def test_switched_off_the_job_prints_the_same_and_names_nothing(cases, tmp_path)
 def test_a_job_that_goes_on_is_never_walked(cases, name):
     assert cases.statuses[name] == 0, cases.output(name, "err")
     assert cases.top(name)["walk"] is None
+
+
+@pytest.mark.parametrize("name", ["caught_in_constructor", "wrapped_collector"])
+def test_a_job_that_swallows_an_oom_ends_well(cases, name):
+    assert cases.statuses[name] == 0, cases.output(name, "err")
+
+
+def test_keys_in_an_optimizer_or_given_to_eval_are_not_recorded(cases):
+    groups = cases.groups("keys_of_data")
+    assert {7, 8} <= {group["bytes"] // MIB for group in groups.values()}
+    assert "secret" not in str(groups)
 
 
 def test_every_kind_of_holder_is_told_apart(cases):

@@ -174,6 +174,68 @@ def tidied_away():
 # ---- Jobs that go on
 
 
+class Optional:
+    def __init__(self, count):
+        try:
+            self.tensor = mib(count)
+        except torch.cuda.OutOfMemoryError:
+            self.tensor = None
+
+
+def caught_in_constructor():
+    """From the second call at one place, Python 3.13 puts a frame of its own under __init__."""
+
+    def make(count):
+        return Optional(count)
+
+    make(1), make(1), make(1 << 20)
+
+
+class Waiting:
+    def __init__(self, wait):
+        wait()
+
+
+def threads_in_constructors():
+    """That frame's globals are whatever an earlier frame left there, so several sizes are tried."""
+    arrived = threading.Barrier(9)
+
+    def make(wait):
+        a = b = c = d = e = f = g = h = 0
+        return Waiting(wait)
+
+    def stay():
+        arrived.wait()
+        threading.Event().wait()
+
+    def load(size):
+        for _ in range(30):
+            make(int)
+        scope = {}
+        exec("def dirty(f):\n" + "".join(f" v{i} = 0\n" for i in range(size)) + " f()", scope)
+        scope["dirty"](lambda: 0)
+        make(stay)
+
+    for size in range(8):
+        threading.Thread(target=load, args=(size,), daemon=True).start()
+    arrived.wait()
+    leak()
+
+
+def wrapped_collector():
+    enable = gc.enable
+    gc.enable = lambda *_: enable()
+    Optional(1 << 20)
+    assert gc.isenabled()
+
+
+def keys_of_data():
+    weight = nn.Parameter(mib(2))
+    optimizer = torch.optim.SGD([weight], 1)
+    optimizer.state["users"]["".join(["secret_", "one"])] = mib(7)
+    eval("run_out()", {"".join(["secret_", "two"]): mib(8), "run_out": run_out})
+
+
 def healthy():
     weight = nn.Parameter(mib(1))
     optimizer = torch.optim.SGD([weight], lr=0.1)
