@@ -116,7 +116,10 @@ def runs(tmp_path_factory):
         (name, fixed): Run(machine, SCRIPTS / f"{name}.py", fixed, variables_of(name))
         for name, fixed in chosen + [(name, False) for name in HEALTHY]
     }
-    record(machine, found.values())
+    # A killed job's last moment waits in a spool, where those of other tests would crowd it out.
+    killed = found["pinned_killed", False]
+    record(machine, sorted(found.values(), key=lambda run: run is killed))
+    killed.text("info")
     return lambda name, fixed=False: found[name, fixed]
 
 
