@@ -129,6 +129,7 @@ def test_what_a_first_step_needs_lies_in_the_projected_range(plain, name, tmp_pa
     peak = whole.explained["processes"][0]["devices"][0]["peak_allocated_bytes"]
     figures = failed.explained["findings"][0]["evidence"]
     assert figures["need_least_bytes"] <= peak <= figures["need_most_bytes"] <= 1.25 * peak
+    assert 0 < max(each["bytes"] for each in failed.explained["advice"]) < peak
 
 
 def test_whatif_does_not_promise_that_a_first_step_fits(plain):

@@ -163,7 +163,7 @@ std::vector<Advice> AdviseOnFailure(const Case& facts, const Failure& failure, u
         const auto cut = std::ranges::find(chosen, true, &Remedy::cuts_batch);
         // Room that is left for a guess is no saving, so those count only what is sure.
         Profile sure = profile;
-        if (!review.need || review.need->is_open) sure.outlook = projection.least;
+        sure.outlook = projection.least;
         const Estimator counted(sure, practices, slips, rewrites);
         Scaling together;
         for (const Remedy& remedy : chosen) together *= remedy.scaling;
