@@ -37,7 +37,7 @@ add_library(gpusim_common OBJECT ${common_sources})
 target_link_libraries(gpusim_common PUBLIC vramshim::cuda_headers Threads::Threads)
 
 vramshim_sources(driver_sources driver rehearsal)
-gpusim_double(gpusim_driver driver libcuda.so.1 "" "cu*"
+gpusim_double(gpusim_driver driver libcuda.so.1 "" "cu*;gpusimBlockFreed"
   ${driver_sources} "${generated}/driver_defaults.S")
 target_include_directories(gpusim_driver PRIVATE "${generated}")
 target_link_libraries(gpusim_driver PRIVATE gpusim_common ${CMAKE_DL_LIBS})

@@ -11,6 +11,7 @@
 #include "shim/bfc/launches.h"
 #include "shim/origin.h"
 #include "shim/system/session.h"
+#include "shim/system/simulator_frees.h"
 
 namespace vramshim::shim::bfc {
 namespace {
@@ -157,6 +158,7 @@ void OnBlockFree(const void* allocator, const void* block) {
   if (!recorder::Active()) return;
   if (const std::optional<uint8_t> device = DeviceOf(FindBy(&Allocator::address, allocator))) {
     recorder::Write({.device = *device}, format::BlockFree{Number(block)});
+    TellSimulatorOfFree(block, kBlockGranule);  // An upload begins where its block does.
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/settings.h"
 #include "recorder/writer.h"
+#include "shim/system/simulator_frees.h"
 #include "shim/torch/abi.h"
 #include "shim/torch/allocator_events.h"
 #include "shim/torch/allocator_settings.h"
@@ -115,6 +116,7 @@ void ReportMemoryUsage(void* block, int64_t size, uint64_t allocated, uint64_t r
   if (WantsReport(device)) {
     OnUsageReport(static_cast<uint8_t>(device.index), reinterpret_cast<uintptr_t>(block), size,
                   {allocated, reserved});
+    if (size < 0) TellSimulatorOfFree(block, static_cast<uint64_t>(-size));
   }
   report_usage.For(__builtin_return_address(0))(block, size, allocated, reserved, device);
 }

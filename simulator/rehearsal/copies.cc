@@ -155,4 +155,12 @@ bool Fill(uint64_t to, size_t bytes) {
   return bytes <= kHostPage;
 }
 
+// The shim calls this as a framework frees a block, which the driver would not otherwise see.
+extern "C" bool gpusimBlockFreed(const void* block, uint64_t bytes) {
+  if (!IsOn()) return false;
+  const std::lock_guard lock(Global<Driver>().lock);
+  Global<Uploads>().Forget(reinterpret_cast<uint64_t>(block), bytes);
+  return true;
+}
+
 }  // namespace vramshim::sim::rehearsal

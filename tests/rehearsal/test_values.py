@@ -36,6 +36,36 @@ def test_junk_is_fixed_and_takes_the_ordinary_path(reads):
     assert reads.stdout.splitlines()[-1] == "junk 1.0 1 True"
 
 
+def test_a_result_in_the_place_of_a_freed_upload_is_not_that_upload(tmp_path, torch_env):
+    source = """
+import torch
+kept, freed = torch.full([64], 7).cuda(), torch.full([64], 9).cuda()
+place = freed.data_ptr()
+del freed
+result = kept + 1
+print(result.data_ptr() == place, set(result.tolist()), set(kept.tolist()))
+"""
+    assert rehearse(tmp_path, torch_env.python, "-c", source).stdout == "True {0} {7}\n"
+
+
+@pytest.mark.long
+@pytest.mark.framework
+def test_nor_is_a_result_of_jax(tmp_path):
+    source = """
+import jax, numpy as np
+add = jax.jit(lambda x: x + 1)
+kept = jax.device_put(np.full(64, 7))
+add(kept).block_until_ready()
+freed = jax.device_put(np.full(64, 9)).block_until_ready()
+place = freed.unsafe_buffer_pointer()
+freed.delete()
+results = [add(kept).block_until_ready() for _ in range(8)]
+assert place in [each.unsafe_buffer_pointer() for each in results]
+print({value for each in results for value in each.tolist()}, set(kept.tolist()))
+"""
+    assert rehearse(tmp_path, environment("jax-0.12.1").python, "-c", source).stdout == "{0} {7}\n"
+
+
 def test_adam_has_its_state_under_a_grad_scaler(tmp_path, torch_env):
     ended = rehearse(tmp_path, torch_env.python, JOBS / "scaled.py")
     state = 2 * 64 * 64 * 4

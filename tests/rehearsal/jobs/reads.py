@@ -194,8 +194,7 @@ def logging_only():
     model(x[guesses])
     guesses = guesses.cpu()
     confusion = np.zeros((8, 8))
-    # Where the guesses lie in the place of a freed upload, they read as that.
-    np.add.at(confusion, (labels.cpu().numpy(), guesses.numpy() % 8), 1)
+    np.add.at(confusion, (labels.cpu().numpy(), guesses.numpy()), 1)
     print(confusion)
     print(torch.cat([guesses, guesses]).float().mean())
 
