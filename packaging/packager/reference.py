@@ -76,7 +76,7 @@ def page(report: Program, run: Program) -> str:
         _table(option for option in run.options if not option.variable),
         f"## {report.name}",
         f"```text\n{report.usage}\n```",
-        _prose(f"{report.description} Every verb has these options:"),
+        _prose(f"{report.description} The verbs share these options:"),
         _table(universal),
         _prose(f"All but {', '.join(f'`{verb.name}`' for verb in others)} have these too:"),
         _table(reading),

@@ -120,8 +120,8 @@ void Gpu::RunOut(uint64_t size) {
   const uint64_t rounded = allocator_.rules().Round(size);
   const uint64_t sequence = tape_.Write(site_, format::Oom{rounded, free_bytes()});
   WriteTotals();
-  tape_.WriteFor(0, format::OomDetail{0, sequence, allocator_.rules().SegmentSize(rounded),
-                                      total_bytes_ - kDriverKeeps});
+  tape_.WriteFor(
+      0, format::OomDetail{0, sequence, allocator_.rules().SegmentSize(rounded), total_bytes_});
   Work(3 * recorder::kMillisecond);
   Sample();
   ran_out_ = halted_ = true;

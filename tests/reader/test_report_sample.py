@@ -24,6 +24,7 @@ def test_a_leak_fails_one_rank_first_and_the_others_are_killed(machine):
     assert [len(each["ooms"]) for each in report["processes"]] == [0, 0, 1]
     assert {each["steps"] for each in report["processes"]} == {written["steps"]}
     assert 19 <= written["steps"] <= 21
+    assert report["verdict"]["summary"].endswith("filled the GPU.")  # The job has no cap.
     largest = machine.report("top", "--at", "oom", "-n", "1")
     assert "train.py:88 in compute_loss" in largest
 

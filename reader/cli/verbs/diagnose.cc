@@ -305,8 +305,9 @@ Verb DiagnoseVerb() {
            {"--quiet", Takes::kNothing, "", "Do not describe the bundle"}}),
       .run = RunDiagnose,
       .details =
-          "The bundle goes to -o, or else to vramshim-JOB.tar.gz. tar opens it, and so does "
-          "every verb. The exit status is 2 if it shows an OOM or another memory risk.",
+          "The bundle goes to -o, or else to vramshim-JOB.tar.gz. tar opens it, and so do "
+          "the verbs that read a recording. The exit status is 2 if it shows an OOM or another "
+          "memory risk.",
       .format = [](const Arguments& arguments) {
         return std::string(arguments.Has("--output") ? kBundleFormat : "");
       }};

@@ -248,16 +248,21 @@ class FirstScreen {
                                           DescribeSite(holders.largest.front().site), "."));
   }
 
+  // The row has all that leaked, from any line. The failing step's share may be in no variable yet.
+  std::string NameHolderOfLeaks(uint64_t leaked) const {
+    const std::optional<Variable>& variable = verdict_.variable;
+    if (verdict_.cause != "leak" || !variable || variable->hold != Hold::kVariable) return "";
+    return variable->path + (variable->bytes < leaked - (leaked / 10) ? " and more" : "");
+  }
+
   void WriteScreenAccount() {
     if (moment_.account == nullptr) return;
     std::vector<AccountPart> parts;
     for (const NamedPart& part : moment_.breakdown->parts) {
       const bool is_leak = part.purpose == Purpose::kLeaked;
       if (!is_leak && part.bytes() < moment_.breakdown->total_bytes / 100) continue;
-      const bool has_variable = is_leak && verdict_.cause == "leak" && verdict_.variable &&
-                                verdict_.variable->hold == Hold::kVariable;
       parts.push_back({Capitalised(std::string(PurposeName(part.purpose))),
-                       has_variable ? verdict_.variable->path : "", part.categories});
+                       is_leak ? NameHolderOfLeaks(part.bytes()) : "", part.categories});
     }
     Within(room_.caveat_lines, [&] {
       WriteBriefAccount(*moment_.account, moment_.title, parts, room_.account_rows, out_);
